@@ -1,0 +1,99 @@
+#include "base/escape.h"
+
+enum dialect {
+	BARE = 1,
+	QUOTED = 2,
+	JSON = 4,
+};
+
+/* Per byte, the dialects in which it cannot be copied as it is. */
+static const uint8_t special[256] = {
+	[0 ... 0x1f] = BARE | QUOTED | JSON,
+	['"'] = QUOTED | JSON,
+	['\\'] = QUOTED | JSON,
+	[0x7f ... 0xff] = BARE | QUOTED | JSON,
+};
+
+/* The length of the valid UTF-8 sequence at `bytes`, or 0. */
+static size_t decode_utf8(const uint8_t *bytes, size_t left, uint32_t *point)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	size_t length = __builtin_clz(~((uint32_t)bytes[0] << 24));
+
+	*point = bytes[0] & (0x7f >> length);
+	if (!length)
+		return 1;
+	if (length == 1 || length > 4 || length > left)
+		return 0;
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		*point = *point << 6 | (bytes[i] & 0x3f);
+	}
+	return *point < smallest[length] || *point > 0x10ffff || (*point >= 0xd800 && *point < 0xe000) ? 0 : length;
+}
+
+/* Controls, line separators and the marks that reorder text on a terminal. */
+static bool is_control(uint32_t point)
+{
+	return point < 0x20 || (point >= 0x7f && point < 0xa0) || (point >= 0x2028 && point <= 0x202e) ||
+	       (point >= 0x2066 && point <= 0x2069);
+}
+
+/* Writes the character at `bytes`, which is special, and returns how many bytes it took. */
+static size_t put_special(struct buffer *buffer, const uint8_t *bytes, size_t left, enum dialect dialect)
+{
+	uint32_t point;
+	size_t length = decode_utf8(bytes, left, &point);
+
+	if (!length) {
+		put_format(buffer, dialect == JSON ? "\\\\x%02x" : "\\x%02x", *bytes);
+		return 1;
+	}
+	if (point == '"' || point == '\\' || point == '\n' || point == '\t') {
+		put_char(buffer, '\\');
+		put_char(buffer, (char)(point == '\n' ? 'n' : point == '\t' ? 't' : point));
+	} else if (!is_control(point)) {
+		put_bytes(buffer, bytes, length);
+	} else if (dialect == JSON) {
+		put_format(buffer, "\\u%04x", point);
+	} else {
+		for (size_t i = 0; i < length; i++)
+			put_format(buffer, "\\x%02x", bytes[i]);
+	}
+	return length;
+}
+
+static inline void put_in_dialect(struct buffer *buffer, const char *text, size_t length, enum dialect dialect)
+{
+	const uint8_t *next = (const uint8_t *)text, *end = next + length;
+
+	while (next < end) {
+		const uint8_t *plain = next;
+
+		while (next < end && !(special[*next] & dialect))
+			next++;
+		put_bytes(buffer, plain, next - plain);
+		if (next < end)
+			next += put_special(buffer, next, end - next, dialect);
+	}
+}
+
+void put_escaped(struct buffer *buffer, const char *text, size_t length)
+{
+	put_in_dialect(buffer, text, length, BARE);
+}
+
+void put_quoted(struct buffer *buffer, const char *text, size_t length)
+{
+	put_char(buffer, '"');
+	put_in_dialect(buffer, text, length, QUOTED);
+	put_char(buffer, '"');
+}
+
+void put_json_string(struct buffer *buffer, const char *text, size_t length)
+{
+	put_char(buffer, '"');
+	put_in_dialect(buffer, text, length, JSON);
+	put_char(buffer, '"');
+}

@@ -1,0 +1,65 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <time.h>
+#include <unistd.h>
+
+#define READ_STEP 65536
+
+struct error *file_read(const char *path, struct buffer *contents)
+{
+	cleanup_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t got;
+
+	if (fd < 0)
+		return error_os(errno, "cannot open %s", path);
+	while ((got = read(fd, buffer_reserve(contents, READ_STEP), READ_STEP))) {
+		if (got > 0)
+			contents->size += got;
+		else if (errno != EINTR)
+			return error_os(errno, "cannot read %s", path);
+	}
+	buffer_text(contents);
+	return NULL;
+}
+
+bool file_read_number(const char *path, int64_t *number)
+{
+	cleanup_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char text[32] = "", *end;
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
+		return false;
+	*number = strtoll(text, &end, 10);
+	return end != text;
+}
+
+int write_all(int fd, const void *bytes, size_t size)
+{
+	const char *next = bytes;
+
+	while (size) {
+		ssize_t written = write(fd, next, size);
+
+		if (written >= 0) {
+			next += written;
+			size -= written;
+		} else if (errno == EAGAIN) {
+			/* Whoever shares the descriptor may have made it non-blocking. */
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		} else if (errno != EINTR) {
+			return errno;
+		}
+	}
+	return 0;
+}
+
+uint64_t monotonic_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}

@@ -1,0 +1,18 @@
+/* Whole files, and the clock. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Appends a file to `contents`, with a NUL after it that `size` does not count. Works on /proc and /sys. */
+must_check struct error *file_read(const char *path, struct buffer *contents);
+/* Reads a file that holds one decimal number; false if it cannot. */
+bool file_read_number(const char *path, int64_t *number);
+/* Writes all of `bytes`. Returns 0 or an errno value. */
+must_check int write_all(int fd, const void *bytes, size_t size);
+
+/* The clock of BPF programs. */
+uint64_t monotonic_ns(void);
+
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_SECOND UINT64_C(1000000000)

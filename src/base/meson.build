@@ -1,0 +1,10 @@
+sources += files(
+  'buffer.c',
+  'cursor.c',
+  'error.c',
+  'escape.c',
+  'file.c',
+  'memory.c',
+  'table.c',
+  'text.c',
+)

@@ -1,0 +1,9 @@
+includes = include_directories('.')
+sources = []
+
+foreach folder : ['base', 'type', 'isa', 'sym', 'event', 'host', 'plan', 'live', 'analyze', 'render']
+  subdir(folder)
+endforeach
+
+core = static_library('lbrtrace', sources, include_directories: includes, dependencies: libraries)
+core_dependency = declare_dependency(link_with: core, include_directories: includes, dependencies: libraries)

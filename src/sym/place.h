@@ -1,0 +1,39 @@
+/* What an address of code means. Whatever is unknown is NULL or 0. */
+#pragma once
+
+#include "base/memory.h"
+
+enum symbol_kind {
+	SYMBOL_KERNEL, /* vmlinux or a module */
+	SYMBOL_BPF,
+	SYMBOL_TRAMPOLINE, /* made at run time by BPF, ftrace or kprobes */
+	SYMBOL_USER,
+};
+
+struct symbol {
+	const char *name;   /* for BPF code the function's own name, without bpf_prog_TAG_ */
+	const char *module; /* a kernel module, or the path of a user object */
+	uint64_t start, size;
+	enum symbol_kind kind;
+};
+
+/* A call site around inlined code: `function` is the caller, and holds that file and line. */
+struct inline_frame {
+	const char *function, *file;
+	uint32_t line;
+};
+
+struct source_line {
+	const char *function; /* the innermost, inlined or not */
+	const char *file;     /* relative to the root of its source tree where that can be told */
+	const char *text;     /* without indentation */
+	uint32_t line, column;
+	const struct inline_frame *inlined; /* innermost first */
+	size_t inlined_count;
+};
+
+struct place {
+	uint64_t address;
+	const struct symbol *symbol;
+	struct source_line source;
+};

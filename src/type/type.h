@@ -1,0 +1,80 @@
+/*
+ * C types, whatever described them. Typedefs and qualifiers are resolved and survive in `name` and the flags.
+ * Types are immutable once made, and belong to whatever made them.
+ */
+#pragma once
+
+#include "base/memory.h"
+
+enum type_kind {
+	TYPE_VOID,
+	TYPE_INT,
+	TYPE_BOOL,
+	TYPE_ENUM,
+	TYPE_FLOAT,
+	TYPE_POINTER,
+	TYPE_ARRAY,
+	TYPE_STRUCT,
+	TYPE_UNION,
+	TYPE_FUNCTION,
+};
+
+/* A member of a struct or union, or a parameter. */
+struct member {
+	const char *name; /* NULL if anonymous */
+	const struct type *type;
+	uint32_t bit_offset;
+	uint32_t bit_size; /* 0 unless it is a bit-field */
+};
+
+struct members {
+	const struct member *items;
+	size_t count;
+};
+
+struct enumerator {
+	const char *name;
+	int64_t value;
+};
+
+struct type {
+	enum type_kind kind;
+	const char *name; /* as C spells it: "size_t", "struct sock", "const char *" */
+	const char *tag;  /* of a struct, union or enum, through typedefs: "sock"; else NULL */
+	uint32_t size;	  /* 0 for void, functions and incomplete types */
+	uint32_t count;	  /* elements of an array, or enumerators */
+	bool is_signed;
+	bool is_char; /* plain char, as opposed to u8 and s8 */
+	bool is_const;
+	bool is_variadic;
+	const struct type *target; /* what a pointer points to, an array holds or a function returns */
+	const struct enumerator *enumerators;
+
+	/* Private to type_members(): following every member at once would convert the whole kernel. */
+	struct members members;
+	void (*load_members)(struct type *type);
+	void *origin;
+	uint32_t origin_id;
+};
+
+/* The members of a struct or union, or the parameters of a function. */
+struct members type_members(const struct type *type);
+
+extern const struct type type_void;
+extern const struct type type_char;
+/* A register of unknown meaning: 64 bits, shown in hex like a pointer. */
+extern const struct type type_register;
+/* `size` is 1, 2, 4 or 8. */
+const struct type *type_integer(uint32_t size, bool is_signed);
+const struct type *type_pointer_to(struct arena *arena, const struct type *target);
+const struct type *type_array_of(struct arena *arena, const struct type *element, uint32_t count);
+
+static inline bool type_is_integer(const struct type *type)
+{
+	return type->kind == TYPE_INT || type->kind == TYPE_BOOL || type->kind == TYPE_ENUM;
+}
+
+static inline bool type_is_aggregate(const struct type *type)
+{
+	return type->kind == TYPE_STRUCT || type->kind == TYPE_UNION;
+}

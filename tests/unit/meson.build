@@ -1,0 +1,11 @@
+cmocka = dependency('cmocka', required: false)
+if not cmocka.found()
+  subdir_done()
+endif
+
+foreach name : [
+  'base',
+]
+  test(name, executable(name + '_test', name + '_test.c', dependencies: [core_dependency, cmocka],
+                        c_args: '-Wno-unused-parameter', build_by_default: false))
+endforeach
