@@ -1,4 +1,5 @@
 sources += files(
+  'assembler.c',
   'buffer.c',
   'cursor.c',
   'error.c',

@@ -1,2 +1,4 @@
 sources += files(
+  'branch.c',
+  'catalog.c',
 )

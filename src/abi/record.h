@@ -1,0 +1,60 @@
+/* The records that BPF programs write. They are saved as they are, so layouts and numbers only ever grow. */
+#pragma once
+
+#include <linux/types.h>
+
+#define COMM_SIZE 16
+#define SNAPSHOT_MAX 32
+#define BRANCH_ENTRY_SIZE 24
+#define STACK_MAX 127
+#define PAYLOAD_MAX 8192
+#define STRING_ROOM 256
+
+enum record_type {
+	RECORD_CALL = 1,
+	RECORD_SESSION,
+	RECORD_PROBE,
+	RECORD_SYMBOL,
+	RECORD_LINE,
+	RECORD_CODE,
+	RECORD_LOSS,
+	RECORD_SUMMARY,
+};
+
+enum phase {
+	PHASE_ENTRY,
+	PHASE_EXIT,
+	PHASE_HIT,
+	PHASE_SAMPLE,
+};
+
+enum call_flag {
+	CALL_HAS_DURATION = 1 << 0,
+	CALL_HAS_SNAPSHOT = 1 << 1,
+	CALL_SNAPSHOT_OVERWRITTEN = 1 << 2, /* by a hook that interrupted this one */
+	CALL_HAS_STACK = 1 << 3,
+	CALL_OUTSIDE_NAMESPACE = 1 << 4, /* the task has no pid that lbrtrace's user could see */
+};
+
+/* Followed by the payload, the snapshot and the stack, each a multiple of 8 bytes. */
+struct call_record {
+	__u8 type;
+	__u8 phase;
+	__u16 flags;
+	__u32 probe;
+	__u64 time_ns;
+	__u64 duration_ns;
+	__u64 caller; /* where the call returns to, or 0 */
+	__u32 pid, tid;
+	char comm[COMM_SIZE];
+	__u32 lost; /* events lost in the run so far, modulo 2^32 */
+	__u16 cpu;
+	__u8 snapshot_count;
+	__u8 stack_count;
+};
+
+/* Memory that was read for a field. */
+struct capture {
+	__s64 status; /* negative if it could not be read; for a string, else, its length with the NUL */
+	char bytes[];
+};

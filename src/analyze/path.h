@@ -1,0 +1,35 @@
+/* The taken branches of one call, whichever source they came from. */
+#pragma once
+
+#include "base/vec.h"
+#include "event/branch.h"
+
+enum prediction {
+	PREDICTION_UNKNOWN,
+	PREDICTED,
+	MISPREDICTED,
+};
+
+struct branch {
+	uint64_t from, to; /* 0 if unknown */
+	enum branch_kind kind;
+	enum prediction prediction;
+	uint32_t cycles; /* since the branch before; 0 if unknown */
+	int depth;	 /* of `from`: 0 in the traced function, 1 in its callees, -1 in its caller */
+	bool after_gap;	 /* branches may be missing before this one */
+	bool opaque;	 /* a call that came back, but whose inside, return included, was not observed */
+};
+
+/* A zeroed path is empty. One path can be reused for many events, which keeps its allocation. */
+struct path {
+	enum branch_source source;
+	bool complete; /* no branch that the traced function took is missing, from its entry to its return */
+	bool ends_in_gap;
+	const char *flaw;	     /* why it is not complete, for people: "the window starts inside the call" */
+	vec(struct branch) branches; /* oldest first */
+};
+
+static inline void path_free(struct path *path)
+{
+	vec_free(&path->branches);
+}

@@ -1,0 +1,51 @@
+/* Kinds of branches, and the recorder that saw them. */
+#pragma once
+
+#include "base/memory.h"
+
+/* The numbers are part of the record format. */
+enum branch_kind {
+	BRANCH_JCC,
+	BRANCH_REL_CALL,
+	BRANCH_IND_CALL,
+	BRANCH_RETURN,
+	BRANCH_IND_JMP,
+	BRANCH_REL_JMP,
+	BRANCH_FAR,
+	BRANCH_OTHER,
+	BRANCH_UNKNOWN,
+};
+
+#define BRANCH_BIT(kind) (1U << (kind))
+#define BRANCH_ALL (BRANCH_BIT(BRANCH_UNKNOWN) - 1)
+
+/* Which branches the user wants. */
+struct branch_filter {
+	uint32_t kinds; /* of BRANCH_BIT() */
+	bool call_stack;
+};
+
+enum branch_source {
+	SOURCE_NONE,
+	SOURCE_LBR,
+	SOURCE_SOFT,
+	SOURCE_AUTO, /* only in a request */
+};
+
+enum lbr_kind {
+	LBR_UNKNOWN, /* it works, but the CPU is none that we know */
+	LBR_INTEL_LEGACY,
+	LBR_INTEL_ARCH,
+	LBR_AMD_V2,
+};
+
+struct lbr_setup {
+	enum lbr_kind kind;
+	uint32_t depth;
+	bool hybrid;
+	struct branch_filter recorded; /* what the hardware was asked for: a superset of what is wanted */
+};
+
+/* A word of `lbr filter`: "jcc", "rel_call". NULL for BRANCH_UNKNOWN. */
+const char *branch_kind_name(enum branch_kind kind);
+const char *lbr_kind_name(enum lbr_kind kind);

@@ -1,0 +1,219 @@
+#include "event/catalog.h"
+
+#include <string.h>
+
+#include "base/table.h"
+
+struct known_symbol {
+	struct symbol symbol;
+	const uint8_t *code;
+	bool code_asked;
+};
+
+struct known_place {
+	struct place place;
+	bool symbol_asked, line_asked;
+};
+
+struct catalog {
+	struct arena arena;
+	struct catalog_provider provider;
+	struct session session;
+	struct table probes, places, strings;
+	vec(struct known_symbol *) symbols; /* by start */
+};
+
+struct catalog *catalog_new(void)
+{
+	return xcalloc(1, sizeof(struct catalog));
+}
+
+void catalog_free(struct catalog *catalog)
+{
+	if (!catalog)
+		return;
+	table_free(&catalog->probes);
+	table_free(&catalog->places);
+	table_free(&catalog->strings);
+	vec_free(&catalog->symbols);
+	arena_free(&catalog->arena);
+	free(catalog);
+}
+
+void catalog_set_provider(struct catalog *catalog, struct catalog_provider provider)
+{
+	catalog->provider = provider;
+}
+
+struct arena *catalog_arena(struct catalog *catalog)
+{
+	return &catalog->arena;
+}
+
+static void ask(const struct catalog *catalog, enum catalog_need need, uint64_t address)
+{
+	if (catalog->provider.provide)
+		catalog->provider.provide(catalog->provider.context, need, address);
+}
+
+/* File and function names repeat for nearly every address. */
+static const char *intern(struct catalog *catalog, const char *text)
+{
+	char *copy;
+
+	if (!text)
+		return NULL;
+	copy = table_get(&catalog->strings, hash_string(text));
+	if (!copy || strcmp(copy, text) != 0) {
+		copy = arena_strdup(&catalog->arena, text);
+		table_put(&catalog->strings, hash_string(text), copy);
+	}
+	return copy;
+}
+
+/* How many symbols start at or before `address`. */
+static size_t symbols_up_to(const struct catalog *catalog, uint64_t address)
+{
+	size_t low = 0, high = catalog->symbols.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (catalog->symbols.items[middle]->symbol.start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static struct known_symbol *find_symbol(const struct catalog *catalog, uint64_t address)
+{
+	size_t before = symbols_up_to(catalog, address);
+	struct known_symbol *known = before ? catalog->symbols.items[before - 1] : NULL;
+
+	return known && address - known->symbol.start < known->symbol.size ? known : NULL;
+}
+
+static struct known_place *place_for(struct catalog *catalog, uint64_t address)
+{
+	struct known_place *known = table_get(&catalog->places, address);
+
+	if (!known) {
+		known = arena_new(&catalog->arena, struct known_place);
+		known->place.address = address;
+		table_put(&catalog->places, address, known);
+	}
+	return known;
+}
+
+void catalog_add_session(struct catalog *catalog, const struct session *session)
+{
+	catalog->session = *session;
+}
+
+void catalog_add_symbol(struct catalog *catalog, const struct symbol *symbol)
+{
+	size_t at = symbols_up_to(catalog, symbol->start);
+	struct known_symbol *known, **items;
+
+	if (at && catalog->symbols.items[at - 1]->symbol.start == symbol->start)
+		return;
+	known = arena_new(&catalog->arena, struct known_symbol);
+	known->symbol = *symbol;
+	known->symbol.name = intern(catalog, symbol->name);
+	known->symbol.module = intern(catalog, symbol->module);
+	vec_push(&catalog->symbols, known);
+	items = catalog->symbols.items;
+	memmove(&items[at + 1], &items[at], (catalog->symbols.count - 1 - at) * sizeof(struct known_symbol *));
+	items[at] = known;
+}
+
+void catalog_add_line(struct catalog *catalog, uint64_t address, const struct source_line *line)
+{
+	struct known_place *known = place_for(catalog, address);
+	struct inline_frame *inlined = arena_alloc(&catalog->arena, line->inlined_count * sizeof(*inlined));
+
+	for (size_t i = 0; i < line->inlined_count; i++) {
+		inlined[i].function = intern(catalog, line->inlined[i].function);
+		inlined[i].file = intern(catalog, line->inlined[i].file);
+		inlined[i].line = line->inlined[i].line;
+	}
+	known->line_asked = true;
+	known->place.source = *line;
+	known->place.source.function = intern(catalog, line->function);
+	known->place.source.file = intern(catalog, line->file);
+	known->place.source.text = intern(catalog, line->text);
+	known->place.source.inlined = inlined;
+}
+
+void catalog_add_code(struct catalog *catalog, uint64_t start, const void *bytes, size_t size)
+{
+	struct known_symbol *known = find_symbol(catalog, start);
+
+	if (known && known->symbol.start == start && known->symbol.size == size && !known->code)
+		known->code = arena_memdup(&catalog->arena, bytes, size);
+}
+
+void catalog_add_probe(struct catalog *catalog, const struct probe *probe)
+{
+	table_put(&catalog->probes, probe->id, (void *)probe);
+}
+
+const struct session *catalog_session(const struct catalog *catalog)
+{
+	return &catalog->session;
+}
+
+const struct probe *catalog_probe(const struct catalog *catalog, uint32_t id)
+{
+	return table_get(&catalog->probes, id);
+}
+
+static void resolve_symbol(struct catalog *catalog, struct known_place *known)
+{
+	const struct known_symbol *found;
+
+	if (known->place.symbol)
+		return;
+	found = find_symbol(catalog, known->place.address);
+	if (!found && !known->symbol_asked) {
+		known->symbol_asked = true;
+		ask(catalog, NEED_SYMBOL, known->place.address);
+		found = find_symbol(catalog, known->place.address);
+	}
+	known->place.symbol = found ? &found->symbol : NULL;
+}
+
+const struct symbol *catalog_symbol(struct catalog *catalog, uint64_t address)
+{
+	struct known_place *known = place_for(catalog, address);
+
+	resolve_symbol(catalog, known);
+	return known->place.symbol;
+}
+
+const struct place *catalog_place(struct catalog *catalog, uint64_t address)
+{
+	struct known_place *known = place_for(catalog, address);
+
+	resolve_symbol(catalog, known);
+	if (!known->line_asked && known->place.symbol) {
+		known->line_asked = true;
+		ask(catalog, NEED_LINE, address);
+	}
+	return &known->place;
+}
+
+const uint8_t *catalog_code(struct catalog *catalog, const struct symbol *symbol)
+{
+	struct known_symbol *known = find_symbol(catalog, symbol->start);
+
+	if (!known || &known->symbol != symbol)
+		return NULL;
+	if (!known->code && !known->code_asked) {
+		known->code_asked = true;
+		ask(catalog, NEED_CODE, symbol->start);
+	}
+	return known->code;
+}

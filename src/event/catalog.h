@@ -1,0 +1,55 @@
+/*
+ * Everything that a record stream has said about the traced machine. Analysis and rendering ask only the catalog,
+ * so they work the same live and from a file. What is returned lives as long as the catalog.
+ */
+#pragma once
+
+#include "event/branch.h"
+#include "event/probe.h"
+#include "event/stream.h"
+#include "sym/place.h"
+
+/* How the run was set up. */
+struct session {
+	enum branch_source source;
+	struct branch_filter filter;
+	struct lbr_setup lbr;
+	int64_t realtime_offset_ns; /* added to an event's time, it gives the time since 1970 */
+};
+
+enum catalog_need {
+	NEED_SYMBOL,
+	NEED_LINE,
+	NEED_CODE,
+};
+
+/* Asked once about each thing that the catalog lacks. It answers with records, or not at all. */
+struct catalog_provider {
+	void (*provide)(void *context, enum catalog_need need, uint64_t address);
+	void *context;
+};
+
+struct catalog;
+
+struct catalog *catalog_new(void);
+void catalog_free(struct catalog *catalog);
+void catalog_set_provider(struct catalog *catalog, struct catalog_provider provider);
+
+void catalog_add_session(struct catalog *catalog, const struct session *session);
+/* These copy what they are given. */
+void catalog_add_symbol(struct catalog *catalog, const struct symbol *symbol);
+void catalog_add_line(struct catalog *catalog, uint64_t address, const struct source_line *line);
+/* All the bytes of the symbol that starts at `start`. */
+void catalog_add_code(struct catalog *catalog, uint64_t start, const void *bytes, size_t size);
+/* The probe lives in catalog_arena(). */
+void catalog_add_probe(struct catalog *catalog, const struct probe *probe);
+struct arena *catalog_arena(struct catalog *catalog);
+
+const struct session *catalog_session(const struct catalog *catalog);
+const struct probe *catalog_probe(const struct catalog *catalog, uint32_t id);
+/* The symbol that holds an address, or NULL. One symbol is always the same pointer. */
+const struct symbol *catalog_symbol(struct catalog *catalog, uint64_t address);
+/* Never NULL. Dearer than catalog_symbol() the first time, since it needs debug symbols. */
+const struct place *catalog_place(struct catalog *catalog, uint64_t address);
+/* symbol->size bytes, or NULL. Read while tracing, the entry of a traced function holds a call to its hook. */
+const uint8_t *catalog_code(struct catalog *catalog, const struct symbol *symbol);

@@ -1,0 +1,61 @@
+/* What is observed, and how to read the payload of its events. */
+#pragma once
+
+#include "base/vec.h"
+#include "type/type.h"
+
+/* The numbers in these enums are part of the record format. */
+enum probe_kind {
+	PROBE_KERNEL_FUNCTION,
+	PROBE_BPF_FUNCTION,
+	PROBE_KIND_COUNT,
+};
+
+enum mechanism {
+	VIA_FENTRY,
+	VIA_KPROBE,
+	VIA_KPROBE_MULTI,
+	MECHANISM_COUNT,
+};
+
+enum field_role {
+	FIELD_ARGUMENT,
+	FIELD_RESULT,
+	FIELD_ROLE_COUNT,
+};
+
+enum field_format {
+	FORMAT_BY_TYPE,
+	FORMAT_HEX,
+	FORMAT_STRING, /* a pointer, whose text was captured */
+	FORMAT_XDP_VERDICT,
+	FORMAT_TC_VERDICT,
+	FIELD_FORMAT_COUNT,
+};
+
+struct field {
+	const char *name;
+	const struct type *type;
+	enum field_role role;
+	enum field_format format;
+	uint32_t offset;  /* of the value in the payload */
+	uint32_t capture; /* of a `struct capture` in the payload, for what had to be read from memory */
+	uint32_t capture_room;
+};
+
+struct probe {
+	uint32_t id;
+	enum probe_kind kind;
+	enum mechanism mechanism;
+	const char *name;
+	const char *module;
+	uint64_t address; /* of the function; 0 if unknown */
+	bool has_namesake;
+	uint32_t payload_size;
+	struct field *fields;
+	size_t field_count;
+};
+
+const char *mechanism_name(enum mechanism mechanism);
+/* NULL if it returns nothing that can be shown. */
+const struct field *probe_result(const struct probe *probe);

@@ -1,0 +1,27 @@
+#include "host/host.h"
+
+#include "host/features.h"
+#include "host/memory.h"
+#include "host/programs.h"
+#include "host/symbols.h"
+#include "host/types.h"
+
+void host_close(struct host *host)
+{
+	features_close(take(host->features));
+	kernel_symbols_close(take(host->symbols));
+	programs_close(take(host->programs));
+	kernel_memory_close(take(host->memory));
+	kernel_types_close(take(host->types));
+}
+
+char *host_path(const struct host *host, const char *format, ...)
+{
+	cleanup_free char *path = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	path = xvasprintf(format, arguments);
+	va_end(arguments);
+	return xasprintf("%s%s", host->root, path);
+}

@@ -1,0 +1,28 @@
+/* Names and lines for kernel addresses: vmlinux, modules and BPF programs. What is returned lives as long as the host.
+ */
+#pragma once
+
+#include "host/host.h"
+#include "sym/place.h"
+
+struct symbol_list {
+	const struct symbol *items;
+	size_t count;
+};
+
+/*
+ * Every symbol of code in vmlinux and the modules, by address, aliases and .cold parts included, without padding
+ * symbols (__pfx_, __cfi_), section markers and freed init code. Fails if addresses are hidden.
+ */
+must_check struct error *kernel_functions(struct host *host, struct symbol_list *functions);
+/* The address of any symbol, data too, of vmlinux (`module` NULL) or a module; 0 if there is none. */
+uint64_t kernel_symbol_address(struct host *host, const char *module, const char *name);
+/* The symbol that holds an address, or NULL: never just the nearest lower one. Of aliases, the one people know. */
+const struct symbol *kernel_symbol_at(struct host *host, uint64_t address);
+/* False if the line is unknown; for lack of debug symbols it says why, once per object, through the log. */
+bool kernel_line_at(struct host *host, uint64_t address, struct source_line *line);
+/* The debug file of vmlinux (`module` NULL) or a module, checked by build ID, or why there is none and the fix. */
+must_check struct error *kernel_debug_file(struct host *host, const char *module, const char **path);
+/* Whether the debug symbols know a function of this name that was only ever inlined. May take seconds. */
+bool kernel_function_was_inlined(struct host *host, const char *name);
+void kernel_symbols_close(struct kernel_symbols *symbols);

@@ -1,0 +1,12 @@
+/* The BTF of the running kernel and of its modules. The host owns the libraries. */
+#pragma once
+
+#include "host/host.h"
+#include "type/library.h"
+
+/* `module` is NULL for vmlinux. */
+must_check struct error *kernel_types(struct host *host, const char *module, struct type_library **library);
+/* A descriptor of a module's BTF in the kernel, which a trampoline in that module is loaded against. Not to be closed.
+ */
+must_check struct error *kernel_types_fd(struct host *host, const char *module, int *fd);
+void kernel_types_close(struct kernel_types *types);

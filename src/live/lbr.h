@@ -1,0 +1,14 @@
+/* Keeps the Last Branch Record running on every CPU, so that snapshots have something to read. */
+#pragma once
+
+#include "event/branch.h"
+#include "host/host.h"
+
+struct lbr;
+
+/* Opens the perf events and proves them with a real snapshot. The error says why there is no usable LBR. */
+must_check struct error *lbr_open(struct host *host, struct branch_filter wanted, struct lbr **lbr);
+const struct lbr_setup *lbr_setup(const struct lbr *lbr);
+/* Call now and then: opens events on CPUs that came online, and says once if one has lost the ring to another user. */
+void lbr_maintain(struct lbr *lbr);
+void lbr_close(struct lbr *lbr);

@@ -1,0 +1,18 @@
+/* Branch paths and stacks, as text and as JSON. */
+#pragma once
+
+#include "analyze/path.h"
+#include "event/catalog.h"
+#include "event/event.h"
+#include "render/style.h"
+
+/* Whole lines, indented under the event's own: "  path  ..." and a line for each branch. */
+void path_put_text(struct buffer *out, struct catalog *catalog, const struct style *style, const struct path *path);
+/* The value of "branches". */
+void path_put_json(struct buffer *out, struct catalog *catalog, const struct path *path);
+
+/* `frames` are return addresses, innermost first. Whole lines, the first labelled "  stack ". */
+void stack_put_text(struct buffer *out, struct catalog *catalog, const struct style *style, const char *label,
+		    const uint64_t *frames, size_t count);
+/* An array of places. */
+void stack_put_json(struct buffer *out, struct catalog *catalog, const uint64_t *frames, size_t count);
