@@ -161,6 +161,8 @@ static struct error *no_such_function(const program_vec *programs, const char *p
 	question = nearest_question(&nearest);
 	if (question)
 		return error_fix(error, "%s", question);
+	if (programs->count > 1)
+		return error_fix(error, "it may have been inlined");
 	for (size_t i = 0; i < MIN(functions.count, FUNCTIONS_SHOWN_MAX); i++)
 		put_format(&names, "%s%s", i ? ", " : "", functions.items[i]->symbol.name);
 	if (functions.count > FUNCTIONS_SHOWN_MAX)

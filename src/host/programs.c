@@ -186,8 +186,10 @@ bool program_line_at(const struct program_function *function, uint64_t address, 
 		else
 			high = middle;
 	}
-	/* Line 0 is the compiler's mark for code that belongs to no line. */
-	if (!low || !table.items[low - 1].line)
+	/* Older clangs give line 0 to code merged from several places; newer ones let it continue the line before. */
+	while (low && !table.items[low - 1].line)
+		low--;
+	if (!low)
 		return false;
 	found = &table.items[low - 1];
 	*line = (struct source_line){
