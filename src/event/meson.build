@@ -1,4 +1,5 @@
 sources += files(
   'branch.c',
+  'branch_filter.c',
   'catalog.c',
 )

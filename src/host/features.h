@@ -14,8 +14,11 @@ enum feature {
 	FEATURE_COUNT,
 };
 
-/* NULL if it works, else the cause and the fix, which the host owns. Cheap, cached, and attaches nothing. */
+/* NULL if it works, else the cause and the fix, which the host owns. Cheap, cached, and probes no one else's code. */
 const struct error *feature_lack(struct host *host, enum feature feature);
-/* Gives an EPERM or EACCES its real cause and fix (capabilities, lockdown, sysctls). Returns `error`. */
+/* The same as an error that the caller owns. */
+must_check struct error *feature_require(struct host *host, enum feature feature);
+/* Gives an EPERM or EACCES its real cause and fix (capabilities, lockdown, sysctls). Returns `error`, or NULL for NULL.
+ */
 must_check struct error *explain_denial(struct host *host, struct error *error);
 void features_close(struct features *features);

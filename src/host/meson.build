@@ -1,10 +1,16 @@
 sources += files(
+  'cpus.c',
+  'features.c',
   'host.c',
   'memory.c',
+  'privileges.c',
   'program_holders.c',
   'program_info.c',
   'program_match.c',
   'program_selector.c',
   'programs.c',
+  'settings.c',
   'tail_calls.c',
+  'trial.c',
+  'trial_tail_calls.c',
 )

@@ -1,2 +1,5 @@
 sources += files(
+  'lbr.c',
+  'lbr_event.c',
+  'lbr_proof.c',
 )

@@ -1,0 +1,109 @@
+#include "live/lbr.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "live/lbr_event.h"
+#include "live/lbr_proof.h"
+
+struct cpu_event {
+	int fd;
+	uint64_t enabled_ns; /* when last read */
+};
+
+struct lbr {
+	struct host *host;
+	struct lbr_request request;
+	struct lbr_setup setup;
+	vec(struct cpu_event) events; /* by CPU number */
+	bool has_warned;
+};
+
+/* Whether the event still holds the ring. One whose CPU went offline stays dead when the CPU comes back. */
+static bool is_running(struct cpu_event *event)
+{
+	uint64_t before = event->enabled_ns;
+
+	return event->fd >= 0 && lbr_event_read(event->fd, &event->enabled_ns) && event->enabled_ns != before;
+}
+
+static struct error *keep_running(struct lbr *lbr, uint32_t cpu)
+{
+	struct cpu_event *event;
+
+	while (lbr->events.count <= cpu)
+		vec_push(&lbr->events, (struct cpu_event){ .fd = -1 });
+	event = &lbr->events.items[cpu];
+	if (is_running(event))
+		return NULL;
+	close_indirect(&event->fd);
+	event->fd = lbr_event_open(&lbr->request, cpu);
+	if (event->fd == -ENODEV) /* it went offline since the list was read */
+		return NULL;
+	if (event->fd < 0)
+		return lbr_open_error(lbr->host, &lbr->request, cpu, -event->fd);
+	if (!lbr_event_read(event->fd, &event->enabled_ns))
+		return lbr_conflict(cpu);
+	log_debug(lbr->host->log, "LBR on for CPU %u, branch_sample_type %#" PRIx64, cpu, lbr->request.sample_type);
+	return NULL;
+}
+
+static struct error *cover_online_cpus(struct lbr *lbr, bool stop_at_error)
+{
+	cleanup_vec cpu_vec online = { 0 };
+	struct error *error = cpus_online(lbr->host, &online);
+
+	vec_each (cpu, &online) {
+		if (error && stop_at_error)
+			break;
+		error = error_first(error, keep_running(lbr, *cpu));
+	}
+	return error;
+}
+
+struct error *lbr_open(struct host *host, struct branch_filter wanted, struct lbr **lbr)
+{
+	struct lbr *opened = xcalloc(1, sizeof(*opened));
+	struct pmu pmu = pmu_describe(host);
+	struct error *error;
+
+	opened->host = host;
+	opened->request = lbr_request_for(wanted, cpus_use_indirect_thunks(host));
+	opened->setup =
+		(struct lbr_setup){ .kind = pmu.kind, .hybrid = pmu.hybrid, .recorded = opened->request.recorded };
+	error = cover_online_cpus(opened, true);
+	if (!error)
+		error = lbr_prove(host, &pmu, &opened->setup.depth);
+	if (error) {
+		lbr_close(opened);
+		return error;
+	}
+	*lbr = opened;
+	return NULL;
+}
+
+const struct lbr_setup *lbr_setup(const struct lbr *lbr)
+{
+	return &lbr->setup;
+}
+
+void lbr_maintain(struct lbr *lbr)
+{
+	struct error *error = cover_online_cpus(lbr, false);
+
+	if (error && !lbr->has_warned) {
+		lbr->has_warned = true;
+		log_error(lbr->host->log, take(error), "branches may be missing or wrong from now on");
+	}
+	error_free(error);
+}
+
+void lbr_close(struct lbr *lbr)
+{
+	if (!lbr)
+		return;
+	vec_each (event, &lbr->events)
+		close_indirect(&event->fd);
+	vec_free(&lbr->events);
+	free(lbr);
+}
