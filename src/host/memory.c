@@ -125,7 +125,7 @@ static struct error *prepare(struct host *host, enum reader reader)
 {
 	struct error *error = host->memory ? NULL : open_window(host);
 
-	if (error || host->memory->reader_fds[reader] >= 0)
+	if (!host->memory || host->memory->reader_fds[reader] >= 0)
 		return error;
 	return load_reader(host, reader);
 }

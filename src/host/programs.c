@@ -57,7 +57,9 @@ static int find_or_outline(struct programs *programs, uint32_t id, struct progra
 	if (*entry)
 		return 0;
 	fd = bpf_prog_get_fd_by_id(id);
-	code = fd < 0 ? -fd : program_outline(programs, fd, entry);
+	if (fd < 0)
+		return -fd;
+	code = program_outline(programs, fd, entry);
 	if (code)
 		return code;
 	table_put(&programs->entries, id, *entry);
