@@ -6,6 +6,8 @@ sources += files(
   'escape.c',
   'file.c',
   'memory.c',
+  'output.c',
   'table.c',
   'text.c',
+  'units.c',
 )

@@ -1,0 +1,66 @@
+#include "base/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+static struct error *write_error(const struct output *output, int code)
+{
+	return error_os(code, "cannot write to %s", output->path ?: "standard output");
+}
+
+struct error *output_open(struct output *output, const char *path)
+{
+	int fd;
+
+	*output = (struct output){ .fd = STDOUT_FILENO };
+	if (!path || !strcmp(path, "-"))
+		return NULL;
+	fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_CREAT | O_EXCL, 0666);
+	output->created = fd >= 0;
+	if (fd < 0 && errno == EEXIST)
+		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0)
+		return error_os(errno, "cannot write to %s", path);
+	output->path = path;
+	output->fd = fd;
+	return NULL;
+}
+
+struct error *output_flush(struct output *output)
+{
+	struct stat status;
+	int code;
+
+	if (!output->started && output->path && !fstat(output->fd, &status) && S_ISREG(status.st_mode) &&
+	    ftruncate(output->fd, 0))
+		return write_error(output, errno);
+	output->started = true;
+	code = write_all(output->fd, output->buffer.bytes, output->buffer.size);
+	output->buffer.size = 0;
+	return code ? write_error(output, code) : NULL;
+}
+
+struct error *output_finish(struct output *output)
+{
+	struct error *error = output_flush(output);
+
+	/* Network file systems report a full disk only now. */
+	if (output->path && close(take_fd(&output->fd)) && !error)
+		error = write_error(output, errno);
+	output_close(output);
+	return error;
+}
+
+void output_close(struct output *output)
+{
+	if (output->path)
+		close_indirect(&output->fd);
+	if (output->path && output->created && !output->started)
+		unlink(output->path);
+	buffer_free(&output->buffer);
+	output->path = NULL;
+}

@@ -1,0 +1,29 @@
+/* Where results go: a buffer in front of a descriptor. No failed write goes unreported. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#define OUTPUT_BATCH 65536
+
+struct output {
+	struct buffer buffer; /* append to it, then spill or flush */
+	const char *path;     /* NULL for standard output */
+	int fd;
+	bool created, started;
+};
+
+/* An existing file keeps its contents until the first flush, so that a run which cannot start destroys nothing. */
+must_check struct error *output_open(struct output *output, const char *path);
+/* The error's code is EPIPE if the reader has gone. */
+must_check struct error *output_flush(struct output *output);
+/* Flushes and closes. */
+must_check struct error *output_finish(struct output *output);
+/* Closes without flushing, and removes a file that was made for nothing. Safe on a zeroed or finished output. */
+void output_close(struct output *output);
+
+/* Flushes once a batch has built up. */
+must_check static inline struct error *output_spill(struct output *output)
+{
+	return output->buffer.size < OUTPUT_BATCH ? NULL : output_flush(output);
+}

@@ -1,0 +1,21 @@
+/* One run of a verb. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+
+struct invocation {
+	char **arguments; /* after the verb; ends with NULL */
+	struct log log;
+	struct arena arena; /* lives until the verb returns */
+
+	/* Set by options_parse(). */
+	string_vec operands;
+	char **command; /* after "--", or NULL */
+	bool helped;	/* the help was asked for and printed, so the verb has nothing left to do */
+
+	int status; /* the exit status if the verb returns no error */
+};
+
+must_check struct error *trace_main(struct invocation *invocation);
+must_check struct error *doctor_main(struct invocation *invocation);

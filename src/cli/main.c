@@ -1,0 +1,148 @@
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/escape.h"
+#include "base/file.h"
+#include "base/output.h"
+#include "base/text.h"
+#include "cli/invocation.h"
+
+struct verb {
+	const char *name;
+	struct error *(*run)(struct invocation *invocation);
+	const char *summary;
+};
+
+static const struct verb verbs[] = {
+	{ "trace", trace_main, "print each call, with the branches that it took (the default)" },
+	{ "doctor", doctor_main, "what works on this machine, and how to fix the rest" },
+};
+
+/* Standard error, which may end in a progress line that the next message overwrites. */
+struct console {
+	bool is_terminal, shows_progress;
+};
+
+/* Messages may have several lines, and hold names from the traced system. */
+static void put_lines(struct buffer *out, const char *text)
+{
+	for (const char *end; end = strchrnul(text, '\n'), *text; text = *end ? end + 1 : end) {
+		put_escaped(out, text, end - text);
+		if (*end && end[1])
+			put_char(out, '\n');
+	}
+}
+
+static void console_write(void *context, enum log_level level, const char *message)
+{
+	struct console *console = context;
+	cleanup_buffer struct buffer line = { 0 };
+
+	if (console->shows_progress)
+		put_text(&line, "\r\033[K");
+	console->shows_progress = level == LOG_PROGRESS && console->is_terminal;
+	put_text(&line, "lbrtrace: ");
+	put_lines(&line, message);
+	if (!console->shows_progress)
+		put_char(&line, '\n');
+	if (write_all(STDERR_FILENO, line.bytes, line.size))
+		console->shows_progress = false;
+}
+
+printf_like(2, 0) static int print_libbpf_warning(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return level == LIBBPF_WARN ? vfprintf(stderr, format, arguments) : 0;
+}
+
+static struct error *print_overview(bool version_only)
+{
+	struct output output;
+	struct error *error = output_open(&output, NULL);
+
+	if (error)
+		return error;
+	if (version_only) {
+		put_text(&output.buffer, "lbrtrace " LBRTRACE_VERSION "\n");
+		return output_finish(&output);
+	}
+	put_text(&output.buffer, "lbrtrace shows the branches that a call took, down to the `if` that decided it.\n\n"
+				 "Usage: lbrtrace [VERB] TARGET... [OPTION...] [-- COMMAND...]\n\nVerbs:\n");
+	for (size_t i = 0; i < COUNT_OF(verbs); i++)
+		put_format(&output.buffer, "  %-8s%s\n", verbs[i].name, verbs[i].summary);
+	put_text(&output.buffer,
+		 "\n'lbrtrace VERB --help' lists the options of a verb; --version prints the version.\n\n"
+		 "Examples:\n"
+		 "  lbrtrace -k do_mprotect_pkey --errors -- ./program\n"
+		 "  lbrtrace -p name:my_xdp_filter --limit-events 5\n"
+		 "  lbrtrace doctor\n");
+	return output_finish(&output);
+}
+
+static struct error *unknown_verb(const char *word)
+{
+	struct error *error = error_usage("'%s' is not a verb", word);
+	struct nearest nearest = { .wanted = word };
+
+	for (size_t i = 0; i < COUNT_OF(verbs); i++)
+		nearest_offer(&nearest, verbs[i].name);
+	if (nearest.count)
+		return error_fix(error, "did you mean %s?", nearest.names[0]);
+	return error_fix(error, "to trace a kernel function of that name, use -k %s; see 'lbrtrace --help'", word);
+}
+
+static struct error *dispatch(struct invocation *invocation)
+{
+	const char *first = invocation->arguments[0] ?: "";
+
+	if (!strcmp(first, "--version"))
+		return print_overview(true);
+	if (!strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help"))
+		return print_overview(false);
+	if (!*first || *first == '-')
+		return trace_main(invocation);
+	for (size_t i = 0; i < COUNT_OF(verbs); i++) {
+		if (!strcmp(first, verbs[i].name)) {
+			invocation->arguments++;
+			return verbs[i].run(invocation);
+		}
+	}
+	return unknown_verb(first);
+}
+
+static bool asks_for_verbose(char **arguments)
+{
+	for (; *arguments && strcmp(*arguments, "--") != 0; arguments++)
+		if (!strcmp(*arguments, "-v") || !strcmp(*arguments, "--verbose"))
+			return true;
+	return false;
+}
+
+/* A handler, unlike SIG_IGN, is not inherited by a traced command. */
+static void let_the_write_fail(int signal_number)
+{
+	(void)signal_number;
+}
+
+int main(int argc, char **argv)
+{
+	struct console console = { .is_terminal = isatty(STDERR_FILENO) };
+	struct invocation invocation = { .arguments = argv + (argc > 0), .log = { console_write, &console, false } };
+	struct error *error;
+
+	(void)signal(SIGPIPE, let_the_write_fail);
+	(void)signal(SIGXFSZ, let_the_write_fail);
+	libbpf_set_print(asks_for_verbose(invocation.arguments) ? print_libbpf_warning : NULL);
+	error = dispatch(&invocation);
+	/* A reader that has had enough, such as head, is no failure. */
+	if (error && error->code != EPIPE) {
+		log_notice(&invocation.log, "error: %s%s%s", error->message, error->fix ? "\n  " : "",
+			   error->fix ?: "");
+		invocation.status = error->usage ? 2 : 1;
+	}
+	error_free(error);
+	vec_free(&invocation.operands);
+	arena_free(&invocation.arena);
+	return invocation.status;
+}

@@ -1,0 +1,48 @@
+/* Command lines, parsed and explained from the same tables. */
+#pragma once
+
+#include "cli/invocation.h"
+
+/* Each names the type of the field that it sets. */
+enum option_kind {
+	OPTION_FLAG,	 /* bool */
+	OPTION_TEXT,	 /* const char * */
+	OPTION_TEXTS,	 /* string_vec: one item each time it is given */
+	OPTION_LIST,	 /* string_vec: a comma list, repeatable */
+	OPTION_COUNT,	 /* uint64_t */
+	OPTION_DURATION, /* uint64_t, in nanoseconds */
+	OPTION_SIZE,	 /* uint64_t, in bytes */
+	OPTION_CHOICE,	 /* an enum: the position of the word in `value`, which reads "a|b|c" */
+	OPTION_CUSTOM,	 /* `apply` gets the field */
+};
+
+struct option_spec {
+	const char *name; /* without the dashes; NULL ends a table */
+	char letter;
+	enum option_kind kind;
+	size_t offset;	   /* of the field in the group's target */
+	const char *value; /* how the help names it; NULL for none; "[=X]" makes it optional */
+	const char *help;  /* NULL hides it, as for another name of an option */
+	struct error *(*apply)(void *field, const char *value, struct arena *arena);
+};
+
+struct option_group {
+	const char *title; /* NULL continues the group before */
+	const struct option_spec *specs;
+	void *target;
+};
+
+struct syntax {
+	const char *verb;
+	const char *usage;    /* the lines after "Usage: " */
+	const char *examples; /* whole lines */
+	size_t max_operands;
+	bool takes_command;
+	const struct option_group *groups; /* ends with a zeroed one; -v and -h are always there */
+};
+
+must_check struct error *options_parse(struct invocation *invocation, const struct syntax *syntax);
+/* Prints the help for a verb. */
+must_check struct error *options_help(const struct syntax *syntax);
+/* The position of `word` in "a|b|c", or a usage error that lists them. */
+must_check struct error *parse_choice(const char *choices, const char *word, int *position);

@@ -1,0 +1,27 @@
+#include "cli/output.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+const struct option_spec output_options[] = {
+	{ "output", 'o', OPTION_TEXT, offsetof(struct output_choice, path), "FILE", "write results there", NULL },
+	{ "format", 0, OPTION_CHOICE, offsetof(struct output_choice, format), "text|json",
+	  "JSON is one object per line", NULL },
+	{ 0 },
+};
+
+struct style output_style(const struct output *output)
+{
+	const char *no_colour = getenv("NO_COLOR");
+	struct winsize window = { 0 };
+
+	if (!isatty(output->fd))
+		return (struct style){ 0 };
+	ioctl(output->fd, TIOCGWINSZ, &window);
+	return (struct style){
+		.colour = !(no_colour && *no_colour) && !text_equal(getenv("TERM"), "dumb"),
+		.columns = window.ws_col,
+	};
+}

@@ -1,0 +1,22 @@
+/* -o and --format, which every verb has. */
+#pragma once
+
+#include "base/output.h"
+#include "cli/options.h"
+#include "render/style.h"
+
+enum output_format {
+	OUTPUT_TEXT,
+	OUTPUT_JSON,
+};
+
+struct output_choice {
+	const char *path;
+	enum output_format format;
+};
+
+/* For a group whose target is a struct output_choice. */
+extern const struct option_spec output_options[];
+
+/* Colour and width if it is a terminal. */
+struct style output_style(const struct output *output);
