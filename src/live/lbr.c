@@ -6,43 +6,39 @@
 #include "live/lbr_event.h"
 #include "live/lbr_proof.h"
 
-struct cpu_event {
-	int fd;
-	uint64_t enabled_ns; /* when last read */
-};
-
 struct lbr {
 	struct host *host;
 	struct lbr_request request;
 	struct lbr_setup setup;
-	vec(struct cpu_event) events; /* by CPU number */
+	fd_vec events; /* by CPU number */
 	bool has_warned;
 };
 
-/* Whether the event still holds the ring. One whose CPU went offline stays dead when the CPU comes back. */
-static bool is_running(struct cpu_event *event)
+/* An event whose CPU went offline stays dead when the CPU comes back: its clock stands still. */
+static bool is_running(int event)
 {
-	uint64_t before = event->enabled_ns;
+	uint64_t before, after;
 
-	return event->fd >= 0 && lbr_event_read(event->fd, &event->enabled_ns) && event->enabled_ns != before;
+	return event >= 0 && lbr_event_read(event, &before) && lbr_event_read(event, &after) && after != before;
 }
 
 static struct error *keep_running(struct lbr *lbr, uint32_t cpu)
 {
-	struct cpu_event *event;
+	uint64_t enabled_ns;
+	int *event;
 
 	while (lbr->events.count <= cpu)
-		vec_push(&lbr->events, (struct cpu_event){ .fd = -1 });
+		vec_push(&lbr->events, -1);
 	event = &lbr->events.items[cpu];
-	if (is_running(event))
+	if (is_running(*event))
 		return NULL;
-	close_indirect(&event->fd);
-	event->fd = lbr_event_open(&lbr->request, cpu);
-	if (event->fd == -ENODEV) /* it went offline since the list was read */
+	close_indirect(event);
+	*event = lbr_event_open(&lbr->request, cpu);
+	if (*event == -ENODEV) /* it went offline since the list was read */
 		return NULL;
-	if (event->fd < 0)
-		return lbr_open_error(lbr->host, &lbr->request, cpu, -event->fd);
-	if (!lbr_event_read(event->fd, &event->enabled_ns))
+	if (*event < 0)
+		return lbr_open_error(lbr->host, &lbr->request, cpu, -*event);
+	if (!lbr_event_read(*event, &enabled_ns))
 		return lbr_conflict(cpu);
 	log_debug(lbr->host->log, "LBR on for CPU %u, branch_sample_type %#" PRIx64, cpu, lbr->request.sample_type);
 	return NULL;
@@ -103,7 +99,7 @@ void lbr_close(struct lbr *lbr)
 	if (!lbr)
 		return;
 	vec_each (event, &lbr->events)
-		close_indirect(&event->fd);
+		close_indirect(event);
 	vec_free(&lbr->events);
 	free(lbr);
 }

@@ -8,7 +8,6 @@
 #include "host/features.h"
 
 #define CALLS (BRANCH_BIT(BRANCH_REL_CALL) | BRANCH_BIT(BRANCH_IND_CALL))
-#define INDIRECT (BRANCH_BIT(BRANCH_IND_CALL) | BRANCH_BIT(BRANCH_IND_JMP))
 #define EXOTIC (BRANCH_BIT(BRANCH_FAR) | BRANCH_BIT(BRANCH_OTHER))
 
 /*
@@ -24,8 +23,13 @@ struct lbr_request lbr_request_for(struct branch_filter wanted, bool indirect_th
 
 	if (wanted.call_stack)
 		return (struct lbr_request){ type | PERF_SAMPLE_BRANCH_CALL_STACK, { CALLS, true } };
-	/* No filter selects relative jumps alone, and a thunk is made of them, calls and returns. */
-	if (!kinds || kinds & BRANCH_BIT(BRANCH_REL_JMP) || (indirect_thunks && kinds & INDIRECT))
+	/* A thunk is entered by a relative call or jump, and left by a return or an indirect jump. */
+	if (indirect_thunks && kinds & BRANCH_BIT(BRANCH_IND_JMP))
+		kinds |= BRANCH_BIT(BRANCH_REL_JMP);
+	if (indirect_thunks && kinds & BRANCH_BIT(BRANCH_IND_CALL))
+		kinds |= CALLS | BRANCH_BIT(BRANCH_RETURN) | BRANCH_BIT(BRANCH_IND_JMP);
+	/* No filter selects relative jumps alone. */
+	if (!kinds || kinds & BRANCH_BIT(BRANCH_REL_JMP))
 		return (struct lbr_request){ EVERYTHING, { BRANCH_ALL, false } };
 	/* The kernel counts one half of the far branches as calls and the other as returns. */
 	if (kinds & EXOTIC)

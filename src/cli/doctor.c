@@ -1,0 +1,128 @@
+/* lbrtrace doctor: what works on this machine, and how to fix the rest. */
+#include "base/escape.h"
+#include "cli/output.h"
+#include "live/checkup.h"
+
+#define RESULT_WIDTH 4
+#define NAME_WIDTH 15
+#define INDENT (RESULT_WIDTH + NAME_WIDTH)
+#define FIX_LABEL "fix: "
+/* In a narrower terminal, wrapping would leave a word or two on each line. */
+#define MIN_COLUMNS 50
+
+static const struct option_spec doctor_options[] = {
+	{ "vmlinux", 0, OPTION_TEXT, offsetof(struct host, vmlinux), "FILE", "the kernel's debug symbols", NULL },
+	{ 0 },
+};
+
+/* Continues a line that has reached column `indent`, and wraps to that column on a terminal. */
+static void put_wrapped(struct buffer *out, const struct style *style, size_t indent, const char *text)
+{
+	size_t column = indent;
+
+	for (bool first = true; *text; first = false) {
+		size_t length = strcspn(text, " \n");
+
+		if (!first && style->columns >= MIN_COLUMNS && column + 1 + length > style->columns) {
+			put_char(out, '\n');
+			put_repeated(out, ' ', indent);
+			column = indent;
+		} else if (!first) {
+			put_char(out, ' ');
+			column++;
+		}
+		put_escaped(out, text, length);
+		column += length;
+		text += length + strspn(text + length, " \n");
+	}
+	put_char(out, '\n');
+}
+
+static void put_check_text(struct buffer *out, const struct style *style, const struct check *check)
+{
+	static const struct {
+		const char *word;
+		enum ink ink;
+	} results[] = {
+		[CHECK_OK] = { "ok", INK_GOOD },
+		[CHECK_LACKING] = { "no", INK_BAD },
+		[CHECK_UNTRIED] = { "?", INK_FAINT },
+	};
+
+	put_ink(out, style, results[check->result].ink);
+	put_format(out, "%-*s", RESULT_WIDTH, results[check->result].word);
+	put_ink(out, style, INK_PLAIN);
+	put_format(out, "%-*s", NAME_WIDTH, check->name);
+	put_wrapped(out, style, INDENT, check->detail);
+	if (!check->fix)
+		return;
+	put_repeated(out, ' ', INDENT);
+	put_ink(out, style, INK_NOTE);
+	put_text(out, FIX_LABEL);
+	put_ink(out, style, INK_PLAIN);
+	put_wrapped(out, style, INDENT + strlen(FIX_LABEL), check->fix);
+}
+
+static void put_check_json(struct buffer *out, const struct check *check)
+{
+	put_format(out, "{\"type\":\"check\",\"name\":\"%s\",\"ok\":%s", check->name,
+		   check->result == CHECK_OK ? "true" : "false");
+	if (check->result == CHECK_UNTRIED)
+		put_text(out, ",\"tried\":false");
+	put_text(out, ",\"detail\":");
+	put_json(out, check->detail);
+	if (check->fix) {
+		put_text(out, ",\"fix\":");
+		put_json(out, check->fix);
+	}
+	if (check->lbr)
+		put_format(out, ",\"kind\":\"%s\",\"depth\":%u", lbr_kind_name(check->lbr->kind), check->lbr->depth);
+	put_text(out, "}\n");
+}
+
+static void put_checkup(struct output *output, enum output_format format, const struct checkup *checkup)
+{
+	struct style style = output_style(output);
+
+	vec_each (check, &checkup->checks) {
+		if (format == OUTPUT_JSON)
+			put_check_json(&output->buffer, check);
+		else
+			put_check_text(&output->buffer, &style, check);
+	}
+	if (format == OUTPUT_TEXT)
+		put_format(&output->buffer, "\n%s\n", checkup->verdict);
+}
+
+struct error *doctor_main(struct invocation *invocation)
+{
+	cleanup(host_close) struct host host = { .root = "", .log = &invocation->log };
+	cleanup(checkup_free) struct checkup checkup = { 0 };
+	cleanup(output_close) struct output output = { 0 };
+	struct output_choice choice = { 0 };
+	const struct option_group groups[] = {
+		{ "Options", doctor_options, &host },
+		{ NULL, output_options, &choice },
+		{ 0 },
+	};
+	const struct syntax syntax = {
+		.verb = "doctor",
+		.usage = "lbrtrace doctor [OPTION...]\n\n"
+			 "Tries each thing that tracing needs, and says how to fix what is lacking.\n"
+			 "The exit status is 0 if anything can be traced, else 1.",
+		.examples = "  sudo lbrtrace doctor\n"
+			    "  sudo lbrtrace doctor --vmlinux ~/linux/vmlinux --format json\n",
+		.groups = groups,
+	};
+	struct error *error = options_parse(invocation, &syntax);
+
+	if (error || invocation->helped)
+		return error;
+	error = output_open(&output, choice.path);
+	if (error)
+		return error;
+	checkup_run(&host, &checkup);
+	put_checkup(&output, choice.format, &checkup);
+	invocation->status = !checkup.can_trace;
+	return output_finish(&output);
+}

@@ -1,0 +1,159 @@
+#include "live/checkup.h"
+
+#include <bpf/btf.h>
+
+#include "host/features.h"
+#include "host/privileges.h"
+#include "host/symbols.h"
+#include "host/types.h"
+#include "live/checkup_attach.h"
+#include "live/lbr.h"
+#include "live/lbr_event.h"
+
+/* Adds a check that passed with `detail`, or failed with `error`, which it frees. True if it passed. */
+static bool add(struct checkup *checkup, const char *name, struct error *error, const char *detail)
+{
+	bool passed = !error;
+
+	vec_push(&checkup->checks, (struct check){
+					   .name = name,
+					   .result = passed ? CHECK_OK : CHECK_LACKING,
+					   .detail = arena_strdup(&checkup->arena, passed ? detail : error->message),
+					   .fix = passed ? NULL : arena_strdup(&checkup->arena, error->fix),
+				   });
+	error_free(error);
+	return passed;
+}
+
+static void add_untried(struct checkup *checkup, const char *name, const char *detail)
+{
+	vec_push(&checkup->checks, (struct check){ .name = name, .result = CHECK_UNTRIED, .detail = detail });
+}
+
+static bool check_privileges(struct host *host, struct checkup *checkup)
+{
+	return add(checkup, "privileges", feature_require(host, FEATURE_BPF),
+		   privileges_read(host).has_admin
+			   ? "BPF programs load"
+			   : "BPF programs load, but tracing other BPF programs needs CAP_SYS_ADMIN");
+}
+
+static bool check_btf(struct host *host, struct checkup *checkup)
+{
+	struct type_library *library;
+	struct error *error = kernel_types(host, NULL, &library);
+	uint32_t count = error ? 0 : btf__type_cnt(type_library_btf(library)) - 1;
+
+	return add(checkup, "btf", error, arena_printf(&checkup->arena, "the kernel describes %u types", count));
+}
+
+static const char *mechanism_detail(struct host *host, enum feature feature)
+{
+	if (feature != FEATURE_FENTRY)
+		return "attached and detached";
+	return feature_lack(host, FEATURE_FENTRY_12_ARGUMENTS) ? "attached and detached; takes up to 6 arguments"
+							       : "attached and detached; takes up to 12 arguments";
+}
+
+/* True if any of them works. */
+static bool check_mechanisms(struct host *host, struct checkup *checkup)
+{
+	static const struct mechanism {
+		const char *name;
+		enum feature feature;
+		struct error *(*attach)(struct host *host);
+	} mechanisms[] = {
+		{ "fentry", FEATURE_FENTRY, checkup_attach_fentry },
+		{ "kprobe", FEATURE_KPROBE, checkup_attach_kprobe },
+		{ "kprobe_multi", FEATURE_KPROBE_MULTI, checkup_attach_kprobe_multi },
+	};
+	bool any = false;
+
+	for (const struct mechanism *each = mechanisms; each < mechanisms + COUNT_OF(mechanisms); each++) {
+		struct error *error;
+
+		if (feature_lack(host, FEATURE_BPF)) {
+			add_untried(checkup, each->name, "not tried, because BPF programs do not load");
+			continue;
+		}
+		error = feature_require(host, each->feature) ?: each->attach(host);
+		any |= add(checkup, each->name, error, mechanism_detail(host, each->feature));
+	}
+	return any;
+}
+
+/* Without privileges, what /proc and /sys say is all there is. */
+static void check_lbr_claim(const struct host *host, struct checkup *checkup)
+{
+	struct pmu pmu = pmu_describe(host);
+	struct error *absence = lbr_absence(&pmu);
+
+	if (absence)
+		add(checkup, "lbr", absence, NULL);
+	else
+		add_untried(checkup, "lbr",
+			    arena_printf(&checkup->arena, "not tried; the kernel reports %s with %u entries",
+					 lbr_kind_name(pmu.kind), pmu.depth));
+}
+
+static bool check_lbr(struct host *host, struct checkup *checkup)
+{
+	const struct lbr_setup *setup;
+	struct error *error;
+	struct lbr *lbr;
+
+	if (feature_lack(host, FEATURE_BPF)) {
+		check_lbr_claim(host, checkup);
+		return false;
+	}
+	error = lbr_open(host, (struct branch_filter){ .kinds = BRANCH_ALL }, &lbr);
+	if (error)
+		return add(checkup, "lbr", error, NULL);
+	setup = arena_memdup(&checkup->arena, lbr_setup(lbr), sizeof(*setup));
+	lbr_close(lbr);
+	add(checkup, "lbr", NULL,
+	    arena_printf(&checkup->arena, "%s%s, %u entries in a real snapshot", lbr_kind_name(setup->kind),
+			 setup->hybrid ? " on hybrid cores" : "", setup->depth));
+	vec_last(&checkup->checks)->lbr = setup;
+	return true;
+}
+
+static void check_symbols(struct host *host, struct checkup *checkup)
+{
+	struct symbol_list functions = { 0 };
+	const char *path = NULL;
+	struct error *error = kernel_debug_file(host, NULL, &path);
+
+	add(checkup, "debug_symbols", error, path);
+	error = kernel_functions(host, &functions);
+	add(checkup, "kallsyms", error,
+	    arena_printf(&checkup->arena, "the addresses of %zu functions are visible", functions.count));
+}
+
+static const char *verdict(bool can_trace, bool has_mechanism, bool has_lbr)
+{
+	if (!can_trace)
+		return "Nothing can be traced until the first lack above is fixed.";
+	if (!has_mechanism)
+		return "BPF programs run here, but kernel functions cannot be traced.";
+	return has_lbr ? "Kernel functions can be traced, with their branches from the LBR."
+		       : "Kernel functions can be traced, but without the LBR.";
+}
+
+void checkup_run(struct host *host, struct checkup *checkup)
+{
+	bool has_privileges = check_privileges(host, checkup);
+	bool has_btf = check_btf(host, checkup);
+	bool has_mechanism = check_mechanisms(host, checkup);
+	bool has_lbr = check_lbr(host, checkup);
+
+	check_symbols(host, checkup);
+	checkup->can_trace = has_privileges && has_btf;
+	checkup->verdict = verdict(checkup->can_trace, has_mechanism, has_lbr);
+}
+
+void checkup_free(struct checkup *checkup)
+{
+	vec_free(&checkup->checks);
+	arena_free(&checkup->arena);
+}
