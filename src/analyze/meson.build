@@ -1,2 +1,8 @@
 sources += files(
+  'snapshot.c',
+  'snapshot_code.c',
+  'snapshot_filtered.c',
+  'snapshot_hooks.c',
+  'snapshot_window.c',
+  'stack.c',
 )

@@ -1,2 +1,3 @@
 sources += files(
+  'x86.c',
 )

@@ -1,0 +1,120 @@
+#include "render/place.h"
+
+#include "base/escape.h"
+
+struct own_line place_own_line(const struct place *place)
+{
+	const struct source_line *source = &place->source;
+	const struct inline_frame *outermost =
+		source->inlined_count ? &source->inlined[source->inlined_count - 1] : NULL;
+
+	if (outermost && outermost->file)
+		return (struct own_line){ outermost->file, outermost->line, source->function };
+	return (struct own_line){ source->file, source->line, NULL };
+}
+
+struct place place_of_frame(struct catalog *catalog, uint64_t address)
+{
+	const struct symbol *symbol = catalog_symbol(catalog, address);
+	struct place place = *catalog_place(catalog, symbol && symbol->start == address ? address : address - 1);
+
+	place.address = address;
+	return place;
+}
+
+void place_put_symbol(struct buffer *out, const struct place *place)
+{
+	const struct symbol *symbol = place->symbol;
+
+	if (!symbol) {
+		if (place->address)
+			put_hex(out, place->address);
+		else
+			put_char(out, '?');
+		return;
+	}
+	put_safe(out, symbol->name);
+	if (place->address != symbol->start) {
+		put_char(out, '+');
+		put_hex(out, place->address - symbol->start);
+	}
+	if (symbol->module) {
+		put_text(out, " [");
+		put_safe(out, symbol->module);
+		put_char(out, ']');
+	}
+}
+
+void place_put_line(struct buffer *out, const struct own_line *line, bool with_directory)
+{
+	const char *slash;
+
+	if (!line->file)
+		return;
+	slash = with_directory ? NULL : strrchr(line->file, '/');
+	put_safe(out, slash ? slash + 1 : line->file);
+	if (line->line) {
+		put_char(out, ':');
+		put_unsigned(out, line->line);
+	}
+}
+
+void place_put_text(struct buffer *out, const struct place *place)
+{
+	struct own_line line = place_own_line(place);
+
+	place_put_symbol(out, place);
+	if (line.file)
+		put_text(out, "  ");
+	place_put_line(out, &line, true);
+}
+
+static void put_key(struct buffer *out, const char *key)
+{
+	if (out->bytes[out->size - 1] != '{')
+		put_char(out, ',');
+	put_char(out, '"');
+	put_text(out, key);
+	put_text(out, "\":");
+}
+
+static void put_known_text(struct buffer *out, const char *key, const char *text)
+{
+	if (!text)
+		return;
+	put_key(out, key);
+	put_json(out, text);
+}
+
+static void put_frame_members(struct buffer *out, const struct inline_frame *frame)
+{
+	put_known_text(out, "function", frame->function);
+	put_known_text(out, "file", frame->file);
+	if (frame->line) {
+		put_key(out, "line");
+		put_unsigned(out, frame->line);
+	}
+}
+
+void place_put_json(struct buffer *out, const struct place *place)
+{
+	const struct source_line *source = &place->source;
+
+	put_text(out, "{\"addr\":\"");
+	put_hex(out, place->address);
+	put_char(out, '"');
+	if (place->symbol) {
+		put_known_text(out, "symbol", place->symbol->name);
+		put_key(out, "offset");
+		put_unsigned(out, place->address - place->symbol->start);
+		put_known_text(out, "module", place->symbol->module);
+	}
+	put_frame_members(out, &(struct inline_frame){ source->function, source->file, source->line });
+	put_known_text(out, "source", source->text);
+	for (size_t i = 0; i < source->inlined_count; i++) {
+		put_text(out, i ? ",{" : ",\"inlined\":[{");
+		put_frame_members(out, &source->inlined[i]);
+		put_char(out, '}');
+	}
+	put_text(out, source->inlined_count ? "]}" : "}");
+}

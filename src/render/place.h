@@ -1,0 +1,24 @@
+/* Addresses of code, as text and as JSON. */
+#pragma once
+
+#include "base/buffer.h"
+#include "event/catalog.h"
+
+/* The line that people look for: that of the function itself, around whatever was inlined into it. */
+struct own_line {
+	const char *file; /* NULL if unknown */
+	uint32_t line;
+	const char *inlined; /* the innermost function, if the code is not the function's own */
+};
+
+struct own_line place_own_line(const struct place *place);
+/* The place of a return address, with the lines of the call before it. The start of a function keeps its own. */
+struct place place_of_frame(struct catalog *catalog, uint64_t address);
+
+/* "symbol+0x1f [module]", without an offset of 0; the address if there is no symbol; "?" for address 0. */
+void place_put_symbol(struct buffer *out, const struct place *place);
+/* "mm/mprotect.c:727", or nothing if the file is unknown. */
+void place_put_line(struct buffer *out, const struct own_line *line, bool with_directory);
+/* Both: "symbol+0x1f  mm/mprotect.c:727". */
+void place_put_text(struct buffer *out, const struct place *place);
+void place_put_json(struct buffer *out, const struct place *place);

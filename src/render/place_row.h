@@ -1,0 +1,47 @@
+/* Lines of text with places in aligned columns. */
+#pragma once
+
+#include "render/place.h"
+#include "render/style.h"
+
+/* Hints are left out beyond this width when the output is no terminal. */
+#define USUAL_COLUMNS 100
+
+/* One line while it is written. */
+struct row {
+	struct buffer *out;
+	const struct style *style;
+	size_t start; /* of the line in `out`, moved on by the length of each colour code */
+};
+
+static inline struct row row_begin(struct buffer *out, const struct style *style)
+{
+	return (struct row){ out, style, out->size };
+}
+
+static inline size_t row_width(const struct row *row)
+{
+	return row->out->size - row->start;
+}
+
+static inline void row_ink(struct row *row, enum ink ink)
+{
+	size_t before = row->out->size;
+
+	put_ink(row->out, row->style, ink);
+	row->start += row->out->size - before;
+}
+
+/* Pads to `column`, but with no fewer than `gap` spaces. */
+static inline void row_move(struct row *row, size_t column, size_t gap)
+{
+	put_repeated(row->out, ' ', column > row_width(row) + gap ? column - row_width(row) : gap);
+}
+
+static inline bool row_has_room(const struct row *row, size_t width)
+{
+	return row_width(row) + width <= (row->style->columns ? row->style->columns : USUAL_COLUMNS);
+}
+
+/* Adds "  in FUNCTION" for inlined code, if there is room. */
+void row_put_inlined(struct row *row, const struct own_line *line);
