@@ -1,0 +1,110 @@
+# shellcheck shell=bash
+# ./dev test. Each part adds its results to one tally, and a part that dies counts as a failure.
+
+passed=0 failed=0 skipped=0
+REPORTS=build/test-reports
+
+configure_sanitized() { configure build-asan -Db_sanitize=address,undefined; }
+
+# tally STATUS PASSED FAILED SKIPPED
+tally() {
+    passed=$((passed + $2)) failed=$((failed + $3)) skipped=$((skipped + $4))
+    [ "$1" = 0 ] || [ "$3" != 0 ] || failed=$((failed + 1))
+}
+
+# occurrences REGEX FILE
+occurrences() { { grep -soE "$1" "$2" || true; } | wc -l; }
+
+test_lint() {
+    local files linter
+    mapfile -t files < <(project_files)
+    prepare_lint
+    for linter in "${LINTERS[@]}"; do
+        echo "== ${linter/_/-}"
+        if "lint_$linter" "${files[@]}"; then tally 0 1 0 0; else tally 1 0 1 0; fi
+    done
+}
+
+test_unit() {
+    local status=0 log=build-asan/meson-logs/testlog.txt
+    echo "== unit tests"
+    need build unit
+    configure_sanitized
+    rm -f $log
+    CMOCKA_MESSAGE_OUTPUT=TAP UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
+        meson test -C build-asan --print-errorlogs --timeout-multiplier 4 "$@" || status=$?
+    tally $status "$(occurrences '^ok [0-9]+ - ' $log)" "$(occurrences '^not ok [0-9]+ - ' $log)" \
+        "$(occurrences '^(not )?ok [0-9]+ # SKIP' $log)"
+}
+
+prepare_pytest() {
+    need pytest
+    build
+    build_triggers
+    mkdir -p $REPORTS
+}
+
+# run_pytest NAME DIRECTORY [ARGUMENT...]: files among the arguments replace the directory.
+run_pytest() {
+    rm -f "$REPORTS/$1.xml"
+    /usr/bin/python3 -m pytest -q -o "testpaths=$2" -o "cache_dir=$REPORTS/$1.cache" \
+        --junitxml "$REPORTS/$1.xml" "${@:3}" 2>&1 | sed -u "s/^/[$1] /"
+}
+
+# tally_pytest NAME STATUS
+tally_pytest() {
+    local report=$REPORTS/$1.xml all bad left_out
+    all=$(occurrences '<testcase ' "$report")
+    bad=$(occurrences '<(failure|error) ' "$report")
+    left_out=$(occurrences '<skipped ' "$report")
+    tally "$2" $((all - bad - left_out)) "$bad" "$left_out"
+}
+
+test_host() {
+    local status=0
+    echo "== host tests"
+    prepare_pytest
+    run_pytest host tests/host "$@" || status=$?
+    tally_pytest host $status
+}
+
+test_guest() {
+    local kernels=("${KERNELS[@]}") series status
+    local -A runs
+    if is_kernel "${1:-}"; then kernels=("$1"); shift; fi
+    echo "== guest tests on Linux ${kernels[*]} (the first run downloads about 1 GB for each)"
+    need guest
+    prepare_pytest
+    for series in "${kernels[@]}"; do
+        # A background job would otherwise ignore Ctrl-C.
+        (trap - INT; run_pytest "$series" tests/guest --kernel "$series" "$@") &
+        runs[$series]=$!
+    done
+    for series in "${kernels[@]}"; do
+        status=0
+        wait "${runs[$series]}" || status=$?
+        tally_pytest "$series" $status
+    done
+}
+
+# A build that fails ends the script early, and must still end in the tally.
+print_tally() {
+    local line
+    tally $? 0 0 0
+    line="$passed passed, $failed failed"
+    [ "$skipped" = 0 ] || line+=", $skipped skipped"
+    echo "$line"
+    exit $((failed > 0))
+}
+
+run_tests() {
+    local parts=(lint unit host guest) part
+    if [ $# -gt 0 ]; then
+        [[ " ${parts[*]} " == *" $1 "* ]] || usage_error
+        parts=("$1")
+        shift
+    fi
+    unset DEBUGINFOD_URLS
+    trap print_tally EXIT
+    for part in "${parts[@]}"; do "test_$part" "$@"; done
+}

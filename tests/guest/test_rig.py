@@ -1,0 +1,32 @@
+"""The rig itself: the other tests are worth only as much as these."""
+from harness import oracle
+
+
+def test_scripts_report_status_and_share_files(guest):
+    (guest.shared / "question").write_text("ping")
+    result = guest.run("cat $SHARED/question; echo pong >$SHARED/answer; echo oh >&2; exit 3", status=3)
+    assert (result.stdout, result.stderr) == ("ping", "oh\n")
+    assert (guest.shared / "answer").read_text() == "pong\n"
+
+
+def test_leftovers_sees_a_probe(guest):
+    result = guest.run("""
+        echo 'p:forgotten do_mprotect_pkey' >/sys/kernel/tracing/kprobe_events
+        defer 'echo >/sys/kernel/tracing/kprobe_events'
+        leftovers""")
+    assert "forgotten" in result.stdout
+
+
+def test_oracle_cuts_out_recursive_calls(guest):
+    calls = oracle.calls(oracle.step(guest, "specimen", before="load-specimen"), "specimen_recurse")
+    assert [sum(branch.kind == "return" for branch in call) for call in calls] == [1, 2, 3, 4]
+    assert calls[-1][-1].target_name.startswith("call_all+")
+
+
+def test_oracle_tells_the_mprotect_calls_apart(guest):
+    calls = oracle.calls(oracle.step(guest, "mprotect"), "do_mprotect_pkey")[-5:]
+    assert len({tuple(call) for call in calls}) == 5
+    for call in calls:
+        assert call[-1].target == call[0].source + 5
+    [frames] = oracle.frames(guest.vmlinux, [calls[0][0].target - oracle.kaslr_slide(guest)])
+    assert frames[-1][0].endswith("mm/mprotect.c")

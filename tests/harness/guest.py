@@ -1,0 +1,146 @@
+"""One long-lived QEMU guest that runs shell scripts for the tests."""
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+from . import BUILD, ROOT, TRIGGERS
+from .result import Result
+
+# The machines that the emulator can play, as arguments of emulate-lbr.
+NO_LBR = "depth=0"
+LBR_32 = "depth=32"
+LBR_16_STALE = "depth=16 stale=1"
+LBR_MUTE = "mute=1"
+
+KERNEL_TROUBLE = re.compile(r"WARNING:|BUG:|Oops|Call Trace:|general protection|detected stall|UBSAN:")
+
+
+class Guest:
+    """Boots on first use, and again after a script has crashed, hung or soiled it.
+
+    The guest sees the host's files as they were when it first read them, and its own writes vanish with it.
+    Only `shared`, which scripts know as $SHARED, is live in both directions.
+    """
+
+    def __init__(self, series):
+        self.series = series
+        self._directory = Path(tempfile.mkdtemp(prefix="lbrtrace-guest-"))
+        self._io = self._directory / "io"
+        self.shared = self._io / "shared"
+        self.shared.mkdir(parents=True)
+        self._rig = self._port = self._replies = self._lbr = None
+        self._jobs = 0
+
+    def run(self, script, timeout=120, lbr=NO_LBR, status=0):
+        """Runs a bash script under `set -e`, with tests/rig/helpers.sh, on the machine that `lbr` describes.
+
+        Fails on another exit status (None takes any), on trouble in dmesg, and on probes left behind.
+        """
+        if not self._rig:
+            self._boot()
+        if lbr != self._lbr:
+            self._run_job(f"emulate-lbr {lbr}", 120).expect(0)
+            self._lbr = lbr
+        return self._run_job(script, timeout).expect(status)
+
+    def trace(self, arguments, before="", during=None, **options):
+        """Runs `lbrtrace --format json ARGUMENTS` after the script `before`.
+
+        With `during`, it traces in the background while that script runs, and is then interrupted.
+        """
+        command = f"lbrtrace --format json {arguments}"
+        if during is not None:
+            command = f"start_{command}\n{{\n{during}\n}} >&2\nstop_lbrtrace"
+        return self.run(f"{{\n{before or ':'}\n}} >&2\n{command}", **options)
+
+    @property
+    def debug_directory(self):
+        """Where the host keeps what the guest sees as /usr/lib/debug."""
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        return cache / "lbrtrace-rig" / self.series / "usr/lib/debug"
+
+    @property
+    def vmlinux(self):
+        return next(self.debug_directory.glob("boot/vmlinux-*"))
+
+    def close(self):
+        self.power_off()
+        shutil.rmtree(self._directory)
+
+    def power_off(self):
+        """The next script gets a fresh guest."""
+        if self._rig:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._rig.pid, signal.SIGTERM)
+            self._rig.wait()
+        for stream in self._replies, self._port:
+            if stream:
+                stream.close()
+        self._rig = self._port = self._replies = None
+
+    def _boot(self):
+        address = self._directory / "port"
+        address.unlink(missing_ok=True)
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(str(address))
+            listener.listen()
+            self._start_rig(address)
+            self._port = self._accept(listener)
+        self._replies = self._port.makefile()
+        self._lbr = NO_LBR
+        self._await_reply(180, "while booting")
+
+    def _start_rig(self, address):
+        port = f"-device virtio-serial -chardev socket,id=jobs,path={address} -device virtserialport,chardev=jobs"
+        environment = dict(os.environ, GUEST_IO=str(self._io), GUEST_TIMEOUT="0",
+                           GUEST_QEMU=f"{port} {os.environ.get('GUEST_QEMU', '')}")
+        path = shlex.quote(f"{BUILD}:{TRIGGERS}")
+        command = f"PATH={path}:$PATH SHARED=/run/io/shared tests/rig/serve"
+        with open(self._directory / "rig.log", "wb") as log:
+            self._rig = subprocess.Popen([ROOT / "tests/rig/guest", self.series, command], cwd=ROOT, env=environment,
+                                         stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+
+    def _accept(self, listener):
+        """No time limit: the rig may be downloading a kernel or waiting for a free core."""
+        listener.settimeout(1)
+        while self._rig.poll() is None:
+            with contextlib.suppress(TimeoutError):
+                return listener.accept()[0]
+        self._abandon("the guest did not start", self._directory / "rig.log")
+
+    def _await_reply(self, timeout, doing, *logs):
+        self._port.settimeout(timeout)
+        try:
+            reply = self._replies.readline()
+        except TimeoutError:
+            self._abandon(f"no answer for {timeout} s {doing}", *logs, self._io / "console")
+        except ConnectionError:
+            reply = ""
+        if not reply:
+            self._abandon(f"the guest crashed {doing}", *logs, self._io / "output", self._io / "console")
+        return reply
+
+    def _run_job(self, script, timeout):
+        self._jobs += 1
+        job = self._io / f"job-{self._jobs}"
+        job.mkdir()
+        (job / "script").write_text(script + "\n")
+        self._port.sendall(f"{job.name}\n".encode())
+        status = int(self._await_reply(timeout, f"in:\n{script}", job / "stdout", job / "stderr"))
+        if KERNEL_TROUBLE.search((job / "dmesg").read_text(errors="replace")):
+            self._abandon(f"the kernel complained in:\n{script}", job / "dmesg")
+        if (job / "leftovers").read_bytes():
+            self._abandon(f"left behind by:\n{script}", job / "leftovers", job / "stderr")
+        return Result.from_bytes(status, (job / "stdout").read_bytes(), (job / "stderr").read_bytes())
+
+    def _abandon(self, reason, *logs):
+        tails = [f"--- {log.name}\n{log.read_text(errors='replace')[-6000:]}" for log in logs if log.exists()]
+        self.power_off()
+        raise AssertionError("\n".join([reason, *tails]))
