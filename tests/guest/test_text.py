@@ -1,0 +1,50 @@
+"""The text that people read."""
+import re
+
+import pytest
+
+from harness.guest import LBR_32
+
+COMMAND = "lbrtrace -k do_mprotect_pkey --errors"
+COLOUR = re.compile("\033\\[[0-9;]*m")
+
+
+@pytest.fixture(scope="module")
+def piped(guest):
+    return guest.run(f"{COMMAND} -- mprotect | cat", lbr=LBR_32)
+
+
+def on_terminal(guest, environment):
+    return guest.run(f"{environment} TERM=xterm script -qec '{COMMAND} --suppress-lbr -- mprotect' /dev/null").stdout
+
+
+def test_a_call_reads_like_c(piped):
+    calls = re.findall(r"do_mprotect_pkey\(start=\w+, len=4096, prot=\w+, pkey=-1\) = -EINVAL", piped.stdout)
+    assert len(calls) == 4
+
+
+def test_branches_have_kinds_and_lines(piped):
+    assert len(re.findall(r"jcc .*mm/mprotect\.c:\d+", piped.stdout)) >= 3
+    assert "__x64_sys_mprotect" in piped.stdout
+
+
+def test_the_run_closes_with_a_summary(piped):
+    assert re.search(r"\b4 events\b", piped.stdout + piped.stderr)
+
+
+def test_no_colour_in_a_pipe(piped):
+    assert "\033" not in piped.stdout + piped.stderr
+
+
+def test_colour_on_a_terminal(guest):
+    assert COLOUR.search(on_terminal(guest, ""))
+
+
+def test_no_color_is_honoured(guest):
+    text = on_terminal(guest, "NO_COLOR=1")
+    assert "-EINVAL" in text and "\033" not in text
+
+
+def test_a_closed_pipe_ends_the_run(guest):
+    result = guest.run("flood 0 & lbrtrace -k __x64_sys_umask --suppress-lbr --buffer-size 64K | head -n 1")
+    assert "umask" in result.stdout

@@ -1,0 +1,39 @@
+"""The shape of the source tree: which folder may include which, and how long a file may be."""
+import re
+
+import pytest
+
+from harness import ROOT
+
+SOURCE = ROOT / "src"
+BELOW_PLAN = {"type", "isa", "sym", "expr", "event", "host"}
+BELOW_ANALYZE = {"event", "isa", "sym", "type"}
+# Besides these, a folder may include itself and `abi`, and all but `abi` and `bpf` may include `base`.
+MAY_INCLUDE = {
+    "abi": set(),
+    "bpf": set(),
+    "base": set(),
+    "type": set(),
+    "isa": set(),
+    "sym": set(),
+    "expr": {"type"},
+    "event": {"type", "sym", "isa"},
+    "host": {"type", "sym", "isa"},
+    "plan": BELOW_PLAN,
+    "live": BELOW_PLAN | {"plan", "bpf"},
+    "store": {"event"},
+    "analyze": BELOW_ANALYZE,
+    "render": BELOW_ANALYZE | {"analyze"},
+    "cli": BELOW_PLAN | {"plan", "live", "store", "analyze", "render"},
+}
+
+
+@pytest.mark.parametrize("folder", sorted(path.name for path in SOURCE.iterdir() if path.is_dir()))
+def test_layering(folder):
+    allowed = MAY_INCLUDE[folder] | {folder, "abi"} | (set() if folder in ("abi", "bpf") else {"base"})
+    assert [f"{path.name} includes {used}/" for path in (SOURCE / folder).rglob("*.[ch]")
+            for used in re.findall(r'^#include "([^/"]+)/', path.read_text(), re.M) if used not in allowed] == []
+
+
+def test_no_file_is_over_600_lines():
+    assert [path.name for path in SOURCE.rglob("*.[ch]") if path.read_text().count("\n") > 600] == []
