@@ -69,8 +69,12 @@ static enum code_role role_of(const struct symbol *symbol)
 struct site site_at(struct catalog *catalog, uint64_t address)
 {
 	const struct symbol *symbol = catalog_symbol(catalog, address);
+	struct site site = { address, symbol, role_of(symbol) };
 
-	return (struct site){ address, symbol, role_of(symbol) };
+	/* A table of vectors has many entry points, but a handler only its start. */
+	if (symbol && site.role == CODE_INTERRUPT_ENTRY && starts_with(symbol->name, "asm_") && !site_is_start(&site))
+		site.role = CODE_ORDINARY;
+	return site;
 }
 
 bool site_serves_hooks(const struct site *site)

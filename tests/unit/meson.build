@@ -5,6 +5,10 @@ endif
 
 foreach name : [
   'base',
+  'isa',
+  'render_path',
+  'snapshot',
+  'stack',
 ]
   test(name, executable(name + '_test', name + '_test.c', dependencies: [core_dependency, cmocka],
                         c_args: '-Wno-unused-parameter', build_by_default: false))
