@@ -109,7 +109,7 @@ struct error *doctor_main(struct invocation *invocation)
 		.verb = "doctor",
 		.usage = "lbrtrace doctor [OPTION...]\n\n"
 			 "Tries each thing that tracing needs, and says how to fix what is lacking.\n"
-			 "The exit status is 0 if anything can be traced, else 1.",
+			 "The exit status is 0 if anything can be traced, else 1.\n",
 		.examples = "  sudo lbrtrace doctor\n"
 			    "  sudo lbrtrace doctor --vmlinux ~/linux/vmlinux --format json\n",
 		.groups = groups,
