@@ -15,6 +15,7 @@ struct session {
 	struct branch_filter filter;
 	struct lbr_setup lbr;
 	int64_t realtime_offset_ns; /* added to an event's time, it gives the time since 1970 */
+	int64_t utc_offset_seconds; /* of the traced machine's time zone */
 };
 
 enum catalog_need {

@@ -17,3 +17,10 @@ struct event {
 	const uint64_t *stack;
 	size_t stack_count;
 };
+
+struct summary {
+	uint64_t events;
+	uint64_t lost;	    /* passed the filters, but found no room */
+	uint64_t missed;    /* hits that the kernel skipped */
+	uint64_t unmatched; /* entries or exits without their other half */
+};

@@ -1,0 +1,109 @@
+/*
+ * What the BPF templates and the loader agree on.
+ *
+ * A template names settings and maps through 64-bit loads of marked constants, and generated code through calls
+ * of helpers that do not exist. The loader replaces both, and the verifier then drops what a run does not use.
+ */
+#pragma once
+
+#include "abi/record.h"
+
+/* The upper half of a marked constant; the lower half is an id. */
+#define MARK_SETTING 0x1b7ace01
+#define MARK_MAP 0x1b7ace02
+#define MARK_DATA 0x1b7ace03 /* the value of an array map that has one element */
+#define GENERATED_HELPER_BASE 0x1b7ace00
+
+enum setting {
+	SET_PROBE, /* its id, or 0 if the attach cookie holds it */
+	SET_CONTEXT,
+	SET_FUNCTION, /* its address, for a trampoline */
+	SET_PHASE,
+	SET_PAYLOAD_SIZE,
+	SET_PAIR_BY_ORDER, /* the exit hook gets no stack pointer */
+	SET_REPORT_ENTRY,
+	SET_SNAPSHOT,
+	SET_STACK,
+	SET_CPU_MASK,
+	SET_OWN_PID,
+	SET_PID_NAMESPACE, /* its inode number, or 0 in the first namespace */
+	SET_COMMAND_ONLY,
+	SET_HAS_CGROUP,
+	SET_EVENT_LIMIT,
+	SET_WAKE_BYTES,
+	SETTING_COUNT,
+};
+
+/* What a hook's context points to. */
+enum context_kind {
+	CONTEXT_TRAMPOLINE,
+	CONTEXT_REGISTERS,
+};
+
+enum entry_report {
+	ENTRY_UNREPORTED,
+	ENTRY_AT_ONCE,
+	ENTRY_WITH_EXIT, /* held back, because a filter needs the result */
+};
+
+enum map_id {
+	MAP_STATE,
+	MAP_CPUS,
+	MAP_EVENTS,
+	MAP_SCRATCH,
+	MAP_FRAMES,
+	MAP_ZEROS,
+	MAP_COMMAND,
+	MAP_CGROUP,
+	MAP_CONSTANTS,
+	MAP_COUNT,
+};
+
+/* Each takes two arguments. One that is not generated gives 1. */
+enum generated {
+	GENERATED_PID_FILTER,  /* (pid, tid): nonzero to keep */
+	GENERATED_COMM_FILTER, /* (): nonzero to keep */
+	GENERATED_EXAMINE,     /* (call record, context): fills the payload and gives a verdict */
+	GENERATED_COUNT,
+};
+
+enum verdict {
+	VERDICT_DROP,
+	VERDICT_KEEP,
+};
+
+/* Mapped into lbrtrace. */
+struct shared_state {
+	__u32 armed;
+	__u32 reader_asleep;
+	__u64 admitted; /* events let in under a limit */
+	__u64 lost, missed, unmatched;
+};
+
+struct cpu_slot {
+	__u64 preempt_count_address;
+	__u64 snapshots_taken;
+	__s64 snapshot_bytes;
+	__u8 snapshot[SNAPSHOT_MAX * BRANCH_ENTRY_SIZE];
+} __attribute__((aligned(1024)));
+
+/* Hooks interrupt and preempt each other, so a CPU has several places to build a record in. */
+#define SCRATCH_LEVELS 8
+
+struct scratch {
+	__u64 busy;
+	struct call_record call;
+};
+
+/* The key of a frame is the address of its task plus its depth. */
+#define FRAME_DEPTH_MAX 64
+
+/* A call between its entry and its exit. */
+struct frame {
+	__u32 depth, deepest; /* of the whole task; only in its first frame */
+	__u64 stack_address;  /* 0 while the frame is not in use */
+	__u64 wanted;
+	struct call_record call;
+};
+
+#define PID_LIMIT (1 << 22)

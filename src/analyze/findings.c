@@ -1,0 +1,20 @@
+#include "analyze/findings.h"
+
+#include "analyze/snapshot.h"
+#include "analyze/stack.h"
+
+void findings_fill(struct findings *findings, struct catalog *catalog, const struct event *event)
+{
+	findings->has_path = event->call->flags & CALL_HAS_SNAPSHOT;
+	if (findings->has_path)
+		path_from_snapshot(catalog, event, &findings->path);
+	findings->has_stack = event->call->flags & CALL_HAS_STACK;
+	if (findings->has_stack)
+		stack_trim(catalog, event, &findings->stack);
+}
+
+void findings_free(struct findings *findings)
+{
+	path_free(&findings->path);
+	vec_free(&findings->stack);
+}

@@ -1,0 +1,38 @@
+/* What each way of attaching tells about the call. */
+#pragma once
+
+#include "bpf/template.h"
+
+/* A function's hook site lies this close to its start. */
+#define HOOK_SITE_SPAN 16
+
+static __always_inline __u32 probe_of(void *context)
+{
+	return SETTING(SET_PROBE) ?: bpf_get_attach_cookie(context);
+}
+
+/* The same at a call's entry and exit, and lower for a call inside it. */
+static __always_inline __u64 stack_address_of(void *context, enum phase phase)
+{
+	__u64 address;
+
+	if (SETTING(SET_CONTEXT) == CONTEXT_REGISTERS)
+		return ((struct x86_registers *)context)->sp - (phase == PHASE_EXIT ? 8 : 0);
+	/* The verifier allows no arithmetic on the context, but does on a copy that it cannot follow. */
+	bpf_probe_read_kernel(&address, sizeof(address), &(__u64){ (__u64)context });
+	return address;
+}
+
+/* Where the call returns to. Valid if the exit is hooked. */
+static __always_inline __u64 caller_of(void *context, enum phase phase)
+{
+	struct x86_registers *registers = context;
+	__u64 return_slot, address;
+
+	if (SETTING(SET_CONTEXT) == CONTEXT_REGISTERS)
+		return phase == PHASE_EXIT ? registers->ip : read_kernel_word(registers->sp);
+	/* Above the arguments lie the result, the saved frame pointer and, if the hook site is a call, its return. */
+	return_slot = stack_address_of(context, phase) + 8 * (__u64)(bpf_get_func_arg_cnt(context) + 2);
+	address = read_kernel_word(return_slot);
+	return address - SETTING(SET_FUNCTION) < HOOK_SITE_SPAN ? read_kernel_word(return_slot + 8) : address;
+}

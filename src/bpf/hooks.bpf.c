@@ -1,0 +1,133 @@
+/* The templates that every program is made from. They all return 0, which changes nothing for any hook. */
+#include "bpf/frames.h"
+#include "bpf/report.h"
+#include "bpf/task.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+static __always_inline void call_begin(struct call_record *call, const struct task_ids *ids, enum phase phase)
+{
+	call->phase = phase;
+	call->flags = 0;
+	call->duration_ns = 0;
+	call->caller = 0;
+	call->pid = ids->pid;
+	call->tid = ids->tid;
+}
+
+/* A hook that sees all it needs at one moment. */
+TEMPLATE int on_single(void *context)
+{
+	__u64 ticket = snapshot_take();
+	struct task_ids ids = current_ids();
+	struct scratch *scratch;
+
+	if (!process_is_traced(&ids) || !STATE->armed || !task_is_traced_now())
+		return 0;
+	scratch = scratch_claim();
+	if (!scratch) {
+		COUNT(missed, 1);
+		return 0;
+	}
+	call_begin(&scratch->call, &ids, SETTING(SET_PHASE));
+	scratch->call.probe = probe_of(context);
+	if (GENERATED(GENERATED_EXAMINE, &scratch->call, context) == VERDICT_KEEP) {
+		scratch->call.time_ns = bpf_ktime_get_ns();
+		report(context, &scratch->call, ticket);
+	}
+	scratch_release(scratch);
+	return 0;
+}
+
+TEMPLATE int on_entry(void *context)
+{
+	__u64 ticket = snapshot_take();
+	struct task_ids ids = current_ids();
+	struct frame *frame;
+
+	if (!process_is_traced(&ids) || !STATE->armed || !task_is_traced_now())
+		return 0;
+	frame = frame_push(probe_of(context), stack_address_of(context, PHASE_ENTRY));
+	if (!frame)
+		return 0;
+	call_begin(&frame->call, &ids, PHASE_ENTRY);
+	frame->wanted = GENERATED(GENERATED_EXAMINE, &frame->call, context) == VERDICT_KEEP;
+	if (!frame->wanted)
+		return 0;
+	frame->call.time_ns = bpf_ktime_get_ns();
+	if (SETTING(SET_REPORT_ENTRY) == ENTRY_AT_ONCE)
+		report_copy(context, &frame->call, ticket);
+	return 0;
+}
+
+static __always_inline void call_end(void *context, struct call_record *call, __u64 ticket)
+{
+	__u64 now = bpf_ktime_get_ns();
+
+	call->duration_ns = now - call->time_ns;
+	if (GENERATED(GENERATED_EXAMINE, call, context) != VERDICT_KEEP)
+		return;
+	if (SETTING(SET_REPORT_ENTRY) == ENTRY_WITH_EXIT)
+		report_copy(context, call, 0);
+	call->phase = PHASE_EXIT;
+	call->flags |= CALL_HAS_DURATION;
+	call->time_ns = now;
+	report_copy(context, call, ticket);
+}
+
+TEMPLATE int on_exit(void *context)
+{
+	__u64 ticket = snapshot_take(), task;
+	struct task_ids ids = current_ids();
+	struct frame *first, *frame = NULL;
+
+	if (!process_is_traced(&ids) || !STATE->armed)
+		return 0;
+	task = bpf_get_current_task();
+	first = frame_find(task, 0);
+	if (first)
+		frame = frame_match(task, first, probe_of(context), stack_address_of(context, PHASE_EXIT));
+	if (!first || !frame) {
+		if (task_is_traced_now())
+			COUNT(unmatched, 1);
+		return 0;
+	}
+	if (frame->wanted)
+		call_end(context, &frame->call, ticket);
+	frame_pop(task, first, first->depth - 1);
+	return 0;
+}
+
+/* sched_process_fork(parent, child). Every new process passes here, so a reused pid keeps no old bit. */
+TEMPLATE int on_fork(__u64 *arguments)
+{
+	struct task_struct *child = (void *)arguments[1];
+	struct task_ids parent = current_ids();
+	__u32 child_pid = BPF_CORE_READ(child, tgid);
+	__u64 bit = 1ULL << child_pid % 64;
+
+	if (child_pid == parent.global_pid)
+		return 0;
+	if (parent.pid == SETTING(SET_OWN_PID) || belongs_to_command(parent.global_pid))
+		__sync_fetch_and_or(command_word(child_pid), bit);
+	else
+		__sync_fetch_and_and(command_word(child_pid), ~bit);
+	return 0;
+}
+
+/* sched_process_free(task): later than its exit, after which a task still calls functions. */
+TEMPLATE int on_task_free(__u64 *arguments)
+{
+	__u64 task = arguments[0];
+	struct frame *first = frame_find(task, 0);
+	__u32 deepest;
+
+	if (!first)
+		return 0;
+	deepest = first->deepest;
+	if (first->depth)
+		COUNT(unmatched, first->depth);
+	for (__u32 depth = 0; depth < FRAME_DEPTH_MAX && depth <= deepest; depth++)
+		bpf_map_delete_elem(MAP(MAP_FRAMES), &(__u64){ task + depth });
+	return 0;
+}

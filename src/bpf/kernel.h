@@ -1,0 +1,52 @@
+/* The few kernel types that the hooks read. CO-RE finds their real offsets when the templates are loaded. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define relocatable __attribute__((preserve_access_index))
+
+struct ns_common {
+	unsigned int inum;
+} relocatable;
+
+struct pid_namespace {
+	struct ns_common ns;
+} relocatable;
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+} relocatable;
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+} relocatable;
+
+struct task_struct {
+	int pid, tgid;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+} relocatable;
+
+/* Part of the ptrace ABI, so not relocated. */
+struct x86_registers {
+	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, flags, sp, ss;
+};
+
+/* Bits of the preemption count: in an NMI, in a hard interrupt, serving a soft one. */
+#define IN_INTERRUPT_BITS 0x00ff0100
+
+/* 0 if it cannot be read. */
+static __always_inline __u64 read_kernel_word(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (const void *)address);
+	return word;
+}

@@ -1,0 +1,60 @@
+#include "cli/dry_run.h"
+
+#include "render/json.h"
+#include "type/print.h"
+
+#define MECHANISM_COLUMNS 14
+
+static const char *source_word(enum branch_source source)
+{
+	return source == SOURCE_LBR ? "lbr" : source == SOURCE_SOFT ? "soft" : "none";
+}
+
+static void put_target_json(struct buffer *out, const struct target *target)
+{
+	json_begin(out, target->skipped ? "skip" : "probe");
+	json_string(out, "probe", target->probe.name);
+	json_string(out, "module", target->probe.module);
+	if (target->probe.address)
+		json_address(out, "address", target->probe.address);
+	json_string(out, "reason", target->skipped);
+	json_string(out, "mechanism", target->skipped ? NULL : mechanism_name(target->probe.mechanism));
+	json_end(out);
+}
+
+static void put_target_text(struct buffer *out, const struct target *target)
+{
+	const struct probe *probe = &target->probe;
+	const char *note = target->skipped ?: probe->mechanism == VIA_KPROBE ? target->no_trampoline : target->doubt;
+	cleanup_buffer struct buffer line = { 0 };
+
+	put_format(&line, "%-*s", MECHANISM_COLUMNS, target->skipped ? "skip" : mechanism_name(probe->mechanism));
+	if (target->prototype && !target->skipped)
+		type_put_declaration(&line, target->prototype, probe->name);
+	else
+		put_text(&line, probe->name);
+	if (probe->module)
+		put_format(&line, " [%s]", probe->module);
+	if (note)
+		put_format(&line, ": %s", note);
+	put_escaped(out, line.bytes, line.size);
+	put_char(out, '\n');
+}
+
+void plan_put(struct buffer *out, const struct plan *plan, enum output_format format)
+{
+	size_t traced = plan_traced_count(plan);
+
+	vec_each (target, &plan->targets)
+		(format == OUTPUT_JSON ? put_target_json : put_target_text)(out, *target);
+	if (format == OUTPUT_TEXT) {
+		put_format(out, "%zu to trace, %zu skipped; branch source: %s\n", traced, plan->targets.count - traced,
+			   source_word(plan->source));
+		return;
+	}
+	json_begin(out, "plan");
+	json_number(out, "probes", traced);
+	json_number(out, "skipped", plan->targets.count - traced);
+	json_string(out, "branch_source", source_word(plan->source));
+	json_end(out);
+}

@@ -1,0 +1,7 @@
+/* --dry-run: the plan, printed. */
+#pragma once
+
+#include "cli/output.h"
+#include "plan/plan.h"
+
+void plan_put(struct buffer *out, const struct plan *plan, enum output_format format);

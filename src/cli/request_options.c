@@ -1,0 +1,144 @@
+#include "cli/request_options.h"
+
+#include <ctype.h>
+
+#include "abi/hook.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "event/branch_filter.h"
+#include "type/errno.h"
+
+#define CHOICE(field) offsetof(struct request_choice, field)
+#define REQUEST(field) CHOICE(request.field)
+
+static struct error *parse_errno(const char *word, uint64_t *code)
+{
+	cleanup_free char *name = xstrdup(word + (*word == '-'));
+	struct nearest nearest = { .wanted = name };
+	cleanup_free char *question = NULL;
+
+	for (char *letter = name; *letter; letter++)
+		*letter = (char)toupper((unsigned char)*letter);
+	*code = strspn(name, "0123456789") == strlen(name) ? strtoull(name, NULL, 10) : (uint64_t)errno_by_name(name);
+	if (*code && *code <= MAX_ERRNO)
+		return NULL;
+	for (int known = 1; known <= MAX_ERRNO; known++)
+		if (errno_name(known))
+			nearest_offer(&nearest, errno_name(known));
+	question = nearest_question(&nearest);
+	return error_fix(error_usage("'%s' is not an errno", word), "%s",
+			 question ?: "give a name such as EINVAL, or a number from 1 to 4095");
+}
+
+static struct error *parse_pid(const char *word, uint64_t *pid)
+{
+	struct error *error = parse_count(word, pid);
+
+	return error ?: *pid < PID_LIMIT ? NULL : error_usage("%s is too large for a pid", word);
+}
+
+static struct error *parse_numbers(const char *list, struct error *(*parse)(const char *word, uint64_t *number),
+				   struct arena *arena, u64_vec *numbers)
+{
+	cleanup_vec string_vec words = { 0 };
+	struct error *error = NULL;
+
+	split_list(list, arena, &words);
+	vec_each (word, &words)
+		error = error ?: parse(*word, vec_push(numbers, 0));
+	return words.count ? error : error_usage("the list is empty");
+}
+
+static struct error *apply_errors(void *field, const char *value, struct arena *arena)
+{
+	struct errno_filter *errors = field;
+
+	errors->enabled = true;
+	return value ? parse_numbers(value, parse_errno, arena, &errors->codes) : NULL;
+}
+
+static struct error *apply_pids(void *field, const char *value, struct arena *arena)
+{
+	return parse_numbers(value, parse_pid, arena, field);
+}
+
+/* Without a value, as for --suppress-lbr, it is none. */
+static struct error *apply_source(void *field, const char *value, struct arena *arena)
+{
+	static const enum branch_source sources[] = { SOURCE_AUTO, SOURCE_LBR, SOURCE_NONE };
+	int position;
+	struct error *error = parse_choice("auto|lbr|none", value ?: "none", &position);
+
+	(void)arena;
+	if (!error)
+		*(enum branch_source *)field = sources[position];
+	return error;
+}
+
+/* clang-format off */
+const struct option_spec target_options[] = {
+	{ "kfunc", 'k', OPTION_LIST, REQUEST(kernel_functions), "[MODULE:]GLOB", "kernel functions", NULL },
+	{ "kfunc-all-kmods", 0, OPTION_FLAG, REQUEST(all_modules), NULL, "let -k search every module", NULL },
+	{ "prog", 'p', OPTION_LIST, REQUEST(programs), "SEL[:FUNC]", "BPF programs: ID, n:NAME, t:TAG, p:PATH, pid:PID", NULL },
+	{ "exclude", 0, OPTION_LIST, REQUEST(excluded), "GLOB", "leave these matches out", NULL },
+	{ 0 },
+};
+
+const struct option_spec call_options[] = {
+	{ "all-tasks", 'a', OPTION_FLAG, REQUEST(all_tasks), NULL, "every task while COMMAND runs", NULL },
+	{ "filter-pid", 0, OPTION_CUSTOM, REQUEST(pids), "PID", "that process or thread", apply_pids },
+	{ "comm", 0, OPTION_LIST, REQUEST(comms), "GLOB", "tasks of that name", NULL },
+	{ "cgroup", 0, OPTION_TEXT, REQUEST(cgroup), "PATH", "tasks in or under that cgroup", NULL },
+	{ "errors", 0, OPTION_CUSTOM, REQUEST(errors), "[=EINVAL,...]", "calls that return an errno", apply_errors },
+	{ "duration", 0, OPTION_DURATION, REQUEST(duration_ns), "5s", "stop after that time", NULL },
+	{ 0 },
+};
+
+const struct option_spec branch_options[] = {
+	{ "branch-source", 0, OPTION_CUSTOM, REQUEST(source), "SOURCE", "auto, lbr or none", apply_source },
+	{ "suppress-lbr", 0, OPTION_CUSTOM, REQUEST(source), NULL, "the same as --branch-source none", apply_source },
+	{ "branch-filter", 0, OPTION_LIST, CHOICE(branch_words), "WORD,...", "kinds to keep: cond, any_call, call_stack ...", NULL },
+	{ 0 },
+};
+
+const struct option_spec gather_options[] = {
+	{ "mode", 'm', OPTION_CHOICE, REQUEST(mode), "exit|entry|both", "when to report a call; default exit", NULL },
+	{ "limit-events", 0, OPTION_COUNT, REQUEST(event_limit), "N", "stop after N events", NULL },
+	{ "output-stack", 0, OPTION_FLAG, REQUEST(stack), NULL, "add the kernel stack", NULL },
+	{ "vmlinux", 0, OPTION_TEXT, CHOICE(vmlinux), "FILE", "the kernel's debug symbols", NULL },
+	{ "buffer-size", 0, OPTION_SIZE, REQUEST(buffer_size), "SIZE", "of the ring buffer", NULL },
+	{ "dry-run", 0, OPTION_FLAG, CHOICE(dry_run), NULL, "print the plan and attach nothing", NULL },
+	{ 0 },
+};
+/* clang-format on */
+
+struct request_choice request_defaults(void)
+{
+	return (struct request_choice){ .request.source = SOURCE_AUTO };
+}
+
+struct error *request_finish(struct request_choice *choice, const struct invocation *invocation)
+{
+	struct request *request = &choice->request;
+	struct error *error = branch_filter_parse(&choice->branch_words, &request->branch_filter);
+
+	request->command = invocation->command;
+	if (error)
+		return error;
+	if (!request->kernel_functions.count && !request->programs.count)
+		return error_fix(error_usage("there is nothing to trace"),
+				 "name a target, such as -k vfs_open or -p name:my_program; see 'lbrtrace --help'");
+	if (request->errors.enabled && request->mode == MODE_ENTRY)
+		return error_fix(error_usage("--errors needs the result, which -m entry does not see"),
+				 "use -m exit or -m both");
+	if (choice->branch_words.count && request->source == SOURCE_NONE)
+		return error_fix(error_usage("--branch-filter has nothing to filter without a branch source"),
+				 "drop one of the two options");
+	return NULL;
+}
+
+void request_choice_free(struct request_choice *choice)
+{
+	request_free(&choice->request);
+	vec_free(&choice->branch_words);
+}

@@ -1,0 +1,22 @@
+/* The options that say what to trace, which several verbs share. */
+#pragma once
+
+#include "cli/options.h"
+#include "plan/request.h"
+
+/* The target of each table below. */
+struct request_choice {
+	struct request request;
+	const char *vmlinux;
+	bool dry_run;
+
+	/* Checked together by request_finish(). */
+	string_vec branch_words;
+};
+
+extern const struct option_spec target_options[], call_options[], branch_options[], gather_options[];
+
+struct request_choice request_defaults(void);
+/* Completes the request and refuses options that contradict each other. */
+must_check struct error *request_finish(struct request_choice *choice, const struct invocation *invocation);
+void request_choice_free(struct request_choice *choice);

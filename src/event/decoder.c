@@ -1,0 +1,205 @@
+#include "event/decoder.h"
+
+#include "type/codec.h"
+
+/* A varint that must be below `limit`. */
+static uint32_t read_below(struct cursor *cursor, uint64_t limit)
+{
+	uint64_t value = cursor_varint(cursor);
+
+	cursor->failed |= value >= limit;
+	return value < limit ? (uint32_t)value : 0;
+}
+
+static uint32_t read_u32(struct cursor *cursor)
+{
+	return read_below(cursor, UINT64_C(1) << 32);
+}
+
+static const char *read_name(struct cursor *cursor)
+{
+	const char *name = cursor_string(cursor);
+
+	cursor->failed |= !name;
+	return name;
+}
+
+static void read_branch_filter(struct cursor *cursor, struct branch_filter *filter)
+{
+	filter->kinds = read_u32(cursor);
+	filter->call_stack = cursor_varint(cursor);
+}
+
+static void decode_session(struct catalog *catalog, struct cursor *cursor)
+{
+	struct session session = { .source = read_below(cursor, SOURCE_AUTO) };
+
+	read_branch_filter(cursor, &session.filter);
+	session.lbr.kind = read_u32(cursor);
+	session.lbr.depth = read_u32(cursor);
+	session.lbr.hybrid = cursor_varint(cursor);
+	read_branch_filter(cursor, &session.lbr.recorded);
+	session.realtime_offset_ns = (int64_t)cursor_varint(cursor);
+	session.utc_offset_seconds = (int64_t)cursor_varint(cursor);
+	if (!cursor->failed)
+		catalog_add_session(catalog, &session);
+}
+
+static bool field_fits(const struct field *field, uint32_t payload_size)
+{
+	if (field->format == FORMAT_STRING && field->capture_room < 2)
+		return false;
+	if (field->format != FORMAT_BY_TYPE && field->type->size > sizeof(uint64_t))
+		return false;
+	if (field->capture_room &&
+	    (field->capture % 8 || (uint64_t)field->capture + sizeof(struct capture) + field->capture_room > payload_size))
+		return false;
+	return (uint64_t)field->offset + field->type->size <= payload_size;
+}
+
+static void decode_field(struct cursor *cursor, struct arena *arena, uint32_t payload_size, struct field *field)
+{
+	field->name = arena_strdup(arena, read_name(cursor));
+	field->role = read_below(cursor, FIELD_ROLE_COUNT);
+	field->format = read_below(cursor, FIELD_FORMAT_COUNT);
+	field->offset = read_u32(cursor);
+	field->capture = read_u32(cursor);
+	field->capture_room = read_u32(cursor);
+	field->type = type_decode(cursor, arena);
+	cursor->failed |= !field->type || !field_fits(field, payload_size);
+}
+
+static void decode_probe(struct catalog *catalog, struct cursor *cursor)
+{
+	struct arena *arena = catalog_arena(catalog);
+	struct probe *probe = arena_new(arena, struct probe);
+
+	probe->id = read_u32(cursor);
+	probe->kind = read_below(cursor, PROBE_KIND_COUNT);
+	probe->mechanism = read_below(cursor, MECHANISM_COUNT);
+	probe->address = cursor_varint(cursor);
+	probe->has_namesake = cursor_varint(cursor);
+	probe->payload_size = read_below(cursor, PAYLOAD_MAX + 1);
+	probe->name = arena_strdup(arena, read_name(cursor));
+	probe->module = arena_strdup(arena, cursor_string(cursor));
+	probe->field_count = cursor_count(cursor);
+	probe->fields = arena_alloc(arena, probe->field_count * sizeof(*probe->fields));
+	for (size_t i = 0; i < probe->field_count && !cursor->failed; i++)
+		decode_field(cursor, arena, probe->payload_size, &probe->fields[i]);
+	cursor->failed |= probe->payload_size % 8;
+	if (!cursor->failed)
+		catalog_add_probe(catalog, probe);
+}
+
+static void decode_symbol(struct catalog *catalog, struct cursor *cursor)
+{
+	struct symbol symbol;
+
+	symbol.start = cursor_varint(cursor);
+	symbol.size = cursor_varint(cursor);
+	symbol.kind = read_below(cursor, SYMBOL_USER + 1);
+	symbol.name = read_name(cursor);
+	symbol.module = cursor_string(cursor);
+	if (!cursor->failed)
+		catalog_add_symbol(catalog, &symbol);
+}
+
+static void decode_line(struct catalog *catalog, struct cursor *cursor)
+{
+	uint64_t address = cursor_varint(cursor);
+	cleanup_free struct inline_frame *inlined = NULL;
+	struct source_line line = { .line = read_u32(cursor) };
+
+	line.column = read_u32(cursor);
+	line.function = cursor_string(cursor);
+	line.file = cursor_string(cursor);
+	line.text = cursor_string(cursor);
+	line.inlined_count = cursor_count(cursor);
+	line.inlined = inlined = xcalloc(line.inlined_count, sizeof(*inlined));
+	for (size_t i = 0; i < line.inlined_count; i++) {
+		inlined[i].line = read_u32(cursor);
+		inlined[i].function = cursor_string(cursor);
+		inlined[i].file = cursor_string(cursor);
+	}
+	if (!cursor->failed)
+		catalog_add_line(catalog, address, &line);
+}
+
+static void decode_code(struct catalog *catalog, struct cursor *cursor)
+{
+	uint64_t start = cursor_varint(cursor);
+	size_t size;
+	const void *bytes = cursor_blob(cursor, &size);
+
+	if (!cursor->failed)
+		catalog_add_code(catalog, start, bytes, size);
+}
+
+static struct error *decode_call(const struct decoder *decoder, struct cursor *cursor)
+{
+	const struct call_record *call = cursor_bytes(cursor, sizeof(*call));
+	struct event event = { .call = call, .probe = call ? catalog_probe(decoder->catalog, call->probe) : NULL };
+
+	if (!event.probe || call->phase > PHASE_SAMPLE || call->snapshot_count > SNAPSHOT_MAX) {
+		cursor->failed = true;
+		return NULL;
+	}
+	event.payload = cursor_bytes(cursor, event.probe->payload_size);
+	event.snapshot_count = call->snapshot_count;
+	event.snapshot = cursor_bytes(cursor, event.snapshot_count * sizeof(*event.snapshot));
+	event.stack_count = call->stack_count;
+	event.stack = cursor_bytes(cursor, event.stack_count * sizeof(*event.stack));
+	return cursor->failed ? NULL : decoder->events.event(decoder->events.context, &event);
+}
+
+static struct error *decode_loss(const struct decoder *decoder, struct cursor *cursor)
+{
+	uint64_t count = cursor_varint(cursor);
+
+	return cursor->failed ? NULL : decoder->events.loss(decoder->events.context, count);
+}
+
+static struct error *decode_summary(const struct decoder *decoder, struct cursor *cursor)
+{
+	struct summary summary = { .events = cursor_varint(cursor) };
+
+	summary.lost = cursor_varint(cursor);
+	summary.missed = cursor_varint(cursor);
+	summary.unmatched = cursor_varint(cursor);
+	return cursor->failed ? NULL : decoder->events.summary(decoder->events.context, &summary);
+}
+
+static struct error *decode(void *context, const struct record *record)
+{
+	static void (*const facts[])(struct catalog *catalog, struct cursor *cursor) = {
+		[RECORD_SESSION] = decode_session, [RECORD_PROBE] = decode_probe, [RECORD_SYMBOL] = decode_symbol,
+		[RECORD_LINE] = decode_line,	   [RECORD_CODE] = decode_code,
+	};
+	const struct decoder *decoder = context;
+	struct cursor cursor = cursor_over(record->bytes, record->size);
+	struct error *error = NULL;
+
+	if (record->type == RECORD_CALL)
+		error = decode_call(decoder, &cursor);
+	else if (record->type == RECORD_LOSS)
+		error = decode_loss(decoder, &cursor);
+	else if (record->type == RECORD_SUMMARY)
+		error = decode_summary(decoder, &cursor);
+	else if (record->type < COUNT_OF(facts) && facts[record->type])
+		facts[record->type](decoder->catalog, &cursor);
+	else
+		return error_new("there is a record of unknown type %u", record->type);
+	return cursor.failed ? error_new("a record of type %u is malformed", record->type) : error;
+}
+
+static struct error *flush(void *context)
+{
+	const struct decoder *decoder = context;
+
+	return decoder->events.flush(decoder->events.context);
+}
+
+struct record_sink decoder_sink(struct decoder *decoder)
+{
+	return (struct record_sink){ decode, flush, decoder };
+}

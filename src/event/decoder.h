@@ -1,0 +1,21 @@
+/* Turns records into catalog entries and events. It trusts nothing in them, since they may come from a file. */
+#pragma once
+
+#include "event/catalog.h"
+#include "event/event.h"
+
+struct event_sink {
+	struct error *(*event)(void *context, const struct event *event);
+	struct error *(*loss)(void *context, uint64_t count);
+	struct error *(*summary)(void *context, const struct summary *summary);
+	struct error *(*flush)(void *context);
+	void *context;
+};
+
+struct decoder {
+	struct catalog *catalog;
+	struct event_sink events;
+};
+
+/* It may be written to again while it handles a record, which is how a catalog's provider answers. */
+struct record_sink decoder_sink(struct decoder *decoder);

@@ -1,0 +1,101 @@
+#include "event/encoder.h"
+
+#include "type/codec.h"
+
+#define put_varints(out, ...)                                                                                          \
+	put_each_varint(out, (const uint64_t[]){ __VA_ARGS__ }, COUNT_OF(((const uint64_t[]){ __VA_ARGS__ })))
+
+static void put_each_varint(struct buffer *out, const uint64_t *values, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		put_varint(out, values[i]);
+}
+
+/* Frees `body`. */
+static struct error *send(const struct record_sink *sink, enum record_type type, struct buffer *body)
+{
+	struct error *error = sink->write(sink->context, &(struct record){ type, body->bytes, body->size });
+
+	buffer_free(body);
+	return error;
+}
+
+struct error *encode_session(const struct record_sink *sink, const struct session *session)
+{
+	const struct lbr_setup *lbr = &session->lbr;
+	struct buffer body = { 0 };
+
+	put_varints(&body, session->source, session->filter.kinds, session->filter.call_stack);
+	put_varints(&body, lbr->kind, lbr->depth, lbr->hybrid, lbr->recorded.kinds, lbr->recorded.call_stack);
+	put_varints(&body, session->realtime_offset_ns, session->utc_offset_seconds);
+	return send(sink, RECORD_SESSION, &body);
+}
+
+struct error *encode_probe(const struct record_sink *sink, const struct probe *probe)
+{
+	struct buffer body = { 0 };
+
+	put_varints(&body, probe->id, probe->kind, probe->mechanism, probe->address, probe->has_namesake,
+		    probe->payload_size);
+	put_string(&body, probe->name);
+	put_string(&body, probe->module);
+	put_varint(&body, probe->field_count);
+	for (const struct field *field = probe->fields; field < probe->fields + probe->field_count; field++) {
+		put_string(&body, field->name);
+		put_varints(&body, field->role, field->format, field->offset, field->capture, field->capture_room);
+		type_encode(&body, field->type);
+	}
+	return send(sink, RECORD_PROBE, &body);
+}
+
+struct error *encode_symbol(const struct record_sink *sink, const struct symbol *symbol)
+{
+	struct buffer body = { 0 };
+
+	put_varints(&body, symbol->start, symbol->size, symbol->kind);
+	put_string(&body, symbol->name);
+	put_string(&body, symbol->module);
+	return send(sink, RECORD_SYMBOL, &body);
+}
+
+struct error *encode_line(const struct record_sink *sink, uint64_t address, const struct source_line *line)
+{
+	struct buffer body = { 0 };
+
+	put_varints(&body, address, line->line, line->column);
+	put_string(&body, line->function);
+	put_string(&body, line->file);
+	put_string(&body, line->text);
+	put_varint(&body, line->inlined_count);
+	for (size_t i = 0; i < line->inlined_count; i++) {
+		put_varint(&body, line->inlined[i].line);
+		put_string(&body, line->inlined[i].function);
+		put_string(&body, line->inlined[i].file);
+	}
+	return send(sink, RECORD_LINE, &body);
+}
+
+struct error *encode_code(const struct record_sink *sink, uint64_t start, const void *bytes, size_t size)
+{
+	struct buffer body = { 0 };
+
+	put_varint(&body, start);
+	put_blob(&body, bytes, size);
+	return send(sink, RECORD_CODE, &body);
+}
+
+struct error *encode_loss(const struct record_sink *sink, uint64_t count)
+{
+	struct buffer body = { 0 };
+
+	put_varint(&body, count);
+	return send(sink, RECORD_LOSS, &body);
+}
+
+struct error *encode_summary(const struct record_sink *sink, const struct summary *summary)
+{
+	struct buffer body = { 0 };
+
+	put_varints(&body, summary->events, summary->lost, summary->missed, summary->unmatched);
+	return send(sink, RECORD_SUMMARY, &body);
+}

@@ -1,0 +1,13 @@
+/* Writes the records that do not come from the kernel. docs/ describes their layouts. */
+#pragma once
+
+#include "event/catalog.h"
+#include "event/event.h"
+
+must_check struct error *encode_session(const struct record_sink *sink, const struct session *session);
+must_check struct error *encode_probe(const struct record_sink *sink, const struct probe *probe);
+must_check struct error *encode_symbol(const struct record_sink *sink, const struct symbol *symbol);
+must_check struct error *encode_line(const struct record_sink *sink, uint64_t address, const struct source_line *line);
+must_check struct error *encode_code(const struct record_sink *sink, uint64_t start, const void *bytes, size_t size);
+must_check struct error *encode_loss(const struct record_sink *sink, uint64_t count);
+must_check struct error *encode_summary(const struct record_sink *sink, const struct summary *summary);

@@ -1,0 +1,37 @@
+/* Makes programs out of templates, settings and generated code. */
+#pragma once
+
+#include "live/maps.h"
+#include "live/templates.h"
+#include "plan/generate.h"
+
+/* All that a program is made from, besides what the whole run shares. */
+struct recipe {
+	enum template_id template;
+	uint64_t settings[SETTING_COUNT];
+	struct assembler examine;
+
+	enum bpf_prog_type type;
+	enum bpf_attach_type attach_type;
+	uint32_t attach_btf_id;
+	int attach_btf_fd, attach_program_fd; /* 0 for none */
+};
+
+struct loader {
+	struct plan *plan;
+	struct templates templates;
+	struct maps maps;
+	uint64_t settings[SETTING_COUNT];
+	struct assembler pid_filter, comm_filter;
+	vec(struct loaded_program) programs;
+};
+
+/* Close a zeroed loader, or one that failed to open, too. */
+must_check struct error *loader_open(struct loader *loader, struct plan *plan);
+/* Starts a recipe with the settings of the run. Free its `examine` when done. */
+struct recipe loader_recipe(const struct loader *loader, enum template_id template, enum bpf_prog_type type);
+/* The loader keeps the descriptor. Equal recipes give the same one. */
+must_check struct error *loader_load(struct loader *loader, struct recipe *recipe, int *fd);
+/* Hits that the kernel did not give to a program because one was running already. */
+uint64_t loader_count_missed(const struct loader *loader);
+void loader_close(struct loader *loader);

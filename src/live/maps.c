@@ -1,0 +1,215 @@
+#include "live/maps.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "host/cpus.h"
+#include "host/preemption.h"
+
+#define RING_SIZE_DEFAULT (4U << 20)
+#define RING_SIZE_MAX (1U << 30)
+#define FRAMES_MIN 16384
+#define FRAME_BATCH 256
+
+struct map_shape {
+	const char *name;
+	enum bpf_map_type type;
+	uint32_t key_size, value_size, entries, flags;
+};
+
+static struct error *create(struct maps *maps, enum map_id id, struct map_shape shape)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = shape.flags);
+
+	close_indirect(&maps->fds[id]);
+	maps->fds[id] = bpf_map_create(shape.type, shape.name, shape.key_size, shape.value_size, shape.entries, &options);
+	return maps->fds[id] < 0 ? error_os(errno, "cannot create the BPF map %s", shape.name) : NULL;
+}
+
+/* An array of one element, which programs address without a look-up. `contents` may be NULL for zeros. */
+static struct error *create_data(struct maps *maps, enum map_id id, const char *name, const void *contents, size_t size)
+{
+	uint32_t flags = id == MAP_STATE ? BPF_F_MMAPABLE : 0, key = 0;
+	struct error *error = create(maps, id, (struct map_shape){ name, BPF_MAP_TYPE_ARRAY, sizeof(key), size, 1, flags });
+
+	if (!error && contents && bpf_map_update_elem(maps->fds[id], &key, contents, BPF_ANY))
+		return error_os(errno, "cannot fill the BPF map %s", name);
+	return error;
+}
+
+static uint32_t power_of_two_from(uint64_t least)
+{
+	return least <= 1 ? 1 : 1U << (64 - __builtin_clzll(least - 1));
+}
+
+static uint32_t largest_payload(const struct plan *plan)
+{
+	uint32_t size = 0;
+
+	vec_each (target, &plan->targets)
+		if (!(*target)->skipped)
+			size = MAX(size, (*target)->probe.payload_size);
+	return size;
+}
+
+/* What can follow the payload in a record. */
+static uint32_t largest_tail(const struct plan *plan)
+{
+	return (plan->source == SOURCE_LBR ? SNAPSHOT_MAX * BRANCH_ENTRY_SIZE : 0) +
+	       (plan->request->stack ? STACK_MAX * sizeof(uint64_t) : 0);
+}
+
+static struct error *open_state(struct maps *maps)
+{
+	struct error *error = create_data(maps, MAP_STATE, "lbrtrace_state", NULL, sizeof(*maps->state));
+	void *state;
+
+	if (error)
+		return error;
+	state = mmap(NULL, sizeof(*maps->state), PROT_READ | PROT_WRITE, MAP_SHARED, maps->fds[MAP_STATE], 0);
+	if (state == MAP_FAILED)
+		return error_os(errno, "cannot map the tracer's state");
+	maps->state = state;
+	return NULL;
+}
+
+static struct error *open_cpu_slots(struct maps *maps, const struct plan *plan)
+{
+	cleanup_free struct cpu_slot *slots = NULL;
+	cleanup_free uint64_t *addresses = NULL;
+	uint32_t cpus;
+	struct error *error = cpus_possible(plan->host, &cpus);
+
+	if (error)
+		return error;
+	maps->cpu_mask = power_of_two_from(cpus) - 1;
+	slots = xcalloc(maps->cpu_mask + 1, sizeof(*slots));
+	addresses = xcalloc(cpus, sizeof(*addresses));
+	if (!plan->request->command || plan->request->all_tasks)
+		error = preempt_count_addresses(plan->host, addresses, cpus);
+	if (error)
+		log_error(plan->host->log, error, "interrupts that land on lbrtrace itself are not traced");
+	for (uint32_t cpu = 0; cpu < cpus; cpu++)
+		slots[cpu].preempt_count_address = addresses[cpu];
+	return create_data(maps, MAP_CPUS, "lbrtrace_cpus", slots, (maps->cpu_mask + 1) * sizeof(*slots));
+}
+
+static struct error *open_ring(struct maps *maps, const struct plan *plan)
+{
+	uint64_t wanted = plan->request->buffer_size ?: RING_SIZE_DEFAULT << (largest_tail(plan) ? 1 : 0);
+	uint64_t two_records = 2 * (sizeof(struct call_record) + largest_payload(plan) + largest_tail(plan));
+	struct error *error;
+
+	if (wanted > RING_SIZE_MAX)
+		return error_usage("--buffer-size can be at most 1G");
+	maps->ring_size = power_of_two_from(MAX(wanted, MAX(two_records, (uint64_t)getpagesize())));
+	error = create(maps, MAP_EVENTS,
+		       (struct map_shape){ "lbrtrace_events", BPF_MAP_TYPE_RINGBUF, .entries = maps->ring_size });
+	return error && error->code == ENOMEM ? error_fix(error, "give a smaller --buffer-size") : error;
+}
+
+static struct error *open_cgroup(struct maps *maps, const char *path)
+{
+	cleanup_free char *mounted = xasprintf("/sys/fs/cgroup/%s", path);
+	cleanup_close int fd = -1;
+	struct error *error;
+	struct statfs system;
+	uint32_t key = 0;
+
+	/* The path may be a folder, or as /proc/PID/cgroup spells it. */
+	if (statfs(path, &system) || system.f_type != CGROUP2_SUPER_MAGIC)
+		fd = open(mounted, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	else
+		fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0 || fstatfs(fd, &system) || system.f_type != CGROUP2_SUPER_MAGIC)
+		return error_fix(error_new("%s is not a cgroup of version 2", path),
+				 "give a folder under /sys/fs/cgroup, or the path after 0:: in /proc/PID/cgroup");
+	error = create(maps, MAP_CGROUP, (struct map_shape){ "lbrtrace_cgroup", BPF_MAP_TYPE_CGROUP_ARRAY, 4, 4, 1, 0 });
+	if (!error && bpf_map_update_elem(maps->fds[MAP_CGROUP], &key, &fd, BPF_ANY))
+		return error_os(errno, "cannot filter by the cgroup %s", path);
+	return error;
+}
+
+struct error *maps_open(struct maps *maps, const struct plan *plan)
+{
+	const struct request *request = plan->request;
+	uint32_t scratch_size = sizeof(struct scratch) + largest_payload(plan) + largest_tail(plan);
+	struct error *error;
+
+	*maps = (struct maps){ .frame_size = sizeof(struct frame) + largest_payload(plan) };
+	memset(maps->fds, -1, sizeof(maps->fds));
+	error = open_state(maps) ?: open_cpu_slots(maps, plan) ?: open_ring(maps, plan);
+	if (!error)
+		error = create(maps, MAP_SCRATCH,
+			       (struct map_shape){ "lbrtrace_scratch", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t),
+						   scratch_size, SCRATCH_LEVELS, 0 });
+	if (!error && request->command && !request->all_tasks)
+		error = create_data(maps, MAP_COMMAND, "lbrtrace_tasks", NULL, PID_LIMIT / 8);
+	if (!error && request->cgroup)
+		error = open_cgroup(maps, request->cgroup);
+	return error;
+}
+
+/* Every thread may hold a frame, and as many again may start. They are allocated now: a hook must never allocate. */
+static uint32_t frames_wanted(const struct plan *plan)
+{
+	cleanup_free char *path = host_path(plan->host, "/proc/loadavg");
+	cleanup_buffer struct buffer load = { 0 };
+	const char *threads;
+
+	error_free(file_read(path, &load));
+	threads = strchr(buffer_text(&load), '/');
+	return FRAMES_MIN + (threads ? 2 * strtoul(threads + 1, NULL, 10) : 0);
+}
+
+struct error *maps_add_frames(struct maps *maps, const struct plan *plan)
+{
+	struct error *error = create_data(maps, MAP_ZEROS, "lbrtrace_zeros", NULL, maps->frame_size);
+
+	return error ?: create(maps, MAP_FRAMES,
+			       (struct map_shape){ "lbrtrace_frames", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
+						   maps->frame_size, frames_wanted(plan), 0 });
+}
+
+struct error *maps_update_constants(struct maps *maps, const struct buffer *constants)
+{
+	if (constants->size == maps->constants_size)
+		return NULL;
+	maps->constants_size = constants->size;
+	return create_data(maps, MAP_CONSTANTS, "lbrtrace_const", constants->bytes, constants->size);
+}
+
+uint64_t maps_count_open_frames(const struct maps *maps)
+{
+	cleanup_free char *frames = NULL;
+	uint64_t keys[FRAME_BATCH], open_frames = 0;
+	uint32_t position, *from = NULL;
+
+	if (maps->fds[MAP_FRAMES] < 0)
+		return 0;
+	frames = xcalloc(FRAME_BATCH, maps->frame_size);
+	for (int status = 0; !status; from = &position) {
+		uint32_t count = FRAME_BATCH;
+
+		status = bpf_map_lookup_batch(maps->fds[MAP_FRAMES], from, &position, keys, frames, &count, NULL);
+		for (size_t i = 0; i < count && (!status || status == -ENOENT); i++)
+			open_frames += ((const struct frame *)(frames + i * maps->frame_size))->depth;
+	}
+	return open_frames;
+}
+
+void maps_close(struct maps *maps)
+{
+	if (!maps->frame_size)
+		return;
+	if (maps->state)
+		munmap((void *)maps->state, sizeof(*maps->state));
+	for (size_t id = 0; id < MAP_COUNT; id++)
+		close_indirect(&maps->fds[id]);
+}

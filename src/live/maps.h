@@ -1,0 +1,22 @@
+/* The maps of one run. */
+#pragma once
+
+#include "abi/hook.h"
+#include "plan/plan.h"
+
+struct maps {
+	int fds[MAP_COUNT]; /* -1 for one that the run has no use for */
+	volatile struct shared_state *state;
+	uint32_t cpu_mask, ring_size, frame_size;
+	size_t constants_size;
+};
+
+/* Close the maps after a failure too. */
+must_check struct error *maps_open(struct maps *maps, const struct plan *plan);
+/* Frames take megabytes, so they are made only when the first paired hook is loaded. */
+must_check struct error *maps_add_frames(struct maps *maps, const struct plan *plan);
+/* Makes what code has been generated against so far available to the next program. */
+must_check struct error *maps_update_constants(struct maps *maps, const struct buffer *constants);
+/* How many calls have begun and not ended. */
+uint64_t maps_count_open_frames(const struct maps *maps);
+void maps_close(struct maps *maps);

@@ -1,0 +1,50 @@
+#include "live/provider.h"
+
+#include "event/encoder.h"
+#include "host/memory.h"
+#include "host/symbols.h"
+
+#define CODE_SIZE_MAX (4 << 20)
+
+static struct error *provide_code(const struct provider *provider, const struct symbol *symbol)
+{
+	cleanup_free uint8_t *code = NULL;
+	struct error *error;
+
+	if (symbol->size > CODE_SIZE_MAX)
+		return NULL;
+	code = xmalloc(symbol->size);
+	error = kernel_read(provider->host, symbol->start, code, symbol->size);
+	if (!error)
+		return encode_code(provider->sink, symbol->start, code, symbol->size);
+	log_debug(provider->host->log, "no code for %s: %s", symbol->name, error->message);
+	error_free(error);
+	return NULL;
+}
+
+static struct error *answer(const struct provider *provider, enum catalog_need need, uint64_t address)
+{
+	const struct symbol *symbol = kernel_symbol_at(provider->host, address);
+	struct source_line line = { 0 };
+
+	if (!symbol)
+		return NULL;
+	if (need == NEED_SYMBOL)
+		return encode_symbol(provider->sink, symbol);
+	if (need == NEED_CODE)
+		return provide_code(provider, symbol);
+	return kernel_line_at(provider->host, address, &line) ? encode_line(provider->sink, address, &line) : NULL;
+}
+
+static void provide(void *context, enum catalog_need need, uint64_t address)
+{
+	struct provider *provider = context;
+	struct error *error = answer(provider, need, address);
+
+	provider->error = error_first(provider->error, error);
+}
+
+struct catalog_provider provider_for_catalog(struct provider *provider)
+{
+	return (struct catalog_provider){ provide, provider };
+}

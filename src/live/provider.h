@@ -1,0 +1,13 @@
+/* Answers a catalog's questions from the running machine, as records, so that a recording holds the answers too. */
+#pragma once
+
+#include "event/catalog.h"
+#include "host/host.h"
+
+struct provider {
+	struct host *host;
+	const struct record_sink *sink;
+	struct error *error; /* the first that the sink gave; the owner takes it */
+};
+
+struct catalog_provider provider_for_catalog(struct provider *provider);

@@ -1,0 +1,88 @@
+#include "live/signals.h"
+
+#include <errno.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+/* A signal handler can reach nothing but globals. */
+static volatile sig_atomic_t last_signal, signal_count, from_terminal, watched_child;
+static volatile uint32_t *volatile armed_flag;
+
+static void disarm(int signal_number)
+{
+	(void)signal_number;
+	if (armed_flag)
+		*armed_flag = 0;
+}
+
+static void on_stop(int signal_number, siginfo_t *info, void *context)
+{
+	(void)context;
+	disarm(signal_number);
+	last_signal = signal_number;
+	from_terminal = info->si_code == SI_KERNEL && signal_number == SIGINT;
+	signal_count++;
+}
+
+static void on_child(int signal_number)
+{
+	int saved_errno = errno;
+	siginfo_t info = { 0 };
+
+	if (watched_child && !waitid(P_PID, watched_child, &info, WEXITED | WNOHANG | WNOWAIT) && info.si_pid)
+		disarm(signal_number);
+	errno = saved_errno;
+}
+
+void signals_catch(void)
+{
+	struct sigaction action = { .sa_sigaction = on_stop, .sa_flags = SA_SIGINFO | SA_RESTART }, hangup;
+
+	/* A shell starts background jobs with SIGINT ignored, and scripts still expect it to stop a tracer. */
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaction(SIGHUP, &action, NULL);
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = on_child, .sa_flags = SA_RESTART }, NULL);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = disarm, .sa_flags = SA_RESTART }, NULL);
+}
+
+int stop_signal(void)
+{
+	return last_signal;
+}
+
+unsigned int stop_signal_count(void)
+{
+	return signal_count;
+}
+
+bool stop_signal_from_terminal(void)
+{
+	return from_terminal;
+}
+
+static void set_alarm(uint64_t nanoseconds)
+{
+	uint64_t microseconds = (nanoseconds + 999) / 1000;
+	struct itimerval timer = { .it_value = { (time_t)(microseconds / 1000000), (long)(microseconds % 1000000) } };
+
+	setitimer(ITIMER_REAL, &timer, NULL);
+}
+
+void signals_disarm(volatile uint32_t *armed, pid_t child, uint64_t duration_ns)
+{
+	armed_flag = armed;
+	watched_child = child;
+	set_alarm(duration_ns);
+	/* Either may have come just before. */
+	if (last_signal)
+		disarm(last_signal);
+	on_child(SIGCHLD);
+}
+
+void signals_forget(void)
+{
+	armed_flag = NULL;
+	set_alarm(0);
+}

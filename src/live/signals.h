@@ -1,0 +1,23 @@
+/*
+ * The signals that end a run. Their handlers disarm the hooks at once, even while lbrtrace is blocked writing,
+ * so that what is counted ends where the user ended it.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "base/memory.h"
+
+/* Catches SIGINT, SIGTERM and SIGHUP, the last unless nohup has it ignored. */
+void signals_catch(void);
+/* The last of those that came, or 0. */
+int stop_signal(void);
+/* How many came. */
+unsigned int stop_signal_count(void);
+/* Whether it came from the terminal, which then sent it to a traced command too. */
+bool stop_signal_from_terminal(void);
+
+/* From now on a stop signal, the end of `child` (0 for none) or of `duration_ns` (0 for none) clears `*armed`. */
+void signals_disarm(volatile uint32_t *armed, pid_t child, uint64_t duration_ns);
+/* Call before `armed` is unmapped. */
+void signals_forget(void);

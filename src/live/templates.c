@@ -1,0 +1,52 @@
+#include "live/templates.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+
+#include "bpf/hooks.skeleton.h"
+
+static const char *const names[TEMPLATE_COUNT] = {
+	[TEMPLATE_SINGLE] = "on_single", [TEMPLATE_ENTRY] = "on_entry",		[TEMPLATE_EXIT] = "on_exit",
+	[TEMPLATE_FORK] = "on_fork",	 [TEMPLATE_TASK_FREE] = "on_task_free",
+};
+
+/* libbpf hands out relocated code only as it is about to load it, so it gets an empty program to load instead. */
+static int keep_code(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
+{
+	struct bpf_insn empty[] = { { .code = BPF_ALU64 | BPF_MOV }, { .code = BPF_JMP | BPF_EXIT } };
+	struct templates *templates = (struct templates *)cookie;
+	size_t count = bpf_program__insn_cnt(program);
+
+	for (size_t id = 0; id < TEMPLATE_COUNT; id++)
+		if (!strcmp(bpf_program__name(program), names[id]))
+			templates->code[id] = (instruction_vec){
+				xmemdup(bpf_program__insns(program), count * sizeof(struct bpf_insn)), count, count
+			};
+	options->func_info = options->line_info = NULL;
+	options->func_info_cnt = options->line_info_cnt = 0;
+	return bpf_program__set_insns(program, empty, COUNT_OF(empty));
+}
+
+struct error *templates_open(struct templates *templates)
+{
+	LIBBPF_OPTS(libbpf_prog_handler_opts, handling, .cookie = (long)templates, .prog_prepare_load_fn = keep_code);
+	int handler = libbpf_register_prog_handler("lbrtrace", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &handling);
+	size_t size;
+	const void *bytes = hooks__elf_bytes(&size);
+	struct bpf_object *object = handler < 0 ? NULL : bpf_object__open_mem(bytes, size, NULL);
+	int status = object ? bpf_object__load(object) : -errno;
+
+	bpf_object__close(object);
+	libbpf_unregister_prog_handler(handler);
+	if (status)
+		return error_fix(error_os(-status, "cannot fit the BPF programs to this kernel"), "-v shows the details");
+	return NULL;
+}
+
+void templates_close(struct templates *templates)
+{
+	for (size_t id = 0; id < TEMPLATE_COUNT; id++)
+		vec_free(&templates->code[id]);
+}

@@ -1,0 +1,190 @@
+#include "live/tracer.h"
+
+#include <errno.h>
+#include <linux/membarrier.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "event/encoder.h"
+#include "host/features.h"
+#include "host/symbols.h"
+#include "host/types.h"
+#include "live/signals.h"
+
+#define SETTLE_MS 50
+
+static struct error *check_machine(struct host *host, const struct request *request)
+{
+	struct type_library *library;
+	const char *path;
+
+	vec_each (pid, &request->pids)
+		if (kill((pid_t)*pid, 0) && errno == ESRCH)
+			return error_fix(error_new("there is no process %d", (int)*pid), "check --filter-pid with ps");
+	return feature_require(host, FEATURE_BPF) ?: kernel_types(host, NULL, &library)
+						  ?: host->vmlinux ? kernel_debug_file(host, NULL, &path) : NULL;
+}
+
+static struct error *choose_source(struct tracer *tracer, enum branch_source *source)
+{
+	const struct request *request = tracer->plan.request;
+	struct host *host = tracer->plan.host;
+	struct error *error;
+
+	*source = SOURCE_NONE;
+	if (request->source == SOURCE_NONE)
+		return NULL;
+	error = lbr_open(host, request->branch_filter, &tracer->lbr);
+	if (!error)
+		*source = SOURCE_LBR;
+	else if (request->source == SOURCE_LBR)
+		return error_wrap(error, "no usable LBR");
+	else
+		log_error(host->log, error, "no usable LBR, so calls are shown without branches");
+	return NULL;
+}
+
+struct error *tracer_plan(struct tracer *tracer, struct host *host, const struct request *request)
+{
+	struct error *error = request->command ? command_find(&tracer->command, request->command) : NULL;
+	enum branch_source source;
+
+	error = error ?: check_machine(host, request) ?: plan_match(&tracer->plan, host, request);
+	error = error ?: choose_source(tracer, &source);
+	return error ?: plan_mechanisms(&tracer->plan, source);
+}
+
+static struct session describe_session(const struct tracer *tracer)
+{
+	struct session session = { .source = tracer->plan.source, .filter = tracer->plan.request->branch_filter };
+	struct timespec now;
+	struct tm local;
+
+	if (tracer->lbr)
+		session.lbr = *lbr_setup(tracer->lbr);
+	clock_gettime(CLOCK_REALTIME, &now);
+	session.realtime_offset_ns = (int64_t)(now.tv_sec * NS_PER_SECOND + now.tv_nsec - monotonic_ns());
+	session.utc_offset_seconds = localtime_r(&now.tv_sec, &local) ? local.tm_gmtoff : 0;
+	return session;
+}
+
+struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sink, struct catalog *catalog)
+{
+	struct session session = describe_session(tracer);
+	struct error *error;
+
+	signals_catch();
+	raise_descriptor_limit();
+	tracer->provider = (struct provider){ .host = tracer->plan.host, .sink = sink };
+	catalog_set_provider(catalog, provider_for_catalog(&tracer->provider));
+	error = loader_open(&tracer->loader, &tracer->plan) ?: ring_open(&tracer->ring, &tracer->loader.maps, sink);
+	error = error ?: hooks_attach(&tracer->hooks, &tracer->loader) ?: encode_session(sink, &session);
+	vec_each (target, &tracer->plan.targets)
+		if (!error && !(*target)->skipped)
+			error = encode_probe(sink, &(*target)->probe);
+	return explain_denial(tracer->plan.host, error);
+}
+
+static struct error *pass_on_events(struct tracer *tracer)
+{
+	const struct record_sink *sink = tracer->ring.sink;
+
+	return ring_drain(&tracer->ring) ?: take(tracer->provider.error) ?: sink->flush(sink->context);
+}
+
+/* Hooks that saw the state armed may still be running. They run under RCU, and this waits for a grace period. */
+static void wait_for_running_hooks(void)
+{
+	if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0))
+		poll(NULL, 0, SETTLE_MS);
+}
+
+static uint64_t count_skipped_hits(const struct tracer *tracer)
+{
+	return loader_count_missed(&tracer->loader) + hooks_count_missed(&tracer->hooks);
+}
+
+static struct error *stream_events(struct tracer *tracer)
+{
+	uint64_t limit = tracer->plan.request->event_limit;
+
+	while (tracer->loader.maps.state->armed && (!limit || tracer->ring.events < limit)) {
+		struct error *error;
+
+		ring_wait(&tracer->ring);
+		error = pass_on_events(tracer);
+		if (error)
+			return error;
+		if (tracer->lbr)
+			lbr_maintain(tracer->lbr);
+	}
+	return NULL;
+}
+
+static void announce(const struct tracer *tracer)
+{
+	const struct plan *plan = &tracer->plan;
+	cleanup_buffer struct buffer line = { 0 };
+	size_t count = plan_traced_count(plan);
+
+	plan_announce(plan);
+	vec_each (target, &plan->targets)
+		if (count == 1 && !(*target)->skipped)
+			put_text(&line, (*target)->probe.name);
+	if (count > 1)
+		put_format(&line, "%zu probes", count);
+	if (tracer->lbr)
+		put_format(&line, ", branches from LBR (%u entries)", lbr_setup(tracer->lbr)->depth);
+	else
+		put_text(&line, ", without branches");
+	log_notice(plan->host->log, "tracing %s%s", buffer_text(&line), tracer->command.path ? "" : "; Ctrl-C stops");
+}
+
+struct error *tracer_run(struct tracer *tracer)
+{
+	volatile struct shared_state *state = tracer->loader.maps.state;
+	const struct record_sink *sink = tracer->ring.sink;
+	uint64_t skipped_before = count_skipped_hits(tracer), skipped;
+	struct error *error;
+
+	/* Whoever waits for the announcement may act at once, so it comes after arming. */
+	state->armed = !tracer->command.path;
+	announce(tracer);
+	error = tracer->command.path ? command_start(&tracer->command, &state->armed) : NULL;
+	if (error)
+		return error;
+	signals_disarm(&state->armed, tracer->command.pid, tracer->plan.request->duration_ns);
+	error = stream_events(tracer);
+	state->armed = false;
+	skipped = count_skipped_hits(tracer) - skipped_before;
+	wait_for_running_hooks();
+	error = error ?: pass_on_events(tracer);
+	tracer->summary = (struct summary){
+		.events = tracer->ring.events,
+		.lost = state->lost,
+		.missed = state->missed + skipped,
+		.unmatched = state->unmatched + maps_count_open_frames(&tracer->loader.maps),
+	};
+	return error ?: encode_summary(sink, &tracer->summary) ?: sink->flush(sink->context);
+}
+
+int tracer_close(struct tracer *tracer)
+{
+	int status = 0;
+
+	signals_forget();
+	hooks_detach(&tracer->hooks);
+	ring_close(&tracer->ring);
+	loader_close(&tracer->loader);
+	if (tracer->lbr)
+		lbr_close(tracer->lbr);
+	if (tracer->command.pid)
+		status = command_wait(&tracer->command, tracer->plan.host->log);
+	command_free(&tracer->command);
+	error_free(tracer->provider.error);
+	plan_free(&tracer->plan);
+	return status;
+}

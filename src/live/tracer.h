@@ -1,0 +1,30 @@
+/* One live run, from a request to the end of its record stream. */
+#pragma once
+
+#include "event/event.h"
+#include "live/attach.h"
+#include "live/command.h"
+#include "live/lbr.h"
+#include "live/provider.h"
+#include "live/ring.h"
+
+/* Start with a zeroed one, take the steps in order, and close it after whichever was the last. */
+struct tracer {
+	struct plan plan;
+	struct command command;
+	struct lbr *lbr;
+	struct loader loader;
+	struct hooks hooks;
+	struct ring ring;
+	struct provider provider;
+	struct summary summary;
+};
+
+/* Makes the plan and picks the branch source. Attaches nothing. */
+must_check struct error *tracer_plan(struct tracer *tracer, struct host *host, const struct request *request);
+/* Attaches, still disarmed, and starts the stream with what describes the run. `catalog` is the stream's. */
+must_check struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sink, struct catalog *catalog);
+/* Arms, starts the command, and streams until something ends the run. The stream ends with the summary. */
+must_check struct error *tracer_run(struct tracer *tracer);
+/* Detaches, then waits for the command if one is running. Returns its status, or 0. */
+int tracer_close(struct tracer *tracer);

@@ -1,0 +1,63 @@
+/* The kernel functions that are never probed, because a hook on them can hang the machine or hit itself. */
+#include "base/text.h"
+#include "plan/matchers.h"
+
+struct denial {
+	const char *reason;
+	const char *const *patterns;
+};
+
+#define PATTERNS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static const struct denial denials[] = {
+	{ "it is part of spinlocks, which hooks take themselves",
+	  PATTERNS("_raw_spin_*", "_raw_read_*", "_raw_write_*", "do_raw_*", "*queued_spin_*", "queued_read_lock*",
+		   "queued_write_lock*", "*resilient_*spin*", "pv_hash", "pv_unhash", "kvm_wait", "kvm_kick_cpu",
+		   "*pv_*vcpu_is_preempted*", "*kvm_vcpu_is_preempted", "in_lock_functions", "lock_acquire", "lock_release",
+		   "lockdep_*") },
+	{ "it is part of RCU, which every hook runs under",
+	  PATTERNS("rcu_*", "__rcu_*", "ct_irq_*", "ct_nmi_*", "ct_idle_*", "*context_tracking*") },
+	{ "hooks call it on their way in or out",
+	  PATTERNS("migrate_disable", "migrate_enable", "preempt_count_*", "preempt_schedule*",
+		   "*debug_smp_processor_id", "*sched_clock*", "*_cant_sleep", "*_cant_migrate") },
+	{ "it is part of the machinery that runs hooks",
+	  PATTERNS("__bpf_prog_enter*", "__bpf_prog_exit*", "__bpf_tramp_*", "bpf_trampoline_*", "trace_call_bpf",
+		   "*kprobe*", "*kretprobe*", "*fprobe*", "*rethook*", "*ftrace*", "*fgraph*", "*objpool*", "*text_poke*",
+		   "poke_int3_*", "do_sync_core", "*optprobe*", "optimized_callback", "*bpf_prog_inc_misses*") },
+	{ "lbrtrace's own hooks call it",
+	  PATTERNS("bpf_get_current_*", "bpf_get_smp_processor_id", "bpf_ktime_get_*", "ktime_get_mono_fast_ns",
+		   "bpf_get_attach_cookie*", "bpf_get_func_ip*", "*bpf_get_stack*", "bpf_probe_read*",
+		   "bpf_get_branch_snapshot", "*_snapshot_*branch_stack", "*bpf_ringbuf_*", "bpf_current_task_under_cgroup",
+		   "bpf_map_lookup_elem", "bpf_map_update_elem", "bpf_map_delete_elem", "*htab_*", "lookup_*elem_raw",
+		   "*array_map_lookup_elem", "*pcpu_freelist_*", "*_nofault", "*_nofault_allowed", "*irq_work_queue*",
+		   "arch_irq_work_raise") },
+	{ "it is the XDP dispatcher, whose entry the kernel patches for its own use", PATTERNS("bpf_dispatcher_*") },
+	{ "it runs while the CPU is idle, starting or stopping, when hooks are not safe",
+	  PATTERNS("*default_idle*", "arch_cpu_idle*", "*mwait_idle*", "intel_idle*", "acpi_idle_*", "acpi_safe_halt",
+		   "cpu_idle_poll", "poll_idle", "cpuidle_enter*", "*play_dead*", "start_secondary", "cpu_init*",
+		   "stop_this_cpu", "*_processor_state", "machine_kexec", "relocate_kernel") },
+	{ "it switches stacks, so its return belongs to another task", PATTERNS("__switch_to*", "ret_from_fork*") },
+};
+
+/* A pattern that starts with a star makes fnmatch() slow, and all of these are plain words between stars. */
+static bool matches(const char *pattern, const char *name)
+{
+	char word[32];
+	size_t length;
+
+	if (*pattern != '*')
+		return *pattern == *name && glob_match(pattern, name);
+	length = strcspn(pattern + 1, "*");
+	memcpy(word, pattern + 1, length);
+	word[length] = '\0';
+	return strstr(name, word) && glob_match(pattern, name);
+}
+
+const char *denial_reason(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(denials); i++)
+		for (const char *const *pattern = denials[i].patterns; *pattern; pattern++)
+			if (matches(*pattern, name))
+				return denials[i].reason;
+	return NULL;
+}

@@ -1,0 +1,92 @@
+#include "plan/gather.h"
+
+#include <sys/user.h>
+
+/* A kprobe's context starts like the registers that ptrace shows. */
+#define SAVED(name) ((int32_t)offsetof(struct user_regs_struct, name))
+
+static void copy_word(struct assembler *out, int32_t from_context, uint32_t to_payload)
+{
+	asm_load(out, 8, BPF_REG_1, REG_CONTEXT, from_context);
+	asm_store(out, 8, REG_CALL, in_payload(to_payload), BPF_REG_1);
+}
+
+/* Copies `size` bytes from the address in r3. */
+static void copy_memory(struct assembler *out, uint32_t size, uint32_t to_payload)
+{
+	asm_address(out, BPF_REG_1, REG_CALL, in_payload(to_payload));
+	asm_constant(out, BPF_REG_2, size);
+	asm_call(out, BPF_FUNC_probe_read_kernel);
+}
+
+/* Whether the verifier lets a program load such a value straight from a trampoline's context. */
+static bool loads_directly(const struct target *target, const struct type *type)
+{
+	if (target->program || type->size > 8)
+		return false;
+	if (type->kind == TYPE_POINTER)
+		return type->target->kind == TYPE_VOID || (type->target->kind == TYPE_STRUCT && type->target->size);
+	return type_is_integer(type);
+}
+
+static void gather_from_trampoline(const struct target *target, size_t index, struct assembler *out)
+{
+	const struct field *field = &target->probe.fields[index];
+
+	for (uint32_t word = 0; word < target->locations[index].words; word++) {
+		uint32_t offset = field->offset + 8 * word, slot = (offset - ARGUMENTS_OFFSET) / 8;
+
+		if (loads_directly(target, field->type)) {
+			copy_word(out, (int32_t)(8 * slot), offset);
+			continue;
+		}
+		asm_alu(out, BPF_MOV, BPF_REG_1, REG_CONTEXT);
+		asm_constant(out, BPF_REG_2, slot);
+		asm_address(out, BPF_REG_3, REG_CALL, in_payload(offset));
+		asm_call(out, BPF_FUNC_get_func_arg);
+	}
+}
+
+static void gather_from_registers(const struct target *target, size_t index, struct assembler *out)
+{
+	static const int32_t registers[ARGUMENT_REGISTERS] = { SAVED(rdi), SAVED(rsi), SAVED(rdx),
+							       SAVED(rcx), SAVED(r8),  SAVED(r9) };
+	const struct argument_location *location = &target->locations[index];
+	uint32_t offset = target->probe.fields[index].offset;
+
+	if (location->home == IN_REGISTERS) {
+		for (uint32_t word = 0; word < location->words; word++)
+			copy_word(out, registers[location->index + word], offset + 8 * word);
+		return;
+	}
+	asm_load(out, 8, BPF_REG_3, REG_CONTEXT, SAVED(rsp));
+	asm_alu_imm(out, BPF_ADD, BPF_REG_3, (int32_t)(8 * (location->index + 1)));
+	copy_memory(out, 8 * location->words, offset);
+}
+
+void gather_arguments(const struct target *target, struct assembler *out)
+{
+	for (size_t i = 0; i < target->parameter_count; i++)
+		(target->probe.mechanism == VIA_FENTRY ? gather_from_trampoline : gather_from_registers)(target, i, out);
+}
+
+void gather_result(const struct target *target, struct assembler *out)
+{
+	const struct field *result = probe_result(&target->probe);
+
+	if (target->probe.mechanism == VIA_FENTRY) {
+		if (!result)
+			return;
+		asm_alu(out, BPF_MOV, BPF_REG_1, REG_CONTEXT);
+		asm_address(out, BPF_REG_2, REG_CALL, in_payload(RESULT_OFFSET));
+		asm_call(out, BPF_FUNC_get_func_ret);
+	} else if (result && target->result_home == RESULT_IN_MEMORY) {
+		asm_load(out, 8, BPF_REG_3, REG_CONTEXT, SAVED(rax));
+		copy_memory(out, result->type->size, result->offset);
+	} else {
+		/* For a void function too, so that more functions share one program. */
+		copy_word(out, SAVED(rax), RESULT_OFFSET);
+		if (result && result->type->size > 8)
+			copy_word(out, SAVED(rdx), RESULT_OFFSET + 8);
+	}
+}

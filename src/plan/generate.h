@@ -1,0 +1,24 @@
+/* The code that templates call, generated per run and per target. See `enum generated`. */
+#pragma once
+
+#include "base/assembler.h"
+#include "plan/plan.h"
+
+/* Which hook of a target a program is. */
+enum stage {
+	STAGE_ONLY_ENTRY,
+	STAGE_ONLY_EXIT,
+	STAGE_PAIRED_ENTRY,
+	STAGE_PAIRED_EXIT,
+};
+
+static inline bool stage_is_exit(enum stage stage)
+{
+	return stage == STAGE_ONLY_EXIT || stage == STAGE_PAIRED_EXIT;
+}
+
+/* These leave `out` empty if there is nothing to test. */
+void generate_pid_filter(const struct request *request, struct assembler *out);
+must_check struct error *generate_comm_filter(struct plan *plan, struct assembler *out);
+
+void generate_examine(const struct plan *plan, const struct target *target, enum stage stage, struct assembler *out);

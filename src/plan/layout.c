@@ -1,0 +1,126 @@
+/* Decides what of a call goes into its payload, and where. */
+#include <linux/bpf.h>
+
+#include "abi/record.h"
+#include "base/text.h"
+#include "plan/matchers.h"
+#include "type/print.h"
+
+static bool mentions_any(const char *name, const char *const *words)
+{
+	for (; name && *words; words++)
+		if (strstr(name, *words))
+			return true;
+	return false;
+}
+
+static bool points_to_chars(const struct type *type)
+{
+	return type->kind == TYPE_POINTER && type->target->is_char;
+}
+
+/* A buffer that is being filled, or that comes with a length, need not end in a NUL and stays a pointer. */
+static bool is_string_parameter(struct members parameters, size_t index)
+{
+	static const char *const lengths[] = { "len", "count", "size", "bytes", "cnt", NULL };
+	static const char *const texts[] = { "name", "path", "str", "fmt", "type", NULL };
+	const struct member *parameter = &parameters.items[index];
+	const struct member *next = index + 1 < parameters.count ? parameter + 1 : NULL;
+	bool sounds_like_text = mentions_any(parameter->name, texts);
+
+	if (!points_to_chars(parameter->type))
+		return false;
+	if (next && type_is_integer(next->type) && mentions_any(next->name, lengths))
+		return false;
+	return parameter->type->target->is_const || sounds_like_text;
+}
+
+static enum field_format number_format(const struct type *type, const char *name)
+{
+	return type->kind == TYPE_INT && type->size <= 8 && value_prefers_hex(type, name) ? FORMAT_HEX : FORMAT_BY_TYPE;
+}
+
+static enum field_format result_format(const struct target *target, const struct type *type)
+{
+	const struct program *program = target->program;
+
+	if (program && target->btf_id == program->functions[0].btf_id && type->size == 4) {
+		if (program->type == BPF_PROG_TYPE_XDP)
+			return FORMAT_XDP_VERDICT;
+		if (program->type == BPF_PROG_TYPE_SCHED_CLS || program->type == BPF_PROG_TYPE_SCHED_ACT)
+			return FORMAT_TC_VERDICT;
+	}
+	return points_to_chars(type) && type->target->is_const ? FORMAT_STRING : number_format(type, NULL);
+}
+
+static const struct type *raw_prototype(void)
+{
+	static const struct member registers[ARGUMENT_REGISTERS] = {
+		{ .type = &type_register }, { .type = &type_register }, { .type = &type_register },
+		{ .type = &type_register }, { .type = &type_register }, { .type = &type_register },
+	};
+	static const struct type prototype = {
+		.kind = TYPE_FUNCTION,
+		.name = "unknown",
+		.target = &type_register,
+		.members = { registers, ARGUMENT_REGISTERS },
+	};
+
+	return &prototype;
+}
+
+static void reserve_strings(struct probe *probe)
+{
+	for (struct field *field = probe->fields; field < probe->fields + probe->field_count; field++) {
+		if (field->format != FORMAT_STRING)
+			continue;
+		field->capture = probe->payload_size;
+		field->capture_room = STRING_ROOM;
+		probe->payload_size += sizeof(struct capture) + STRING_ROOM;
+	}
+}
+
+static void add_parameters(struct plan *plan, struct target *target, struct members parameters)
+{
+	struct probe *probe = &target->probe;
+
+	for (size_t i = 0; i < parameters.count && target->locations[i].home != UNREACHABLE; i++) {
+		const struct member *parameter = &parameters.items[i];
+		bool is_string = is_string_parameter(parameters, i);
+
+		probe->fields[probe->field_count++] = (struct field){
+			.name = parameter->name ?: arena_printf(&plan->arena, "arg%zu", i),
+			.type = parameter->type,
+			.format = is_string ? FORMAT_STRING : number_format(parameter->type, parameter->name),
+			.offset = probe->payload_size,
+		};
+		probe->payload_size += 8 * target->locations[i].words;
+	}
+	target->parameter_count = probe->field_count;
+}
+
+void layout_function(struct plan *plan, struct target *target)
+{
+	const struct type *prototype = target->prototype ?: raw_prototype();
+	struct members parameters = type_members(prototype);
+	struct probe *probe = &target->probe;
+
+	target->locations = arena_alloc(&plan->arena, parameters.count * sizeof(*target->locations));
+	target->result_home = convention_locate(prototype, target->locations);
+	probe->fields = arena_alloc(&plan->arena, (parameters.count + 1) * sizeof(*probe->fields));
+	probe->payload_size = ARGUMENTS_OFFSET;
+	add_parameters(plan, target, parameters);
+	if (target->result_home == RESULT_IN_REGISTERS || target->result_home == RESULT_IN_MEMORY) {
+		struct field *result = &probe->fields[probe->field_count++];
+
+		*result = (struct field){ .name = "retval", .type = prototype->target, .role = FIELD_RESULT };
+		result->format = result_format(target, prototype->target);
+		if (target->result_home == RESULT_IN_MEMORY) {
+			result->offset = probe->payload_size;
+			probe->payload_size += ROUND_UP(result->type->size, 8);
+		}
+	}
+	reserve_strings(probe);
+	if (probe->payload_size > PAYLOAD_MAX)
+		target_skip(plan, target, "its arguments take more than %d bytes", PAYLOAD_MAX);
+}

@@ -1,0 +1,60 @@
+/* -p: loaded BPF programs and their subprograms. */
+#include "base/text.h"
+#include "host/features.h"
+#include "plan/matchers.h"
+
+static void check_tail_calls(struct plan *plan, struct target *target, bool is_main)
+{
+	const struct program *program = target->program;
+
+	if (is_main && program_is_tail_called(plan->host, program))
+		log_notice(plan->host->log,
+			   "%s is in a tail-call map: a tail call jumps past its hook, so those runs never fire; trace "
+			   "the program that makes the call",
+			   program->name);
+	if (!is_main && program->makes_tail_calls && feature_lack(plan->host, FEATURE_TAIL_CALL_SAFE_TRAMPOLINE))
+		target_skip(plan, target,
+			    "%s makes tail calls, and on this kernel a hook on its subprogram can make it loop forever; "
+			    "trace the main function",
+			    program->name);
+}
+
+static struct target *add_function(struct plan *plan, const struct program_function *function)
+{
+	const struct program *program = function->program;
+	struct target *target = plan_add_target(plan, PROBE_BPF_FUNCTION, function->symbol.name, function->symbol.start);
+
+	target->program = program;
+	target->btf_id = function->btf_id;
+	target->prototype = function->prototype;
+	if (!function->prototype)
+		target_skip(plan, target, "program %u was loaded without BTF, which a hook needs; compile it with -g",
+			    program->id);
+	layout_function(plan, target);
+	check_tail_calls(plan, target, function == program->functions);
+	vec_each (other, &plan->targets)
+		if (*other != target && (*other)->program && text_equal((*other)->probe.name, target->probe.name))
+			(*other)->probe.has_namesake = target->probe.has_namesake = true;
+	return target;
+}
+
+struct error *match_programs(struct plan *plan, const char *word, struct table *seen)
+{
+	cleanup_vec program_function_vec functions = { 0 };
+	struct error *error = programs_select(plan->host, word, &functions);
+
+	if (error)
+		return error;
+	vec_each (each, &functions) {
+		const struct program_function *function = *each;
+		struct target *target = table_get(seen, (uintptr_t)function);
+
+		if (glob_match_any(&plan->request->excluded, function->symbol.name))
+			continue;
+		if (target)
+			plan_reuse_target(plan, target);
+		else
+			table_put(seen, (uintptr_t)function, add_function(plan, function));
+	}
+	return NULL;
+}

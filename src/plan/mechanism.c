@@ -1,0 +1,90 @@
+/* Chooses the cheapest way to attach that a target allows. */
+#include "host/features.h"
+#include "host/symbols.h"
+#include "plan/plan.h"
+
+/*
+ * A trampoline is cheapest per call and spends the fewest LBR entries, but each costs a program load and a text
+ * patch. Past these counts kprobe.multi, with one link for all, is the better trade.
+ */
+#define TRAMPOLINES_MAX 16
+#define TRAMPOLINES_MAX_WITH_LBR 128
+
+static const char *lack_text(struct plan *plan, const struct error *lack)
+{
+	return arena_printf(&plan->arena, "%s%s%s", lack->message, lack->fix ? "; " : "", lack->fix ?: "");
+}
+
+static const char *trampoline_obstacle(struct plan *plan, const struct target *target)
+{
+	const struct error *lack = feature_lack(plan->host, FEATURE_FENTRY);
+
+	if (lack)
+		return lack_text(plan, lack);
+	if (target->no_trampoline || target->program)
+		return target->no_trampoline;
+	if (!convention_trampoline_obstacle(target->prototype, ARGUMENT_REGISTERS))
+		return NULL;
+	return convention_trampoline_obstacle(
+		target->prototype, feature_lack(plan->host, FEATURE_FENTRY_12_ARGUMENTS) ? ARGUMENT_REGISTERS : 12);
+}
+
+static void fall_back_on_kprobe(struct plan *plan, struct target *target)
+{
+	const struct error *lack = target->program ? NULL : feature_lack(plan->host, FEATURE_KPROBE);
+
+	if (target->program)
+		target_skip(plan, target, "%s", target->no_trampoline);
+	else if (lack)
+		target_skip(plan, target, "neither fentry (%s) nor a kprobe (%s) can take it", target->no_trampoline,
+			    lack_text(plan, lack));
+	else
+		log_debug(plan->host->log, "using a kprobe for %s: %s", target->probe.name, target->no_trampoline);
+	target->probe.mechanism = VIA_KPROBE;
+}
+
+static bool prefers_one_link(struct plan *plan)
+{
+	size_t functions = 0;
+
+	vec_each (target, &plan->targets)
+		functions += !(*target)->skipped && (*target)->probe.kind == PROBE_KERNEL_FUNCTION;
+	return functions > (plan->source == SOURCE_LBR ? TRAMPOLINES_MAX_WITH_LBR : TRAMPOLINES_MAX) &&
+	       !feature_lack(plan->host, FEATURE_KPROBE_MULTI);
+}
+
+struct error *plan_mechanisms(struct plan *plan, enum branch_source source)
+{
+	bool one_link;
+
+	plan->source = source;
+	one_link = prefers_one_link(plan);
+	plan->returns_by_function_graph = one_link && kernel_symbol_address(plan->host, NULL, "fprobe_return");
+	vec_each (each, &plan->targets) {
+		struct target *target = *each;
+
+		if (target->skipped)
+			continue;
+		if (one_link && target->probe.kind == PROBE_KERNEL_FUNCTION) {
+			target->probe.mechanism = VIA_KPROBE_MULTI;
+			continue;
+		}
+		target->probe.mechanism = VIA_FENTRY;
+		target->no_trampoline = trampoline_obstacle(plan, target);
+		if (target->no_trampoline)
+			fall_back_on_kprobe(plan, target);
+	}
+	return plan_check(plan);
+}
+
+void plan_demote(struct plan *plan, struct target *target, struct error *refusal)
+{
+	const char *reason = error_to_text(explain_denial(plan->host, refusal), &plan->arena);
+
+	if (target->probe.mechanism != VIA_FENTRY) {
+		target_skip(plan, target, "%s", reason);
+		return;
+	}
+	target->no_trampoline = reason;
+	fall_back_on_kprobe(plan, target);
+}

@@ -1,0 +1,154 @@
+#include "plan/plan.h"
+
+#include "base/text.h"
+#include "plan/matchers.h"
+#include "type/errno.h"
+
+#define SKIPS_NAMED_MAX 5
+
+struct target *plan_add_target(struct plan *plan, enum probe_kind kind, const char *name, uint64_t address)
+{
+	struct target *target = arena_new(&plan->arena, struct target);
+
+	vec_push(&plan->targets, target);
+	target->probe = (struct probe){ .id = plan->targets.count, .kind = kind, .name = name, .address = address };
+	plan_reuse_target(plan, target);
+	return target;
+}
+
+void plan_reuse_target(struct plan *plan, struct target *target)
+{
+	vec_push(&vec_last(&plan->selections)->targets, target);
+}
+
+void target_skip(struct plan *plan, struct target *target, const char *format, ...)
+{
+	cleanup_free char *reason = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	reason = xvasprintf(format, arguments);
+	va_end(arguments);
+	if (!target->skipped)
+		target->skipped = arena_strdup(&plan->arena, reason);
+}
+
+static void require_errno_result(struct plan *plan, struct target *target)
+{
+	const struct field *result = probe_result(&target->probe);
+
+	if (!result)
+		target_skip(plan, target, "it returns nothing that --errors could test");
+	else if (!type_can_hold_errno(result->type))
+		target_skip(plan, target, "it returns %s, which holds no errno for --errors", result->type->name);
+}
+
+struct error *plan_match(struct plan *plan, struct host *host, const struct request *request)
+{
+	const struct {
+		const string_vec *words;
+		struct error *(*match)(struct plan *plan, const char *word, struct table *seen);
+	} kinds[] = {
+		{ &request->kernel_functions, match_kernel_functions },
+		{ &request->programs, match_programs },
+	};
+
+	*plan = (struct plan){ .host = host, .request = request };
+	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+		cleanup(table_free) struct table seen = { 0 };
+
+		vec_each (word, kinds[i].words) {
+			struct error *error;
+
+			vec_push(&plan->selections, { .word = *word });
+			error = kinds[i].match(plan, *word, &seen);
+			if (error)
+				return error;
+		}
+	}
+	vec_each (target, &plan->targets)
+		if (request->errors.enabled)
+			require_errno_result(plan, *target);
+	return plan_check(plan);
+}
+
+static struct error *check_selection(const struct selection *selection)
+{
+	const struct target *first;
+
+	if (!selection->targets.count)
+		return error_new("--exclude removes everything that '%s' matches", selection->word);
+	vec_each (target, &selection->targets)
+		if (!(*target)->skipped)
+			return NULL;
+	first = selection->targets.items[0];
+	if (selection->targets.count == 1)
+		return error_new("cannot trace %s: %s", first->probe.name, first->skipped);
+	return error_new("none of the %zu matches of '%s' can be traced; %s, for one: %s", selection->targets.count,
+			 selection->word, first->probe.name, first->skipped);
+}
+
+struct error *plan_check(const struct plan *plan)
+{
+	struct error *error = NULL;
+
+	vec_each (selection, &plan->selections)
+		error = error ?: check_selection(selection);
+	return error;
+}
+
+size_t plan_traced_count(const struct plan *plan)
+{
+	size_t count = 0;
+
+	vec_each (target, &plan->targets)
+		count += !(*target)->skipped;
+	return count;
+}
+
+void plan_announce(const struct plan *plan)
+{
+	const struct log *log = plan->host->log;
+	size_t skipped = plan->targets.count - plan_traced_count(plan), doubted = 0;
+	bool name_skips = skipped <= SKIPS_NAMED_MAX, name_doubts;
+
+	vec_each (target, &plan->targets)
+		doubted += !(*target)->skipped && (*target)->doubt;
+	name_doubts = doubted <= SKIPS_NAMED_MAX;
+	vec_each (each, &plan->targets) {
+		const struct target *target = *each;
+
+		if (target->skipped)
+			(name_skips ? log_notice : log_debug)(log, "skipping %s: %s", target->probe.name, target->skipped);
+		else if (target->doubt)
+			(name_doubts ? log_notice : log_debug)(log, "showing raw registers for %s: %s", target->probe.name,
+							       target->doubt);
+	}
+	if (!name_skips)
+		log_notice(log, "skipping %zu of %zu matches; -v or --dry-run says why", skipped, plan->targets.count);
+	if (!name_doubts)
+		log_notice(log, "showing raw registers for %zu functions whose prototype is uncertain", doubted);
+}
+
+bool plan_filters_at_exit(const struct plan *plan)
+{
+	return plan->request->errors.enabled;
+}
+
+bool target_is_paired(const struct plan *plan, const struct target *target)
+{
+	if (plan->request->mode != MODE_EXIT)
+		return plan->request->mode == MODE_BOTH;
+	/* Only a trampoline still has the arguments at the exit. */
+	return target->probe.mechanism != VIA_FENTRY;
+}
+
+void plan_free(struct plan *plan)
+{
+	vec_each (selection, &plan->selections)
+		vec_free(&selection->targets);
+	vec_free(&plan->selections);
+	vec_free(&plan->targets);
+	buffer_free(&plan->constants);
+	arena_free(&plan->arena);
+}

@@ -1,0 +1,67 @@
+/* What a request comes to on this machine: the probes, how each attaches, and what is skipped. It attaches nothing. */
+#pragma once
+
+#include "base/buffer.h"
+#include "event/probe.h"
+#include "host/programs.h"
+#include "plan/request.h"
+#include "type/convention.h"
+
+/* A payload starts with the result, and the arguments follow. */
+#define RESULT_OFFSET 0
+#define ARGUMENTS_OFFSET 16
+
+struct target {
+	struct probe probe; /* its first fields are the parameters, in order */
+	const char *skipped; /* why it is not traced, or NULL */
+
+	const struct type *prototype;	    /* NULL if it is unknown or not to be trusted */
+	const char *doubt;		    /* why, for people */
+	struct argument_location *locations; /* per parameter */
+	size_t parameter_count;
+	enum result_home result_home;
+
+	const char *no_trampoline; /* why fentry cannot take it, or NULL */
+	uint32_t btf_id;
+	const struct program *program;
+};
+
+/* The targets that one word of the command line named. At least one of them has to be traced. */
+struct selection {
+	const char *word;
+	vec(struct target *) targets;
+};
+
+struct plan {
+	struct host *host;
+	const struct request *request;
+	enum branch_source source;
+	bool returns_by_function_graph; /* how this kernel's kprobe.multi hooks a return */
+	vec(struct target *) targets; /* a probe's id is its position plus one */
+	vec(struct selection) selections;
+	struct buffer constants;
+	struct arena arena;
+};
+
+/* Finds the targets and lays out their payloads. Free the plan after a failure too. */
+must_check struct error *plan_match(struct plan *plan, struct host *host, const struct request *request);
+/* Chooses how each target attaches. */
+must_check struct error *plan_mechanisms(struct plan *plan, enum branch_source source);
+/* After the kernel has refused a target's mechanism: picks the next one, or skips it. Frees `refusal`. */
+void plan_demote(struct plan *plan, struct target *target, struct error *refusal);
+/* Fails if something that the user named has no target left. */
+must_check struct error *plan_check(const struct plan *plan);
+/* Says what is skipped or shown with less than the user may expect. */
+void plan_announce(const struct plan *plan);
+void plan_free(struct plan *plan);
+
+size_t plan_traced_count(const struct plan *plan);
+/* Whether the entry is hooked to keep state for the exit. */
+bool target_is_paired(const struct plan *plan, const struct target *target);
+/* Whether a filter has to wait for the end of the call. */
+bool plan_filters_at_exit(const struct plan *plan);
+
+/* For the matchers. A new target belongs to the last selection. */
+struct target *plan_add_target(struct plan *plan, enum probe_kind kind, const char *name, uint64_t address);
+void plan_reuse_target(struct plan *plan, struct target *target);
+void target_skip(struct plan *plan, struct target *target, const char *format, ...) printf_like(3, 4);

@@ -1,0 +1,48 @@
+/* What the user asked to trace. */
+#pragma once
+
+#include "base/vec.h"
+#include "event/branch.h"
+
+enum mode {
+	MODE_EXIT,
+	MODE_ENTRY,
+	MODE_BOTH,
+};
+
+struct errno_filter {
+	bool enabled;
+	u64_vec codes; /* empty for any */
+};
+
+struct request {
+	/* Targets */
+	string_vec kernel_functions, programs, excluded;
+	bool all_modules;
+
+	/* Which calls */
+	char **command;
+	bool all_tasks;
+	u64_vec pids;
+	string_vec comms;
+	const char *cgroup;
+	struct errno_filter errors;
+	enum mode mode;
+	uint64_t event_limit, duration_ns; /* 0 for none */
+
+	/* What to gather */
+	enum branch_source source;
+	struct branch_filter branch_filter;
+	bool stack;
+	uint64_t buffer_size; /* 0 lets lbrtrace choose */
+};
+
+static inline void request_free(struct request *request)
+{
+	vec_free(&request->kernel_functions);
+	vec_free(&request->programs);
+	vec_free(&request->excluded);
+	vec_free(&request->pids);
+	vec_free(&request->comms);
+	vec_free(&request->errors.codes);
+}

@@ -1,0 +1,145 @@
+/* Events for people: one line each, with whatever else was asked for indented under it. */
+#include "base/escape.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "render/field.h"
+#include "render/path.h"
+#include "render/printer.h"
+#include "type/errno.h"
+
+#define SECONDS_PER_DAY 86400
+#define TASK_COLUMNS 23
+#define CPU_COLUMNS 6
+
+static void put_time_of_day(struct buffer *out, const struct session *session, uint64_t time_ns)
+{
+	uint64_t microseconds = (time_ns + session->realtime_offset_ns) / 1000;
+	uint32_t seconds = (microseconds / 1000000 + session->utc_offset_seconds) % SECONDS_PER_DAY;
+
+	put_zero_padded(out, seconds / 3600, 2);
+	put_char(out, ':');
+	put_zero_padded(out, seconds / 60 % 60, 2);
+	put_char(out, ':');
+	put_zero_padded(out, seconds % 60, 2);
+	put_char(out, '.');
+	put_zero_padded(out, microseconds % 1000000, 6);
+}
+
+/* Fills what was written since `start` to a column, and leaves at least one space. */
+static void end_column(struct buffer *out, size_t start, size_t columns)
+{
+	put_repeated(out, ' ', out->size - start < columns ? columns - (out->size - start) : 1);
+}
+
+static void put_origin(struct printer *printer, const struct call_record *call)
+{
+	struct buffer *out = &printer->output->buffer;
+	size_t start;
+
+	put_ink(out, &printer->style, INK_FAINT);
+	put_time_of_day(out, catalog_session(printer->catalog), call->time_ns);
+	put_char(out, ' ');
+	start = out->size;
+	put_text(out, "cpu");
+	put_unsigned(out, call->cpu);
+	end_column(out, start, CPU_COLUMNS);
+	put_ink(out, &printer->style, INK_PLAIN);
+	start = out->size;
+	put_escaped(out, call->comm, strnlen(call->comm, COMM_SIZE));
+	put_char(out, ' ');
+	if (call->flags & CALL_OUTSIDE_NAMESPACE)
+		put_char(out, '-');
+	else
+		put_unsigned(out, call->pid);
+	if (call->tid != call->pid) {
+		put_char(out, '/');
+		put_unsigned(out, call->tid);
+	}
+	end_column(out, start, TASK_COLUMNS);
+}
+
+static void put_call(struct printer *printer, const struct event *event)
+{
+	struct buffer *out = &printer->output->buffer;
+	const struct probe *probe = event->probe;
+
+	put_ink(out, &printer->style, INK_NAME);
+	if (probe->module) {
+		put_safe(out, probe->module);
+		put_char(out, ':');
+	}
+	put_safe(out, probe->name);
+	put_ink(out, &printer->style, INK_PLAIN);
+	if (probe->has_namesake) {
+		put_char(out, '@');
+		put_hex(out, probe->address);
+	}
+	put_char(out, '(');
+	for (const struct field *field = probe->fields; field < probe->fields + probe->field_count; field++) {
+		if (field->role != FIELD_ARGUMENT)
+			continue;
+		if (field > probe->fields)
+			put_text(out, ", ");
+		put_safe(out, field->name);
+		put_char(out, '=');
+		field_put_text(out, printer->catalog, field, event->payload);
+	}
+	put_char(out, ')');
+}
+
+static void put_result(struct printer *printer, const struct event *event)
+{
+	struct buffer *out = &printer->output->buffer;
+	const struct field *result = probe_result(event->probe);
+	int code = result ? field_errno(result, event->payload) : 0;
+
+	if (!result)
+		return;
+	put_text(out, " = ");
+	put_ink(out, &printer->style, code ? INK_BAD : INK_GOOD);
+	if (code && errno_name(code)) {
+		put_char(out, '-');
+		put_text(out, errno_name(code));
+	} else {
+		field_put_text(out, printer->catalog, result, event->payload);
+	}
+	put_ink(out, &printer->style, INK_PLAIN);
+}
+
+static void put_event(struct printer *printer, const struct event *event, const struct findings *findings)
+{
+	struct buffer *out = &printer->output->buffer;
+
+	put_origin(printer, event->call);
+	put_call(printer, event);
+	if (event->call->phase == PHASE_EXIT)
+		put_result(printer, event);
+	else if (event->call->phase == PHASE_ENTRY)
+		put_text(out, " ...");
+	if (event->call->flags & CALL_HAS_DURATION) {
+		put_ink(out, &printer->style, INK_FAINT);
+		put_text(out, "  in ");
+		put_duration(out, event->call->duration_ns);
+		put_ink(out, &printer->style, INK_PLAIN);
+	}
+	put_char(out, '\n');
+	if (findings->has_path)
+		path_put_text(out, printer->catalog, &printer->style, &findings->path);
+	if (findings->has_stack)
+		stack_put_text(out, printer->catalog, &printer->style, "stack", findings->stack.items,
+			       findings->stack.count);
+}
+
+static void put_loss(struct printer *printer, uint64_t count)
+{
+	struct buffer *out = &printer->output->buffer;
+
+	put_ink(out, &printer->style, INK_NOTE);
+	put_text(out, "--- ");
+	put_unsigned(out, count);
+	put_format(out, " event%s lost here: the ring buffer was full ---", plural(count));
+	put_ink(out, &printer->style, INK_PLAIN);
+	put_char(out, '\n');
+}
+
+const struct event_format text_events = { put_event, put_loss, NULL };

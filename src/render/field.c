@@ -1,0 +1,102 @@
+#include "render/field.h"
+
+#include "base/escape.h"
+#include "type/errno.h"
+#include "type/print.h"
+
+static bool put_code_name(void *context, struct buffer *out, uint64_t address)
+{
+	const struct symbol *symbol = catalog_symbol(context, address);
+
+	if (!symbol)
+		return false;
+	put_safe(out, symbol->name);
+	if (address != symbol->start) {
+		put_char(out, '+');
+		put_hex(out, address - symbol->start);
+	}
+	return true;
+}
+
+static const char *verdict_name(const struct field *field, const uint8_t *payload)
+{
+	static const char *const xdp[] = { "XDP_ABORTED", "XDP_DROP", "XDP_PASS", "XDP_TX", "XDP_REDIRECT" };
+	static const char *const tc[] = { "TC_ACT_UNSPEC", "TC_ACT_OK",	    "TC_ACT_RECLASSIFY", "TC_ACT_SHOT",
+					  "TC_ACT_PIPE",   "TC_ACT_STOLEN", "TC_ACT_QUEUED",	 "TC_ACT_REPEAT",
+					  "TC_ACT_REDIRECT", "TC_ACT_TRAP" };
+	uint32_t verdict = value_integer(field->type, payload + field->offset);
+
+	if (field->format == FORMAT_XDP_VERDICT)
+		return verdict < COUNT_OF(xdp) ? xdp[verdict] : NULL;
+	return verdict + 1 < COUNT_OF(tc) ? tc[verdict + 1] : NULL;
+}
+
+static const struct capture *capture_of(const struct field *field, const uint8_t *payload)
+{
+	return (const struct capture *)(payload + field->capture);
+}
+
+enum field_state field_state(const struct field *field, const uint8_t *payload)
+{
+	if (field->format != FORMAT_STRING || !value_integer(field->type, payload + field->offset))
+		return FIELD_WHOLE;
+	if (capture_of(field, payload)->status <= 0)
+		return FIELD_UNREADABLE;
+	return capture_of(field, payload)->status >= field->capture_room ? FIELD_TRUNCATED : FIELD_WHOLE;
+}
+
+/* The captured text, or NULL. One that fills its room may just fit, so a byte less is shown, as cut. */
+static const char *string_of(const struct field *field, const uint8_t *payload, size_t *length)
+{
+	const struct capture *capture = capture_of(field, payload);
+
+	if (field->format != FORMAT_STRING || capture->status <= 0)
+		return NULL;
+	*length = MIN((uint64_t)capture->status, field->capture_room - 1) - 1;
+	return capture->bytes;
+}
+
+int field_errno(const struct field *field, const uint8_t *payload)
+{
+	if (field_is_verdict(field) || !type_can_hold_errno(field->type))
+		return 0;
+	return value_errno(field->type, payload + field->offset);
+}
+
+bool field_put_name(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *payload)
+{
+	const char *verdict;
+
+	if (!field_is_verdict(field))
+		return value_put_name(out, field->type, payload + field->offset,
+				      &(struct code_namer){ put_code_name, catalog });
+	verdict = verdict_name(field, payload);
+	if (verdict)
+		put_text(out, verdict);
+	return verdict;
+}
+
+void field_put_text(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *payload)
+{
+	size_t length;
+	const char *text = string_of(field, payload, &length);
+
+	if (text)
+		put_quoted(out, text, length);
+	else if (!field_is_verdict(field) || !field_put_name(out, catalog, field, payload))
+		value_put_text(out, field->type, payload + field->offset, field->format == FORMAT_HEX,
+			       &(struct code_namer){ put_code_name, catalog });
+	if (field->capture_room && field_state(field, payload) != FIELD_WHOLE)
+		put_text(out, field_state(field, payload) == FIELD_TRUNCATED ? "..." : " (unreadable)");
+}
+
+void field_put_json(struct buffer *out, const struct field *field, const uint8_t *payload)
+{
+	size_t length;
+	const char *text = string_of(field, payload, &length);
+
+	if (text)
+		put_json_string(out, text, length);
+	else
+		value_put_json(out, field->type, payload + field->offset);
+}

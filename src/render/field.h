@@ -1,0 +1,26 @@
+/* The values of an event. */
+#pragma once
+
+#include "event/catalog.h"
+#include "event/event.h"
+#include "render/style.h"
+
+void field_put_text(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *payload);
+void field_put_json(struct buffer *out, const struct field *field, const uint8_t *payload);
+/* The enum constant, function or verdict that it holds; false, with nothing written, if there is none. */
+bool field_put_name(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *payload);
+
+enum field_state {
+	FIELD_WHOLE,
+	FIELD_UNREADABLE,
+	FIELD_TRUNCATED,
+};
+
+enum field_state field_state(const struct field *field, const uint8_t *payload);
+/* The errno that a result holds, or 0. */
+int field_errno(const struct field *field, const uint8_t *payload);
+
+static inline bool field_is_verdict(const struct field *field)
+{
+	return field->format == FORMAT_XDP_VERDICT || field->format == FORMAT_TC_VERDICT;
+}

@@ -1,0 +1,68 @@
+#include "render/printer.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+static struct error *print_event(void *context, const struct event *event)
+{
+	struct printer *printer = context;
+
+	findings_fill(&printer->findings, printer->catalog, event);
+	printer->format->event(printer, event, &printer->findings);
+	return output_spill(printer->output);
+}
+
+static struct error *print_loss(void *context, uint64_t count)
+{
+	struct printer *printer = context;
+
+	printer->format->loss(printer, count);
+	return output_spill(printer->output);
+}
+
+static struct error *flush(void *context)
+{
+	struct printer *printer = context;
+
+	return output_flush(printer->output);
+}
+
+static void announce_summary(const struct log *log, const struct summary *summary)
+{
+	cleanup_buffer struct buffer line = { 0 };
+
+	put_format(&line, "%" PRIu64 " event%s, %" PRIu64 " lost", summary->events, plural(summary->events),
+		   summary->lost);
+	if (summary->lost)
+		put_text(&line, " (filter more, or raise --buffer-size)");
+	if (summary->missed)
+		put_format(&line, ", %" PRIu64 " missed (the kernel skipped the hook)", summary->missed);
+	if (summary->unmatched)
+		put_format(&line, ", %" PRIu64 " unmatched (only the entry or the exit was seen)", summary->unmatched);
+	log_notice(log, "%s", buffer_text(&line));
+}
+
+static struct error *print_summary(void *context, const struct summary *summary)
+{
+	struct printer *printer = context;
+	struct error *error;
+
+	if (printer->format->summary)
+		printer->format->summary(printer, summary);
+	error = flush(printer);
+	if (!error)
+		announce_summary(printer->log, summary);
+	return error;
+}
+
+struct event_sink printer_sink(struct printer *printer)
+{
+	return (struct event_sink){ print_event, print_loss, print_summary, flush, printer };
+}
+
+void printer_free(struct printer *printer)
+{
+	findings_free(&printer->findings);
+	buffer_free(&printer->scratch);
+}

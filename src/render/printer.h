@@ -1,0 +1,32 @@
+/* Prints a stream's events, live or from a file. */
+#pragma once
+
+#include "analyze/findings.h"
+#include "base/output.h"
+#include "event/decoder.h"
+#include "render/style.h"
+
+struct printer;
+
+/* A format is these three functions. They append to the printer's output; `summary` may be NULL. */
+struct event_format {
+	void (*event)(struct printer *printer, const struct event *event, const struct findings *findings);
+	void (*loss)(struct printer *printer, uint64_t count);
+	void (*summary)(struct printer *printer, const struct summary *summary);
+};
+
+extern const struct event_format text_events, json_events;
+
+struct printer {
+	const struct event_format *format;
+	struct output *output;
+	struct catalog *catalog;
+	struct style style;
+	const struct log *log;
+
+	struct findings findings;
+	struct buffer scratch;
+};
+
+struct event_sink printer_sink(struct printer *printer);
+void printer_free(struct printer *printer);
