@@ -10,4 +10,5 @@ foreach name : ['libbpf', 'libelf', 'libdw', 'libzstd', 'liblzma', 'zlib', 'caps
 endforeach
 
 subdir('src')
+lbrtrace = executable('lbrtrace', cli_sources, dependencies: core_dependency, install: true)
 subdir('tests/unit')

@@ -7,3 +7,5 @@ endforeach
 
 core = static_library('lbrtrace', sources, include_directories: includes, dependencies: libraries)
 core_dependency = declare_dependency(link_with: core, include_directories: includes, dependencies: libraries)
+
+subdir('cli')

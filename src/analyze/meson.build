@@ -1,4 +1,5 @@
 sources += files(
+  'findings.c',
   'snapshot.c',
   'snapshot_code.c',
   'snapshot_filtered.c',

@@ -52,7 +52,8 @@ static bool field_fits(const struct field *field, uint32_t payload_size)
 	if (field->format != FORMAT_BY_TYPE && field->type->size > sizeof(uint64_t))
 		return false;
 	if (field->capture_room &&
-	    (field->capture % 8 || (uint64_t)field->capture + sizeof(struct capture) + field->capture_room > payload_size))
+	    (field->capture % 8 ||
+	     (uint64_t)field->capture + sizeof(struct capture) + field->capture_room > payload_size))
 		return false;
 	return (uint64_t)field->offset + field->type->size <= payload_size;
 }
@@ -171,7 +172,7 @@ static struct error *decode_summary(const struct decoder *decoder, struct cursor
 
 static struct error *decode(void *context, const struct record *record)
 {
-	static void (*const facts[])(struct catalog *catalog, struct cursor *cursor) = {
+	static void (*const facts[])(struct catalog * catalog, struct cursor * cursor) = {
 		[RECORD_SESSION] = decode_session, [RECORD_PROBE] = decode_probe, [RECORD_SYMBOL] = decode_symbol,
 		[RECORD_LINE] = decode_line,	   [RECORD_CODE] = decode_code,
 	};

@@ -2,4 +2,7 @@ sources += files(
   'branch.c',
   'branch_filter.c',
   'catalog.c',
+  'decoder.c',
+  'encoder.c',
+  'probe.c',
 )

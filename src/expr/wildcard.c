@@ -41,7 +41,14 @@ struct error *wildcard_compile(const char *pattern, struct wildcard *wildcard)
 
 void wildcard_emit(const struct wildcard *wildcard, uint32_t room, struct buffer *constants, struct assembler *out)
 {
-	enum { STATES = BPF_REG_0, TEXT, LEFT, TABLE, STAYS, STEP };
+	enum {
+		STATES = BPF_REG_0,
+		TEXT,
+		LEFT,
+		TABLE,
+		STAYS,
+		STEP
+	};
 	label_id next = asm_label(out), done = asm_label(out);
 
 	asm_constant(out, STATES, 1);

@@ -3,6 +3,7 @@ sources += files(
   'features.c',
   'host.c',
   'memory.c',
+  'preemption.c',
   'privileges.c',
   'program_holders.c',
   'program_info.c',

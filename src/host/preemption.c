@@ -59,7 +59,8 @@ struct error *preempt_count_addresses(struct host *host, uint64_t *addresses, ui
 	for (uint64_t cpu = 0; cpu < cpu_count; cpu++) {
 		LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &cpu, .ctx_size_in = sizeof(cpu));
 
-		if (program < 0 || bpf_prog_test_run_opts(program, &run) || bpf_map_lookup_elem(map, &key, &addresses[cpu]))
+		if (program < 0 || bpf_prog_test_run_opts(program, &run) ||
+		    bpf_map_lookup_elem(map, &key, &addresses[cpu]))
 			return error_os(errno, "cannot locate the preemption count");
 		addresses[cpu] += addresses[cpu] ? offset : 0;
 	}

@@ -234,8 +234,8 @@ uint64_t hooks_count_missed(const struct hooks *hooks)
 
 void hooks_detach(struct hooks *hooks)
 {
-	struct progress progress = progress_start(hooks->loader ? hooks->loader->plan->host->log : NULL, "detaching",
-						  hooks->links.count);
+	struct progress progress =
+		progress_start(hooks->loader ? hooks->loader->plan->host->log : NULL, "detaching", hooks->links.count);
 
 	while (hooks->links.count) {
 		drop_links_after(hooks, hooks->links.count - 1);

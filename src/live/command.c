@@ -59,7 +59,8 @@ struct error *command_find(struct command *command, char **arguments)
 		}
 	}
 	return error_fix(error_new("cannot run %s: it is not on the PATH", name),
-			 check_program(name) ? "check the name, or give its path" : "write ./%s for the one in this folder",
+			 check_program(name) ? "check the name, or give its path"
+					     : "write ./%s for the one in this folder",
 			 name);
 }
 

@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 must_check struct error *kprobe_link(int program, uint64_t address, bool at_return, uint64_t cookie, int *link);
-must_check struct error *kprobe_multi_link(int program, const uint64_t *addresses, const uint64_t *cookies, size_t count,
-					   bool at_return, int *link);
+must_check struct error *kprobe_multi_link(int program, const uint64_t *addresses, const uint64_t *cookies,
+					   size_t count, bool at_return, int *link);
 /* 0 for other links, and on kernels that do not count. */
 uint64_t kprobe_link_missed(int link);

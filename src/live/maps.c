@@ -28,7 +28,8 @@ static struct error *create(struct maps *maps, enum map_id id, struct map_shape 
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = shape.flags);
 
 	close_indirect(&maps->fds[id]);
-	maps->fds[id] = bpf_map_create(shape.type, shape.name, shape.key_size, shape.value_size, shape.entries, &options);
+	maps->fds[id] =
+		bpf_map_create(shape.type, shape.name, shape.key_size, shape.value_size, shape.entries, &options);
 	return maps->fds[id] < 0 ? error_os(errno, "cannot create the BPF map %s", shape.name) : NULL;
 }
 
@@ -36,7 +37,8 @@ static struct error *create(struct maps *maps, enum map_id id, struct map_shape 
 static struct error *create_data(struct maps *maps, enum map_id id, const char *name, const void *contents, size_t size)
 {
 	uint32_t flags = id == MAP_STATE ? BPF_F_MMAPABLE : 0, key = 0;
-	struct error *error = create(maps, id, (struct map_shape){ name, BPF_MAP_TYPE_ARRAY, sizeof(key), size, 1, flags });
+	struct error *error =
+		create(maps, id, (struct map_shape){ name, BPF_MAP_TYPE_ARRAY, sizeof(key), size, 1, flags });
 
 	if (!error && contents && bpf_map_update_elem(maps->fds[id], &key, contents, BPF_ANY))
 		return error_os(errno, "cannot fill the BPF map %s", name);
@@ -130,7 +132,8 @@ static struct error *open_cgroup(struct maps *maps, const char *path)
 	if (fd < 0 || fstatfs(fd, &system) || system.f_type != CGROUP2_SUPER_MAGIC)
 		return error_fix(error_new("%s is not a cgroup of version 2", path),
 				 "give a folder under /sys/fs/cgroup, or the path after 0:: in /proc/PID/cgroup");
-	error = create(maps, MAP_CGROUP, (struct map_shape){ "lbrtrace_cgroup", BPF_MAP_TYPE_CGROUP_ARRAY, 4, 4, 1, 0 });
+	error = create(maps, MAP_CGROUP,
+		       (struct map_shape){ "lbrtrace_cgroup", BPF_MAP_TYPE_CGROUP_ARRAY, 4, 4, 1, 0 });
 	if (!error && bpf_map_update_elem(maps->fds[MAP_CGROUP], &key, &fd, BPF_ANY))
 		return error_os(errno, "cannot filter by the cgroup %s", path);
 	return error;
@@ -172,9 +175,10 @@ struct error *maps_add_frames(struct maps *maps, const struct plan *plan)
 {
 	struct error *error = create_data(maps, MAP_ZEROS, "lbrtrace_zeros", NULL, maps->frame_size);
 
-	return error ?: create(maps, MAP_FRAMES,
-			       (struct map_shape){ "lbrtrace_frames", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
-						   maps->frame_size, frames_wanted(plan), 0 });
+	return error
+		       ?: create(maps, MAP_FRAMES,
+				 (struct map_shape){ "lbrtrace_frames", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
+						     maps->frame_size, frames_wanted(plan), 0 });
 }
 
 struct error *maps_update_constants(struct maps *maps, const struct buffer *constants)

@@ -1,7 +1,18 @@
 sources += files(
+  'attach.c',
   'checkup.c',
   'checkup_attach.c',
+  'command.c',
+  'kprobe.c',
   'lbr.c',
   'lbr_event.c',
   'lbr_proof.c',
+  'loader.c',
+  'maps.c',
+  'progress.c',
+  'provider.c',
+  'ring.c',
+  'signals.c',
+  'templates.c',
+  'tracer.c',
 )

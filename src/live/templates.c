@@ -41,7 +41,8 @@ struct error *templates_open(struct templates *templates)
 	bpf_object__close(object);
 	libbpf_unregister_prog_handler(handler);
 	if (status)
-		return error_fix(error_os(-status, "cannot fit the BPF programs to this kernel"), "-v shows the details");
+		return error_fix(error_os(-status, "cannot fit the BPF programs to this kernel"),
+				 "-v shows the details");
 	return NULL;
 }
 

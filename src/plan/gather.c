@@ -67,7 +67,8 @@ static void gather_from_registers(const struct target *target, size_t index, str
 void gather_arguments(const struct target *target, struct assembler *out)
 {
 	for (size_t i = 0; i < target->parameter_count; i++)
-		(target->probe.mechanism == VIA_FENTRY ? gather_from_trampoline : gather_from_registers)(target, i, out);
+		(target->probe.mechanism == VIA_FENTRY ? gather_from_trampoline : gather_from_registers)(target, i,
+													 out);
 }
 
 void gather_result(const struct target *target, struct assembler *out)

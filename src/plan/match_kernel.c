@@ -92,7 +92,8 @@ static struct error *explain_no_match(const struct search *search, const char *w
 		}
 	}
 	if (!module_is_loaded)
-		return error_fix(error_new("no module '%s' is loaded", search->module), "see lsmod, or load it with modprobe");
+		return error_fix(error_new("no module '%s' is loaded", search->module),
+				 "see lsmod, or load it with modprobe");
 	if (is_cold_part(search->pattern))
 		return error_fix(error_new("'%s' is the cold part of a function, not a function", word),
 				 "trace the function, whose path includes it");
@@ -102,8 +103,9 @@ static struct error *explain_no_match(const struct search *search, const char *w
 				 "use -k '%s:%s'%s", elsewhere->module ?: "vmlinux", search->pattern,
 				 search->module ? "" : " or --kfunc-all-kmods");
 	if (!has_wildcard(search->pattern) && kernel_function_was_inlined(search->plan->host, search->pattern))
-		return error_fix(error_new("%s was inlined into its callers, so it has no entry to hook", search->pattern),
-				 "trace a function that calls it: the path includes inlined code");
+		return error_fix(
+			error_new("%s was inlined into its callers, so it has no entry to hook", search->pattern),
+			"trace a function that calls it: the path includes inlined code");
 	question = nearest_question(&nearest);
 	return error_fix(error_new("no kernel function matches '%s'", word), "%s",
 			 question ?: "check the name in /proc/kallsyms; an inlined function is not there");
@@ -127,7 +129,8 @@ struct name_use {
 	struct name_use *next;
 };
 
-static void count_name_uses(const struct search *search, const found_vec *found, struct table *uses, struct arena *arena)
+static void count_name_uses(const struct search *search, const found_vec *found, struct table *uses,
+			    struct arena *arena)
 {
 	bool first_letters[256] = { false };
 
@@ -135,7 +138,8 @@ static void count_name_uses(const struct search *search, const found_vec *found,
 		const struct symbol *alias, *end;
 
 		for (aliases_of(search->functions, each->symbol, &alias, &end); alias < end; alias++) {
-			struct name_use use = { alias->name, alias->module, 0, 0, table_get(uses, hash_string(alias->name)) };
+			struct name_use use = { alias->name, alias->module, 0, 0,
+						table_get(uses, hash_string(alias->name)) };
 
 			table_put(uses, hash_string(alias->name), arena_memdup(arena, &use, sizeof(use)));
 			first_letters[(uint8_t)alias->name[0]] = true;
@@ -148,7 +152,8 @@ static void count_name_uses(const struct search *search, const found_vec *found,
 			continue;
 		for (struct name_use *use = table_get(uses, hash_string(symbol->name)); use; use = use->next) {
 			use->anywhere += text_equal(use->name, symbol->name);
-			use->in_own_object += text_equal(use->name, symbol->name) && text_equal(use->module, symbol->module);
+			use->in_own_object +=
+				text_equal(use->name, symbol->name) && text_equal(use->module, symbol->module);
 		}
 	}
 }
@@ -190,7 +195,8 @@ static void find_prototype(const struct search *search, const struct found *foun
 			continue;
 		target->btf_id = id;
 		target->prototype = type_library_get(library, id);
-		target->no_trampoline = alias->module && use->anywhere > 1 ? "its name is in use outside its module" : NULL;
+		target->no_trampoline =
+			alias->module && use->anywhere > 1 ? "its name is in use outside its module" : NULL;
 	}
 	if (target->prototype)
 		target->doubt = NULL;

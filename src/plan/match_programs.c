@@ -13,16 +13,18 @@ static void check_tail_calls(struct plan *plan, struct target *target, bool is_m
 			   "the program that makes the call",
 			   program->name);
 	if (!is_main && program->makes_tail_calls && feature_lack(plan->host, FEATURE_TAIL_CALL_SAFE_TRAMPOLINE))
-		target_skip(plan, target,
-			    "%s makes tail calls, and on this kernel a hook on its subprogram can make it loop forever; "
-			    "trace the main function",
-			    program->name);
+		target_skip(
+			plan, target,
+			"%s makes tail calls, and on this kernel a hook on its subprogram can make it loop forever; "
+			"trace the main function",
+			program->name);
 }
 
 static struct target *add_function(struct plan *plan, const struct program_function *function)
 {
 	const struct program *program = function->program;
-	struct target *target = plan_add_target(plan, PROBE_BPF_FUNCTION, function->symbol.name, function->symbol.start);
+	struct target *target =
+		plan_add_target(plan, PROBE_BPF_FUNCTION, function->symbol.name, function->symbol.start);
 
 	target->program = program;
 	target->btf_id = function->btf_id;

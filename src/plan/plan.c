@@ -119,10 +119,11 @@ void plan_announce(const struct plan *plan)
 		const struct target *target = *each;
 
 		if (target->skipped)
-			(name_skips ? log_notice : log_debug)(log, "skipping %s: %s", target->probe.name, target->skipped);
+			(name_skips ? log_notice : log_debug)(log, "skipping %s: %s", target->probe.name,
+							      target->skipped);
 		else if (target->doubt)
-			(name_doubts ? log_notice : log_debug)(log, "showing raw registers for %s: %s", target->probe.name,
-							       target->doubt);
+			(name_doubts ? log_notice : log_debug)(log, "showing raw registers for %s: %s",
+							       target->probe.name, target->doubt);
 	}
 	if (!name_skips)
 		log_notice(log, "skipping %zu of %zu matches; -v or --dry-run says why", skipped, plan->targets.count);

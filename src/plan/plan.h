@@ -12,11 +12,11 @@
 #define ARGUMENTS_OFFSET 16
 
 struct target {
-	struct probe probe; /* its first fields are the parameters, in order */
+	struct probe probe;  /* its first fields are the parameters, in order */
 	const char *skipped; /* why it is not traced, or NULL */
 
-	const struct type *prototype;	    /* NULL if it is unknown or not to be trusted */
-	const char *doubt;		    /* why, for people */
+	const struct type *prototype;	     /* NULL if it is unknown or not to be trusted */
+	const char *doubt;		     /* why, for people */
 	struct argument_location *locations; /* per parameter */
 	size_t parameter_count;
 	enum result_home result_home;
@@ -37,7 +37,7 @@ struct plan {
 	const struct request *request;
 	enum branch_source source;
 	bool returns_by_function_graph; /* how this kernel's kprobe.multi hooks a return */
-	vec(struct target *) targets; /* a probe's id is its position plus one */
+	vec(struct target *) targets;	/* a probe's id is its position plus one */
 	vec(struct selection) selections;
 	struct buffer constants;
 	struct arena arena;

@@ -51,7 +51,8 @@ static void put_arguments(struct buffer *out, const struct event *event)
 static const char *name_of(struct printer *printer, const struct field *field, const uint8_t *payload)
 {
 	printer->scratch.size = 0;
-	return field_put_name(&printer->scratch, printer->catalog, field, payload) ? buffer_text(&printer->scratch) : NULL;
+	return field_put_name(&printer->scratch, printer->catalog, field, payload) ? buffer_text(&printer->scratch)
+										   : NULL;
 }
 
 static void put_result(struct printer *printer, const struct event *event)

@@ -21,8 +21,8 @@ static bool put_code_name(void *context, struct buffer *out, uint64_t address)
 static const char *verdict_name(const struct field *field, const uint8_t *payload)
 {
 	static const char *const xdp[] = { "XDP_ABORTED", "XDP_DROP", "XDP_PASS", "XDP_TX", "XDP_REDIRECT" };
-	static const char *const tc[] = { "TC_ACT_UNSPEC", "TC_ACT_OK",	    "TC_ACT_RECLASSIFY", "TC_ACT_SHOT",
-					  "TC_ACT_PIPE",   "TC_ACT_STOLEN", "TC_ACT_QUEUED",	 "TC_ACT_REPEAT",
+	static const char *const tc[] = { "TC_ACT_UNSPEC",   "TC_ACT_OK",     "TC_ACT_RECLASSIFY", "TC_ACT_SHOT",
+					  "TC_ACT_PIPE",     "TC_ACT_STOLEN", "TC_ACT_QUEUED",	   "TC_ACT_REPEAT",
 					  "TC_ACT_REDIRECT", "TC_ACT_TRAP" };
 	uint32_t verdict = value_integer(field->type, payload + field->offset);
 
