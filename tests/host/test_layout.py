@@ -18,7 +18,7 @@ MAY_INCLUDE = {
     "sym": set(),
     "expr": {"type"},
     "event": {"type", "sym", "isa"},
-    "host": {"type", "sym", "isa"},
+    "host": {"type", "sym", "isa", "event"},
     "plan": BELOW_PLAN,
     "live": BELOW_PLAN | {"plan", "bpf"},
     "store": {"event"},
