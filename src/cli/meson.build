@@ -1,0 +1,10 @@
+cli_sources = files(
+  'doctor.c',
+  'dry_run.c',
+  'help.c',
+  'main.c',
+  'options.c',
+  'output.c',
+  'request_options.c',
+  'trace.c',
+)

@@ -1,0 +1,4 @@
+sources += files(
+  'constants.c',
+  'wildcard.c',
+)
