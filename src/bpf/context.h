@@ -11,26 +11,34 @@ static __always_inline __u32 probe_of(void *context)
 	return SETTING(SET_PROBE) ?: bpf_get_attach_cookie(context);
 }
 
+/* The verifier refuses a load through a moved context pointer, which the compiler would make to merge two loads. */
+#define saved_register(context, name)                                                                                  \
+	({                                                                                                             \
+		__u64 saved_ = ((struct x86_registers *)(context))->name;                                              \
+		pin(saved_);                                                                                           \
+		saved_;                                                                                                \
+	})
+
 /* The same at a call's entry and exit, and lower for a call inside it. */
 static __always_inline __u64 stack_address_of(void *context, enum phase phase)
 {
-	__u64 address;
+	__u64 address = (__u64)context;
 
 	if (SETTING(SET_CONTEXT) == CONTEXT_REGISTERS)
-		return ((struct x86_registers *)context)->sp - (phase == PHASE_EXIT ? 8 : 0);
-	/* The verifier allows no arithmetic on the context, but does on a copy that it cannot follow. */
-	bpf_probe_read_kernel(&address, sizeof(address), &(__u64){ (__u64)context });
+		return saved_register(context, sp) - (phase == PHASE_EXIT ? 8 : 0);
+	/* Two byte swaps make a number of the pointer, on which the verifier allows arithmetic. */
+	asm("%0 = be64 %0\n%0 = be64 %0" : "+r"(address));
 	return address;
 }
 
 /* Where the call returns to. Valid if the exit is hooked. */
 static __always_inline __u64 caller_of(void *context, enum phase phase)
 {
-	struct x86_registers *registers = context;
 	__u64 return_slot, address;
 
 	if (SETTING(SET_CONTEXT) == CONTEXT_REGISTERS)
-		return phase == PHASE_EXIT ? registers->ip : read_kernel_word(registers->sp);
+		return phase == PHASE_EXIT ? saved_register(context, ip)
+					   : read_kernel_word(saved_register(context, sp));
 	/* Above the arguments lie the result, the saved frame pointer and, if the hook site is a call, its return. */
 	return_slot = stack_address_of(context, phase) + 8 * (__u64)(bpf_get_func_arg_cnt(context) + 2);
 	address = read_kernel_word(return_slot);

@@ -130,6 +130,9 @@ static struct error *explain_refusal(const struct log *log, const struct recipe 
 	cleanup_free char *text = NULL;
 	cleanup_close int fd = -1;
 
+	/* From the verifier this is no matter of privileges. */
+	if (error->code == EACCES)
+		error->code = 0;
 	if (!log->verbose)
 		return error_fix(error, "-v shows the verifier's log");
 	text = xcalloc(1, VERIFIER_LOG_SIZE);
