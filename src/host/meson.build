@@ -1,6 +1,7 @@
 sources += files(
   'cpus.c',
   'features.c',
+  'debug_search.c',
   'host.c',
   'memory.c',
   'preemption.c',
@@ -14,4 +15,5 @@ sources += files(
   'tail_calls.c',
   'trial.c',
   'trial_tail_calls.c',
+  'symbols.c',
 )

@@ -1,2 +1,10 @@
 sources += files(
+  'build_id.c',
+  'debug_file.c',
+  'debuginfod.c',
+  'decompress.c',
+  'elf_image.c',
+  'kallsyms.c',
+  'source_files.c',
+  'unit.c',
 )

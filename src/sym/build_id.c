@@ -1,0 +1,28 @@
+#include "sym/build_id.h"
+
+#include <elf.h>
+#include <string.h>
+
+#include "base/cursor.h"
+
+bool build_id_from_notes(const void *notes, size_t size, struct build_id *id)
+{
+	struct cursor cursor = cursor_over(notes, size);
+
+	while (cursor.left) {
+		uint64_t name_size = cursor_integer(&cursor, 4);
+		uint64_t id_size = cursor_integer(&cursor, 4);
+		uint64_t type = cursor_integer(&cursor, 4);
+		const char *name = cursor_bytes(&cursor, ROUND_UP(name_size, 4));
+		const uint8_t *bytes = cursor_bytes(&cursor, ROUND_UP(id_size, 4));
+
+		if (cursor.failed || type != NT_GNU_BUILD_ID || !id_size || id_size > BUILD_ID_MAX)
+			continue;
+		if (name_size != sizeof(ELF_NOTE_GNU) || memcmp(name, ELF_NOTE_GNU, name_size) != 0)
+			continue;
+		for (size_t i = 0; i < id_size; i++)
+			snprintf(&id->hex[2 * i], 3, "%02x", bytes[i]);
+		return true;
+	}
+	return false;
+}

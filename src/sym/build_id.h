@@ -1,0 +1,14 @@
+/* The hash by which a linker names a build. */
+#pragma once
+
+#include "base/memory.h"
+
+#define BUILD_ID_MAX 64
+
+/* Empty if there is none. */
+struct build_id {
+	char hex[2 * BUILD_ID_MAX + 1];
+};
+
+/* Finds it among ELF notes. */
+bool build_id_from_notes(const void *notes, size_t size, struct build_id *id);

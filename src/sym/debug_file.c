@@ -1,0 +1,348 @@
+#include "sym/debug_file.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "sym/unit.h"
+
+/* Up to this size of .debug_info, visiting every unit costs little. */
+#define SMALL_INFO_SIZE (16 << 20)
+#define NAME_OFFSETS_MAX 8
+
+struct unit_range {
+	uint64_t start, end;
+	uint64_t unit; /* its offset in .debug_info */
+};
+
+struct debug_file {
+	char *path;
+	struct elf_image image;
+	Elf_Scn *info_section;
+	struct cursor info;
+	Dwarf *dwarf;
+	bool has_supplement; /* dwz moved part of the DWARF to another file */
+
+	vec(struct unit_range) ranges;
+	bool ranges_complete;
+	struct table units; /* by offset */
+	struct table lines; /* by address; without a file where there is no line */
+	struct source_files sources;
+	struct arena arena;
+};
+
+/* Takes one unit, of .debug_info or .debug_aranges, and returns what follows its length. */
+static struct cursor take_unit(struct cursor *section, size_t *offset_size)
+{
+	uint64_t length = cursor_integer(section, 4);
+	const void *bytes;
+
+	*offset_size = length == UINT32_MAX ? 8 : 4;
+	if (*offset_size == 8)
+		length = cursor_integer(section, 8);
+	bytes = cursor_bytes(section, length);
+	return cursor_over(bytes, bytes ? length : 0);
+}
+
+static void add_range(struct debug_file *file, uint64_t start, uint64_t end, uint64_t unit)
+{
+	if (start && start < end)
+		vec_push(&file->ranges, (struct unit_range){ start, end, unit });
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct unit_range *a = left, *b = right;
+
+	return a->start != b->start ? ORDER(a->start, b->start) : ORDER(a->end, b->end);
+}
+
+/* dwarf_getaranges() would read the header of every unit, a page each, from all over the file. */
+static void read_range_table(struct debug_file *file)
+{
+	struct cursor section = section_contents(elf_image_section(&file->image, ".debug_aranges"));
+
+	while (section.left) {
+		const uint8_t *start = section.next;
+		size_t offset_size, address_size, header_size;
+		struct cursor set = take_unit(&section, &offset_size);
+		uint64_t version = cursor_integer(&set, 2);
+		uint64_t unit = cursor_integer(&set, offset_size);
+
+		address_size = cursor_integer(&set, 1);
+		if (cursor_integer(&set, 1) || set.failed || version != 2 || (address_size != 4 && address_size != 8))
+			continue;
+		header_size = (size_t)(set.next - start);
+		cursor_bytes(&set, ROUND_UP(header_size, 2 * address_size) - header_size);
+		while (set.left >= 2 * address_size) {
+			uint64_t address = cursor_integer(&set, address_size);
+
+			add_range(file, address, address + cursor_integer(&set, address_size), unit);
+		}
+	}
+	vec_sort(&file->ranges, compare_ranges);
+}
+
+/* Clang writes no table of ranges, so it may be missing or list only the assembly code. */
+static bool range_table_suffices(const struct debug_file *file)
+{
+	uint64_t listed = 0, code = 0;
+
+	vec_each (range, &file->ranges)
+		listed += range->end - range->start;
+	vec_each (section, &file->image.code)
+		code += section->size;
+	return file->info.left > SMALL_INFO_SIZE && listed > code / 2;
+}
+
+static void read_ranges_of_units(struct debug_file *file)
+{
+	Dwarf_Addr base, start, end;
+	Dwarf_Die root;
+
+	for (Dwarf_CU *unit = NULL; !dwarf_get_units(file->dwarf, unit, &unit, NULL, NULL, &root, NULL);) {
+		uint64_t offset = dwarf_dieoffset(&root) - dwarf_cuoffset(&root);
+
+		for (ptrdiff_t next = 0; (next = dwarf_ranges(&root, next, &base, &start, &end)) > 0;)
+			add_range(file, start, end, offset);
+	}
+	vec_sort(&file->ranges, compare_ranges);
+	file->ranges_complete = true;
+}
+
+static struct error *load(struct debug_file *file, const struct build_id *wanted)
+{
+	struct error *error = elf_image_open(file->path, &file->image);
+	const char *found = file->image.build_id.hex;
+
+	if (error)
+		return error;
+	if (wanted && !text_equal(found, wanted->hex))
+		return error_new("%s is from another build: its build ID is %s, not %s", file->path,
+				 *found ? found : "missing", wanted->hex);
+	file->info_section = elf_image_section(&file->image, ".debug_info");
+	if (!file->info_section || !elf_image_section(&file->image, ".debug_line"))
+		return error_new("%s has no line information", file->path);
+	error = elf_image_load_dwarf(&file->image);
+	if (error)
+		return error_wrap(error, "%s", file->path);
+	file->dwarf = dwarf_begin_elf(file->image.elf, DWARF_C_READ, NULL);
+	if (!file->dwarf)
+		return error_new("cannot read the DWARF of %s: %s", file->path, dwarf_errmsg(-1));
+	file->info = section_contents(file->info_section);
+	file->has_supplement = elf_image_section(&file->image, ".gnu_debugaltlink");
+	read_range_table(file);
+	file->ranges_complete = range_table_suffices(file);
+	return NULL;
+}
+
+struct error *debug_file_open(const char *path, const struct build_id *wanted, struct debug_file **file)
+{
+	struct debug_file *opened = xcalloc(1, sizeof(*opened));
+	struct error *error;
+
+	opened->path = xstrdup(path);
+	error = load(opened, wanted);
+	if (error)
+		debug_file_close(opened);
+	else
+		*file = opened;
+	return error;
+}
+
+const char *debug_file_path(const struct debug_file *file)
+{
+	return file->path;
+}
+
+const code_section_vec *debug_file_code(const struct debug_file *file)
+{
+	return &file->image.code;
+}
+
+const struct source_file *debug_file_source(const struct debug_file *file, const char *name)
+{
+	return source_files_find(&file->sources, name);
+}
+
+static bool find_root(Dwarf *dwarf, uint64_t offset, Dwarf_Die *root)
+{
+	size_t header_size;
+	Dwarf_Off next;
+
+	return dwarf && !dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL) &&
+	       dwarf_offdie(dwarf, offset + header_size, root);
+}
+
+/*
+ * To reach a unit, libdw visits all those before it: thousands of pages of a large file. So until end_alone() it is
+ * shown a .debug_info that starts at the unit, and `file->dwarf` must not be used.
+ */
+static Dwarf *begin_alone(struct debug_file *file, uint64_t offset)
+{
+	if (offset >= file->info.left)
+		return NULL;
+	section_replace(file->info_section, file->info.next + offset, file->info.left - offset);
+	return dwarf_begin_elf(file->image.elf, DWARF_C_READ, NULL);
+}
+
+static void end_alone(struct debug_file *file, Dwarf *dwarf)
+{
+	dwarf_end(dwarf);
+	section_replace(file->info_section, file->info.next, file->info.left);
+}
+
+static const struct unit *unit_at_offset(struct debug_file *file, uint64_t offset)
+{
+	struct unit *unit = table_get(&file->units, offset);
+	Dwarf_Die root;
+
+	if (unit)
+		return unit;
+	if (!file->has_supplement) {
+		Dwarf *dwarf = begin_alone(file, offset);
+
+		if (find_root(dwarf, 0, &root))
+			unit = unit_parse(&root, true, &file->sources);
+		end_alone(file, dwarf);
+	}
+	if (!unit && find_root(file->dwarf, offset, &root))
+		unit = unit_parse(&root, false, &file->sources);
+	if (unit)
+		table_put(&file->units, offset, unit);
+	return unit;
+}
+
+static const struct unit_range *range_at(const struct debug_file *file, uint64_t address)
+{
+	size_t low = 0, high = file->ranges.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (file->ranges.items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && address < file->ranges.items[low - 1].end ? &file->ranges.items[low - 1] : NULL;
+}
+
+static const struct unit *unit_holding(struct debug_file *file, uint64_t address)
+{
+	const struct unit_range *range = range_at(file, address);
+
+	if (!range && !file->ranges_complete) {
+		read_ranges_of_units(file);
+		range = range_at(file, address);
+	}
+	return range ? unit_at_offset(file, range->unit) : NULL;
+}
+
+bool debug_file_line_at(struct debug_file *file, uint64_t address, struct source_line *line)
+{
+	struct source_line *known = table_get(&file->lines, address);
+
+	if (!known) {
+		const struct unit *unit = unit_holding(file, address);
+
+		known = arena_new(&file->arena, struct source_line);
+		if (unit)
+			unit_line_at(unit, address, &file->arena, known);
+		table_put(&file->lines, address, known);
+	}
+	*line = *known;
+	return line->file;
+}
+
+/* Linkers store a string as the tail of a longer one, so there can be several candidates. */
+static void find_string_offsets(const struct debug_file *file, const char *name, u64_vec *offsets)
+{
+	struct cursor strings = section_contents(elf_image_section(&file->image, ".debug_str"));
+	const uint8_t *match;
+
+	for (size_t at = 0; at < strings.left && offsets->count <= NAME_OFFSETS_MAX; at++) {
+		match = memmem(strings.next + at, strings.left - at, name, strlen(name) + 1);
+		if (!match)
+			break;
+		at = (size_t)(match - strings.next);
+		vec_push(offsets, at);
+	}
+}
+
+static bool mentions_any(struct cursor unit, const u64_vec *offsets)
+{
+	vec_each (offset, offsets)
+		if (unit.left && memmem(unit.next, unit.left, offset, sizeof(uint32_t)))
+			return true;
+	return false;
+}
+
+/* Keeps a pass over the whole file from making it all resident. */
+static void release_pages(const struct debug_file *file)
+{
+	size_t size;
+	char *mapping = elf_rawfile(file->image.elf, &size);
+
+	/* Where libelf could not map the file it holds a copy on the heap, which is never aligned to a page. */
+	if (mapping && size > SMALL_INFO_SIZE && (uintptr_t)mapping % (uintptr_t)getpagesize() == 0)
+		madvise(mapping, size, MADV_DONTNEED);
+}
+
+static bool inlined_in_unit(struct debug_file *file, uint64_t offset, const char *name)
+{
+	Dwarf_Die root;
+	Dwarf *dwarf;
+	bool found;
+
+	if (file->has_supplement)
+		return find_root(file->dwarf, offset, &root) && unit_inlines(&root, name);
+	dwarf = begin_alone(file, offset);
+	found = find_root(dwarf, 0, &root) && unit_inlines(&root, name);
+	end_alone(file, dwarf);
+	return found;
+}
+
+bool debug_file_inlines(struct debug_file *file, const char *name, uint64_t patience_ns)
+{
+	uint64_t deadline = monotonic_ns() + patience_ns, released = 0;
+	cleanup_vec u64_vec offsets = { 0 };
+	struct cursor rest = file->info;
+	bool can_skip;
+
+	find_string_offsets(file, name, &offsets);
+	if (!offsets.count)
+		return false;
+	can_skip = offsets.count <= NAME_OFFSETS_MAX && !elf_image_section(&file->image, ".debug_str_offsets");
+	while (rest.left && monotonic_ns() < deadline) {
+		uint64_t offset = file->info.left - rest.left;
+		size_t offset_size;
+		struct cursor unit = take_unit(&rest, &offset_size);
+
+		if ((!can_skip || mentions_any(unit, &offsets)) && inlined_in_unit(file, offset, name))
+			return true;
+		if (offset - released > SMALL_INFO_SIZE) {
+			release_pages(file);
+			released = offset;
+		}
+	}
+	return false;
+}
+
+void debug_file_close(struct debug_file *file)
+{
+	if (!file)
+		return;
+	table_each (slot, &file->units)
+		unit_free(slot->value);
+	table_free(&file->units);
+	table_free(&file->lines);
+	vec_free(&file->ranges);
+	source_files_free(&file->sources);
+	arena_free(&file->arena);
+	dwarf_end(file->dwarf);
+	elf_image_close(&file->image);
+	free(file->path);
+	free(file);
+}

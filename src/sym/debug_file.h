@@ -1,0 +1,23 @@
+/*
+ * Source lines from the DWARF of a program, library or relocatable object. Addresses are the file's own: the caller
+ * removes the load address. What is returned lives as long as the file.
+ */
+#pragma once
+
+#include "sym/elf_image.h"
+#include "sym/place.h"
+#include "sym/source_files.h"
+
+struct debug_file;
+
+/* Fails if the file has no lines, or is not of the build `wanted`, which may be NULL. It may be compressed. */
+must_check struct error *debug_file_open(const char *path, const struct build_id *wanted, struct debug_file **file);
+const char *debug_file_path(const struct debug_file *file);
+const code_section_vec *debug_file_code(const struct debug_file *file);
+/* Without the source text. The function is NULL where DWARF names none, as in some assembly code. */
+bool debug_file_line_at(struct debug_file *file, uint64_t address, struct source_line *line);
+/* Where to look for the text of a `file` pointer in a line or inline frame; NULL if it is not from here. */
+const struct source_file *debug_file_source(const struct debug_file *file, const char *name);
+/* Whether a function of this name is inlined somewhere. Gives up, with false, after `patience_ns`. */
+bool debug_file_inlines(struct debug_file *file, const char *name, uint64_t patience_ns);
+void debug_file_close(struct debug_file *file);

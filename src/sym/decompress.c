@@ -1,0 +1,135 @@
+#include "sym/decompress.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <lzma.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#define ZLIB_CONST
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/file.h"
+
+#define CHUNK_SIZE 65536
+#define UNPACKED_MAX (UINT64_C(4) << 30)
+
+struct sink {
+	int fd, failure;
+	uint64_t size;
+	uint8_t chunk[CHUNK_SIZE];
+};
+
+typedef bool unpacker(const uint8_t *bytes, size_t size, struct sink *sink);
+
+static bool drain(struct sink *sink, size_t size)
+{
+	sink->size += size;
+	sink->failure = sink->size > UNPACKED_MAX ? EFBIG : write_all(sink->fd, sink->chunk, size);
+	return !sink->failure;
+}
+
+static bool unpack_xz(const uint8_t *bytes, size_t size, struct sink *sink)
+{
+	lzma_stream stream = { .next_in = bytes, .avail_in = size };
+	lzma_ret status = lzma_stream_decoder(&stream, UNPACKED_MAX, 0);
+
+	while (status == LZMA_OK) {
+		stream.next_out = sink->chunk;
+		stream.avail_out = CHUNK_SIZE;
+		status = lzma_code(&stream, LZMA_FINISH);
+		if (!drain(sink, CHUNK_SIZE - stream.avail_out))
+			status = LZMA_MEM_ERROR;
+	}
+	lzma_end(&stream);
+	return status == LZMA_STREAM_END;
+}
+
+static bool unpack_gzip(const uint8_t *bytes, size_t size, struct sink *sink)
+{
+	const int with_gzip_header = 16;
+	z_stream stream = { .next_in = bytes, .avail_in = (uInt)MIN(size, UINT32_MAX) };
+	int status = inflateInit2(&stream, MAX_WBITS + with_gzip_header);
+
+	while (status == Z_OK) {
+		stream.next_out = sink->chunk;
+		stream.avail_out = CHUNK_SIZE;
+		status = inflate(&stream, Z_NO_FLUSH);
+		if (!drain(sink, CHUNK_SIZE - stream.avail_out))
+			status = Z_MEM_ERROR;
+	}
+	inflateEnd(&stream);
+	return status == Z_STREAM_END;
+}
+
+static bool unpack_zstd(const uint8_t *bytes, size_t size, struct sink *sink)
+{
+	ZSTD_DCtx *context = ZSTD_createDCtx();
+	ZSTD_inBuffer input = { .src = bytes, .size = size };
+	bool finished = false;
+
+	while (context && !finished) {
+		ZSTD_outBuffer output = { .dst = sink->chunk, .size = CHUNK_SIZE };
+		size_t pending = ZSTD_decompressStream(context, &output, &input);
+
+		if (ZSTD_isError(pending) || !drain(sink, output.pos))
+			break;
+		if (input.pos == size && pending && !output.pos)
+			break;
+		finished = input.pos == size && !pending;
+	}
+	ZSTD_freeDCtx(context);
+	return finished;
+}
+
+static unpacker *choose_unpacker(int fd)
+{
+	char magic[4];
+
+	if (pread(fd, magic, sizeof(magic), 0) != sizeof(magic))
+		return NULL;
+	if (!memcmp(magic, "\3757zX", 4))
+		return unpack_xz;
+	if (!memcmp(magic, "\x28\xb5\x2f\xfd", 4))
+		return unpack_zstd;
+	return memcmp(magic, "\x1f\x8b", 2) ? NULL : unpack_gzip;
+}
+
+static struct error *unpack_file(const char *path, int packed, size_t size, unpacker *unpack, int *fd)
+{
+	cleanup_close int unpacked = memfd_create("debug-file", MFD_CLOEXEC);
+	cleanup_free struct sink *sink = xcalloc(1, sizeof(*sink));
+	void *bytes = unpacked < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_PRIVATE, packed, 0);
+	bool complete;
+
+	if (bytes == MAP_FAILED)
+		return error_os(errno, "cannot decompress %s", path);
+	sink->fd = unpacked;
+	complete = unpack(bytes, size, sink);
+	munmap(bytes, size);
+	if (sink->failure)
+		return error_os(sink->failure, "cannot decompress %s", path);
+	if (!complete)
+		return error_new("cannot decompress %s: it is damaged or cut short", path);
+	*fd = take_fd(&unpacked);
+	return NULL;
+}
+
+struct error *open_decompressed(const char *path, int *fd)
+{
+	/* Opening a FIFO must not hang. */
+	cleanup_close int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct stat status;
+	unpacker *unpack;
+
+	if (file < 0 || fstat(file, &status))
+		return error_os(errno, "cannot open %s", path);
+	if (!S_ISREG(status.st_mode))
+		return error_new("%s is not a regular file", path);
+	unpack = choose_unpacker(file);
+	if (unpack)
+		return unpack_file(path, file, (size_t)status.st_size, unpack, fd);
+	*fd = take_fd(&file);
+	return NULL;
+}

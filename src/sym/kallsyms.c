@@ -1,0 +1,243 @@
+#include "sym/kallsyms.h"
+
+#include "base/text.h"
+
+/*
+ * The kernel does not tell where a module's last function or a trampoline ends. A guard page follows each allocation
+ * of code, so this much from its start cannot reach into another.
+ */
+#define LAST_SYMBOL_SIZE 4096
+
+bool module_names_equal(const char *a, const char *b, size_t length)
+{
+	for (size_t i = 0; i < length && (a[i] || b[i]); i++)
+		if ((a[i] == '-' ? '_' : a[i]) != (b[i] == '-' ? '_' : b[i]))
+			return false;
+	return true;
+}
+
+static uint16_t find_owner(struct kallsyms *table, const char *name, size_t length)
+{
+	/* The symbols of one owner mostly stand together, so search from the newest. */
+	for (size_t i = table->owners.count - 1; i; i--)
+		if (!strncmp(table->owners.items[i], name, length) && !table->owners.items[i][length])
+			return (uint16_t)i;
+	vec_push(&table->owners, xstrndup(name, length));
+	return (uint16_t)(table->owners.count - 1);
+}
+
+static const char *parse_hex(const char *text, uint64_t *number)
+{
+	uint64_t value = 0;
+
+	for (;; text++) {
+		unsigned int digit = (unsigned int)*text - '0', letter = (unsigned int)*text - 'a';
+
+		if (digit > 9 && letter > 5)
+			break;
+		value = value << 4 | (digit > 9 ? letter + 10 : digit);
+	}
+	*number = value;
+	return text;
+}
+
+/* "ADDRESS TYPE NAME", and for some "\t[OWNER]". The name is moved down to `*names_size`, over text already read. */
+static void parse_line(struct kallsyms *table, const char *line, const char *end, bool with_vmlinux, size_t *names_size)
+{
+	struct kallsyms_entry entry = { .name = (uint32_t)*names_size };
+	const char *name, *tab;
+	size_t length;
+
+	if (line == end || (!with_vmlinux && end[-1] != ']'))
+		return;
+	line = parse_hex(line, &entry.address);
+	if (!entry.address || end - line < 4 || line[0] != ' ' || line[2] != ' ')
+		return;
+	entry.type = line[1];
+	name = line + 3;
+	/* Local labels and ARM's mapping symbols lie inside functions. */
+	if (*name == '.' || *name == '$')
+		return;
+	tab = end[-1] == ']' ? memchr(name, '\t', (size_t)(end - name)) : NULL;
+	if (tab && end - tab > 3)
+		entry.owner = find_owner(table, tab + 2, (size_t)(end - tab - 3));
+	length = (size_t)((tab ? tab : end) - name);
+	memmove(table->names + *names_size, name, length);
+	table->names[*names_size + length] = '\0';
+	*names_size += length + 1;
+	vec_push(&table->entries, entry);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct kallsyms_entry *a = left, *b = right;
+
+	return a->address != b->address ? ORDER(a->address, b->address) : ORDER(a->name, b->name);
+}
+
+/* vmlinux comes first and in order, so sort only from where the others belong. */
+static void sort_entries(struct kallsyms_entry *entries, size_t count)
+{
+	uint64_t lowest = UINT64_MAX;
+	size_t sorted = 1;
+
+	while (sorted < count && entries[sorted - 1].address <= entries[sorted].address)
+		sorted++;
+	if (sorted >= count)
+		return;
+	for (size_t i = sorted; i < count; i++)
+		lowest = MIN(lowest, entries[i].address);
+	while (sorted && entries[sorted - 1].address > lowest)
+		sorted--;
+	qsort(entries + sorted, count - sorted, sizeof(*entries), compare_entries);
+}
+
+static bool is_code(const struct kallsyms_entry *entry)
+{
+	return entry->type == 't' || entry->type == 'T' || entry->type == 'w' || entry->type == 'W';
+}
+
+/* Padding before a function, or the edge of a section. */
+static bool is_marker(const char *name)
+{
+	if (name[0] != '_')
+		return false;
+	if (name[1] != '_')
+		return text_equal(name, "_text") || text_equal(name, "_stext");
+	if (starts_with(name, "__pfx_") || starts_with(name, "__cfi_"))
+		return true;
+	return ends_with(name, "_text_start") || ends_with(name, "_text_end") || starts_with(name, "__indirect_thunk_");
+}
+
+/* Lower is better known. */
+static size_t obscurity(const char *name)
+{
+	static const char *const generated[] = { "__ia32_", "__do_", "__se_", "__pi_" };
+	const size_t worst = 100;
+
+	if (starts_with(name, "__x64_sys_") || starts_with(name, "__arm64_sys_"))
+		return 0;
+	if (text_equal(name, "init_module") || text_equal(name, "cleanup_module") || ends_with(name, "_thunk_array"))
+		return worst;
+	if (strstr(name, "_thunk"))
+		return 0;
+	for (size_t i = 0; i < COUNT_OF(generated); i++)
+		if (starts_with(name, generated[i]))
+			return worst;
+	return 1 + strspn(name, "_");
+}
+
+static void add_symbol(symbol_vec *symbols, struct symbol symbol)
+{
+	struct symbol *slot = vec_push(symbols, symbol);
+
+	for (; slot > symbols->items && slot[-1].start == symbol.start; slot--) {
+		if (obscurity(slot[-1].name) <= obscurity(symbol.name))
+			break;
+		slot[0] = slot[-1];
+		slot[-1] = symbol;
+	}
+}
+
+/* `next` is the first entry at a higher address, or NULL. */
+static uint64_t size_of(const struct kallsyms_entry *entry, const struct kallsyms_entry *next, bool generated)
+{
+	if (!next)
+		return LAST_SYMBOL_SIZE;
+	if (!entry->owner || (!generated && next->owner == entry->owner && is_code(next)))
+		return next->address - entry->address;
+	return MIN(next->address - entry->address, LAST_SYMBOL_SIZE);
+}
+
+static void add_code(struct kallsyms *table, const struct kallsyms_entry *entry, const struct kallsyms_entry *next)
+{
+	const char *name = table->names + entry->name, *owner = table->owners.items[entry->owner];
+	bool generated = owner && (text_equal(owner, "bpf") || starts_with(owner, "__builtin__"));
+	struct symbol symbol = { .name = name, .start = entry->address, .size = size_of(entry, next, generated) };
+
+	if (is_marker(name) || (!owner && (entry->address < table->text_start || entry->address >= table->text_end)))
+		return;
+	if (!generated) {
+		symbol.module = owner;
+		add_symbol(&table->functions, symbol);
+	} else if (!starts_with(name, "bpf_prog_")) {
+		symbol.kind = SYMBOL_TRAMPOLINE;
+		add_symbol(&table->trampolines, symbol);
+	}
+}
+
+static void collect_code(struct kallsyms *table)
+{
+	const struct kallsyms_entry *entries = table->entries.items;
+	size_t count = table->entries.count, next = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		while (next < count && entries[next].address <= entries[i].address)
+			next++;
+		if (is_code(&entries[i]))
+			add_code(table, &entries[i], next < count ? &entries[next] : NULL);
+	}
+}
+
+void kallsyms_parse(struct buffer *text, bool with_vmlinux, struct kallsyms *table)
+{
+	const char *line = buffer_text(text), *text_end = line + text->size;
+	size_t names_size = 0;
+
+	*table = (struct kallsyms){ .names = text->bytes };
+	*text = (struct buffer){ 0 };
+	vec_push(&table->owners, NULL);
+	for (const char *end; (end = memchr(line, '\n', (size_t)(text_end - line))); line = end + 1)
+		parse_line(table, line, end, with_vmlinux, &names_size);
+	table->names = xrealloc(table->names, names_size + 1);
+	sort_entries(table->entries.items, table->entries.count);
+	table->text_start = kallsyms_address(table, NULL, "_stext");
+	table->text_end = kallsyms_address(table, NULL, "_etext");
+	collect_code(table);
+}
+
+uint64_t kallsyms_address(const struct kallsyms *table, const char *module, const char *name)
+{
+	vec_each (entry, &table->entries) {
+		const char *candidate = table->names + entry->name, *owner;
+
+		if (*candidate != *name || strcmp(candidate, name) != 0)
+			continue;
+		owner = table->owners.items[entry->owner];
+		if (owner && module ? module_names_equal(owner, module, SIZE_MAX) : owner == module)
+			return entry->address;
+	}
+	return 0;
+}
+
+const struct symbol *symbol_holding(const symbol_vec *symbols, uint64_t address)
+{
+	size_t low = 0, high = symbols->count;
+	const struct symbol *symbol;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (symbols->items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (!low)
+		return NULL;
+	symbol = &symbols->items[low - 1];
+	while (symbol > symbols->items && symbol[-1].start == symbol->start)
+		symbol--;
+	return address - symbol->start < symbol->size ? symbol : NULL;
+}
+
+void kallsyms_free(struct kallsyms *table)
+{
+	vec_each (owner, &table->owners)
+		free(*owner);
+	vec_free(&table->owners);
+	vec_free(&table->entries);
+	vec_free(&table->functions);
+	vec_free(&table->trampolines);
+	free(table->names);
+}

@@ -1,0 +1,35 @@
+/* The kernel's symbol table, from the text of /proc/kallsyms. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/vec.h"
+#include "sym/place.h"
+
+typedef vec(struct symbol) symbol_vec;
+
+struct kallsyms_entry {
+	uint64_t address;
+	uint32_t name;	/* an offset in `names` */
+	uint16_t owner; /* an index in `owners` */
+	char type;
+};
+
+struct kallsyms {
+	char *names;
+	vec(char *) owners;		    /* NULL for vmlinux, then what stands in brackets */
+	vec(struct kallsyms_entry) entries; /* by address; none if addresses are hidden */
+	uint64_t text_start, text_end;	    /* of vmlinux */
+	/* By address; of aliases, the best known comes first. BPF programs are in neither. */
+	symbol_vec functions, trampolines;
+};
+
+/* Takes over the memory of `text`. */
+void kallsyms_parse(struct buffer *text, bool with_vmlinux, struct kallsyms *table);
+/* `module` is NULL for vmlinux. 0 if there is no such symbol. */
+uint64_t kallsyms_address(const struct kallsyms *table, const char *module, const char *name);
+void kallsyms_free(struct kallsyms *table);
+
+/* The first of the sorted symbols that hold an address, or NULL. */
+const struct symbol *symbol_holding(const symbol_vec *symbols, uint64_t address);
+/* Compares at most `length` characters, and takes - and _ for the same. */
+bool module_names_equal(const char *a, const char *b, size_t length);
