@@ -3,6 +3,7 @@ sources += files(
   'features.c',
   'debug_search.c',
   'host.c',
+  'types.c',
   'memory.c',
   'preemption.c',
   'privileges.c',

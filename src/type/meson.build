@@ -1,2 +1,11 @@
 sources += files(
+  'codec.c',
+  'convention.c',
+  'errno.c',
+  'json.c',
+  'library.c',
+  'names.c',
+  'text.c',
+  'type.c',
+  'value.c',
 )

@@ -19,6 +19,14 @@ enum type_kind {
 	TYPE_FUNCTION,
 };
 
+/* How an integer reads best, as its typedef tells. */
+enum number_style {
+	NUMBER_PLAIN,
+	NUMBER_HEX,
+	NUMBER_OCTAL,
+	NUMBER_REGISTER, /* only type_register */
+};
+
 /* A member of a struct or union, or a parameter. */
 struct member {
 	const char *name; /* NULL if anonymous */
@@ -49,6 +57,8 @@ struct type {
 	bool is_variadic;
 	const struct type *target; /* what a pointer points to, an array holds or a function returns */
 	const struct enumerator *enumerators;
+	enum number_style style;
+	uint32_t name_tail; /* how much of `name` follows a declared identifier: 4 in "char[16]" */
 
 	/* Private to type_members(): following every member at once would convert the whole kernel. */
 	struct members members;
@@ -59,6 +69,8 @@ struct type {
 
 /* The members of a struct or union, or the parameters of a function. */
 struct members type_members(const struct type *type);
+/* A forward declaration has its definition's members, but no size. This gives the definition, or else `type`. */
+const struct type *type_complete(const struct type *type);
 
 extern const struct type type_void;
 extern const struct type type_char;
@@ -68,6 +80,12 @@ extern const struct type type_register;
 const struct type *type_integer(uint32_t size, bool is_signed);
 const struct type *type_pointer_to(struct arena *arena, const struct type *target);
 const struct type *type_array_of(struct arena *arena, const struct type *element, uint32_t count);
+/* `name` and `parameters` are not copied. */
+const struct type *type_alias(struct arena *arena, const struct type *type, const char *name);
+const struct type *type_function(struct arena *arena, const struct type *result, struct members parameters,
+				 bool is_variadic);
+/* `qualifier` is "const" or "volatile". */
+const struct type *type_qualified(struct arena *arena, const struct type *type, const char *qualifier);
 
 static inline bool type_is_integer(const struct type *type)
 {

@@ -1,0 +1,165 @@
+#include "host/types.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+#include <unistd.h>
+
+/* Longer than any name that the kernel gives a module. */
+#define MODULE_NAME_ROOM 64
+
+struct module_types {
+	char name[MODULE_NAME_ROOM];
+	struct type_library *library; /* NULL until needed */
+	int fd;			      /* -1 until needed */
+};
+
+struct kernel_types {
+	struct type_library *vmlinux;
+	vec(struct module_types) modules;
+};
+
+static struct kernel_types *types_of(struct host *host)
+{
+	if (!host->types)
+		host->types = xcalloc(1, sizeof(*host->types));
+	return host->types;
+}
+
+/* Valid until the next call. */
+static struct module_types *module_slot(struct host *host, const char *name)
+{
+	struct kernel_types *types = types_of(host);
+	struct module_types wanted = { .fd = -1 };
+
+	for (size_t i = 0; name[i] && i + 1 < sizeof(wanted.name); i++)
+		wanted.name[i] = (char)(name[i] == '-' ? '_' : name[i]);
+	vec_each (module, &types->modules) {
+		if (text_equal(module->name, wanted.name))
+			return module;
+	}
+	return vec_push(&types->modules, wanted);
+}
+
+static bool exists_in(const struct host *host, const char *folder, const char *name)
+{
+	cleanup_free char *path = host_path(host, "%s/%s", folder, name);
+
+	return !access(path, F_OK);
+}
+
+static struct error *explain_absence(const struct host *host, const char *module, struct error *error)
+{
+	if (!exists_in(host, "/sys", "kernel"))
+		return error_fix(error, "mount sysfs: mount -t sysfs sysfs /sys");
+	if (!module)
+		return error_fix(error, "boot a kernel that was built with CONFIG_DEBUG_INFO_BTF=y");
+	if (!exists_in(host, "/sys/module", module))
+		return error_fix(error, "the module is not loaded; check its name with lsmod, or run: modprobe %s",
+				 module);
+	return error_fix(error, "build the module with CONFIG_DEBUG_INFO_BTF_MODULES=y; if it is built into the "
+				"kernel, leave out its name");
+}
+
+static struct error *read_types(struct host *host, const char *module, struct type_library *base,
+				struct type_library **library)
+{
+	cleanup_free char *path = host_path(host, "/sys/kernel/btf/%s", module ? module : "vmlinux");
+	struct btf *btf = btf__parse_raw_split(path, base ? (struct btf *)type_library_btf(base) : NULL);
+	int code = errno;
+	struct error *error;
+
+	if (btf) {
+		*library = type_library_new(btf, base);
+		return NULL;
+	}
+	error = error_os(code, "cannot read the BTF of %s%s from %s", module ? "module " : "the kernel",
+			 module ? module : "", path);
+	if (code == ENOENT)
+		return explain_absence(host, module, error);
+	if (code == EACCES || code == EPERM)
+		return error_fix(error, "run as root");
+	return error_fix(error, "the file is damaged, or too new for this libbpf; upgrade libbpf");
+}
+
+static bool is_vmlinux(const char *module)
+{
+	return !module || text_equal(module, "vmlinux");
+}
+
+struct error *kernel_types(struct host *host, const char *module, struct type_library **library)
+{
+	struct kernel_types *types = types_of(host);
+	struct error *error = types->vmlinux ? NULL : read_types(host, NULL, NULL, &types->vmlinux);
+	struct module_types *slot;
+
+	if (error || is_vmlinux(module)) {
+		*library = types->vmlinux;
+		return error;
+	}
+	slot = module_slot(host, module);
+	if (!slot->library)
+		error = read_types(host, slot->name, types->vmlinux, &slot->library);
+	*library = slot->library;
+	return error;
+}
+
+static bool is_btf_of(int fd, const char *module)
+{
+	char name[MODULE_NAME_ROOM] = "";
+	struct bpf_btf_info info = { .name = (uintptr_t)name, .name_len = sizeof(name) };
+	uint32_t size = sizeof(info);
+
+	return !bpf_obj_get_info_by_fd(fd, &info, &size) && info.kernel_btf && text_equal(name, module);
+}
+
+static struct error *open_module_btf(struct host *host, struct module_types *module)
+{
+	uint32_t id = 0;
+	int status;
+
+	while (!(status = bpf_btf_get_next_id(id, &id))) {
+		cleanup_close int fd = bpf_btf_get_fd_by_id(id);
+
+		/* An object may go away between the two calls. */
+		if (fd < 0 && fd != -ENOENT)
+			return error_os(-fd, "cannot open BTF object %u in search of module %s", id, module->name);
+		if (fd >= 0 && is_btf_of(fd, module->name)) {
+			module->fd = take_fd(&fd);
+			return NULL;
+		}
+	}
+	if (status == -ENOENT)
+		return explain_absence(host, module->name,
+				       error_new("the kernel holds no BTF for module %s", module->name));
+	return error_fix(error_os(-status, "cannot look for the BTF of module %s", module->name),
+			 "run as root, or with CAP_SYS_ADMIN");
+}
+
+struct error *kernel_types_fd(struct host *host, const char *module, int *fd)
+{
+	struct module_types *slot;
+	struct error *error;
+
+	/* To the kernel, 0 means vmlinux. */
+	*fd = 0;
+	if (is_vmlinux(module))
+		return NULL;
+	slot = module_slot(host, module);
+	error = slot->fd < 0 ? open_module_btf(host, slot) : NULL;
+	*fd = slot->fd;
+	return error;
+}
+
+void kernel_types_close(struct kernel_types *types)
+{
+	if (!types)
+		return;
+	vec_each (module, &types->modules) {
+		type_library_free(module->library);
+		close_indirect(&module->fd);
+	}
+	vec_free(&types->modules);
+	type_library_free(types->vmlinux);
+	free(types);
+}
