@@ -5,6 +5,8 @@ endif
 
 foreach name : [
   'base',
+  'debug_file',
+  'symbols',
   'isa',
   'render_path',
   'snapshot',
