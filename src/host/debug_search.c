@@ -82,7 +82,8 @@ static bool is_module_file(const char *path, const char *module)
 static void search_tree(struct search *search, const char *parent)
 {
 	char *roots[] = { arena_printf(&search->arena, "%s%s/%s", search->host->root, parent, search->release), NULL };
-	FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+	FTS *tree =
+		search->found ? NULL : fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
 
 	if (!tree)
 		return;

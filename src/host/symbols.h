@@ -12,7 +12,7 @@ struct symbol_list {
 
 /*
  * Every symbol of code in vmlinux and the modules, by address, aliases and .cold parts included, without padding
- * symbols (__pfx_, __cfi_), section markers and freed init code. Fails if addresses are hidden.
+ * symbols (__pfx_, __cfi_), section markers and freed init code, as at the first call. Fails if addresses are hidden.
  */
 must_check struct error *kernel_functions(struct host *host, struct symbol_list *functions);
 /* The address of any symbol, data too, of vmlinux (`module` NULL) or a module; 0 if there is none. */
