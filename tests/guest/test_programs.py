@@ -119,3 +119,7 @@ def test_a_subprogram_of_a_tail_caller_is_traced_or_refused(guest):
         assert any("tail" in notice.replace("tail_caller", "") for notice in trace.notices())
     else:
         assert [event["retval"] for event in trace.events] == [0, 0]
+
+
+def test_kernel_memory_and_program_tables(guest):
+    assert "[  PASSED  ]" in guest.run("build/tests/unit/host_guest_test 2>&1").stdout

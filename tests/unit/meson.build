@@ -8,6 +8,9 @@ foreach name : [
   'debug_file',
   'symbols',
   'isa',
+  'lbr',
+  'privileges',
+  'program_selector',
   'render_path',
   'snapshot',
   'stack',
@@ -15,3 +18,7 @@ foreach name : [
   test(name, executable(name + '_test', name + '_test.c', dependencies: [core_dependency, cmocka],
                         c_args: '-Wno-unused-parameter', build_by_default: false))
 endforeach
+
+# It needs a real kernel, so a guest test runs it.
+executable('host_guest_test', 'host_guest_test.c', dependencies: [core_dependency, cmocka],
+           c_args: '-Wno-unused-parameter')
