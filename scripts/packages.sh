@@ -6,8 +6,8 @@ declare -A PACKAGES=(
              libzstd-dev liblzma-dev zlib1g-dev libcapstone-dev"
     [triggers]="gcc libc6-dev clang make libbpf-dev"
     [lint]="clang-format clang-tidy shellcheck flake8 libcmocka-dev"
-    [unit]="libcmocka-dev"
-    [pytest]="python3 python3-pytest binutils xz-utils zstd libdebuginfod1"
+    [unit]="libcmocka-dev binutils xz-utils zstd libdebuginfod1"
+    [pytest]="python3 python3-pytest binutils xz-utils zstd"
     [guest]="qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 bpftool gcc make libelf1 pahole"
 )
 
