@@ -40,6 +40,11 @@ static const char *keep_the_call(struct window *window)
 {
 	int depth = 0, first = window->count - 1;
 
+	/* A ring that has stopped can still hold the exit of another traced function. */
+	if (!may_end_in(window->catalog, window->function, window->steps[first].from.symbol)) {
+		window->count = 0;
+		return FLAW_NOT_RECORDED;
+	}
 	for (; first > 0; first--) {
 		struct step *step = &window->steps[first - 1];
 

@@ -4,6 +4,7 @@
 
 /* No run of code without a branch is longer. */
 #define STRAIGHT_MAX 4096
+#define REACHED_MAX 16
 
 static const struct {
 	const char *prefix;
@@ -151,6 +152,54 @@ bool has_tail_jump(struct catalog *catalog, const struct symbol *function, const
 
 	for (uint64_t at = function->start; decode_in(function, code, at, &instruction); at += instruction.size)
 		if (instruction.target == target->start && instruction.flow != FLOW_REL_CALL)
+			return true;
+	return false;
+}
+
+struct reached {
+	const struct symbol *symbols[REACHED_MAX];
+	size_t count;
+};
+
+static bool has_reached(const struct reached *reached, const struct symbol *symbol)
+{
+	for (size_t i = 0; i < reached->count; i++)
+		if (reached->symbols[i] == symbol)
+			return true;
+	return false;
+}
+
+/* Adds where `function` jumps to, to `reached`. False if that is not all known. */
+static bool add_jump_targets(struct catalog *catalog, const struct symbol *function, struct reached *reached)
+{
+	const uint8_t *code = catalog_code(catalog, function);
+	struct instruction instruction;
+
+	for (uint64_t at = function->start; at - function->start < function->size; at += instruction.size) {
+		struct site to;
+
+		if (!decode_in(function, code, at, &instruction) || instruction.flow == FLOW_IND_JMP)
+			return false;
+		if (!instruction.target || instruction.flow == FLOW_REL_CALL ||
+		    instruction.target - function->start < function->size)
+			continue;
+		to = site_at(catalog, instruction.target);
+		if (to.role == CODE_RETURN_THUNK || has_reached(reached, to.symbol))
+			continue;
+		if (!to.symbol || site_in_thunk(&to) || reached->count == REACHED_MAX)
+			return false;
+		reached->symbols[reached->count++] = to.symbol;
+	}
+	return true;
+}
+
+bool may_end_in(struct catalog *catalog, const struct symbol *function, const struct symbol *target)
+{
+	struct reached reached = { { function }, 1 };
+
+	for (size_t i = 0; i < reached.count; i++)
+		if (same_function(reached.symbols[i], target) ||
+		    !add_jump_targets(catalog, reached.symbols[i], &reached))
 			return true;
 	return false;
 }

@@ -74,3 +74,5 @@ must_check bool site_decode(struct catalog *catalog, const struct site *site, st
 bool runs_straight(struct catalog *catalog, const struct site *start, const struct site *end);
 /* Whether `function` holds a direct jump to the start of `target`. */
 bool has_tail_jump(struct catalog *catalog, const struct symbol *function, const struct symbol *target);
+/* Whether `function` can get to `target` by jumps alone. True where that cannot be ruled out. */
+bool may_end_in(struct catalog *catalog, const struct symbol *function, const struct symbol *target);

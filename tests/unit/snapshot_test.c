@@ -246,6 +246,11 @@ static void no_path_without_a_snapshot_of_this_call(void **state)
 	assert_int_equal(run.path.branches.count, 0);
 	assert_non_null(strstr(run.path.flaw, "did not record"));
 
+	record(&run, HOPS(CLOSE(CALLEE + 0x50)), SNAPSHOT_MAX, true, ~0U);
+	analyze(&run);
+	assert_int_equal(run.path.branches.count, 0);
+	assert_non_null(strstr(run.path.flaw, "did not record"));
+
 	record(&run, HOPS(OPEN, CLOSE(TRACED + 0x50)), SNAPSHOT_MAX, true, ~0U);
 	run.call.flags = CALL_SNAPSHOT_OVERWRITTEN;
 	analyze(&run);
