@@ -13,9 +13,10 @@ struct members type_members(const struct type *type)
 {
 	if (type->load_members) {
 		struct type *lazy = (struct type *)type;
-		void (*load)(struct type *) = take(lazy->load_members);
 
-		load(lazy);
+		/* Cleared afterwards: a member such as `const struct self *` copies the type while it loads. */
+		lazy->load_members(lazy);
+		lazy->load_members = NULL;
 	}
 	return type->members;
 }
