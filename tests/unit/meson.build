@@ -14,6 +14,9 @@ foreach name : [
   'render_path',
   'snapshot',
   'stack',
+  'type_convention',
+  'type_library',
+  'type_value',
 ]
   test(name, executable(name + '_test', name + '_test.c', dependencies: [core_dependency, cmocka],
                         c_args: '-Wno-unused-parameter', build_by_default: false))
