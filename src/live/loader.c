@@ -65,9 +65,8 @@ struct recipe loader_recipe(const struct loader *loader, enum template_id templa
 
 static void append_code(instruction_vec *code, const instruction_vec *more)
 {
-	vec_reserve(code, code->count + more->count);
-	memcpy(code->items + code->count, more->items, more->count * sizeof(*more->items));
-	code->count += more->count;
+	vec_each (instruction, more)
+		vec_push(code, *instruction);
 }
 
 /* Turns each call of generated code into a call of a function that is appended, or into the constant 1. */

@@ -1,9 +1,13 @@
 #include "live/provider.h"
 
+#include <errno.h>
+#include <string.h>
+
 #include "event/encoder.h"
 #include "host/memory.h"
 #include "host/symbols.h"
 
+#define PAGE_BYTES 4096
 #define CODE_SIZE_MAX (4 << 20)
 
 static struct error *provide_code(const struct provider *provider, const struct symbol *symbol)
@@ -15,6 +19,12 @@ static struct error *provide_code(const struct provider *provider, const struct 
 		return NULL;
 	code = xmalloc(symbol->size);
 	error = kernel_read(provider->host, symbol->start, code, symbol->size);
+	/* The size of a module's last function is an upper bound, which can reach past the module's last page. */
+	if (error && error->code == EFAULT && (symbol->start + symbol->size) % PAGE_BYTES < symbol->size) {
+		error_free(error);
+		error = kernel_read(provider->host, symbol->start, memset(code, 0, symbol->size),
+				    symbol->size - (symbol->start + symbol->size) % PAGE_BYTES);
+	}
 	if (!error)
 		return encode_code(provider->sink, symbol->start, code, symbol->size);
 	log_debug(provider->host->log, "no code for %s: %s", symbol->name, error->message);

@@ -287,13 +287,8 @@ struct error *match_kernel_functions(struct plan *plan, const char *word, struct
 			continue;
 		previous = symbol->start;
 		symbol = best_alias(&search, symbol);
-		if (is_excluded(plan->request, symbol))
+		if (is_excluded(plan->request, symbol) || table_get(seen, symbol->start))
 			continue;
-		target = table_get(seen, symbol->start);
-		if (target) {
-			plan_reuse_target(plan, target);
-			continue;
-		}
 		target = plan_add_target(plan, PROBE_KERNEL_FUNCTION, symbol->name, symbol->start);
 		table_put(seen, symbol->start, target);
 		vec_push(&found, { target, symbol });

@@ -49,13 +49,9 @@ struct error *match_programs(struct plan *plan, const char *word, struct table *
 		return error;
 	vec_each (each, &functions) {
 		const struct program_function *function = *each;
-		struct target *target = table_get(seen, (uintptr_t)function);
 
-		if (glob_match_any(&plan->request->excluded, function->symbol.name))
-			continue;
-		if (target)
-			plan_reuse_target(plan, target);
-		else
+		if (!glob_match_any(&plan->request->excluded, function->symbol.name) &&
+		    !table_get(seen, (uintptr_t)function))
 			table_put(seen, (uintptr_t)function, add_function(plan, function));
 	}
 	return NULL;

@@ -1,4 +1,4 @@
-/* One function per kind of target. Each adds what a word of the command line names to the plan's last selection. */
+/* One function per kind of target. Each adds what a word of the command line names to the plan. */
 #pragma once
 
 #include "base/table.h"

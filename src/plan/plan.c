@@ -12,13 +12,7 @@ struct target *plan_add_target(struct plan *plan, enum probe_kind kind, const ch
 
 	vec_push(&plan->targets, target);
 	target->probe = (struct probe){ .id = plan->targets.count, .kind = kind, .name = name, .address = address };
-	plan_reuse_target(plan, target);
 	return target;
-}
-
-void plan_reuse_target(struct plan *plan, struct target *target)
-{
-	vec_push(&vec_last(&plan->selections)->targets, target);
 }
 
 void target_skip(struct plan *plan, struct target *target, const char *format, ...)
@@ -58,10 +52,8 @@ struct error *plan_match(struct plan *plan, struct host *host, const struct requ
 		cleanup(table_free) struct table seen = { 0 };
 
 		vec_each (word, kinds[i].words) {
-			struct error *error;
+			struct error *error = kinds[i].match(plan, *word, &seen);
 
-			vec_push(&plan->selections, { .word = *word });
-			error = kinds[i].match(plan, *word, &seen);
 			if (error)
 				return error;
 		}
@@ -72,29 +64,19 @@ struct error *plan_match(struct plan *plan, struct host *host, const struct requ
 	return plan_check(plan);
 }
 
-static struct error *check_selection(const struct selection *selection)
+struct error *plan_check(const struct plan *plan)
 {
 	const struct target *first;
 
-	if (!selection->targets.count)
-		return error_new("--exclude removes everything that '%s' matches", selection->word);
-	vec_each (target, &selection->targets)
-		if (!(*target)->skipped)
-			return NULL;
-	first = selection->targets.items[0];
-	if (selection->targets.count == 1)
+	if (plan_traced_count(plan))
+		return NULL;
+	if (!plan->targets.count)
+		return error_new("--exclude removes every match");
+	first = plan->targets.items[0];
+	if (plan->targets.count == 1)
 		return error_new("cannot trace %s: %s", first->probe.name, first->skipped);
-	return error_new("none of the %zu matches of '%s' can be traced; %s, for one: %s", selection->targets.count,
-			 selection->word, first->probe.name, first->skipped);
-}
-
-struct error *plan_check(const struct plan *plan)
-{
-	struct error *error = NULL;
-
-	vec_each (selection, &plan->selections)
-		error = error ?: check_selection(selection);
-	return error;
+	return error_new("none of the %zu matches can be traced; %s, for one: %s", plan->targets.count,
+			 first->probe.name, first->skipped);
 }
 
 size_t plan_traced_count(const struct plan *plan)
@@ -146,9 +128,6 @@ bool target_is_paired(const struct plan *plan, const struct target *target)
 
 void plan_free(struct plan *plan)
 {
-	vec_each (selection, &plan->selections)
-		vec_free(&selection->targets);
-	vec_free(&plan->selections);
 	vec_free(&plan->targets);
 	buffer_free(&plan->constants);
 	arena_free(&plan->arena);

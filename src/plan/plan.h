@@ -26,19 +26,12 @@ struct target {
 	const struct program *program;
 };
 
-/* The targets that one word of the command line named. At least one of them has to be traced. */
-struct selection {
-	const char *word;
-	vec(struct target *) targets;
-};
-
 struct plan {
 	struct host *host;
 	const struct request *request;
 	enum branch_source source;
 	bool returns_by_function_graph; /* how this kernel's kprobe.multi hooks a return */
 	vec(struct target *) targets;	/* a probe's id is its position plus one */
-	vec(struct selection) selections;
 	struct buffer constants;
 	struct arena arena;
 };
@@ -49,7 +42,7 @@ must_check struct error *plan_match(struct plan *plan, struct host *host, const 
 must_check struct error *plan_mechanisms(struct plan *plan, enum branch_source source);
 /* After the kernel has refused a target's mechanism: picks the next one, or skips it. Frees `refusal`. */
 void plan_demote(struct plan *plan, struct target *target, struct error *refusal);
-/* Fails if something that the user named has no target left. */
+/* Fails if no target is left. */
 must_check struct error *plan_check(const struct plan *plan);
 /* Says what is skipped or shown with less than the user may expect. */
 void plan_announce(const struct plan *plan);
@@ -61,7 +54,6 @@ bool target_is_paired(const struct plan *plan, const struct target *target);
 /* Whether a filter has to wait for the end of the call. */
 bool plan_filters_at_exit(const struct plan *plan);
 
-/* For the matchers. A new target belongs to the last selection. */
+/* For the matchers. */
 struct target *plan_add_target(struct plan *plan, enum probe_kind kind, const char *name, uint64_t address);
-void plan_reuse_target(struct plan *plan, struct target *target);
 void target_skip(struct plan *plan, struct target *target, const char *format, ...) printf_like(3, 4);

@@ -51,7 +51,8 @@ void place_put_line(struct buffer *out, const struct own_line *line, bool with_d
 
 	if (!line->file)
 		return;
-	slash = with_directory ? NULL : strrchr(line->file, '/');
+	/* An absolute path is long, and names the machine that built the code. */
+	slash = with_directory && *line->file != '/' ? NULL : strrchr(line->file, '/');
 	put_safe(out, slash ? slash + 1 : line->file);
 	if (line->line) {
 		put_char(out, ':');

@@ -17,10 +17,10 @@ def test_lists_wildcards_and_exclude(guest):
 
 def test_all_kmods_and_the_kprobe_fallback(guest):
     probes, _ = plan(guest, "--kfunc-all-kmods -k 'specimen_*'")
-    assert probes["specimen_six"] == "fentry"
-    assert probes["specimen_thirteen"].startswith("kprobe") and probes["specimen_variadic"].startswith("kprobe")
-    assert "specimen_notrace" not in probes
+    assert "specimen_six" in probes and "specimen_notrace" not in probes
     assert not [name for name in probes if name.endswith(".cold")]
+    probes, _ = plan(guest, "--kfunc-all-kmods -k specimen_six,specimen_thirteen,specimen_variadic")
+    assert probes == {"specimen_six": "fentry", "specimen_thirteen": "kprobe", "specimen_variadic": "kprobe"}
 
 
 def test_dangerous_functions_are_skipped_with_a_reason(guest):

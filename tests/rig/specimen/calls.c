@@ -110,7 +110,8 @@ static noinline long specimen_cloned(long unused, long used)
 	return used * 3;
 }
 
-static intact __cold void specimen_complain(void)
+/* The kernel's __cold is empty where functions are aligned. */
+static intact __attribute__((cold)) void specimen_complain(void)
 {
 	barrier();
 }
