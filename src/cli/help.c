@@ -19,6 +19,13 @@ static void put_option(struct buffer *out, const struct option_spec *spec)
 	put_format(out, "%s\n", spec->help);
 }
 
+void options_put(struct buffer *out, const struct option_spec *specs)
+{
+	for (; specs->name; specs++)
+		if (specs->help)
+			put_option(out, specs);
+}
+
 struct error *options_help(const struct syntax *syntax)
 {
 	static const struct option_spec verbose = { .name = "verbose",
@@ -33,9 +40,7 @@ struct error *options_help(const struct syntax *syntax)
 	for (const struct option_group *group = syntax->groups; group->specs; group++) {
 		if (group->title)
 			put_format(&output.buffer, "%s:\n", group->title);
-		for (const struct option_spec *spec = group->specs; spec->name; spec++)
-			if (spec->help)
-				put_option(&output.buffer, spec);
+		options_put(&output.buffer, group->specs);
 	}
 	put_option(&output.buffer, &verbose);
 	put_format(&output.buffer, "Examples:\n%s", syntax->examples);

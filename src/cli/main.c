@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "base/text.h"
-#include "cli/invocation.h"
+#include "cli/request_options.h"
 
 struct verb {
 	const char *name;
@@ -71,6 +71,8 @@ static struct error *print_overview(bool version_only)
 				 "Usage: lbrtrace [VERB] TARGET... [OPTION...] [-- COMMAND...]\n\nVerbs:\n");
 	for (size_t i = 0; i < COUNT_OF(verbs); i++)
 		put_format(&output.buffer, "  %-8s%s\n", verbs[i].name, verbs[i].summary);
+	put_text(&output.buffer, "\nTargets:\n");
+	options_put(&output.buffer, target_options);
 	put_text(&output.buffer,
 		 "\n'lbrtrace VERB --help' lists the options of a verb; --version prints the version.\n\n"
 		 "Examples:\n"

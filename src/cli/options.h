@@ -1,6 +1,7 @@
 /* Command lines, parsed and explained from the same tables. */
 #pragma once
 
+#include "base/buffer.h"
 #include "cli/invocation.h"
 
 /* Each names the type of the field that it sets. */
@@ -44,5 +45,7 @@ struct syntax {
 must_check struct error *options_parse(struct invocation *invocation, const struct syntax *syntax);
 /* Prints the help for a verb. */
 must_check struct error *options_help(const struct syntax *syntax);
+/* A line of help for each option of a table. */
+void options_put(struct buffer *out, const struct option_spec *specs);
 /* The position of `word` in "a|b|c", or a usage error that lists them. */
 must_check struct error *parse_choice(const char *choices, const char *word, int *position);

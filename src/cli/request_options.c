@@ -126,8 +126,8 @@ struct error *request_finish(struct request_choice *choice, const struct invocat
 	if (error)
 		return error;
 	if (!request->kernel_functions.count && !request->programs.count)
-		return error_fix(error_usage("there is nothing to trace"),
-				 "name a target, such as -k vfs_open or -p name:my_program; see 'lbrtrace --help'");
+		return error_fix(error_usage("there is no target to trace"),
+				 "name one, such as -k vfs_open or -p name:my_program; see 'lbrtrace --help'");
 	if (request->errors.enabled && request->mode == MODE_ENTRY)
 		return error_fix(error_usage("--errors needs the result, which -m entry does not see"),
 				 "use -m exit or -m both");
