@@ -8,6 +8,8 @@ void findings_fill(struct findings *findings, struct catalog *catalog, const str
 	findings->has_path = event->call->flags & CALL_HAS_SNAPSHOT;
 	if (findings->has_path)
 		path_from_snapshot(catalog, event, &findings->path);
+	if (findings->has_path && (findings->wants_instructions || findings->wants_why))
+		path_instructions(catalog, &findings->path, &findings->instructions);
 	findings->has_stack = event->call->flags & CALL_HAS_STACK;
 	if (findings->has_stack)
 		stack_trim(catalog, event, &findings->stack);
@@ -16,5 +18,6 @@ void findings_fill(struct findings *findings, struct catalog *catalog, const str
 void findings_free(struct findings *findings)
 {
 	path_free(&findings->path);
+	vec_free(&findings->instructions);
 	vec_free(&findings->stack);
 }

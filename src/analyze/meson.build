@@ -1,4 +1,5 @@
 sources += files(
+  'executed.c',
   'findings.c',
   'snapshot.c',
   'snapshot_code.c',

@@ -23,7 +23,8 @@ struct branch {
 /* A zeroed path is empty. One path can be reused for many events, which keeps its allocation. */
 struct path {
 	enum branch_source source;
-	bool complete; /* no branch that the traced function took is missing, from its entry to its return */
+	bool complete;	/* no branch that the traced function took is missing, from its entry to its return */
+	uint64_t start; /* where straight code leads to the first branch from, if that is known and not its origin */
 	bool ends_in_gap;
 	const char *flaw;	     /* why it is not complete, for people: "the window starts inside the call" */
 	vec(struct branch) branches; /* oldest first */

@@ -137,6 +137,7 @@ void catalog_add_line(struct catalog *catalog, uint64_t address, const struct so
 	for (size_t i = 0; i < line->inlined_count; i++) {
 		inlined[i].function = intern(catalog, line->inlined[i].function);
 		inlined[i].file = intern(catalog, line->inlined[i].file);
+		inlined[i].text = intern(catalog, line->inlined[i].text);
 		inlined[i].line = line->inlined[i].line;
 	}
 	known->line_asked = true;

@@ -121,6 +121,7 @@ static void decode_line(struct catalog *catalog, struct cursor *cursor)
 		inlined[i].line = read_u32(cursor);
 		inlined[i].function = cursor_string(cursor);
 		inlined[i].file = cursor_string(cursor);
+		inlined[i].text = cursor_string(cursor);
 	}
 	if (!cursor->failed)
 		catalog_add_line(catalog, address, &line);

@@ -71,6 +71,7 @@ struct error *encode_line(const struct record_sink *sink, uint64_t address, cons
 		put_varint(&body, line->inlined[i].line);
 		put_string(&body, line->inlined[i].function);
 		put_string(&body, line->inlined[i].file);
+		put_string(&body, line->inlined[i].text);
 	}
 	return send(sink, RECORD_LINE, &body);
 }

@@ -4,5 +4,6 @@ sources += files(
   'catalog.c',
   'decoder.c',
   'encoder.c',
+  'function.c',
   'probe.c',
 )

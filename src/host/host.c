@@ -3,11 +3,15 @@
 #include "host/features.h"
 #include "host/memory.h"
 #include "host/programs.h"
+#include "host/provider.h"
 #include "host/symbols.h"
+#include "host/text.h"
 #include "host/types.h"
 
 void host_close(struct host *host)
 {
+	own_catalog_close(take(host->catalog));
+	kprobe_sites_close(take(host->kprobes));
 	features_close(take(host->features));
 	kernel_symbols_close(take(host->symbols));
 	programs_close(take(host->programs));

@@ -2,17 +2,22 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/vec.h"
 
 struct host {
 	const char *root; /* put before /proc, /sys and the like: "" for this machine */
 	const struct log *log;
-	const char *vmlinux; /* --vmlinux, or NULL */
+	const char *vmlinux;		  /* --vmlinux, or NULL */
+	const string_vec *source_folders; /* --source-dir, or NULL */
+	bool wants_source_text;
 
 	struct kernel_types *types;
 	struct kernel_symbols *symbols;
 	struct kernel_memory *memory;
 	struct programs *programs;
 	struct features *features;
+	struct own_catalog *catalog;
+	struct kprobe_sites *kprobes;
 };
 
 /* Frees the parts that were opened. */

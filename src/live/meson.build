@@ -10,7 +10,6 @@ sources += files(
   'loader.c',
   'maps.c',
   'progress.c',
-  'provider.c',
   'ring.c',
   'signals.c',
   'templates.c',

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "event/event.h"
+#include "host/provider.h"
 #include "live/attach.h"
 #include "live/command.h"
 #include "live/lbr.h"
-#include "live/provider.h"
 #include "live/ring.h"
 
 /* Start with a zeroed one, take the steps in order, and close it after whichever was the last. */

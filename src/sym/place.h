@@ -21,6 +21,7 @@ struct symbol {
 struct inline_frame {
 	const char *function, *file;
 	uint32_t line;
+	const char *text;
 };
 
 struct source_line {
@@ -31,6 +32,30 @@ struct source_line {
 	const struct inline_frame *inlined; /* innermost first */
 	size_t inlined_count;
 };
+
+/*
+ * Kernel code is known by its address. User code is at another address in each process, so it is known by the number
+ * of its object, from 1, above the address that the file gives it.
+ */
+#define OBJECT_SHIFT 48
+#define OBJECTS_MAX 0x7fff
+
+static inline uint64_t user_location(uint32_t object, uint64_t file_address)
+{
+	return (uint64_t)object << OBJECT_SHIFT | file_address;
+}
+
+/* 0 for the kernel, and for an address of no known object. */
+static inline uint32_t location_object(uint64_t location)
+{
+	return location >> OBJECT_SHIFT > OBJECTS_MAX ? 0 : location >> OBJECT_SHIFT;
+}
+
+/* What people are shown. */
+static inline uint64_t location_address(uint64_t location)
+{
+	return location - user_location(location_object(location), 0);
+}
 
 struct place {
 	uint64_t address;

@@ -11,3 +11,7 @@ struct provider {
 };
 
 struct catalog_provider provider_for_catalog(struct provider *provider);
+
+/* A catalog that belongs to the host and to no stream, for reading code outside a run. */
+struct catalog *host_catalog(struct host *host);
+void own_catalog_close(struct own_catalog *own);

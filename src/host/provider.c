@@ -1,14 +1,21 @@
-#include "live/provider.h"
+#include "host/provider.h"
 
 #include <errno.h>
 #include <string.h>
 
+#include "event/decoder.h"
 #include "event/encoder.h"
-#include "host/memory.h"
 #include "host/symbols.h"
+#include "host/text.h"
 
 #define PAGE_BYTES 4096
 #define CODE_SIZE_MAX (4 << 20)
+
+struct own_catalog {
+	struct decoder decoder;
+	struct record_sink sink;
+	struct provider provider;
+};
 
 static struct error *provide_code(const struct provider *provider, const struct symbol *symbol)
 {
@@ -18,11 +25,11 @@ static struct error *provide_code(const struct provider *provider, const struct 
 	if (symbol->size > CODE_SIZE_MAX)
 		return NULL;
 	code = xmalloc(symbol->size);
-	error = kernel_read(provider->host, symbol->start, code, symbol->size);
+	error = kernel_text_read(provider->host, symbol->start, code, symbol->size);
 	/* The size of a module's last function is an upper bound, which can reach past the module's last page. */
 	if (error && error->code == EFAULT && (symbol->start + symbol->size) % PAGE_BYTES < symbol->size) {
 		error_free(error);
-		error = kernel_read(provider->host, symbol->start, memset(code, 0, symbol->size),
+		error = kernel_text_read(provider->host, symbol->start, memset(code, 0, symbol->size),
 				    symbol->size - (symbol->start + symbol->size) % PAGE_BYTES);
 	}
 	if (!error)
@@ -57,4 +64,27 @@ static void provide(void *context, enum catalog_need need, uint64_t address)
 struct catalog_provider provider_for_catalog(struct provider *provider)
 {
 	return (struct catalog_provider){ provide, provider };
+}
+
+struct catalog *host_catalog(struct host *host)
+{
+	struct own_catalog *own = host->catalog;
+
+	if (!own) {
+		own = host->catalog = xcalloc(1, sizeof(*own));
+		own->decoder.catalog = catalog_new();
+		own->sink = decoder_sink(&own->decoder);
+		own->provider = (struct provider){ .host = host, .sink = &own->sink };
+		catalog_set_provider(own->decoder.catalog, provider_for_catalog(&own->provider));
+	}
+	return own->decoder.catalog;
+}
+
+void own_catalog_close(struct own_catalog *own)
+{
+	if (!own)
+		return;
+	error_free(own->provider.error);
+	catalog_free(own->decoder.catalog);
+	free(own);
 }

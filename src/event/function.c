@@ -1,0 +1,97 @@
+#include "event/function.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+const struct function_part *function_part_at(const struct function *function, uint64_t address)
+{
+	for (const struct function_part *part = function->parts; part < function->parts + function->part_count; part++)
+		if (address - part->symbol->start < part->symbol->size)
+			return part;
+	return NULL;
+}
+
+static int by_address(const void *address, const void *instruction)
+{
+	return ORDER(*(const uint64_t *)address, ((const struct instruction *)instruction)->address);
+}
+
+size_t function_find(const struct function *function, uint64_t address)
+{
+	const struct function_part *part = function_part_at(function, address);
+	const struct instruction *all = function->instructions.items, *found;
+
+	found = part && part->count ? bsearch(&address, all + part->first, part->count, sizeof(*all), by_address)
+				    : NULL;
+	return found ? (size_t)(found - all) : SIZE_MAX;
+}
+
+const uint8_t *function_bytes(const struct function *function, const struct instruction *instruction)
+{
+	const struct function_part *part = function_part_at(function, instruction->address);
+
+	return part->code + (instruction->address - part->symbol->start);
+}
+
+static struct error *add_part(struct catalog *catalog, const struct symbol *symbol, struct function *function)
+{
+	const uint8_t *code = catalog_code(catalog, symbol);
+	struct function_part *part;
+	struct instruction instruction;
+
+	if (!code || !symbol->size)
+		return error_new("the code of %s cannot be read", symbol->name);
+	if (function->part_count == FUNCTION_PARTS_MAX)
+		return error_new("it has more than %d parts", FUNCTION_PARTS_MAX);
+	part = &function->parts[function->part_count++];
+	*part = (struct function_part){ symbol, code, function->instructions.count, 0 };
+	for (uint64_t offset = 0; offset < symbol->size; offset += instruction.size, part->count++) {
+		if (!instruction_decode(code + offset, symbol->size - offset, symbol->start + offset, &instruction))
+			return error_new("the instruction at %s+%#" PRIx64 " is unknown", symbol->name, offset);
+		vec_push(&function->instructions, instruction);
+	}
+	return NULL;
+}
+
+static bool is_cold_part_of(const struct symbol *part, const struct symbol *symbol)
+{
+	return part && starts_with(part->name, symbol->name) && starts_with(part->name + strlen(symbol->name), ".cold");
+}
+
+static struct error *check_targets(const struct function *function)
+{
+	vec_each (instruction, &function->instructions) {
+		const struct function_part *part = function_part_at(function, instruction->target);
+
+		if (instruction->target && part && function_find(function, instruction->target) == SIZE_MAX)
+			return error_new("a branch leads into the middle of an instruction at %s+%#" PRIx64,
+					 part->symbol->name, instruction->target - part->symbol->start);
+	}
+	return NULL;
+}
+
+struct error *function_decode(struct catalog *catalog, const struct symbol *symbol, struct function *function)
+{
+	struct error *error;
+
+	*function = (struct function){ 0 };
+	error = add_part(catalog, symbol, function);
+	for (size_t i = 0; i < function->instructions.count && !error; i++) {
+		const struct instruction *instruction = &function->instructions.items[i];
+		const struct symbol *other;
+
+		if (!instruction->target || instruction->flow == FLOW_REL_CALL ||
+		    function_part_at(function, instruction->target))
+			continue;
+		other = catalog_symbol(catalog, instruction->target);
+		if (is_cold_part_of(other, symbol))
+			error = add_part(catalog, other, function);
+	}
+	return error ?: check_targets(function);
+}
+
+void function_free(struct function *function)
+{
+	vec_free(&function->instructions);
+}

@@ -1,0 +1,32 @@
+/* A whole function, decoded: its own symbol and the .cold parts that it jumps to. */
+#pragma once
+
+#include "event/catalog.h"
+#include "isa/instruction.h"
+
+#define FUNCTION_PARTS_MAX 4
+
+struct function_part {
+	const struct symbol *symbol;
+	const uint8_t *code;
+	size_t first, count; /* of its instructions */
+};
+
+struct function {
+	struct function_part parts[FUNCTION_PARTS_MAX];
+	size_t part_count;
+	vec(struct instruction) instructions; /* part by part */
+};
+
+/*
+ * Fails unless it decodes cleanly, because a probe that is not on an instruction boundary corrupts what it probes.
+ * Free the function after a failure too.
+ */
+must_check struct error *function_decode(struct catalog *catalog, const struct symbol *symbol,
+					 struct function *function);
+/* The position of the instruction that starts at an address, or SIZE_MAX. */
+size_t function_find(const struct function *function, uint64_t address);
+/* The part that holds an address, or NULL. */
+const struct function_part *function_part_at(const struct function *function, uint64_t address);
+const uint8_t *function_bytes(const struct function *function, const struct instruction *instruction);
+void function_free(struct function *function);
