@@ -167,7 +167,7 @@ void path_from_snapshot(struct catalog *catalog, const struct event *event, stru
 
 	path->source = SOURCE_LBR;
 	path->complete = path->ends_in_gap = false;
-	path->branches.count = 0;
+	path->branches.count = path->start = 0;
 	if (event->call->flags & CALL_SNAPSHOT_OVERWRITTEN) {
 		path->flaw = "another hook interrupted this one and overwrote its snapshot";
 		return;
@@ -182,5 +182,7 @@ void path_from_snapshot(struct catalog *catalog, const struct event *event, stru
 	if (!path->flaw && kinds != BRANCH_ALL)
 		path->flaw = FLAW_FILTERED;
 	path->complete = !path->flaw;
+	if (path->complete && window.count && window.steps[0].depth >= 0)
+		path->start = window.function->start;
 	copy_wanted(&window, kinds, real_caller(catalog, event), path);
 }

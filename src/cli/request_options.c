@@ -8,6 +8,8 @@
 #include "event/branch_filter.h"
 #include "type/errno.h"
 
+#define MAX_PROBES_DEFAULT 1024
+
 #define CHOICE(field) offsetof(struct request_choice, field)
 #define REQUEST(field) CHOICE(request.field)
 
@@ -65,9 +67,9 @@ static struct error *apply_pids(void *field, const char *value, struct arena *ar
 /* Without a value, as for --suppress-lbr, it is none. */
 static struct error *apply_source(void *field, const char *value, struct arena *arena)
 {
-	static const enum branch_source sources[] = { SOURCE_AUTO, SOURCE_LBR, SOURCE_NONE };
+	static const enum branch_source sources[] = { SOURCE_AUTO, SOURCE_LBR, SOURCE_SOFT, SOURCE_NONE };
 	int position;
-	struct error *error = parse_choice("auto|lbr|none", value ?: "none", &position);
+	struct error *error = parse_choice("auto|lbr|soft|none", value ?: "none", &position);
 
 	(void)arena;
 	if (!error)
@@ -95,9 +97,14 @@ const struct option_spec call_options[] = {
 };
 
 const struct option_spec branch_options[] = {
-	{ "branch-source", 0, OPTION_CUSTOM, REQUEST(source), "SOURCE", "auto, lbr or none", apply_source },
+	{ "branch-source", 0, OPTION_CUSTOM, REQUEST(source), "SOURCE", "auto, lbr, soft or none", apply_source },
 	{ "suppress-lbr", 0, OPTION_CUSTOM, REQUEST(source), NULL, "the same as --branch-source none", apply_source },
 	{ "branch-filter", 0, OPTION_LIST, CHOICE(branch_words), "WORD,...", "kinds to keep: cond, any_call, call_stack ...", NULL },
+	{ "why", 0, OPTION_FLAG, REQUEST(why), NULL, "name the condition that decided the result", NULL },
+	{ "view", 0, OPTION_CHOICE, CHOICE(view), "branches|source|asm", "how to show a path", NULL },
+	{ "depth", 0, OPTION_COUNT, REQUEST(depth), "N", "also probe callees, N levels down", NULL },
+	{ "follow", 0, OPTION_LIST, REQUEST(followed), "GLOB", "also probe these callees", NULL },
+	{ "max-probes", 0, OPTION_COUNT, REQUEST(max_probes), "N", "the software engine's budget; default 1024", NULL },
 	{ 0 },
 };
 
@@ -106,6 +113,8 @@ const struct option_spec gather_options[] = {
 	{ "limit-events", 0, OPTION_COUNT, REQUEST(event_limit), "N", "stop after N events", NULL },
 	{ "output-stack", 0, OPTION_FLAG, REQUEST(stack), NULL, "add the kernel stack", NULL },
 	{ "vmlinux", 0, OPTION_TEXT, CHOICE(vmlinux), "FILE", "the kernel's debug symbols", NULL },
+	{ "source-dir", 0, OPTION_TEXTS, CHOICE(source_folders), "DIR", "where the source text is", NULL },
+	{ "disasm-intel-syntax", 0, OPTION_FLAG, CHOICE(intel_syntax), NULL, "for -d and --view asm", NULL },
 	{ "buffer-size", 0, OPTION_SIZE, REQUEST(buffer_size), "SIZE", "of the ring buffer", NULL },
 	{ "dry-run", 0, OPTION_FLAG, CHOICE(dry_run), NULL, "print the plan and attach nothing", NULL },
 	{ 0 },
@@ -114,7 +123,43 @@ const struct option_spec gather_options[] = {
 
 struct request_choice request_defaults(void)
 {
-	return (struct request_choice){ .request.source = SOURCE_AUTO };
+	return (struct request_choice){ .request = { .source = SOURCE_AUTO, .max_probes = MAX_PROBES_DEFAULT } };
+}
+
+struct host request_host(const struct request_choice *choice, const struct log *log)
+{
+	return (struct host){
+		.root = "",
+		.log = log,
+		.vmlinux = choice->vmlinux,
+		.source_folders = &choice->source_folders,
+		.wants_source_text = choice->request.why || choice->view != VIEW_BRANCHES,
+	};
+}
+
+static struct error *check_branch_options(const struct request_choice *choice)
+{
+	const struct request *request = &choice->request;
+	const char *reader = request->why ? "--why" : choice->view != VIEW_BRANCHES ? "--view" : NULL;
+	const char *callees = request->depth ? "--depth" : request->followed.count ? "--follow" : NULL;
+	const char *user = reader ?: callees ?: choice->branch_words.count ? "--branch-filter" : NULL;
+
+	if (user && request->source == SOURCE_NONE)
+		return error_fix(error_usage("%s needs branches, which are switched off", user),
+				 "drop --suppress-lbr or --branch-source none");
+	if (reader && (request->branch_filter.kinds != BRANCH_ALL || request->branch_filter.call_stack))
+		return error_fix(error_usage("%s needs every branch of a call", reader), "drop the branch filter");
+	if (callees && request->source == SOURCE_LBR)
+		return error_fix(
+			error_usage("%s is for the software engine; the LBR records callees by itself", callees),
+			"drop it, or use --branch-source soft");
+	if (request->mode == MODE_ENTRY && (request->why || callees || request->source == SOURCE_SOFT))
+		return error_fix(error_usage("%s needs the end of the call, which -m entry does not see",
+					     request->why ? "--why" : callees ?: "--branch-source soft"),
+				 "use -m exit or -m both");
+	if (request->branch_filter.call_stack && request->source == SOURCE_SOFT)
+		return error_fix(error_usage("call_stack is a mode of the LBR"), "use --output-stack instead");
+	return NULL;
 }
 
 struct error *request_finish(struct request_choice *choice, const struct invocation *invocation)
@@ -131,14 +176,12 @@ struct error *request_finish(struct request_choice *choice, const struct invocat
 	if (request->errors.enabled && request->mode == MODE_ENTRY)
 		return error_fix(error_usage("--errors needs the result, which -m entry does not see"),
 				 "use -m exit or -m both");
-	if (choice->branch_words.count && request->source == SOURCE_NONE)
-		return error_fix(error_usage("--branch-filter has nothing to filter without a branch source"),
-				 "drop one of the two options");
-	return NULL;
+	return check_branch_options(choice);
 }
 
 void request_choice_free(struct request_choice *choice)
 {
 	request_free(&choice->request);
+	vec_free(&choice->source_folders);
 	vec_free(&choice->branch_words);
 }

@@ -2,13 +2,17 @@
 #pragma once
 
 #include "cli/options.h"
+#include "host/host.h"
 #include "plan/request.h"
+#include "render/style.h"
 
 /* The target of each table below. */
 struct request_choice {
 	struct request request;
 	const char *vmlinux;
-	bool dry_run;
+	string_vec source_folders;
+	enum path_view view;
+	bool intel_syntax, dry_run;
 
 	/* Checked together by request_finish(). */
 	string_vec branch_words;
@@ -19,4 +23,6 @@ extern const struct option_spec target_options[], call_options[], branch_options
 struct request_choice request_defaults(void);
 /* Completes the request and refuses options that contradict each other. */
 must_check struct error *request_finish(struct request_choice *choice, const struct invocation *invocation);
+/* This machine, with the places to look for symbols and source that the options name. */
+struct host request_host(const struct request_choice *choice, const struct log *log);
 void request_choice_free(struct request_choice *choice);

@@ -29,7 +29,8 @@ static struct error *parse(struct invocation *invocation, struct request_choice 
 	return error || invocation->helped ? error : request_finish(choice, invocation);
 }
 
-static struct error *print_events(struct tracer *tracer, struct output *output, enum output_format format)
+static struct error *print_events(struct tracer *tracer, const struct request_choice *choice, struct output *output,
+				  enum output_format format)
 {
 	struct catalog *catalog = catalog_new();
 	cleanup(printer_free) struct printer printer = {
@@ -38,11 +39,15 @@ static struct error *print_events(struct tracer *tracer, struct output *output, 
 		.catalog = catalog,
 		.style = output_style(output),
 		.log = tracer->plan.host->log,
+		.findings = { .wants_instructions = choice->view != VIEW_BRANCHES, .wants_why = choice->request.why },
 	};
 	struct decoder decoder = { catalog, printer_sink(&printer) };
 	struct record_sink sink = decoder_sink(&decoder);
-	struct error *error = tracer_attach(tracer, &sink, catalog) ?: tracer_run(tracer);
+	struct error *error;
 
+	printer.style.view = choice->view;
+	printer.style.intel_syntax = choice->intel_syntax;
+	error = tracer_attach(tracer, &sink, catalog) ?: tracer_run(tracer);
 	catalog_free(catalog);
 	return error;
 }
@@ -50,7 +55,7 @@ static struct error *print_events(struct tracer *tracer, struct output *output, 
 struct error *trace_main(struct invocation *invocation)
 {
 	cleanup(request_choice_free) struct request_choice choice = request_defaults();
-	cleanup(host_close) struct host host = { .root = "", .log = &invocation->log };
+	cleanup(host_close) struct host host = { 0 };
 	cleanup(output_close) struct output output = { 0 };
 	struct output_choice output_choice = { 0 };
 	struct tracer tracer = { 0 };
@@ -58,12 +63,12 @@ struct error *trace_main(struct invocation *invocation)
 
 	if (error || invocation->helped)
 		return error;
-	host.vmlinux = choice.vmlinux;
+	host = request_host(&choice, &invocation->log);
 	error = tracer_plan(&tracer, &host, &choice.request) ?: output_open(&output, output_choice.path);
 	if (!error && choice.dry_run)
 		plan_put(&output.buffer, &tracer.plan, output_choice.format);
 	else if (!error)
-		error = print_events(&tracer, &output, output_choice.format);
+		error = print_events(&tracer, &choice, &output, output_choice.format);
 	error = error ?: output_finish(&output);
 	invocation->status = tracer_close(&tracer);
 	return error;

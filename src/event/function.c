@@ -37,6 +37,7 @@ const uint8_t *function_bytes(const struct function *function, const struct inst
 static struct error *add_part(struct catalog *catalog, const struct symbol *symbol, struct function *function)
 {
 	const uint8_t *code = catalog_code(catalog, symbol);
+	uint64_t end = symbol->size;
 	struct function_part *part;
 	struct instruction instruction;
 
@@ -46,7 +47,10 @@ static struct error *add_part(struct catalog *catalog, const struct symbol *symb
 		return error_new("it has more than %d parts", FUNCTION_PARTS_MAX);
 	part = &function->parts[function->part_count++];
 	*part = (struct function_part){ symbol, code, function->instructions.count, 0 };
-	for (uint64_t offset = 0; offset < symbol->size; offset += instruction.size, part->count++) {
+	/* Zeros follow the last function of a module. An instruction that ends in some still gets them. */
+	while (end && !code[end - 1])
+		end--;
+	for (uint64_t offset = 0; offset < end; offset += instruction.size, part->count++) {
 		if (!instruction_decode(code + offset, symbol->size - offset, symbol->start + offset, &instruction))
 			return error_new("the instruction at %s+%#" PRIx64 " is unknown", symbol->name, offset);
 		vec_push(&function->instructions, instruction);

@@ -30,7 +30,7 @@ static struct error *provide_code(const struct provider *provider, const struct 
 	if (error && error->code == EFAULT && (symbol->start + symbol->size) % PAGE_BYTES < symbol->size) {
 		error_free(error);
 		error = kernel_text_read(provider->host, symbol->start, memset(code, 0, symbol->size),
-				    symbol->size - (symbol->start + symbol->size) % PAGE_BYTES);
+					 symbol->size - (symbol->start + symbol->size) % PAGE_BYTES);
 	}
 	if (!error)
 		return encode_code(provider->sink, symbol->start, code, symbol->size);

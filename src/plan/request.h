@@ -33,6 +33,9 @@ struct request {
 	/* What to gather */
 	enum branch_source source;
 	struct branch_filter branch_filter;
+	uint64_t depth, max_probes;
+	string_vec followed;
+	bool why;
 	bool stack;
 	uint64_t buffer_size; /* 0 lets lbrtrace choose */
 };
@@ -42,6 +45,7 @@ static inline void request_free(struct request *request)
 	vec_free(&request->kernel_functions);
 	vec_free(&request->programs);
 	vec_free(&request->excluded);
+	vec_free(&request->followed);
 	vec_free(&request->pids);
 	vec_free(&request->comms);
 	vec_free(&request->errors.codes);

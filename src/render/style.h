@@ -13,9 +13,17 @@ enum ink {
 	INK_NOTE,
 };
 
+enum path_view {
+	VIEW_BRANCHES,
+	VIEW_SOURCE,
+	VIEW_ASM,
+};
+
 struct style {
 	bool colour;
 	unsigned int columns; /* of the terminal; 0 elsewhere */
+	enum path_view view;
+	bool intel_syntax;
 };
 
 /* Switches to an ink, which lasts until the next; INK_PLAIN ends it. */

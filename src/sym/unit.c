@@ -240,7 +240,7 @@ static void describe_scope(const struct unit *unit, const struct scope *scope, s
 	line->inlined = frame = arena_alloc(arena, line->inlined_count * sizeof(*frame));
 	for (; scope->caller != NO_SCOPE; scope = &scopes[scope->caller])
 		*frame++ = (struct inline_frame){ scopes[scope->caller].function, file_name(unit, scope->call_file),
-						  scope->call_line };
+						  scope->call_line, NULL };
 }
 
 bool unit_line_at(const struct unit *unit, uint64_t address, struct arena *arena, struct source_line *line)
