@@ -110,7 +110,7 @@ void place_put_json(struct buffer *out, const struct place *place)
 		put_unsigned(out, place->address - place->symbol->start);
 		put_known_text(out, "module", place->symbol->module);
 	}
-	put_frame_members(out, &(struct inline_frame){ source->function, source->file, source->line });
+	put_frame_members(out, &(struct inline_frame){ source->function, source->file, source->line, source->text });
 	put_known_text(out, "source", source->text);
 	for (size_t i = 0; i < source->inlined_count; i++) {
 		put_text(out, i ? ",{" : ",\"inlined\":[{");
