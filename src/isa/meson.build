@@ -1,3 +1,4 @@
 sources += files(
+  'text.c',
   'x86.c',
 )
