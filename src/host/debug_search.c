@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/system.h"
 #include "sym/debuginfod.h"
 #include "sym/kallsyms.h"
 
@@ -16,16 +17,6 @@ struct search {
 	struct error *refusal; /* of the first file that exists but will not do */
 	struct arena arena;
 };
-
-/* Empty if it cannot be read. */
-static char *read_text(struct search *search, const char *name)
-{
-	cleanup_free char *path = host_path(search->host, "%s", name);
-	cleanup_buffer struct buffer text = { 0 };
-
-	error_free(file_read(path, &text));
-	return arena_strdup(&search->arena, buffer_text(&text));
-}
 
 static struct error *read_build_id(struct search *search)
 {
@@ -96,7 +87,8 @@ static void search_tree(struct search *search, const char *parent)
 /* Such as "kernel/drivers/block/loop.ko", without the suffix of a compressor; NULL if it is not installed. */
 static const char *installed_path(struct search *search)
 {
-	char *rest = read_text(search, arena_printf(&search->arena, "/lib/modules/%s/modules.dep", search->release));
+	const char *list = arena_printf(&search->arena, "/lib/modules/%s/modules.dep", search->release);
+	char *rest = system_text(search->host, list, &search->arena);
 
 	for (char *line; (line = strsep(&rest, "\n"));) {
 		line[strcspn(line, ":")] = '\0';
@@ -136,30 +128,15 @@ static void search_servers(struct search *search, const char *object)
 		try_file(search, path);
 }
 
-/* Whether os-release names a distribution as this one or as its ancestor. */
-static bool is_like(const char *os_release, const char *distribution)
-{
-	for (const char *line = os_release; *line; line += *line == '\n') {
-		size_t length = strcspn(line, "\n");
-
-		if (starts_with(line, "ID") && memmem(line, length, distribution, strlen(distribution)))
-			return true;
-		line += length;
-	}
-	return false;
-}
-
 static const char *install_advice(struct search *search)
 {
-	const char *system = read_text(search, "/etc/os-release");
-
-	if (is_like(system, "ubuntu"))
+	if (system_is_like(search->host, "ubuntu"))
 		return arena_printf(&search->arena, "install linux-image-%s-dbgsym", search->release);
-	if (is_like(system, "debian"))
+	if (system_is_like(search->host, "debian"))
 		return arena_printf(&search->arena, "install linux-image-%s-dbg", search->release);
-	if (is_like(system, "fedora") || is_like(system, "rhel"))
+	if (system_is_like(search->host, "fedora") || system_is_like(search->host, "rhel"))
 		return arena_printf(&search->arena, "install kernel-debuginfo-%s", search->release);
-	if (is_like(system, "suse"))
+	if (system_is_like(search->host, "suse"))
 		return "install kernel-default-debuginfo";
 	return "install the kernel's debug symbols";
 }
@@ -202,11 +179,9 @@ static struct error *open_given(struct search *search)
 struct error *debug_search(const struct host *host, const char *module, struct debug_file **file)
 {
 	struct search search = { .host = host, .module = module };
-	char *release = read_text(&search, "/proc/sys/kernel/osrelease");
 	struct error *error;
 
-	release[strcspn(release, "\n")] = '\0';
-	search.release = release;
+	search.release = system_release(host, &search.arena);
 	error = !module && host->vmlinux ? open_given(&search) : search_everywhere(&search);
 	*file = search.found;
 	error_free(search.refusal);

@@ -4,6 +4,7 @@
 #include "host/memory.h"
 #include "host/programs.h"
 #include "host/provider.h"
+#include "host/source_text.h"
 #include "host/symbols.h"
 #include "host/text.h"
 #include "host/types.h"
@@ -12,6 +13,7 @@ void host_close(struct host *host)
 {
 	own_catalog_close(take(host->catalog));
 	kprobe_sites_close(take(host->kprobes));
+	source_texts_close(take(host->sources));
 	features_close(take(host->features));
 	kernel_symbols_close(take(host->symbols));
 	programs_close(take(host->programs));

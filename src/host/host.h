@@ -18,6 +18,7 @@ struct host {
 	struct features *features;
 	struct own_catalog *catalog;
 	struct kprobe_sites *kprobes;
+	struct source_texts *sources;
 };
 
 /* Frees the parts that were opened. */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "host/debug_search.h"
 #include "host/programs.h"
+#include "host/source_text.h"
 #include "sym/kallsyms.h"
 
 #define MODULE_CHECK_INTERVAL (100 * NS_PER_MS)
@@ -263,6 +264,7 @@ bool kernel_line_at(struct host *host, uint64_t address, struct source_line *lin
 		if (offset < placement->size &&
 		    debug_file_line_at(object->file, placement->file_address + offset, line)) {
 			line->function = line->function ? line->function : symbol->name;
+			source_text_fill(host, object->file, SYMBOL_KERNEL, line);
 			return true;
 		}
 	}

@@ -156,6 +156,11 @@ const char *debug_file_path(const struct debug_file *file)
 	return file->path;
 }
 
+const struct build_id *debug_file_build_id(const struct debug_file *file)
+{
+	return &file->image.build_id;
+}
+
 const code_section_vec *debug_file_code(const struct debug_file *file)
 {
 	return &file->image.code;

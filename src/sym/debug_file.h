@@ -13,6 +13,7 @@ struct debug_file;
 /* Fails if the file has no lines, or is not of the build `wanted`, which may be NULL. It may be compressed. */
 must_check struct error *debug_file_open(const char *path, const struct build_id *wanted, struct debug_file **file);
 const char *debug_file_path(const struct debug_file *file);
+const struct build_id *debug_file_build_id(const struct debug_file *file);
 const code_section_vec *debug_file_code(const struct debug_file *file);
 /* Without the source text. The function is NULL where DWARF names none, as in some assembly code. */
 bool debug_file_line_at(struct debug_file *file, uint64_t address, struct source_line *line);
