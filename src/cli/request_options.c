@@ -1,6 +1,8 @@
 #include "cli/request_options.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <sys/stat.h>
 
 #include "abi/hook.h"
 #include "base/text.h"
@@ -162,12 +164,27 @@ static struct error *check_branch_options(const struct request_choice *choice)
 	return NULL;
 }
 
+static struct error *check_source_folders(const struct request_choice *choice)
+{
+	struct stat status;
+
+	vec_each (folder, &choice->source_folders) {
+		int code = stat(*folder, &status) ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+
+		if (code)
+			return error_fix(error_os(code, "--source-dir %s", *folder),
+					 "name the folder that holds the unpacked source");
+	}
+	return NULL;
+}
+
 struct error *request_finish(struct request_choice *choice, const struct invocation *invocation)
 {
 	struct request *request = &choice->request;
 	struct error *error = branch_filter_parse(&choice->branch_words, &request->branch_filter);
 
 	request->command = invocation->command;
+	error = error_first(error, check_source_folders(choice));
 	if (error)
 		return error;
 	if (!request->kernel_functions.count && !request->programs.count)

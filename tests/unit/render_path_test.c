@@ -15,7 +15,7 @@ static const struct path path = {
 
 static int set_up(void **state)
 {
-	static const struct inline_frame site = { "traced", "mm/a.c", 9 };
+	static const struct inline_frame site = { "traced", "mm/a.c", 9, NULL };
 	struct catalog *catalog = toy_kernel(NULL);
 
 	catalog_add_line(catalog, TRACED, &(struct source_line){ .file = "mm/a.c", .line = 1 });
