@@ -72,7 +72,7 @@ test_guest() {
     local kernels=("${KERNELS[@]}") series status
     local -A runs
     if is_kernel "${1:-}"; then kernels=("$1"); shift; fi
-    echo "== guest tests on Linux ${kernels[*]} (the first run downloads about 1 GB for each)"
+    echo "== guest tests on Linux ${kernels[*]} (the first run downloads about 1.2 GB for each)"
     need guest
     prepare_pytest
     for series in "${kernels[@]}"; do

@@ -61,10 +61,18 @@ class Guest:
         return self.run(f"{{\n{before or ':'}\n}} >&2\n{command}", **options)
 
     @property
+    def _cache(self):
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lbrtrace-rig" / self.series
+
+    @property
     def debug_directory(self):
         """Where the host keeps what the guest sees as /usr/lib/debug."""
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        return cache / "lbrtrace-rig" / self.series / "usr/lib/debug"
+        return self._cache / "usr/lib/debug"
+
+    @property
+    def source(self):
+        """Where the host keeps what the guest sees as /usr/src/linux-source-SERIES."""
+        return self._cache / f"usr/src/linux-source-{self.series}"
 
     @property
     def vmlinux(self):
