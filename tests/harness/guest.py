@@ -60,6 +60,11 @@ class Guest:
             command = f"start_{command}\n{{\n{during}\n}} >&2\nstop_lbrtrace"
         return self.run(f"{{\n{before or ':'}\n}} >&2\n{command}", **options)
 
+    def probed_functions(self, arguments, before=""):
+        """The plan's record of each function that the software engine would probe, by name."""
+        plan = self.trace(f"--dry-run {arguments}", before=before)
+        return {record["function"]: record for record in plan.of_type("function")}
+
     @property
     def _cache(self):
         return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lbrtrace-rig" / self.series

@@ -72,6 +72,35 @@ def calls(branches, function):
     return found
 
 
+def function_of(name):
+    """The function that owns a place that the kernel has named. A .cold part belongs to its function."""
+    return re.sub(r"(\.cold(\.\d+)?)?\+0x.*", "", name)
+
+
+def software_path(call, probed):
+    """What probes on the functions in `probed` can see of one of `calls`, in the form of `reported_software_path`.
+
+    The way in shows only if it is a direct call. A call or jump to any other function is one opaque edge.
+    """
+    entry, *branches = call
+    path = [(*edge, False) for edge in edges([entry]) if entry.kind == "rel_call"]
+    hidden_frames = 0
+    for branch, edge in zip(branches, edges(branches)):
+        if hidden_frames:
+            hidden_frames += (branch.kind in CALLS) - (branch.kind == "return")
+            continue
+        opaque = branch.kind != "return" and function_of(branch.target_name) not in probed
+        path.append((*edge, opaque))
+        hidden_frames = int(opaque)
+    return path
+
+
+def reported_software_path(event):
+    """Each edge and whether it is opaque."""
+    return [(entry["from"].get("addr"), entry.get("to", {}).get("addr"), entry["kind"], entry.get("opaque", False))
+            for entry in event["branches"]["entries"]]
+
+
 def kaslr_slide(guest):
     running = guest.run("grep -m 1 ' _text$' /proc/kallsyms").stdout.split()[0]
     headers = subprocess.check_output(["readelf", "-lW", guest.vmlinux], text=True)

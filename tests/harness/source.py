@@ -1,0 +1,22 @@
+"""Finding a condition in the kernel's source by its text, so that no test fixes a line number."""
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Condition:
+    file: str
+    function: str  # or the name in SYSCALL_DEFINEn()
+    pattern: str  # its first match in the function counts, with every line that it spans
+
+    def lines(self, tree):
+        text = (tree / self.file).read_text()
+        head = rf"^(\w[^\n;(]*[ *])?({self.function}\(|SYSCALL_DEFINE\d\({self.function},)[^;{{]*^{{"
+        body = re.search(rf"{head}.*?^}}", text, re.MULTILINE | re.DOTALL)
+        assert body, f"{self.file} does not define {self.function}"
+        match = re.compile(self.pattern).search(text, body.start(), body.end())
+        assert match, f"{self} matches nothing"
+        return range(text.count("\n", 0, match.start()) + 1, text.count("\n", 0, match.end()) + 2)
+
+    def is_at(self, tree, place):
+        return place.get("file", "").endswith(self.file) and place.get("line") in self.lines(tree)
