@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from harness import oracle
-from harness.guest import LBR_16_STALE, LBR_32, LBR_MUTE
+from harness.guest import LBR_16_STALE, LBR_32, LBR_MUTE, NO_LBR
 
 MPROTECT = "-k do_mprotect_pkey --comm step-mprotect"
 
@@ -71,15 +71,10 @@ def test_branches_can_be_turned_off(guest, flag):
     assert ["branches" in event for event in trace.events] == [False] * 5
 
 
-def test_an_lbr_that_records_nothing_is_not_trusted(guest):
-    trace = guest.trace(f"{MPROTECT} -- mprotect", lbr=LBR_MUTE)
-    assert [event.get("branches", {}).get("source") == "lbr" for event in trace.events] == [False] * 5
-    assert len(trace.notices("LBR")) == 1
-
-
-def test_auto_says_once_why_there_is_no_lbr(guest):
-    trace = guest.trace(f"{MPROTECT} -- mprotect")
-    assert len(trace.events) == 5
+@pytest.mark.parametrize("lbr", [NO_LBR, LBR_MUTE], ids=["missing", "mute"])
+def test_without_a_working_lbr_auto_uses_probes_and_says_why_once(guest, lbr):
+    trace = guest.trace("-k lbr_specimen:specimen_split -- specimen", before="load-specimen", lbr=lbr)
+    assert [event["branches"]["source"] for event in trace.events] == ["soft"]
     assert len(trace.notices("LBR")) == 1
 
 
