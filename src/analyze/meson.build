@@ -1,6 +1,8 @@
 sources += files(
   'executed.c',
   'findings.c',
+  'fold.c',
+  'listing.c',
   'snapshot.c',
   'snapshot_code.c',
   'snapshot_filtered.c',

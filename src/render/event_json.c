@@ -3,6 +3,7 @@
 #include "render/json.h"
 #include "render/path.h"
 #include "render/printer.h"
+#include "render/view.h"
 #include "type/errno.h"
 
 static void put_origin(struct buffer *out, const struct event *event)
@@ -125,7 +126,7 @@ static void put_event(struct printer *printer, const struct event *event, const 
 	}
 	if (findings->has_path) {
 		json_key(out, "branches");
-		path_put_json(out, printer->catalog, &findings->path);
+		view_put_json(out, printer->catalog, &printer->style, &findings->path, &findings->instructions);
 	}
 	json_end(out);
 }

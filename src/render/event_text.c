@@ -5,6 +5,7 @@
 #include "render/field.h"
 #include "render/path.h"
 #include "render/printer.h"
+#include "render/view.h"
 #include "type/errno.h"
 
 #define SECONDS_PER_DAY 86400
@@ -124,7 +125,7 @@ static void put_event(struct printer *printer, const struct event *event, const 
 	}
 	put_char(out, '\n');
 	if (findings->has_path)
-		path_put_text(out, printer->catalog, &printer->style, &findings->path);
+		view_put_text(out, printer->catalog, &printer->style, &findings->path, &findings->instructions);
 	if (findings->has_stack)
 		stack_put_text(out, printer->catalog, &printer->style, "stack", findings->stack.items,
 			       findings->stack.count);

@@ -3,9 +3,13 @@ sources += files(
   'event_text.c',
   'field.c',
   'path_json.c',
+  'path_rows.c',
   'path_text.c',
   'place.c',
   'place_row.c',
   'printer.c',
   'stack.c',
+  'view.c',
+  'view_asm.c',
+  'view_source.c',
 )

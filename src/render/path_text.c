@@ -1,27 +1,25 @@
 /* A path as text: a line for each branch, in columns that are measured first. */
-#include "base/escape.h"
+#include "analyze/listing.h"
 #include "base/text.h"
 #include "render/path.h"
-#include "render/place_row.h"
+#include "render/path_rows.h"
 
-#define MARGIN 4
-#define INDENT 2
-#define LEVELS_MAX 12
 #define KIND_WIDTH 6
-#define GAP 2
 #define ARROW " -> "
 
 struct layout {
-	struct catalog *catalog;
+	struct page page;
 	int top_depth;
 	bool with_directory;
-	size_t line_column, arrow_column, cost_column, width;
+	size_t line_column, arrow_column, cost_column, width; /* all 0 if rows are too wide to line up */
 };
 
 /* How wide the parts of the widest rows are. */
 struct widths {
 	size_t from, line, target, cost;
 };
+
+static const struct style plain;
 
 static const struct place *place_or_unknown(struct catalog *catalog, uint64_t address)
 {
@@ -32,7 +30,7 @@ static const struct place *place_or_unknown(struct catalog *catalog, uint64_t ad
 
 static size_t indent_of(const struct layout *layout, const struct branch *branch)
 {
-	return MARGIN + INDENT * (size_t)MIN(branch->depth - layout->top_depth, LEVELS_MAX);
+	return page_column(&layout->page, (unsigned int)(branch->depth - layout->top_depth));
 }
 
 static void put_origin(struct row *row, const struct layout *layout, const struct branch *branch)
@@ -49,14 +47,14 @@ static void put_origin(struct row *row, const struct layout *layout, const struc
 	put_text(row->out, words[branch->kind]);
 	row_ink(row, INK_PLAIN);
 	row_move(row, indent + KIND_WIDTH, 1);
-	place_put_symbol(row->out, place_or_unknown(layout->catalog, branch->from));
+	place_put_symbol(row->out, place_or_unknown(layout->page.catalog, branch->from));
 }
 
 /* Leaves out what the origin has said already, and the line of a function's start, which its name tells. */
 static void put_target(struct row *row, const struct layout *layout, const struct branch *branch)
 {
-	const struct place *from = place_or_unknown(layout->catalog, branch->from);
-	const struct place *to = place_or_unknown(layout->catalog, branch->to);
+	const struct place *from = place_or_unknown(layout->page.catalog, branch->from);
+	const struct place *to = place_or_unknown(layout->page.catalog, branch->to);
 	struct own_line line = place_own_line(to);
 	bool is_start = to->symbol && to->address == to->symbol->start;
 
@@ -66,6 +64,8 @@ static void put_target(struct row *row, const struct layout *layout, const struc
 	} else {
 		place_put_symbol(row->out, to);
 	}
+	if (branch->opaque)
+		put_text(row->out, " ...");
 	if (!line.file || !line.line || is_start)
 		return;
 	if (text_equal(line.file, place_own_line(from).file))
@@ -96,124 +96,140 @@ static void keep_widest(struct row *row, size_t *widest)
 	row->out->size = row->start;
 }
 
-/* `out` serves as scratch space. */
-static void measure(struct buffer *out, struct layout *layout, const struct path *path)
+/* The output serves as scratch space. */
+static void measure(struct layout *layout, const struct path *path)
 {
-	static const struct style plain;
-	struct row row = row_begin(out, &plain);
+	struct row row = row_begin(layout->page.out, &plain);
 	struct widths widths = { 0 };
 
-	vec_each (branch, &path->branches) {
-		struct own_line line = place_own_line(place_or_unknown(layout->catalog, branch->from));
+	vec_each (at, &layout->page.folded.rows) {
+		const struct branch *branch = &path->branches.items[at->step];
+		struct own_line line = place_own_line(place_or_unknown(layout->page.catalog, branch->from));
 
 		put_origin(&row, layout, branch);
 		keep_widest(&row, &widths.from);
-		place_put_line(out, &line, layout->with_directory);
+		place_put_line(row.out, &line, layout->with_directory);
 		keep_widest(&row, &widths.line);
 		put_target(&row, layout, branch);
 		keep_widest(&row, &widths.target);
 		put_cost(&row, branch);
 		keep_widest(&row, &widths.cost);
 	}
-	layout->line_column = widths.from + GAP;
+	layout->line_column = widths.from + PATH_GAP;
 	layout->arrow_column = widths.line ? layout->line_column + widths.line : widths.from;
 	layout->width = layout->arrow_column + strlen(ARROW) + widths.target;
-	layout->cost_column = layout->width + GAP;
+	layout->cost_column = layout->width + PATH_GAP;
 	if (widths.cost)
 		layout->width = layout->cost_column + widths.cost;
 }
 
-static struct layout lay_out(struct buffer *out, struct catalog *catalog, const struct style *style,
-			     const struct path *path)
+/* Gives up the directories, and then the columns, until the rows fit a terminal. */
+static void lay_out(struct layout *layout, const struct path *path)
 {
-	struct layout layout = { .catalog = catalog, .with_directory = true };
+	unsigned int columns = layout->page.style->columns;
 
-	layout.top_depth = path->branches.count ? path->branches.items[0].depth : 0;
-	vec_each (branch, &path->branches)
-		layout.top_depth = MIN(layout.top_depth, branch->depth);
-	measure(out, &layout, path);
-	if (style->columns && layout.width > style->columns) {
-		layout.with_directory = false;
-		measure(out, &layout, path);
-	}
-	return layout;
+	layout->with_directory = true;
+	measure(layout, path);
+	if (!columns || layout->width <= columns)
+		return;
+	layout->with_directory = false;
+	measure(layout, path);
+	if (layout->width > columns)
+		layout->line_column = layout->arrow_column = layout->cost_column = layout->width = 0;
 }
 
 /* At the end of the line, or below it where a terminal would wrap. */
-static void put_source_text(struct row *row, const struct layout *layout, const struct branch *branch, const char *text)
+static void put_source_text(struct row *row, const struct layout *layout, const struct fold_row *at, size_t indent,
+			    const char *text)
 {
-	size_t column = layout->width + GAP;
+	size_t padding = MAX(layout->width, row_width(row)) - row_width(row) + PATH_GAP;
 
-	if (row->style->columns && column + strlen(text) > row->style->columns) {
-		put_char(row->out, '\n');
-		*row = row_begin(row->out, row->style);
-		column = indent_of(layout, branch) + KIND_WIDTH;
-	}
-	row_move(row, column, GAP);
+	if (!page_wrap(&layout->page, at, row, padding + strlen(text), indent))
+		row_move(row, 0, padding);
 	row_ink(row, INK_SOURCE);
-	put_safe(row->out, text);
+	row_put_cut(row, text);
 	row_ink(row, INK_PLAIN);
 }
 
-static void put_branch(struct row row, const struct layout *layout, const struct branch *branch)
+static void put_destination(struct row *row, const struct layout *layout, const struct branch *branch)
 {
-	const struct place *from = place_or_unknown(layout->catalog, branch->from);
+	row_move(row, layout->arrow_column, 0);
+	put_text(row->out, ARROW);
+	put_target(row, layout, branch);
+	if (branch->cycles || branch->prediction == MISPREDICTED) {
+		row_move(row, layout->cost_column, PATH_GAP);
+		put_cost(row, branch);
+	}
+}
+
+static size_t destination_width(const struct layout *layout, const struct branch *branch)
+{
+	struct row row = row_begin(layout->page.out, &plain);
+	size_t width = 0;
+
+	put_destination(&row, layout, branch);
+	keep_widest(&row, &width);
+	return width;
+}
+
+static void put_branch(const struct layout *layout, const struct fold_row *at, const struct branch *branch)
+{
+	const struct place *from = place_or_unknown(layout->page.catalog, branch->from);
+	size_t indent = indent_of(layout, branch) + KIND_WIDTH;
+	const char *text = shown_frame(from, 0).text;
 	struct own_line line = place_own_line(from);
+	struct row row = page_row(&layout->page, at, 0);
 
 	put_origin(&row, layout, branch);
 	if (line.file) {
-		row_move(&row, layout->line_column, 0);
+		row_move(&row, layout->line_column, PATH_GAP);
 		row_ink(&row, INK_SOURCE);
 		place_put_line(row.out, &line, layout->with_directory);
 		row_ink(&row, INK_PLAIN);
 	}
-	row_move(&row, layout->arrow_column, 0);
-	put_text(row.out, ARROW);
-	put_target(&row, layout, branch);
-	if (branch->cycles || branch->prediction == MISPREDICTED) {
-		row_move(&row, layout->cost_column, 0);
-		put_cost(&row, branch);
-	}
-	if (branch->opaque)
-		put_text(row.out, " ...");
+	if (!layout->width)
+		page_wrap(&layout->page, at, &row, destination_width(layout, branch), indent);
+	put_destination(&row, layout, branch);
 	row_put_inlined(&row, &line);
-	/* The text is the innermost frame's, so it would not be that of the line shown. */
-	if (from->source.text && !line.inlined)
-		put_source_text(&row, layout, branch, from->source.text);
+	if (text)
+		put_source_text(&row, layout, at, indent, text);
 	put_char(row.out, '\n');
 }
 
-static void put_gap(struct row row, size_t indent)
+/* Cycles differ from turn to turn, so a loop shows those of its first. */
+static uint64_t key_of(const struct branch *branch)
 {
-	row_move(&row, indent, 0);
-	row_ink(&row, INK_NOTE);
-	put_text(row.out, "...   branches missing");
-	row_ink(&row, INK_PLAIN);
-	put_char(row.out, '\n');
-}
+	uint64_t key = fold_key(fold_key(branch->from, branch->to), (uint64_t)branch->depth);
 
-static void put_header(struct buffer *out, const struct style *style, const struct path *path)
-{
-	put_text(out, path->source == SOURCE_SOFT ? "  path  software, " : "  path  LBR, ");
-	put_ink(out, style, path->complete ? INK_GOOD : INK_NOTE);
-	if (path->complete)
-		put_text(out, "complete");
-	else
-		put_safe(out, path->flaw ? path->flaw : "incomplete");
-	put_ink(out, style, INK_PLAIN);
-	put_char(out, '\n');
+	return fold_key(key, (branch->prediction == MISPREDICTED) << 2 | branch->opaque << 1 | branch->after_gap);
 }
 
 void path_put_text(struct buffer *out, struct catalog *catalog, const struct style *style, const struct path *path)
 {
-	struct layout layout = lay_out(out, catalog, style, path);
+	struct layout layout = { .top_depth = path->branches.count ? path->branches.items[0].depth : 0 };
+	cleanup_vec u64_vec keys = { 0 };
+	int bottom_depth = layout.top_depth;
 
-	put_header(out, style, path);
 	vec_each (branch, &path->branches) {
+		vec_push(&keys, key_of(branch));
+		layout.top_depth = MIN(layout.top_depth, branch->depth);
+		bottom_depth = MAX(bottom_depth, branch->depth);
+	}
+	layout.page = page_open(out, catalog, style, &keys, (unsigned int)(bottom_depth - layout.top_depth));
+	lay_out(&layout, path);
+	path_put_header(out, style, path);
+	vec_each (at, &layout.page.folded.rows) {
+		const struct branch *branch = &path->branches.items[at->step];
+
+		if (at->turns) {
+			page_put_loop(&layout.page, at);
+			continue;
+		}
 		if (branch->after_gap)
-			put_gap(row_begin(out, style), indent_of(&layout, branch));
-		put_branch(row_begin(out, style), &layout, branch);
+			page_put_gap(&layout.page, at, (unsigned int)(branch->depth - layout.top_depth));
+		put_branch(&layout, at, branch);
 	}
 	if (path->ends_in_gap)
-		put_gap(row_begin(out, style), MARGIN);
+		page_put_gap(&layout.page, NULL, 0);
+	page_close(&layout.page);
 }

@@ -2,6 +2,8 @@
 
 #include "base/escape.h"
 
+#define CUT_LENGTH_MIN 24
+
 void row_put_inlined(struct row *row, const struct own_line *line)
 {
 	static const char lead[] = "  in ";
@@ -12,4 +14,26 @@ void row_put_inlined(struct row *row, const struct own_line *line)
 	put_text(row->out, lead);
 	put_safe(row->out, line->inlined);
 	row_ink(row, INK_PLAIN);
+}
+
+void row_put(struct row *row, enum ink ink, const char *text)
+{
+	row_ink(row, ink);
+	put_safe(row->out, text);
+	row_ink(row, INK_PLAIN);
+}
+
+void row_put_cut(struct row *row, const char *text)
+{
+	static const char rest[] = "...";
+	size_t length = strlen(text), columns = row->style->columns;
+	bool is_cut = columns >= row_width(row) + CUT_LENGTH_MIN && !row_has_room(row, length);
+
+	if (is_cut)
+		length = columns - row_width(row) - strlen(rest);
+	/* Not within a character of UTF-8. */
+	while (length && (text[length] & 0xc0) == 0x80)
+		length--;
+	put_escaped(row->out, text, length);
+	put_text(row->out, is_cut ? rest : "");
 }

@@ -45,3 +45,7 @@ static inline bool row_has_room(const struct row *row, size_t width)
 
 /* Adds "  in FUNCTION" for inlined code, if there is room. */
 void row_put_inlined(struct row *row, const struct own_line *line);
+/* Escapes the text. */
+void row_put(struct row *row, enum ink ink, const char *text);
+/* Escapes the text, and ends it with "..." where a terminal would wrap. */
+void row_put_cut(struct row *row, const char *text);
