@@ -10,6 +10,10 @@ void findings_fill(struct findings *findings, struct catalog *catalog, const str
 		path_from_snapshot(catalog, event, &findings->path);
 	if (findings->has_path && (findings->wants_instructions || findings->wants_why))
 		path_instructions(catalog, &findings->path, &findings->instructions);
+	findings->has_why = findings->wants_why && event->call->phase == PHASE_EXIT;
+	if (findings->has_why)
+		why_find(catalog, event, findings->has_path ? &findings->path : NULL, &findings->instructions,
+			 &findings->why);
 	findings->has_stack = event->call->flags & CALL_HAS_STACK;
 	if (findings->has_stack)
 		stack_trim(catalog, event, &findings->stack);
@@ -20,4 +24,5 @@ void findings_free(struct findings *findings)
 	path_free(&findings->path);
 	vec_free(&findings->instructions);
 	vec_free(&findings->stack);
+	why_free(&findings->why);
 }

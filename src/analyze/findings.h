@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/executed.h"
+#include "analyze/why.h"
 #include "event/catalog.h"
 #include "event/event.h"
 
@@ -11,9 +12,10 @@ struct findings {
 	bool wants_instructions, wants_why;
 
 	executed_vec instructions;
-	bool has_path, has_stack;
+	bool has_path, has_stack, has_why;
 	struct path path;
 	u64_vec stack;
+	struct why why;
 };
 
 void findings_fill(struct findings *findings, struct catalog *catalog, const struct event *event);

@@ -9,4 +9,9 @@ sources += files(
   'snapshot_hooks.c',
   'snapshot_window.c',
   'stack.c',
+  'why.c',
+  'why_explore.c',
+  'why_frame.c',
+  'why_line.c',
+  'why_machine.c',
 )

@@ -1,4 +1,5 @@
 sources += files(
+  'effects.c',
   'text.c',
   'x86.c',
 )

@@ -4,6 +4,7 @@
 #include "render/path.h"
 #include "render/printer.h"
 #include "render/view.h"
+#include "render/why.h"
 #include "type/errno.h"
 
 static void put_origin(struct buffer *out, const struct event *event)
@@ -124,6 +125,8 @@ static void put_event(struct printer *printer, const struct event *event, const 
 		json_key(out, "stack");
 		stack_put_json(out, printer->catalog, findings->stack.items, findings->stack.count);
 	}
+	if (findings->has_why)
+		why_put_json(out, &findings->why);
 	if (findings->has_path) {
 		json_key(out, "branches");
 		view_put_json(out, printer->catalog, &printer->style, &findings->path, &findings->instructions);

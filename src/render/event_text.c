@@ -6,6 +6,7 @@
 #include "render/path.h"
 #include "render/printer.h"
 #include "render/view.h"
+#include "render/why.h"
 #include "type/errno.h"
 
 #define SECONDS_PER_DAY 86400
@@ -124,6 +125,8 @@ static void put_event(struct printer *printer, const struct event *event, const 
 		put_ink(out, &printer->style, INK_PLAIN);
 	}
 	put_char(out, '\n');
+	if (findings->has_why)
+		why_put_text(out, &printer->style, &findings->why);
 	if (findings->has_path)
 		view_put_text(out, printer->catalog, &printer->style, &findings->path, &findings->instructions);
 	if (findings->has_stack)

@@ -12,4 +12,5 @@ sources += files(
   'view.c',
   'view_asm.c',
   'view_source.c',
+  'why.c',
 )
