@@ -25,8 +25,10 @@ struct instruction {
 };
 
 /*
- * Decodes the start of `bytes`, which the program has at `address`. False if that is no instruction that Capstone
- * knows, or is cut short. Recent results are remembered, so asking again is cheap.
+ * Decodes the start of `bytes`, which the program has at `address`. False if that is no instruction whose size is
+ * certain, or is cut short. Recent results are remembered, so asking again is cheap.
  */
 must_check bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
 				   struct instruction *instruction);
+/* Whether it is a no-op or a breakpoint, such as fill the space between functions. */
+bool instruction_is_filler(const uint8_t *bytes, const struct instruction *instruction);

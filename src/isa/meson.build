@@ -2,4 +2,6 @@ sources += files(
   'effects.c',
   'text.c',
   'x86.c',
+  'x86_encoding.c',
+  'x86_spelling.c',
 )

@@ -1,8 +1,8 @@
-/* x86-64, through Capstone. */
-#include <capstone/capstone.h>
+/* x86-64. Capstone 4 gets some sizes wrong, so each instruction is measured here and Capstone has to agree. */
 #include <string.h>
 
 #include "isa/instruction.h"
+#include "isa/x86_spelling.h"
 
 #define MEMO_SLOTS 4096
 
@@ -12,83 +12,77 @@ struct memo {
 	uint8_t bytes[INSTRUCTION_MAX];
 };
 
-struct decoder {
-	csh handle;
-	cs_insn *scratch;
-	struct memo memos[MEMO_SLOTS];
-};
-
-static struct decoder *thread_decoder(void)
+static enum flow plain_flow(const struct x86_encoding *encoding)
 {
-	static _Thread_local struct decoder *decoder;
+	static const enum flow group_ff[8] = {
+		[2] = FLOW_IND_CALL, [3] = FLOW_FAR, [4] = FLOW_IND_JMP, [5] = FLOW_FAR
+	};
 
-	if (decoder)
-		return decoder;
-	decoder = xcalloc(1, sizeof(*decoder));
-	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle) == CS_ERR_OK) {
-		cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
-		decoder->scratch = cs_malloc(decoder->handle);
-	}
-	return decoder;
-}
-
-static bool is_direct(const cs_insn *decoded)
-{
-	const cs_x86 *detail = &decoded->detail->x86;
-
-	return detail->op_count == 1 && detail->operands[0].type == X86_OP_IMM;
-}
-
-static enum flow flow_of(csh handle, const cs_insn *decoded)
-{
-	switch (decoded->id) {
-	case X86_INS_CALL:
-		return is_direct(decoded) ? FLOW_REL_CALL : FLOW_IND_CALL;
-	case X86_INS_JMP:
-		return is_direct(decoded) ? FLOW_REL_JMP : FLOW_IND_JMP;
-	case X86_INS_RET:
-		return FLOW_RETURN;
-	case X86_INS_LOOP:
-	case X86_INS_LOOPE:
-	case X86_INS_LOOPNE:
+	switch (encoding->opcode) {
+	case 0x70 ... 0x7f:
+	case 0xe0 ... 0xe3: /* loop, jrcxz */
 		return FLOW_JCC;
-	case X86_INS_LCALL:
-	case X86_INS_LJMP:
-	case X86_INS_RETF:
-	case X86_INS_RETFQ:
-	case X86_INS_IRET:
-	case X86_INS_IRETD:
-	case X86_INS_IRETQ:
-	case X86_INS_INT:
-	case X86_INS_SYSCALL:
-	case X86_INS_SYSRET:
-	case X86_INS_SYSENTER:
-	case X86_INS_SYSEXIT:
+	case 0xc7: /* xbegin */
+		return encoding->modrm == 0xf8 ? FLOW_JCC : FLOW_PLAIN;
+	case 0xe8:
+		return FLOW_REL_CALL;
+	case 0xe9:
+	case 0xeb:
+		return FLOW_REL_JMP;
+	case 0xc2:
+	case 0xc3:
+		return FLOW_RETURN;
+	case 0xca: /* lret */
+	case 0xcb:
+	case 0xcd: /* int */
+	case 0xcf: /* iret */
 		return FLOW_FAR;
-	case X86_INS_INT1:
-	case X86_INS_INT3:
-	case X86_INS_UD0:
-	case X86_INS_UD2:
-	case X86_INS_UD2B:
+	case 0xcc: /* int3 */
+	case 0xf1: /* int1 */
+		return FLOW_TRAP;
+	case 0xff:
+		return group_ff[x86_modrm_reg(encoding)];
+	default:
+		return FLOW_PLAIN;
+	}
+}
+
+static enum flow escaped_flow(const struct x86_encoding *encoding)
+{
+	switch (encoding->opcode) {
+	case 0x80 ... 0x8f:
+		return FLOW_JCC;
+	case 0x01: /* erets, eretu */
+		return encoding->modrm == 0xca && encoding->prefix ? FLOW_FAR : FLOW_PLAIN;
+	case 0x05: /* syscall */
+	case 0x07: /* sysret */
+	case 0x34: /* sysenter */
+	case 0x35: /* sysexit */
+		return FLOW_FAR;
+	case 0x0b: /* ud2 */
+	case 0xb9: /* ud1 */
+	case 0xff: /* ud0 */
 		return FLOW_TRAP;
 	default:
-		return cs_insn_group(handle, decoded, CS_GRP_JUMP) ? FLOW_JCC : FLOW_PLAIN;
+		return FLOW_PLAIN;
 	}
 }
 
-static bool decode_into(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address, struct memo *memo)
+static bool decode_into(const uint8_t *bytes, size_t size, uint64_t address, struct memo *memo)
 {
-	cs_insn *decoded = decoder->scratch;
-	const uint8_t *next = bytes;
+	struct x86_encoding encoding;
+	struct x86_spelling spelling;
 	enum flow flow;
 
-	if (!decoded || !cs_disasm_iter(decoder->handle, &next, &size, &address, decoded))
+	if (!x86_measure(bytes, size, &encoding) || !x86_spell(bytes, address, &encoding, true, &spelling))
 		return false;
-	flow = flow_of(decoder->handle, decoded);
-	memo->instruction = (struct instruction){ .address = decoded->address, .flow = flow, .size = decoded->size };
-	if ((flow == FLOW_JCC || flow == FLOW_REL_CALL || flow == FLOW_REL_JMP) && is_direct(decoded))
-		memo->instruction.target = decoded->detail->x86.operands[0].imm;
-	memcpy(memo->bytes, bytes, decoded->size);
+	flow = encoding.map == MAP_PLAIN ? plain_flow(&encoding)
+	       : encoding.map == MAP_0F	 ? escaped_flow(&encoding)
+					 : FLOW_PLAIN;
+	memo->instruction = (struct instruction){ .address = address, .flow = flow, .size = encoding.size };
+	if (flow == FLOW_JCC || flow == FLOW_REL_CALL || flow == FLOW_REL_JMP)
+		memo->instruction.target = address + encoding.size + (uint64_t)encoding.immediate;
+	memcpy(memo->bytes, bytes, encoding.size);
 	return true;
 }
 
@@ -102,12 +96,26 @@ static bool memo_holds(const struct memo *memo, const uint8_t *bytes, size_t siz
 
 bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *instruction)
 {
-	struct decoder *decoder = thread_decoder();
-	struct memo *memo = &decoder->memos[(address ^ address / MEMO_SLOTS) % MEMO_SLOTS];
+	static _Thread_local struct memo *memos;
+	struct memo *memo;
 
-	if (!memo_holds(memo, bytes, size, address) &&
-	    !decode_into(decoder, bytes, MIN(size, INSTRUCTION_MAX), address, memo))
+	if (!memos)
+		memos = xcalloc(MEMO_SLOTS, sizeof(*memos));
+	memo = &memos[(address ^ address / MEMO_SLOTS) % MEMO_SLOTS];
+	if (!memo_holds(memo, bytes, size, address) && !decode_into(bytes, size, address, memo))
 		return false;
 	*instruction = memo->instruction;
 	return true;
+}
+
+bool instruction_is_filler(const uint8_t *bytes, const struct instruction *instruction)
+{
+	struct x86_encoding encoding;
+
+	if (!x86_measure(bytes, instruction->size, &encoding))
+		return false;
+	if (encoding.map == MAP_0F)
+		return encoding.opcode == 0x1f;
+	return encoding.map == MAP_PLAIN &&
+	       (encoding.opcode == 0xcc || (encoding.opcode == 0x90 && !encoding.rex && encoding.prefix != 0xf3));
 }
