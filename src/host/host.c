@@ -2,6 +2,7 @@
 
 #include "host/features.h"
 #include "host/memory.h"
+#include "host/objects.h"
 #include "host/programs.h"
 #include "host/provider.h"
 #include "host/source_text.h"
@@ -16,6 +17,7 @@ void host_close(struct host *host)
 	source_texts_close(take(host->sources));
 	features_close(take(host->features));
 	kernel_symbols_close(take(host->symbols));
+	user_objects_close(take(host->objects));
 	programs_close(take(host->programs));
 	kernel_memory_close(take(host->memory));
 	kernel_types_close(take(host->types));

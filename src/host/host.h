@@ -15,6 +15,7 @@ struct host {
 	struct kernel_symbols *symbols;
 	struct kernel_memory *memory;
 	struct programs *programs;
+	struct user_objects *objects;
 	struct features *features;
 	struct own_catalog *catalog;
 	struct kprobe_sites *kprobes;

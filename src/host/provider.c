@@ -5,6 +5,7 @@
 
 #include "event/decoder.h"
 #include "event/encoder.h"
+#include "host/objects.h"
 #include "host/symbols.h"
 #include "host/text.h"
 
@@ -39,7 +40,24 @@ static struct error *provide_code(const struct provider *provider, const struct 
 	return NULL;
 }
 
-static struct error *answer(const struct provider *provider, enum catalog_need need, uint64_t address)
+static struct error *answer_for_user(const struct provider *provider, enum catalog_need need, uint64_t location)
+{
+	const struct symbol *symbol = user_symbol_at(provider->host, location);
+	struct source_line line;
+	const uint8_t *code;
+
+	if (!symbol)
+		return NULL;
+	if (need == NEED_SYMBOL)
+		return encode_symbol(provider->sink, symbol);
+	if (need == NEED_LINE)
+		return user_line_at(provider->host, location, &line) ? encode_line(provider->sink, location, &line)
+								     : NULL;
+	code = symbol->size <= CODE_SIZE_MAX ? user_code(provider->host, symbol->start, symbol->size) : NULL;
+	return code ? encode_code(provider->sink, symbol->start, code, symbol->size) : NULL;
+}
+
+static struct error *answer_for_kernel(const struct provider *provider, enum catalog_need need, uint64_t address)
 {
 	const struct symbol *symbol = kernel_symbol_at(provider->host, address);
 	struct source_line line = { 0 };
@@ -56,7 +74,7 @@ static struct error *answer(const struct provider *provider, enum catalog_need n
 static void provide(void *context, enum catalog_need need, uint64_t address)
 {
 	struct provider *provider = context;
-	struct error *error = answer(provider, need, address);
+	struct error *error = (location_object(address) ? answer_for_user : answer_for_kernel)(provider, need, address);
 
 	provider->error = error_first(provider->error, error);
 }

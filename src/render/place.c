@@ -28,7 +28,7 @@ void place_put_symbol(struct buffer *out, const struct place *place)
 
 	if (!symbol) {
 		if (place->address)
-			put_hex(out, place->address);
+			put_hex(out, location_address(place->address));
 		else
 			put_char(out, '?');
 		return;
@@ -40,7 +40,7 @@ void place_put_symbol(struct buffer *out, const struct place *place)
 	}
 	if (symbol->module) {
 		put_text(out, " [");
-		put_safe(out, symbol->module);
+		put_safe(out, symbol->kind == SYMBOL_USER ? basename(symbol->module) : symbol->module);
 		put_char(out, ']');
 	}
 }
@@ -102,7 +102,7 @@ void place_put_json(struct buffer *out, const struct place *place)
 	const struct source_line *source = &place->source;
 
 	put_text(out, "{\"addr\":\"");
-	put_hex(out, place->address);
+	put_hex(out, location_address(place->address));
 	put_char(out, '"');
 	if (place->symbol) {
 		put_known_text(out, "symbol", place->symbol->name);

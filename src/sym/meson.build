@@ -4,6 +4,7 @@ sources += files(
   'debuginfod.c',
   'decompress.c',
   'elf_image.c',
+  'elf_symbols.c',
   'kallsyms.c',
   'source_files.c',
   'unit.c',

@@ -1,0 +1,233 @@
+#include "sym/elf_symbols.h"
+
+#include "base/table.h"
+#include "base/text.h"
+
+#define VERSION_HIDDEN 0x8000
+#define STUB_SIZE 16
+#define SHORT_STUB_SIZE 8
+#define INDIRECT_JUMP_SIZE 6
+
+struct entry {
+	const char *name;
+	uint64_t address, size;
+	uint64_t section_end;
+	uint8_t traits;
+};
+
+struct reader {
+	const struct elf_image *image;
+	vec(struct entry) entries;
+	struct arena *arena;
+};
+
+static void add_entry(struct reader *reader, struct entry entry)
+{
+	vec_each (section, &reader->image->code) {
+		uint64_t offset = entry.address - section->address;
+
+		if (offset >= section->size || (section->address | section->size) >> (OBJECT_SHIFT - 1))
+			continue;
+		entry.section_end = section->address + section->size;
+		entry.size = MIN(entry.size, section->size - offset);
+		vec_push(&reader->entries, entry);
+		return;
+	}
+}
+
+static Elf_Scn *next_of_type(Elf *elf, Elf_Scn *section, uint32_t type, GElf_Shdr *header)
+{
+	while ((section = elf_nextscn(elf, section)))
+		if (gelf_getshdr(section, header) && header->sh_type == type)
+			break;
+	return section;
+}
+
+static bool is_function(const GElf_Sym *symbol)
+{
+	int type = GELF_ST_TYPE(symbol->st_info);
+
+	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS)
+		return false;
+	/* Assembly code often leaves out the type. */
+	return type == STT_FUNC || type == STT_GNU_IFUNC ||
+	       (type == STT_NOTYPE && GELF_ST_BIND(symbol->st_info) == STB_GLOBAL);
+}
+
+static void read_table(struct reader *reader, Elf *elf, uint32_t type)
+{
+	GElf_Shdr header, unused;
+	Elf_Data *table = elf_getdata(next_of_type(elf, NULL, type, &header), NULL);
+	Elf_Data *versions =
+		type == SHT_DYNSYM ? elf_getdata(next_of_type(elf, NULL, SHT_GNU_versym, &unused), NULL) : NULL;
+	GElf_Sym symbol;
+
+	for (int i = 0; table && gelf_getsym(table, i, &symbol); i++) {
+		const char *name = is_function(&symbol) ? elf_strptr(elf, header.sh_link, symbol.st_name) : NULL;
+		struct entry entry = { .address = symbol.st_value, .size = symbol.st_size };
+		size_t length = name ? strcspn(name, "@") : 0;
+		GElf_Versym version = 0;
+
+		if (!length)
+			continue;
+		gelf_getversym(versions, i, &version);
+		entry.name = arena_strndup(reader->arena, name, length);
+		if (GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC)
+			entry.traits |= TRAIT_IFUNC;
+		if (GELF_ST_BIND(symbol.st_info) == STB_LOCAL)
+			entry.traits |= TRAIT_LOCAL;
+		if (version & VERSION_HIDDEN || (name[length] && name[length + 1] != '@'))
+			entry.traits |= TRAIT_OLD_VERSION;
+		add_entry(reader, entry);
+	}
+}
+
+/* Lower is better known. */
+static size_t obscurity(const struct entry *entry)
+{
+	return (entry->traits & TRAIT_LOCAL ? 1000 : 0) + (entry->traits & TRAIT_OLD_VERSION ? 100 : 0) +
+	       MIN(strspn(entry->name, "_"), 99);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+
+	return ORDER(a->address, b->address) ?: ORDER(obscurity(a), obscurity(b))
+					     ?: ORDER(strlen(a->name), strlen(b->name)) ?: strcmp(a->name, b->name);
+}
+
+static const char *ifunc_at(const struct reader *reader, uint64_t address)
+{
+	const struct entry *best = NULL;
+
+	vec_each (entry, &reader->entries)
+		if (entry->address == address && entry->traits & TRAIT_IFUNC &&
+		    (!best || compare_entries(entry, best) < 0))
+			best = entry;
+	return best ? best->name : NULL;
+}
+
+/* The name of the function whose address the loader puts in each slot of the GOT. */
+static void read_slots(const struct reader *reader, struct table *slots)
+{
+	Elf *elf = reader->image->elf;
+	GElf_Shdr header, names;
+
+	for (Elf_Scn *section = NULL; (section = next_of_type(elf, section, SHT_RELA, &header));) {
+		Elf_Scn *table = elf_getscn(elf, header.sh_link);
+		Elf_Data *relocations = elf_getdata(section, NULL), *symbols = elf_getdata(table, NULL);
+		GElf_Rela relocation;
+
+		for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
+			uint64_t type = GELF_R_TYPE(relocation.r_info);
+			const char *name = NULL;
+			GElf_Sym symbol;
+
+			if (type == R_X86_64_IRELATIVE)
+				name = ifunc_at(reader, (uint64_t)relocation.r_addend);
+			else if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+				 gelf_getshdr(table, &names) &&
+				 gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
+				name = elf_strptr(elf, names.sh_link, symbol.st_name);
+			if (name && *name)
+				table_put(slots, relocation.r_offset, (void *)name);
+		}
+	}
+}
+
+/* Linkers differ in what they put before a stub's jump through its slot. */
+static const char *stub_callee(const struct table *slots, const uint8_t *code, size_t size, uint64_t address)
+{
+	const char *name = NULL;
+
+	for (size_t at = 0; !name && at + INDIRECT_JUMP_SIZE <= size; at++) {
+		int32_t distance;
+
+		memcpy(&distance, code + at + 2, sizeof(distance));
+		if (code[at] == 0xff && code[at + 1] == 0x25)
+			name = table_get(slots, address + at + INDIRECT_JUMP_SIZE + (uint64_t)(int64_t)distance);
+	}
+	return name;
+}
+
+static void read_stubs(struct reader *reader, const struct table *slots, const struct code_section *section)
+{
+	struct cursor code = section_contents(elf_image_section(reader->image, section->name));
+	/* A stub that is never bound lazily is only the jump and a two-byte no-op. */
+	bool is_short = code.left >= SHORT_STUB_SIZE && code.next[0] == 0xff && code.next[1] == 0x25 &&
+			code.next[SHORT_STUB_SIZE - 1] == 0x90;
+	size_t size = is_short ? SHORT_STUB_SIZE : STUB_SIZE;
+
+	for (uint64_t address = section->address; code.left >= size; address += size) {
+		const char *callee = stub_callee(slots, cursor_bytes(&code, size), size, address);
+
+		if (callee)
+			add_entry(reader, (struct entry){ arena_printf(reader->arena, "%s@plt", callee), address, size,
+							  0, TRAIT_STUB });
+	}
+}
+
+static bool is_listed(const symbol_vec *functions, const struct symbol *symbol)
+{
+	for (size_t i = functions->count; i && functions->items[i - 1].start == symbol->start; i--)
+		if (text_equal(functions->items[i - 1].name, symbol->name))
+			return true;
+	return false;
+}
+
+static void collect(const struct reader *reader, uint64_t base, const char *module, struct elf_symbols *symbols)
+{
+	const struct entry *entries = reader->entries.items;
+	size_t count = reader->entries.count;
+	uint64_t covered = 0;
+
+	symbols->traits = arena_alloc(&symbols->arena, count + 1);
+	for (size_t first = 0, end; first < count; first = end) {
+		uint64_t address = entries[first].address, size = 0;
+
+		for (end = first; end < count && entries[end].address == address; end++)
+			size = MAX(size, entries[end].size);
+		/* Without a size it is a label inside a function, or else reaches to whatever is next. */
+		if (!size && address < covered)
+			continue;
+		if (!size)
+			size = MIN(entries[first].section_end, end < count ? entries[end].address : UINT64_MAX) -
+			       address;
+		covered = MAX(covered, address + size);
+		for (size_t i = first; i < end; i++) {
+			struct symbol symbol = { entries[i].name, module, base + address, size, SYMBOL_USER };
+
+			if (is_listed(&symbols->functions, &symbol))
+				continue;
+			symbols->traits[symbols->functions.count] = entries[i].traits;
+			vec_push(&symbols->functions, symbol);
+		}
+	}
+}
+
+void elf_symbols_read(const struct elf_image *image, const struct elf_image *debug, uint64_t base, const char *module,
+		      struct elf_symbols *symbols)
+{
+	struct reader reader = { .image = image, .arena = &symbols->arena };
+	cleanup(table_free) struct table slots = { 0 };
+
+	*symbols = (struct elf_symbols){ 0 };
+	read_table(&reader, image->elf, SHT_DYNSYM);
+	read_table(&reader, image->elf, SHT_SYMTAB);
+	if (debug)
+		read_table(&reader, debug->elf, SHT_SYMTAB);
+	read_slots(&reader, &slots);
+	vec_each (section, &image->code)
+		if (starts_with(section->name, ".plt") || text_equal(section->name, ".iplt"))
+			read_stubs(&reader, &slots, section);
+	vec_sort(&reader.entries, compare_entries);
+	collect(&reader, base, module, symbols);
+	vec_free(&reader.entries);
+}
+
+void elf_symbols_free(struct elf_symbols *symbols)
+{
+	vec_free(&symbols->functions);
+	arena_free(&symbols->arena);
+}
