@@ -1,4 +1,5 @@
 cli_sources = files(
+  'disasm.c',
   'doctor.c',
   'dry_run.c',
   'help.c',

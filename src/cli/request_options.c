@@ -84,6 +84,7 @@ const struct option_spec target_options[] = {
 	{ "kfunc", 'k', OPTION_LIST, REQUEST(kernel_functions), "[MODULE:]GLOB", "kernel functions", NULL },
 	{ "kfunc-all-kmods", 0, OPTION_FLAG, REQUEST(all_modules), NULL, "let -k search every module", NULL },
 	{ "prog", 'p', OPTION_LIST, REQUEST(programs), "SEL[:FUNC]", "BPF programs: ID, n:NAME, t:TAG, p:PATH, pid:PID", NULL },
+	{ "uprobe", 'u', OPTION_LIST, REQUEST(user_functions), "PATH:GLOB", "functions of a program or library, for -d", NULL },
 	{ "exclude", 0, OPTION_LIST, REQUEST(excluded), "GLOB", "leave these matches out", NULL },
 	{ 0 },
 };
@@ -116,6 +117,8 @@ const struct option_spec gather_options[] = {
 	{ "output-stack", 0, OPTION_FLAG, REQUEST(stack), NULL, "add the kernel stack", NULL },
 	{ "vmlinux", 0, OPTION_TEXT, CHOICE(vmlinux), "FILE", "the kernel's debug symbols", NULL },
 	{ "source-dir", 0, OPTION_TEXTS, CHOICE(source_folders), "DIR", "where the source text is", NULL },
+	{ "disasm", 'd', OPTION_FLAG, REQUEST(disassemble), NULL, "disassemble the targets and exit", NULL },
+	{ "disasm-bytes", 'B', OPTION_SIZE, CHOICE(disasm_bytes), "N", "only N bytes of each; 0 guesses", NULL },
 	{ "disasm-intel-syntax", 0, OPTION_FLAG, CHOICE(intel_syntax), NULL, "for -d and --view asm", NULL },
 	{ "buffer-size", 0, OPTION_SIZE, REQUEST(buffer_size), "SIZE", "of the ring buffer", NULL },
 	{ "dry-run", 0, OPTION_FLAG, CHOICE(dry_run), NULL, "print the plan and attach nothing", NULL },
@@ -135,7 +138,8 @@ struct host request_host(const struct request_choice *choice, const struct log *
 		.log = log,
 		.vmlinux = choice->vmlinux,
 		.source_folders = &choice->source_folders,
-		.wants_source_text = choice->request.why || choice->view != VIEW_BRANCHES,
+		.wants_source_text =
+			choice->request.disassemble || choice->request.why || choice->view != VIEW_BRANCHES,
 	};
 }
 
@@ -178,16 +182,29 @@ static struct error *check_source_folders(const struct request_choice *choice)
 	return NULL;
 }
 
+static struct error *check_disasm_options(const struct request_choice *choice)
+{
+	const struct request *request = &choice->request;
+
+	if (request->disassemble && request->command)
+		return error_fix(error_usage("-d runs no command"), "drop the command, or drop -d to trace it");
+	if (!request->disassemble && choice->disasm_bytes)
+		return error_fix(error_usage("-B is for disassembly"), "add -d");
+	if (!request->disassemble && request->user_functions.count)
+		return error_fix(error_usage("user functions cannot be traced yet"), "add -d to disassemble them");
+	return NULL;
+}
+
 struct error *request_finish(struct request_choice *choice, const struct invocation *invocation)
 {
 	struct request *request = &choice->request;
 	struct error *error = branch_filter_parse(&choice->branch_words, &request->branch_filter);
 
 	request->command = invocation->command;
-	error = error_first(error, check_source_folders(choice));
+	error = error_first(error, check_source_folders(choice)) ?: check_disasm_options(choice);
 	if (error)
 		return error;
-	if (!request->kernel_functions.count && !request->programs.count)
+	if (!request->kernel_functions.count && !request->programs.count && !request->user_functions.count)
 		return error_fix(error_usage("there is no target to trace"),
 				 "name one, such as -k vfs_open or -p name:my_program; see 'lbrtrace --help'");
 	if (request->errors.enabled && request->mode == MODE_ENTRY)

@@ -12,6 +12,7 @@ struct request_choice {
 	const char *vmlinux;
 	string_vec source_folders;
 	enum path_view view;
+	uint64_t disasm_bytes; /* 0 for whole functions */
 	bool intel_syntax, dry_run;
 
 	/* Checked together by request_finish(). */

@@ -1,4 +1,5 @@
 /* lbrtrace [trace]: one record per call or hit. */
+#include "cli/disasm.h"
 #include "cli/dry_run.h"
 #include "cli/output.h"
 #include "cli/request_options.h"
@@ -64,6 +65,8 @@ struct error *trace_main(struct invocation *invocation)
 	if (error || invocation->helped)
 		return error;
 	host = request_host(&choice, &invocation->log);
+	if (choice.request.disassemble)
+		return disassemble(&host, &choice, &output_choice);
 	error = tracer_plan(&tracer, &host, &choice.request) ?: output_open(&output, output_choice.path);
 	if (!error && choice.dry_run)
 		plan_put(&output.buffer, &tracer.plan, output_choice.format);

@@ -58,7 +58,7 @@ static struct error *add_part(struct catalog *catalog, const struct symbol *symb
 	return NULL;
 }
 
-static bool is_cold_part_of(const struct symbol *part, const struct symbol *symbol)
+bool symbol_is_cold_part_of(const struct symbol *part, const struct symbol *symbol)
 {
 	return part && starts_with(part->name, symbol->name) && starts_with(part->name + strlen(symbol->name), ".cold");
 }
@@ -89,7 +89,7 @@ struct error *function_decode(struct catalog *catalog, const struct symbol *symb
 		    function_part_at(function, instruction->target))
 			continue;
 		other = catalog_symbol(catalog, instruction->target);
-		if (is_cold_part_of(other, symbol))
+		if (symbol_is_cold_part_of(other, symbol))
 			error = add_part(catalog, other, function);
 	}
 	return error ?: check_targets(function);

@@ -4,15 +4,13 @@
 #include "host/symbols.h"
 #include "host/types.h"
 #include "plan/matchers.h"
+#include "plan/names.h"
 
-#define SOURCE_NAME_MAX 256
 #define PROLOGUE_SIZE 16
 
 struct search {
 	struct plan *plan;
 	struct symbol_list functions;
-	const char *module; /* a pattern, or NULL if none was given */
-	const char *pattern;
 };
 
 /* A target that this search added, and the symbol that it came from. */
@@ -22,104 +20,6 @@ struct found {
 };
 
 typedef vec(struct found) found_vec;
-
-/* The compiler names its copies of `f` f.isra.0, f.constprop.0 and f.part.0. */
-static bool name_matches(const char *pattern, const char *name)
-{
-	const char *suffix;
-	char source[SOURCE_NAME_MAX];
-
-	if (*pattern != *name && !strchr("*?[\\", *pattern))
-		return false;
-	suffix = strchr(name, '.');
-	if (glob_match(pattern, name))
-		return true;
-	if (!suffix || suffix - name >= SOURCE_NAME_MAX)
-		return false;
-	*(char *)mempcpy(source, name, suffix - name) = '\0';
-	return glob_match(pattern, source);
-}
-
-static bool module_matches(const char *pattern, const char *module)
-{
-	cleanup_free char *normal = xstrdup(pattern);
-
-	for (char *dash = normal; !strchr(normal, '[') && (dash = strchr(dash, '-'));)
-		*dash = '_';
-	return glob_match(normal, module ?: "vmlinux");
-}
-
-static bool in_scope(const struct search *search, const struct symbol *symbol)
-{
-	if (search->module)
-		return module_matches(search->module, symbol->module);
-	return !symbol->module || search->plan->request->all_modules;
-}
-
-static bool is_excluded(const struct request *request, const struct symbol *symbol)
-{
-	vec_each (word, &request->excluded) {
-		const char *colon = strchr(*word, ':');
-		cleanup_free char *module = colon ? xstrndup(*word, colon - *word) : NULL;
-
-		if (name_matches(colon ? colon + 1 : *word, symbol->name) &&
-		    (!module || module_matches(module, symbol->module)))
-			return true;
-	}
-	return false;
-}
-
-static bool is_cold_part(const char *name)
-{
-	return strstr(name, ".cold");
-}
-
-static struct error *explain_no_match(const struct search *search, const char *word)
-{
-	struct nearest nearest = { .wanted = search->pattern };
-	const struct symbol *elsewhere = NULL;
-	cleanup_free char *question = NULL;
-	bool module_is_loaded = false;
-
-	for (size_t i = 0; i < search->functions.count; i++) {
-		const struct symbol *symbol = &search->functions.items[i];
-
-		if (!in_scope(search, symbol)) {
-			elsewhere = elsewhere ?: name_matches(search->pattern, symbol->name) ? symbol : NULL;
-		} else if (!is_cold_part(symbol->name)) {
-			module_is_loaded = true;
-			nearest_offer(&nearest, symbol->name);
-		}
-	}
-	if (!module_is_loaded)
-		return error_fix(error_new("no module '%s' is loaded", search->module),
-				 "see lsmod, or load it with modprobe");
-	if (is_cold_part(search->pattern))
-		return error_fix(error_new("'%s' is the cold part of a function, not a function", word),
-				 "trace the function, whose path includes it");
-	if (elsewhere)
-		return error_fix(error_new("no kernel function matches '%s', but one in %s does", word,
-					   elsewhere->module ?: "vmlinux"),
-				 "use -k '%s:%s'%s", elsewhere->module ?: "vmlinux", search->pattern,
-				 search->module ? "" : " or --kfunc-all-kmods");
-	if (!has_wildcard(search->pattern) && kernel_function_was_inlined(search->plan->host, search->pattern))
-		return error_fix(
-			error_new("%s was inlined into its callers, so it has no entry to hook", search->pattern),
-			"trace a function that calls it: the path includes inlined code");
-	question = nearest_question(&nearest);
-	return error_fix(error_new("no kernel function matches '%s'", word), "%s",
-			 question ?: "check the name in /proc/kallsyms; an inlined function is not there");
-}
-
-/* The symbols at the same address are `first` up to `end`. */
-static void aliases_of(struct symbol_list functions, const struct symbol *symbol, const struct symbol **first,
-		       const struct symbol **end)
-{
-	for (*first = symbol; *first > functions.items && (*first)[-1].start == symbol->start;)
-		--*first;
-	for (*end = symbol; *end < functions.items + functions.count && (*end)->start == symbol->start;)
-		++*end;
-}
 
 /* How often a name is in use. The kernel finds a trampoline's function by name alone. */
 struct name_use {
@@ -255,45 +155,25 @@ static struct error *describe(const struct search *search, const found_vec *foun
 	return check_hook_sites(search->plan, found);
 }
 
-/* Of several names for one function, the one that people know, if the pattern allows it. */
-static const struct symbol *best_alias(const struct search *search, const struct symbol *symbol)
-{
-	const struct symbol *alias, *end, *known = kernel_symbol_at(search->plan->host, symbol->start);
-
-	for (aliases_of(search->functions, symbol, &alias, &end); known && alias < end; alias++)
-		if (text_equal(alias->name, known->name) && name_matches(search->pattern, alias->name))
-			return alias;
-	return symbol;
-}
-
 struct error *match_kernel_functions(struct plan *plan, const char *word, struct table *seen)
 {
-	const char *colon = strchr(word, ':');
-	struct search search = {
-		.plan = plan,
-		.module = colon ? arena_strndup(&plan->arena, word, colon - word) : NULL,
-		.pattern = colon ? colon + 1 : word,
-	};
+	struct search search = { .plan = plan };
+	cleanup_vec symbol_ref_vec named = { 0 };
 	cleanup_vec found_vec found = { 0 };
-	struct error *error = kernel_functions(plan->host, &search.functions);
-	uint64_t previous = 0;
+	struct error *error = kernel_functions(plan->host, &search.functions)
+				      ?: kernel_functions_named(plan->host, plan->request, word, &named);
 
-	for (size_t i = 0; !error && i < search.functions.count; i++) {
-		const struct symbol *symbol = &search.functions.items[i];
+	if (error)
+		return error;
+	vec_each (each, &named) {
+		const struct symbol *symbol = *each;
 		struct target *target;
 
-		if (!name_matches(search.pattern, symbol->name) || !in_scope(&search, symbol) ||
-		    is_cold_part(symbol->name) || symbol->start == previous)
-			continue;
-		previous = symbol->start;
-		symbol = best_alias(&search, symbol);
-		if (is_excluded(plan->request, symbol) || table_get(seen, symbol->start))
+		if (table_get(seen, symbol->start))
 			continue;
 		target = plan_add_target(plan, PROBE_KERNEL_FUNCTION, symbol->name, symbol->start);
 		table_put(seen, symbol->start, target);
 		vec_push(&found, { target, symbol });
 	}
-	if (error)
-		return error;
-	return previous ? describe(&search, &found) : explain_no_match(&search, word);
+	return describe(&search, &found);
 }

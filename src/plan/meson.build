@@ -1,5 +1,6 @@
 sources += files(
   'deny.c',
+  'excerpts.c',
   'gather.c',
   'generate_examine.c',
   'generate_task.c',
@@ -7,5 +8,6 @@ sources += files(
   'match_kernel.c',
   'match_programs.c',
   'mechanism.c',
+  'names.c',
   'plan.c',
 )

@@ -17,8 +17,9 @@ struct errno_filter {
 
 struct request {
 	/* Targets */
-	string_vec kernel_functions, programs, excluded;
+	string_vec kernel_functions, programs, user_functions, excluded;
 	bool all_modules;
+	bool disassemble; /* list their code instead of tracing them */
 
 	/* Which calls */
 	char **command;
@@ -44,6 +45,7 @@ static inline void request_free(struct request *request)
 {
 	vec_free(&request->kernel_functions);
 	vec_free(&request->programs);
+	vec_free(&request->user_functions);
 	vec_free(&request->excluded);
 	vec_free(&request->followed);
 	vec_free(&request->pids);

@@ -2,6 +2,7 @@ sources += files(
   'event_json.c',
   'event_text.c',
   'field.c',
+  'listing.c',
   'path_json.c',
   'path_rows.c',
   'path_text.c',

@@ -1,0 +1,109 @@
+#include "cli/disasm.h"
+
+#include "base/text.h"
+#include "host/provider.h"
+#include "host/text.h"
+#include "isa/instruction.h"
+#include "plan/excerpts.h"
+#include "render/listing.h"
+
+#define DISASM_BYTES_MAX (1 << 20)
+
+struct disassembly {
+	struct host *host;
+	uint64_t wanted;
+	enum output_format format;
+	struct style style;
+	struct output output;
+	struct buffer code;
+	size_t listed;
+};
+
+static struct error *read_bytes(struct disassembly *run, size_t size, struct listing *listing)
+{
+	uint64_t start = listing->symbol->start;
+
+	listing->code_size = size;
+	if (listing->symbol->kind == SYMBOL_USER) {
+		listing->code = user_code(run->host, start, size);
+		return listing->code ? NULL : error_new("the file does not hold those bytes as code");
+	}
+	listing->code = (const uint8_t *)buffer_reserve(&run->code, size);
+	return kernel_text_read(run->host, start, (uint8_t *)run->code.bytes, size);
+}
+
+static struct error *read_code(struct disassembly *run, struct listing *listing)
+{
+	const struct symbol *symbol = listing->symbol;
+	struct catalog *catalog = host_catalog(run->host);
+	const struct symbol *known = catalog_symbol(catalog, symbol->start);
+	uint64_t end = (listing->marked ? listing->marked - symbol->start : 0) + listing->wanted;
+
+	if (end > symbol->size) {
+		struct error *error = read_bytes(run, end + INSTRUCTION_MAX - 1, listing);
+
+		if (!error)
+			return NULL;
+		log_error(run->host->log, error, "-B stops at the end of the function");
+	}
+	listing->code = known && known->start == symbol->start ? catalog_code(catalog, known) : NULL;
+	listing->code_size = listing->code ? known->size : 0;
+	/* The catalog does not say why it has none. */
+	return listing->code ? NULL : read_bytes(run, symbol->size, listing);
+}
+
+static struct error *list(struct disassembly *run, const struct excerpt *excerpt)
+{
+	struct listing listing = { .symbol = excerpt->symbol, .marked = excerpt->address, .wanted = run->wanted };
+	struct error *error = read_code(run, &listing);
+	size_t unknown;
+
+	if (error)
+		return error_wrap(error, "cannot read %s", excerpt->symbol->name);
+	if (run->listed++ && run->format == OUTPUT_TEXT)
+		put_char(&run->output.buffer, '\n');
+	unknown = (run->format == OUTPUT_JSON ? listing_put_json : listing_put_text)(
+		&run->output.buffer, &listing, host_catalog(run->host), &run->style);
+	if (unknown)
+		log_notice(run->host->log, "%s: cannot decode %zu byte%s; the instructions that follow may be wrong",
+			   excerpt->symbol->name, unknown, plural(unknown));
+	return NULL;
+}
+
+/* One function that cannot be read does not stop the others. */
+static struct error *list_all(struct disassembly *run, const excerpt_vec *excerpts)
+{
+	struct error *error = NULL;
+
+	for (size_t i = 0; i < excerpts->count && !error; i++) {
+		error = list(run, &excerpts->items[i]);
+		if (error && (run->listed || i + 1 < excerpts->count))
+			log_error(run->host->log, take(error), "skipped");
+		error = error ?: run->listed ? output_spill(&run->output) : NULL;
+	}
+	return error;
+}
+
+struct error *disassemble(struct host *host, const struct request_choice *choice,
+			  const struct output_choice *output_choice)
+{
+	struct disassembly run = { .host = host, .wanted = choice->disasm_bytes, .format = output_choice->format };
+	cleanup_vec excerpt_vec excerpts = { 0 };
+	struct error *error;
+	const char *path;
+
+	if (run.wanted > DISASM_BYTES_MAX)
+		return error_fix(error_usage("-B is at most 1M"), "leave it out to get whole functions");
+	error = excerpts_match(host, &choice->request, !run.wanted, &excerpts);
+	if (!error && host->vmlinux)
+		error = kernel_debug_file(host, NULL, &path);
+	error = error ?: output_open(&run.output, output_choice->path);
+	if (!error) {
+		run.style = output_style(&run.output);
+		run.style.intel_syntax = choice->intel_syntax;
+		error = list_all(&run, &excerpts) ?: output_finish(&run.output);
+	}
+	output_close(&run.output);
+	buffer_free(&run.code);
+	return error;
+}
