@@ -23,6 +23,7 @@ enum setting {
 	SET_PAIR_BY_ORDER, /* the exit hook gets no stack pointer */
 	SET_REPORT_ENTRY,
 	SET_SNAPSHOT,
+	SET_SOFTWARE,
 	SET_STACK,
 	SET_CPU_MASK,
 	SET_OWN_PID,
@@ -56,6 +57,8 @@ enum map_id {
 	MAP_COMMAND,
 	MAP_CGROUP,
 	MAP_CONSTANTS,
+	MAP_LOGS,
+	MAP_SITES,
 	MAP_COUNT,
 };
 
@@ -77,6 +80,7 @@ struct shared_state {
 	__u32 armed;
 	__u32 reader_asleep;
 	__u64 admitted; /* events let in under a limit */
+	__u64 logs_begun;
 	__u64 lost, missed, unmatched;
 };
 
@@ -100,10 +104,30 @@ struct scratch {
 
 /* A call between its entry and its exit. */
 struct frame {
-	__u32 depth, deepest; /* of the whole task; only in its first frame */
-	__u64 stack_address;  /* 0 while the frame is not in use */
-	__u64 wanted;
+	/* Of the whole task, and only in its first frame. */
+	__u16 depth, deepest;
+	__u32 log_owner; /* how many frames there are up to the outermost one that logs hits, or 0 */
+
+	__u64 stack_address; /* 0 while the frame is not in use */
+	__u32 wanted, call_start;
 	struct call_record call;
 };
 
 #define PID_LIMIT (1 << 22)
+
+struct path_log {
+	__u32 unclaimed_entry; /* one more than the number of the hit that the next entry hook starts from, or 0 */
+	__u32 unclaimed_stack_pointer;
+	struct hits_record chunk;
+	struct hit hits[CHUNK_HITS];
+};
+
+#define SITE_NO_REGISTER 0xff
+
+/* A probe of the software engine. Its key is its address. */
+struct site {
+	__u32 id;
+	__u8 watch;
+	__u8 starts_path;
+	__u8 base; /* the offset of a register among the saved ones */
+};

@@ -19,6 +19,8 @@ enum record_type {
 	RECORD_CODE,
 	RECORD_LOSS,
 	RECORD_SUMMARY,
+	RECORD_GRAPH,
+	RECORD_HITS,
 };
 
 enum phase {
@@ -34,9 +36,10 @@ enum call_flag {
 	CALL_SNAPSHOT_OVERWRITTEN = 1 << 2, /* by a hook that interrupted this one */
 	CALL_HAS_STACK = 1 << 3,
 	CALL_OUTSIDE_NAMESPACE = 1 << 4, /* the task has no pid that lbrtrace's user could see */
+	CALL_HAS_HITS = 1 << 5,
 };
 
-/* Followed by the payload, the snapshot and the stack, each a multiple of 8 bytes. */
+/* Followed by the payload, the snapshot, the stack and a struct hits_record, each a multiple of 8 bytes. */
 struct call_record {
 	__u8 type;
 	__u8 phase;
@@ -57,4 +60,33 @@ struct call_record {
 struct capture {
 	__s64 status; /* negative if it could not be read; for a string, else, its length with the NUL */
 	char bytes[];
+};
+
+/* What a probe of the software engine observes. */
+enum watch {
+	WATCH_NONE,
+	WATCH_PASSAGE, /* only that it was reached */
+	WATCH_FLAGS,
+	WATCH_TARGET, /* of an indirect branch */
+	WATCH_ENTRY,  /* the return address */
+};
+
+struct hit {
+	__u32 site;
+	__u32 stack_pointer; /* its lower half */
+	__u64 value;
+};
+
+#define CHUNK_HITS 64
+#define NO_CALL_START 0xffffffffU
+
+/* A piece of a task's log of hits, which are numbered from 0. On its own and empty, it ends the log. */
+struct hits_record {
+	__u8 type, unused;
+	__u16 count;
+	__u32 first;
+	__u64 log;
+	__u32 call_start; /* in a call's record: the number of the hit at its entry */
+	__u32 reserved;
+	struct hit hits[0];
 };

@@ -1,12 +1,15 @@
 #include "analyze/findings.h"
 
+#include "analyze/replay.h"
 #include "analyze/snapshot.h"
 #include "analyze/stack.h"
 
 void findings_fill(struct findings *findings, struct catalog *catalog, const struct event *event)
 {
-	findings->has_path = event->call->flags & CALL_HAS_SNAPSHOT;
-	if (findings->has_path)
+	findings->has_path = event->call->flags & (CALL_HAS_SNAPSHOT | CALL_HAS_HITS);
+	if (event->call->flags & CALL_HAS_HITS)
+		path_from_hits(catalog, event, &findings->path);
+	else if (findings->has_path)
 		path_from_snapshot(catalog, event, &findings->path);
 	if (findings->has_path && (findings->wants_instructions || findings->wants_why))
 		path_instructions(catalog, &findings->path, &findings->instructions);

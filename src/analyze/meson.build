@@ -3,6 +3,7 @@ sources += files(
   'findings.c',
   'fold.c',
   'listing.c',
+  'replay.c',
   'snapshot.c',
   'snapshot_code.c',
   'snapshot_filtered.c',

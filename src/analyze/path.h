@@ -20,6 +20,8 @@ struct branch {
 	bool opaque;	 /* a call that came back, but whose inside, return included, was not observed */
 };
 
+#define FLAW_FILTERED "only some kinds of branches are shown"
+
 /* A zeroed path is empty. One path can be reused for many events, which keeps its allocation. */
 struct path {
 	enum branch_source source;

@@ -7,7 +7,6 @@
 
 #define FLAW_STARTS_INSIDE "the window starts inside the call"
 #define FLAW_BEFORE_CALL "the branches that led to the call"
-#define FLAW_FILTERED "only some kinds of branches are shown"
 #define FLAW_CALL_STACK "only the calls that have not returned are shown"
 
 static const struct symbol *traced_function(struct catalog *catalog, const struct event *event)

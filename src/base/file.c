@@ -10,7 +10,12 @@
 
 struct error *file_read(const char *path, struct buffer *contents)
 {
-	cleanup_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	return file_read_at(AT_FDCWD, path, contents);
+}
+
+struct error *file_read_at(int folder, const char *path, struct buffer *contents)
+{
+	cleanup_close int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
 	ssize_t got;
 
 	if (fd < 0)

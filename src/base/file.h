@@ -6,6 +6,8 @@
 
 /* Appends a file to `contents`, with a NUL after it that `size` does not count. Works on /proc and /sys. */
 must_check struct error *file_read(const char *path, struct buffer *contents);
+/* The same for a path relative to an open folder. */
+must_check struct error *file_read_at(int folder, const char *path, struct buffer *contents);
 /* Reads a file that holds one decimal number; false if it cannot. */
 bool file_read_number(const char *path, int64_t *number);
 /* Writes all of `bytes`. Returns 0 or an errno value. */

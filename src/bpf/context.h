@@ -19,16 +19,21 @@ static __always_inline __u32 probe_of(void *context)
 		saved_;                                                                                                \
 	})
 
-/* The same at a call's entry and exit, and lower for a call inside it. */
-static __always_inline __u64 stack_address_of(void *context, enum phase phase)
+static __always_inline __u64 context_address(void *context)
 {
 	__u64 address = (__u64)context;
 
-	if (SETTING(SET_CONTEXT) == CONTEXT_REGISTERS)
-		return saved_register(context, sp) - (phase == PHASE_EXIT ? 8 : 0);
 	/* Two byte swaps make a number of the pointer, on which the verifier allows arithmetic. */
 	asm("%0 = be64 %0\n%0 = be64 %0" : "+r"(address));
 	return address;
+}
+
+/* The same at a call's entry and exit, and lower for a call inside it. */
+static __always_inline __u64 stack_address_of(void *context, enum phase phase)
+{
+	if (SETTING(SET_CONTEXT) == CONTEXT_REGISTERS)
+		return saved_register(context, sp) - (phase == PHASE_EXIT ? 8 : 0);
+	return context_address(context);
 }
 
 /* Where the call returns to. Valid if the exit is hooked. */

@@ -52,14 +52,11 @@ static __always_inline bool frame_is_dead(const struct frame *frame, __u32 probe
 }
 
 /* NULL if there is no room; the exit then counts as unmatched. */
-static __always_inline struct frame *frame_push(__u32 probe, __u64 stack_address)
+static __always_inline struct frame *frame_push(__u64 task, struct frame *first, __u32 probe, __u64 stack_address)
 {
-	__u64 task = bpf_get_current_task();
-	struct frame *first = frame_make(task, 0), *frame;
+	struct frame *frame;
 	__u32 depth;
 
-	if (!first)
-		return NULL;
 	for (int i = 0; i < LOST_EXITS_MAX && first->depth; i++) {
 		depth = first->depth - 1;
 		frame = frame_at(task, first, depth);
@@ -71,6 +68,8 @@ static __always_inline struct frame *frame_push(__u32 probe, __u64 stack_address
 	depth = first->depth;
 	if (depth >= FRAME_DEPTH_MAX)
 		return NULL;
+	if (first->log_owner > depth)
+		first->log_owner = 0;
 	first->depth = depth + 1;
 	keep_order();
 	frame = depth ? frame_make(task, depth) : first;

@@ -41,19 +41,25 @@ TEMPLATE int on_single(void *context)
 
 TEMPLATE int on_entry(void *context)
 {
-	__u64 ticket = snapshot_take();
+	__u64 ticket = snapshot_take(), task;
 	struct task_ids ids = current_ids();
-	struct frame *frame;
+	struct frame *first, *frame;
 
 	if (!process_is_traced(&ids) || !STATE->armed || !task_is_traced_now())
 		return 0;
-	frame = frame_push(probe_of(context), stack_address_of(context, PHASE_ENTRY));
+	task = bpf_get_current_task();
+	first = frame_make(task, 0);
+	if (!first)
+		return 0;
+	frame = frame_push(task, first, probe_of(context), stack_address_of(context, PHASE_ENTRY));
 	if (!frame)
 		return 0;
 	call_begin(&frame->call, &ids, PHASE_ENTRY);
 	frame->wanted = GENERATED(GENERATED_EXAMINE, &frame->call, context) == VERDICT_KEEP;
 	if (!frame->wanted)
 		return 0;
+	if (SETTING(SET_SOFTWARE))
+		frame->call_start = log_claim_entry(task, first, frame->stack_address);
 	frame->call.time_ns = bpf_ktime_get_ns();
 	if (SETTING(SET_REPORT_ENTRY) == ENTRY_AT_ONCE)
 		report_copy(context, &frame->call, ticket);
@@ -93,8 +99,39 @@ TEMPLATE int on_exit(void *context)
 		return 0;
 	}
 	if (frame->wanted)
-		call_end(context, &frame->call, ticket);
+		call_end(context, &frame->call, SETTING(SET_SOFTWARE) ? frame->call_start + 1ULL : ticket);
 	frame_pop(task, first, first->depth - 1);
+	if (SETTING(SET_SOFTWARE) && !log_is_in_use(first))
+		log_end(task);
+	return 0;
+}
+
+/* A probe of the software engine. */
+TEMPLATE int on_site(void *context)
+{
+	struct task_ids ids = current_ids();
+	struct path_log *log = NULL;
+	const struct site *site;
+	__u64 task, address;
+	__u32 number;
+
+	if (!process_is_traced(&ids))
+		return 0;
+	/* The saved instruction pointer is past the one byte of a breakpoint. */
+	address = saved_register(context, ip) - 1;
+	site = bpf_map_lookup_elem(MAP(MAP_SITES), &address);
+	if (!site)
+		return 0;
+	task = bpf_get_current_task();
+	if (log_is_in_use(frame_find(task, 0)))
+		log = log_find(task);
+	else if (site->starts_path && STATE->armed && task_is_traced_now())
+		log = log_begin(task);
+	if (!log)
+		return 0;
+	number = log_append(log, (struct hit){ site->id, saved_register(context, sp), observe(context, site) });
+	log->unclaimed_entry = site->starts_path ? number + 1 : 0;
+	log->unclaimed_stack_pointer = saved_register(context, sp);
 	return 0;
 }
 
@@ -122,6 +159,8 @@ TEMPLATE int on_task_free(__u64 *arguments)
 	struct frame *first = frame_find(task, 0);
 	__u32 deepest;
 
+	if (SETTING(SET_SOFTWARE))
+		log_end(task);
 	if (!first)
 		return 0;
 	deepest = first->deepest;

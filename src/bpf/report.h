@@ -1,7 +1,7 @@
 /* Builds an event's record and hands it to the ring buffer, or counts it as lost. */
 #pragma once
 
-#include "bpf/context.h"
+#include "bpf/path_log.h"
 
 /* Call this before anything else: every branch until then pushes a wanted one out. Returns a ticket, or 0. */
 static __always_inline __u64 snapshot_take(void)
@@ -61,19 +61,10 @@ static __always_inline void scratch_release(struct scratch *scratch)
 	scratch->busy = 0;
 }
 
-/* The reader polls, and is woken early only when the buffer fills. */
-static __always_inline bool ring_write(void *record, __u64 size)
-{
-	__u64 wake = BPF_RB_NO_WAKEUP;
-
-	if (STATE->reader_asleep && bpf_ringbuf_query(MAP(MAP_EVENTS), BPF_RB_AVAIL_DATA) > SETTING(SET_WAKE_BYTES)) {
-		STATE->reader_asleep = 0;
-		wake = BPF_RB_FORCE_WAKEUP;
-	}
-	return !bpf_ringbuf_output(MAP(MAP_EVENTS), record, size, wake);
-}
-
-/* `call` is in scratch space, with its probe, phase, times, task ids, flags and payload set. */
+/*
+ * `call` is in scratch space, with its probe, phase, times, task ids, flags and payload set.
+ * `ticket` finds its branches: that of its snapshot, or one more than where its hits start; 0 for none.
+ */
 static __always_inline void report(void *context, struct call_record *call, __u64 ticket)
 {
 	__u64 size = sizeof(*call) + SETTING(SET_PAYLOAD_SIZE);
@@ -85,13 +76,14 @@ static __always_inline void report(void *context, struct call_record *call, __u6
 	bpf_get_current_comm(call->comm, sizeof(call->comm));
 	if (SETTING(SET_PID_NAMESPACE) && !call->pid)
 		call->flags |= CALL_OUTSIDE_NAMESPACE;
-	if (SETTING(SET_SNAPSHOT) && ticket) {
+	if (SETTING(SET_SNAPSHOT) && ticket)
 		size += snapshot_append(call, (void *)call + size, ticket);
-		if (call->phase == PHASE_EXIT)
-			call->caller = caller_of(context, PHASE_EXIT);
-	}
+	if ((SETTING(SET_SNAPSHOT) || SETTING(SET_SOFTWARE)) && call->phase == PHASE_EXIT)
+		call->caller = caller_of(context, PHASE_EXIT);
 	if (SETTING(SET_STACK))
 		size += stack_append(context, call, (void *)call + size);
+	if (SETTING(SET_SOFTWARE) && ticket)
+		size += hits_append(call, (void *)call + size, ticket - 1);
 	if (SETTING(SET_EVENT_LIMIT) && __sync_fetch_and_add(&STATE->admitted, 1) >= SETTING(SET_EVENT_LIMIT)) {
 		COUNT(admitted, -1);
 		return;

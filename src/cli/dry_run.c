@@ -5,9 +5,25 @@
 
 #define MECHANISM_COLUMNS 14
 
-static const char *source_word(enum branch_source source)
+static const char *source_word(const struct plan *plan)
 {
-	return source == SOURCE_LBR ? "lbr" : source == SOURCE_SOFT ? "soft" : "none";
+	return plan_uses_source(plan, SOURCE_SOFT) ? "soft" : plan_uses_source(plan, SOURCE_LBR) ? "lbr" : "none";
+}
+
+static void put_subject(struct buffer *out, const struct subject *subject, enum output_format format)
+{
+	if (format == OUTPUT_TEXT) {
+		put_format(out, "%-*s", MECHANISM_COLUMNS, "path");
+		put_safe(out, subject->symbol->name);
+		put_format(out, ": %zu of %zu blocks probed\n", subject_probe_count(subject),
+			   subject_block_count(subject));
+		return;
+	}
+	json_begin(out, "function");
+	json_string(out, "function", subject->symbol->name);
+	json_number(out, "probes", subject_probe_count(subject));
+	json_number(out, "blocks", subject_block_count(subject));
+	json_end(out);
 }
 
 static void put_target_json(struct buffer *out, const struct target *target)
@@ -47,14 +63,16 @@ void plan_put(struct buffer *out, const struct plan *plan, enum output_format fo
 
 	vec_each (target, &plan->targets)
 		(format == OUTPUT_JSON ? put_target_json : put_target_text)(out, *target);
+	vec_each (subject, &plan->subjects)
+		put_subject(out, *subject, format);
 	if (format == OUTPUT_TEXT) {
 		put_format(out, "%zu to trace, %zu skipped; branch source: %s\n", traced, plan->targets.count - traced,
-			   source_word(plan->source));
+			   source_word(plan));
 		return;
 	}
 	json_begin(out, "plan");
 	json_number(out, "probes", traced);
 	json_number(out, "skipped", plan->targets.count - traced);
-	json_string(out, "branch_source", source_word(plan->source));
+	json_string(out, "branch_source", source_word(plan));
 	json_end(out);
 }

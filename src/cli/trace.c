@@ -42,14 +42,14 @@ static struct error *print_events(struct tracer *tracer, const struct request_ch
 		.log = tracer->plan.host->log,
 		.findings = { .wants_instructions = choice->view != VIEW_BRANCHES, .wants_why = choice->request.why },
 	};
-	struct decoder decoder = { catalog, printer_sink(&printer) };
+	struct decoder decoder = { .catalog = catalog, .events = printer_sink(&printer) };
 	struct record_sink sink = decoder_sink(&decoder);
 	struct error *error;
 
 	printer.style.view = choice->view;
 	printer.style.intel_syntax = choice->intel_syntax;
 	error = tracer_attach(tracer, &sink, catalog) ?: tracer_run(tracer);
-	catalog_free(catalog);
+	decoder_free(&decoder);
 	return error;
 }
 

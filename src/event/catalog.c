@@ -21,6 +21,7 @@ struct catalog {
 	struct session session;
 	struct table probes, places, strings;
 	vec(struct known_symbol *) symbols; /* by start */
+	vec(const struct graph *) graphs;
 };
 
 struct catalog *catalog_new(void)
@@ -36,6 +37,7 @@ void catalog_free(struct catalog *catalog)
 	table_free(&catalog->places);
 	table_free(&catalog->strings);
 	vec_free(&catalog->symbols);
+	vec_free(&catalog->graphs);
 	arena_free(&catalog->arena);
 	free(catalog);
 }
@@ -159,6 +161,34 @@ void catalog_add_code(struct catalog *catalog, uint64_t start, const void *bytes
 void catalog_add_probe(struct catalog *catalog, const struct probe *probe)
 {
 	table_put(&catalog->probes, probe->id, (void *)probe);
+}
+
+bool catalog_add_graph(struct catalog *catalog, const struct graph *graph)
+{
+	const struct graph *last = catalog->graphs.count ? *vec_last(&catalog->graphs) : NULL;
+
+	if (last && graph->first_site <= (uint64_t)last->first_site + last->count)
+		return false;
+	vec_push(&catalog->graphs, graph);
+	return true;
+}
+
+static int site_in_graph(const void *key, const void *item)
+{
+	const struct graph *graph = *(const struct graph *const *)item;
+	uint32_t site = *(const uint32_t *)key;
+
+	return site < graph->first_site ? -1 : site - graph->first_site > graph->count;
+}
+
+const struct graph *catalog_graph(const struct catalog *catalog, uint32_t site)
+{
+	const struct graph *const *found = NULL;
+
+	if (catalog->graphs.count)
+		found = bsearch(&site, catalog->graphs.items, catalog->graphs.count, sizeof(struct graph *),
+				site_in_graph);
+	return found ? *found : NULL;
 }
 
 const struct session *catalog_session(const struct catalog *catalog)

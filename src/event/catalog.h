@@ -5,13 +5,14 @@
 #pragma once
 
 #include "event/branch.h"
+#include "event/graph.h"
 #include "event/probe.h"
 #include "event/stream.h"
 #include "sym/place.h"
 
 /* How the run was set up. */
 struct session {
-	enum branch_source source;
+	bool keeps_every_branch; /* of a call, however many */
 	struct branch_filter filter;
 	struct lbr_setup lbr;
 	int64_t realtime_offset_ns; /* added to an event's time, it gives the time since 1970 */
@@ -44,10 +45,14 @@ void catalog_add_line(struct catalog *catalog, uint64_t address, const struct so
 void catalog_add_code(struct catalog *catalog, uint64_t start, const void *bytes, size_t size);
 /* The probe lives in catalog_arena(). */
 void catalog_add_probe(struct catalog *catalog, const struct probe *probe);
+/* So does the graph. Graphs come in the order of their sites; false if this one does not. */
+must_check bool catalog_add_graph(struct catalog *catalog, const struct graph *graph);
 struct arena *catalog_arena(struct catalog *catalog);
 
 const struct session *catalog_session(const struct catalog *catalog);
 const struct probe *catalog_probe(const struct catalog *catalog, uint32_t id);
+/* The graph that a site of the software engine belongs to, or NULL. */
+const struct graph *catalog_graph(const struct catalog *catalog, uint32_t site);
 /* The symbol that holds an address, or NULL. One symbol is always the same pointer. */
 const struct symbol *catalog_symbol(struct catalog *catalog, uint64_t address);
 /* Never NULL. Dearer than catalog_symbol() the first time, since it needs debug symbols. */

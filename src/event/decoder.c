@@ -32,7 +32,7 @@ static void read_branch_filter(struct cursor *cursor, struct branch_filter *filt
 
 static void decode_session(struct catalog *catalog, struct cursor *cursor)
 {
-	struct session session = { .source = read_below(cursor, SOURCE_AUTO) };
+	struct session session = { .keeps_every_branch = cursor_varint(cursor) };
 
 	read_branch_filter(cursor, &session.filter);
 	session.lbr.kind = read_u32(cursor);
@@ -92,6 +92,28 @@ static void decode_probe(struct catalog *catalog, struct cursor *cursor)
 		catalog_add_probe(catalog, probe);
 }
 
+static void decode_graph(struct catalog *catalog, struct cursor *cursor)
+{
+	struct graph *graph = arena_new(catalog_arena(catalog), struct graph);
+
+	graph->start = cursor_varint(cursor);
+	graph->first_site = read_u32(cursor);
+	graph->count = cursor_count(cursor);
+	graph->entry = read_below(cursor, graph->count);
+	graph->nodes = arena_alloc(catalog_arena(catalog), graph->count * sizeof(*graph->nodes));
+	for (struct node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+		node->address = graph->start + cursor_varint(cursor);
+		node->target = cursor_varint(cursor);
+		node->next = read_below(cursor, graph->count + 1) - 1;
+		node->jump = read_below(cursor, graph->count + 1) - 1;
+		node->kind = read_below(cursor, BRANCH_UNKNOWN + 1);
+		node->watch = read_below(cursor, WATCH_ENTRY);
+		node->size = read_below(cursor, UINT8_MAX);
+		node->condition = read_below(cursor, UINT8_MAX);
+	}
+	cursor->failed = cursor->failed || !catalog_add_graph(catalog, graph);
+}
+
 static void decode_symbol(struct catalog *catalog, struct cursor *cursor)
 {
 	struct symbol symbol;
@@ -137,7 +159,24 @@ static void decode_code(struct catalog *catalog, struct cursor *cursor)
 		catalog_add_code(catalog, start, bytes, size);
 }
 
-static struct error *decode_call(const struct decoder *decoder, struct cursor *cursor)
+static const struct hits_record *read_hits(struct cursor *cursor)
+{
+	const struct hits_record *chunk = cursor_bytes(cursor, sizeof(*chunk));
+
+	if (chunk)
+		cursor_bytes(cursor, chunk->count * sizeof(struct hit));
+	return cursor->failed ? NULL : chunk;
+}
+
+static void decode_hits(struct decoder *decoder, struct cursor *cursor)
+{
+	const struct hits_record *chunk = read_hits(cursor);
+
+	if (chunk)
+		hit_logs_add(&decoder->logs, decoder->catalog, chunk);
+}
+
+static struct error *decode_call(struct decoder *decoder, struct cursor *cursor)
 {
 	const struct call_record *call = cursor_bytes(cursor, sizeof(*call));
 	struct event event = { .call = call, .probe = call ? catalog_probe(decoder->catalog, call->probe) : NULL };
@@ -151,6 +190,12 @@ static struct error *decode_call(const struct decoder *decoder, struct cursor *c
 	event.snapshot = cursor_bytes(cursor, event.snapshot_count * sizeof(*event.snapshot));
 	event.stack_count = call->stack_count;
 	event.stack = cursor_bytes(cursor, event.stack_count * sizeof(*event.stack));
+	if (call->flags & CALL_HAS_HITS) {
+		const struct hits_record *last = read_hits(cursor);
+
+		if (last)
+			event.hits = hit_logs_span(&decoder->logs, last);
+	}
 	return cursor->failed ? NULL : decoder->events.event(decoder->events.context, &event);
 }
 
@@ -175,14 +220,16 @@ static struct error *decode(void *context, const struct record *record)
 {
 	static void (*const facts[])(struct catalog * catalog, struct cursor * cursor) = {
 		[RECORD_SESSION] = decode_session, [RECORD_PROBE] = decode_probe, [RECORD_SYMBOL] = decode_symbol,
-		[RECORD_LINE] = decode_line,	   [RECORD_CODE] = decode_code,
+		[RECORD_LINE] = decode_line,	   [RECORD_CODE] = decode_code,	  [RECORD_GRAPH] = decode_graph,
 	};
-	const struct decoder *decoder = context;
+	struct decoder *decoder = context;
 	struct cursor cursor = cursor_over(record->bytes, record->size);
 	struct error *error = NULL;
 
 	if (record->type == RECORD_CALL)
 		error = decode_call(decoder, &cursor);
+	else if (record->type == RECORD_HITS)
+		decode_hits(decoder, &cursor);
 	else if (record->type == RECORD_LOSS)
 		error = decode_loss(decoder, &cursor);
 	else if (record->type == RECORD_SUMMARY)
@@ -204,4 +251,10 @@ static struct error *flush(void *context)
 struct record_sink decoder_sink(struct decoder *decoder)
 {
 	return (struct record_sink){ decode, flush, decoder };
+}
+
+void decoder_free(struct decoder *decoder)
+{
+	hit_logs_free(&decoder->logs);
+	catalog_free(take(decoder->catalog));
 }

@@ -15,7 +15,10 @@ struct event_sink {
 struct decoder {
 	struct catalog *catalog;
 	struct event_sink events;
+	struct hit_logs logs;
 };
 
 /* It may be written to again while it handles a record, which is how a catalog's provider answers. */
 struct record_sink decoder_sink(struct decoder *decoder);
+/* Frees the catalog too. */
+void decoder_free(struct decoder *decoder);

@@ -25,7 +25,7 @@ struct error *encode_session(const struct record_sink *sink, const struct sessio
 	const struct lbr_setup *lbr = &session->lbr;
 	struct buffer body = { 0 };
 
-	put_varints(&body, session->source, session->filter.kinds, session->filter.call_stack);
+	put_varints(&body, session->keeps_every_branch, session->filter.kinds, session->filter.call_stack);
 	put_varints(&body, lbr->kind, lbr->depth, lbr->hybrid, lbr->recorded.kinds, lbr->recorded.call_stack);
 	put_varints(&body, session->realtime_offset_ns, session->utc_offset_seconds);
 	return send(sink, RECORD_SESSION, &body);
@@ -46,6 +46,18 @@ struct error *encode_probe(const struct record_sink *sink, const struct probe *p
 		type_encode(&body, field->type);
 	}
 	return send(sink, RECORD_PROBE, &body);
+}
+
+struct error *encode_graph(const struct record_sink *sink, const struct graph *graph)
+{
+	struct buffer body = { 0 };
+
+	put_varints(&body, graph->start, graph->first_site, graph->count, graph->entry);
+	/* One is added to a node's number so that none is 0. */
+	for (const struct node *node = graph->nodes; node < graph->nodes + graph->count; node++)
+		put_varints(&body, node->address - graph->start, node->target, (uint32_t)(node->next + 1),
+			    (uint32_t)(node->jump + 1), node->kind, node->watch, node->size, node->condition);
+	return send(sink, RECORD_GRAPH, &body);
 }
 
 struct error *encode_symbol(const struct record_sink *sink, const struct symbol *symbol)

@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "abi/record.h"
+#include "event/hits.h"
 #include "event/probe.h"
 
 struct event {
@@ -16,6 +17,7 @@ struct event {
 	/* Return addresses, innermost first, still with the tracer's own frames. */
 	const uint64_t *stack;
 	size_t stack_count;
+	struct hit_span hits;
 };
 
 struct summary {

@@ -5,5 +5,7 @@ sources += files(
   'decoder.c',
   'encoder.c',
   'function.c',
+  'graph.c',
+  'hits.c',
   'probe.c',
 )

@@ -1,6 +1,7 @@
 sources += files(
   'cpus.c',
   'debug_search.c',
+  'detours.c',
   'features.c',
   'host.c',
   'memory.c',
@@ -22,6 +23,7 @@ sources += files(
   'system.c',
   'tail_calls.c',
   'text.c',
+  'tracefs.c',
   'trial.c',
   'trial_tail_calls.c',
   'types.c',

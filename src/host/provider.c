@@ -103,6 +103,6 @@ void own_catalog_close(struct own_catalog *own)
 	if (!own)
 		return;
 	error_free(own->provider.error);
-	catalog_free(own->decoder.catalog);
+	decoder_free(&own->decoder);
 	free(own);
 }

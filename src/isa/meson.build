@@ -4,4 +4,5 @@ sources += files(
   'x86.c',
   'x86_encoding.c',
   'x86_spelling.c',
+  'x86_branch.c',
 )

@@ -8,6 +8,7 @@
 #include "live/kprobe.h"
 #include "live/progress.h"
 #include "live/signals.h"
+#include "live/sites.h"
 
 /* A target's programs; -1 for a hook that it does not need. */
 struct pair {
@@ -88,8 +89,9 @@ static struct error *load_stage(struct loader *loader, const struct target *targ
 	recipe.settings[SET_PHASE] = stage_is_exit(stage) ? PHASE_EXIT : PHASE_ENTRY;
 	recipe.settings[SET_PAYLOAD_SIZE] = target->probe.payload_size;
 	/* An entry that is not reported would only push the caller's branches out of another hook's window. */
-	if (stage == STAGE_PAIRED_ENTRY && recipe.settings[SET_REPORT_ENTRY] != ENTRY_AT_ONCE)
-		recipe.settings[SET_SNAPSHOT] = false;
+	if (stage != STAGE_PAIRED_ENTRY || recipe.settings[SET_REPORT_ENTRY] == ENTRY_AT_ONCE)
+		recipe.settings[SET_SNAPSHOT] = target->source == SOURCE_LBR;
+	recipe.settings[SET_SOFTWARE] = target->source == SOURCE_SOFT;
 	if (target->probe.mechanism == VIA_FENTRY)
 		error = aim_trampoline(loader->plan, target, stage, &recipe);
 	else
@@ -205,6 +207,7 @@ struct error *hooks_attach(struct hooks *hooks, struct loader *loader)
 	struct error *error = NULL;
 
 	hooks->loader = loader;
+	kprobe_events_sweep(plan->host);
 	if (loader->settings[SET_COMMAND_ONLY])
 		error = attach_housekeeping(hooks, TEMPLATE_FORK, "sched_process_fork");
 	vec_each (target, &plan->targets) {
@@ -220,7 +223,8 @@ struct error *hooks_attach(struct hooks *hooks, struct loader *loader)
 	}
 	if (!error)
 		attach_groups(hooks, &grouped, &progress);
-	return error ?: progress_check(&progress) ?: plan_check(plan);
+	error = error ?: progress_check(&progress) ?: plan_check(plan);
+	return error ?: plan_uses_source(plan, SOURCE_SOFT) ? sites_attach(hooks) : NULL;
 }
 
 uint64_t hooks_count_missed(const struct hooks *hooks)
@@ -242,4 +246,5 @@ void hooks_detach(struct hooks *hooks)
 		progress_advance(&progress, 1);
 	}
 	vec_free(&hooks->links);
+	kprobe_event_close(&hooks->site_event, progress.log);
 }

@@ -32,27 +32,33 @@ struct kprobe_link_info {
 	};
 };
 
-struct error *kprobe_link(int program, uint64_t address, bool at_return, uint64_t cookie, int *link)
+struct error *perf_event_link(struct perf_event_attr *event, int program, uint64_t cookie, int *link)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
-	struct perf_event_attr event = {
-		.size = sizeof(event),
-		.config = at_return ? PMU_CONFIG_RETURN : 0,
-		.kprobe_addr = address,
-	};
 	cleanup_close int fd = -1;
+
+	event->size = sizeof(*event);
+	fd = (int)syscall(SYS_perf_event_open, event, -1, sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
+	if (fd < 0)
+		return error_os(errno, "the kernel refuses the probe");
+	*link = bpf_link_create(program, fd, BPF_PERF_EVENT, &options);
+	return *link < 0 ? error_os(errno, "cannot attach to the probe") : NULL;
+}
+
+struct error *kprobe_link(int program, uint64_t address, bool at_return, uint64_t cookie, int *link)
+{
+	struct perf_event_attr event = { .config = at_return ? PMU_CONFIG_RETURN : 0, .kprobe_addr = address };
+	struct error *error;
 	int64_t type;
 
 	if (!file_read_number(KPROBE_PMU_TYPE, &type))
 		return error_new("cannot read " KPROBE_PMU_TYPE);
 	event.type = type;
-	fd = (int)syscall(SYS_perf_event_open, &event, -1, sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
-	if (fd < 0 && errno == EINVAL)
-		return error_new("the kernel forbids kprobes on it");
-	if (fd < 0)
-		return error_os(errno, "cannot create a kprobe");
-	*link = bpf_link_create(program, fd, BPF_PERF_EVENT, &options);
-	return *link < 0 ? error_os(errno, "cannot attach to a kprobe") : NULL;
+	error = perf_event_link(&event, program, cookie, link);
+	if (!error || error->code != EINVAL)
+		return error;
+	error_free(error);
+	return error_new("the kernel forbids kprobes there");
 }
 
 struct error *kprobe_multi_link(int program, const uint64_t *addresses, const uint64_t *cookies, size_t count,

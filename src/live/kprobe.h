@@ -1,8 +1,12 @@
 /* The two kinds of kprobe links. */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "base/error.h"
 
+/* Opens a tracing event, which runs the program on every CPU until the link is closed. */
+must_check struct error *perf_event_link(struct perf_event_attr *event, int program, uint64_t cookie, int *link);
 must_check struct error *kprobe_link(int program, uint64_t address, bool at_return, uint64_t cookie, int *link);
 must_check struct error *kprobe_multi_link(int program, const uint64_t *addresses, const uint64_t *cookies,
 					   size_t count, bool at_return, int *link);

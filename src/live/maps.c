@@ -15,6 +15,7 @@
 #define RING_SIZE_DEFAULT (4U << 20)
 #define RING_SIZE_MAX (1U << 30)
 #define FRAMES_MIN 16384
+#define LOGS_MAX 8192
 #define FRAME_BATCH 256
 
 struct map_shape {
@@ -63,7 +64,8 @@ static uint32_t largest_payload(const struct plan *plan)
 /* What can follow the payload in a record. */
 static uint32_t largest_tail(const struct plan *plan)
 {
-	return (plan->source == SOURCE_LBR ? SNAPSHOT_MAX * BRANCH_ENTRY_SIZE : 0) +
+	return (plan_uses_source(plan, SOURCE_LBR) ? SNAPSHOT_MAX * BRANCH_ENTRY_SIZE : 0) +
+	       (plan->subjects.count ? sizeof(struct path_log) : 0) +
 	       (plan->request->stack ? STACK_MAX * sizeof(uint64_t) : 0);
 }
 
@@ -139,6 +141,19 @@ static struct error *open_cgroup(struct maps *maps, const char *path)
 	return error;
 }
 
+static struct error *open_software_maps(struct maps *maps, const struct plan *plan)
+{
+	const struct subject *last = *vec_last(&plan->subjects);
+	uint32_t sites = last->graph.first_site + last->graph.count + 1;
+
+	return create(maps, MAP_LOGS,
+		      (struct map_shape){ "lbrtrace_logs", BPF_MAP_TYPE_HASH, sizeof(uint64_t), sizeof(struct path_log),
+					  LOGS_MAX, 0 })
+		       ?: create(maps, MAP_SITES,
+				 (struct map_shape){ "lbrtrace_sites", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
+						     sizeof(struct site), sites, 0 });
+}
+
 struct error *maps_open(struct maps *maps, const struct plan *plan)
 {
 	const struct request *request = plan->request;
@@ -154,6 +169,8 @@ struct error *maps_open(struct maps *maps, const struct plan *plan)
 						   scratch_size, SCRATCH_LEVELS, 0 });
 	if (!error && request->command && !request->all_tasks)
 		error = create_data(maps, MAP_COMMAND, "lbrtrace_tasks", NULL, PID_LIMIT / 8);
+	if (!error && plan->subjects.count)
+		error = open_software_maps(maps, plan);
 	if (!error && request->cgroup)
 		error = open_cgroup(maps, request->cgroup);
 	return error;
@@ -173,7 +190,8 @@ static uint32_t frames_wanted(const struct plan *plan)
 
 struct error *maps_add_frames(struct maps *maps, const struct plan *plan)
 {
-	struct error *error = create_data(maps, MAP_ZEROS, "lbrtrace_zeros", NULL, maps->frame_size);
+	struct error *error =
+		create_data(maps, MAP_ZEROS, "lbrtrace_zeros", NULL, MAX(maps->frame_size, sizeof(struct path_log)));
 
 	return error
 		       ?: create(maps, MAP_FRAMES,

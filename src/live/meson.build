@@ -4,6 +4,7 @@ sources += files(
   'checkup_attach.c',
   'command.c',
   'kprobe.c',
+  'kprobe_events.c',
   'lbr.c',
   'lbr_event.c',
   'lbr_proof.c',
@@ -12,6 +13,8 @@ sources += files(
   'progress.c',
   'ring.c',
   'signals.c',
+  'sites.c',
+  'source.c',
   'templates.c',
   'tracer.c',
 )

@@ -8,8 +8,8 @@
 #include "bpf/hooks.skeleton.h"
 
 static const char *const names[TEMPLATE_COUNT] = {
-	[TEMPLATE_SINGLE] = "on_single", [TEMPLATE_ENTRY] = "on_entry",		[TEMPLATE_EXIT] = "on_exit",
-	[TEMPLATE_FORK] = "on_fork",	 [TEMPLATE_TASK_FREE] = "on_task_free",
+	[TEMPLATE_SINGLE] = "on_single", [TEMPLATE_ENTRY] = "on_entry", [TEMPLATE_EXIT] = "on_exit",
+	[TEMPLATE_SITE] = "on_site",	 [TEMPLATE_FORK] = "on_fork",	[TEMPLATE_TASK_FREE] = "on_task_free",
 };
 
 /* libbpf hands out relocated code only as it is about to load it, so it gets an empty program to load instead. */

@@ -8,11 +8,14 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "event/encoder.h"
 #include "host/features.h"
 #include "host/symbols.h"
 #include "host/types.h"
 #include "live/signals.h"
+#include "live/source.h"
+#include "plan/software.h"
 
 #define SETTLE_MS 50
 
@@ -28,38 +31,18 @@ static struct error *check_machine(struct host *host, const struct request *requ
 						  ?: host->vmlinux ? kernel_debug_file(host, NULL, &path) : NULL;
 }
 
-static struct error *choose_source(struct tracer *tracer, enum branch_source *source)
-{
-	const struct request *request = tracer->plan.request;
-	struct host *host = tracer->plan.host;
-	struct error *error;
-
-	*source = SOURCE_NONE;
-	if (request->source == SOURCE_NONE)
-		return NULL;
-	error = lbr_open(host, request->branch_filter, &tracer->lbr);
-	if (!error)
-		*source = SOURCE_LBR;
-	else if (request->source == SOURCE_LBR)
-		return error_wrap(error, "no usable LBR");
-	else
-		log_error(host->log, error, "no usable LBR, so calls are shown without branches");
-	return NULL;
-}
-
 struct error *tracer_plan(struct tracer *tracer, struct host *host, const struct request *request)
 {
 	struct error *error = request->command ? command_find(&tracer->command, request->command) : NULL;
-	enum branch_source source;
 
 	error = error ?: check_machine(host, request) ?: plan_match(&tracer->plan, host, request);
-	error = error ?: choose_source(tracer, &source);
-	return error ?: plan_mechanisms(&tracer->plan, source);
+	error = error ?: choose_sources(&tracer->plan, &tracer->lbr);
+	return error ?: plan_mechanisms(&tracer->plan);
 }
 
 static struct session describe_session(const struct tracer *tracer)
 {
-	struct session session = { .source = tracer->plan.source, .filter = tracer->plan.request->branch_filter };
+	struct session session = { .filter = tracer->plan.request->branch_filter };
 	struct timespec now;
 	struct tm local;
 
@@ -85,6 +68,8 @@ struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sin
 	vec_each (target, &tracer->plan.targets)
 		if (!error && !(*target)->skipped)
 			error = encode_probe(sink, &(*target)->probe);
+	vec_each (subject, &tracer->plan.subjects)
+		error = error ?: encode_graph(sink, &(*subject)->graph);
 	return explain_denial(tracer->plan.host, error);
 }
 
@@ -135,10 +120,13 @@ static void announce(const struct tracer *tracer)
 		if (count == 1 && !(*target)->skipped)
 			put_text(&line, (*target)->probe.name);
 	if (count > 1)
-		put_format(&line, "%zu probes", count);
+		put_format(&line, "%zu targets", count);
 	if (tracer->lbr)
 		put_format(&line, ", branches from LBR (%u entries)", lbr_setup(tracer->lbr)->depth);
-	else
+	if (plan->subjects.count)
+		put_format(&line, ", branches from software (%zu probe%s)", plan_site_count(plan),
+			   plural(plan_site_count(plan)));
+	if (!tracer->lbr && !plan->subjects.count)
 		put_text(&line, ", without branches");
 	log_notice(plan->host->log, "tracing %s%s", buffer_text(&line), tracer->command.path ? "" : "; Ctrl-C stops");
 }

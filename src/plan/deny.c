@@ -40,6 +40,15 @@ static const struct denial denials[] = {
 	{ "it switches stacks, so its return belongs to another task", PATTERNS("__switch_to*", "ret_from_fork*") },
 };
 
+/* Inside these the kernel would skip some probes and not others, or a breakpoint would be hit by its own handler. */
+static const struct denial path_denials[] = {
+	{ "it switches BPF programs off for part of its work",
+	  PATTERNS("bpf_map_update_value", "bpf_map_copy_value", "map_delete_elem", "map_lookup_and_delete_elem",
+		   "generic_map_*_batch", "__sys_bpf", "bpf_overflow_handler", "__perf_event_overflow") },
+	{ "breakpoints pass through it", PATTERNS("*int3*", "notify_die", "*notifier_call_chain", "*search_e*table*") },
+	{ "it switches tasks or address spaces", PATTERNS("__schedule", "switch_mm*", "finish_task_switch*") },
+};
+
 /* A pattern that starts with a star makes fnmatch() slow, and all of these are plain words between stars. */
 static bool matches(const char *pattern, const char *name)
 {
@@ -54,11 +63,21 @@ static bool matches(const char *pattern, const char *name)
 	return strstr(name, word) && glob_match(pattern, name);
 }
 
+static const char *find_reason(const struct denial *table, size_t count, const char *name)
+{
+	for (size_t i = 0; i < count; i++)
+		for (const char *const *pattern = table[i].patterns; *pattern; pattern++)
+			if (matches(*pattern, name))
+				return table[i].reason;
+	return NULL;
+}
+
 const char *denial_reason(const char *name)
 {
-	for (size_t i = 0; i < COUNT_OF(denials); i++)
-		for (const char *const *pattern = denials[i].patterns; *pattern; pattern++)
-			if (matches(*pattern, name))
-				return denials[i].reason;
-	return NULL;
+	return find_reason(denials, COUNT_OF(denials), name);
+}
+
+const char *path_denial_reason(const char *name)
+{
+	return find_reason(path_denials, COUNT_OF(path_denials), name);
 }

@@ -102,21 +102,6 @@ static void find_prototype(const struct search *search, const struct found *foun
 		target->doubt = NULL;
 }
 
-/* The compiler leaves five bytes at the entry: a no-op, or a call or breakpoint while something traces it. */
-static bool has_hook_site(const uint8_t *prologue)
-{
-	static const uint8_t landing_pads[][4] = { { 0xf3, 0x0f, 0x1e, 0xfa },
-						   { 0x66, 0x0f, 0x1f, 0x00 },
-						   { 0x0f, 0x1f, 0x40, 0xd6 } };
-	static const uint8_t nop[] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
-	const uint8_t *site = prologue;
-
-	for (size_t i = 0; i < COUNT_OF(landing_pads); i++)
-		if (!memcmp(prologue, landing_pads[i], sizeof(landing_pads[i])))
-			site += sizeof(landing_pads[i]);
-	return !memcmp(site, nop, sizeof(nop)) || *site == 0xe8 || *site == 0xcc;
-}
-
 static struct error *check_hook_sites(struct plan *plan, const found_vec *found)
 {
 	cleanup_free uint64_t *addresses = xcalloc(found->count, sizeof(*addresses));
@@ -128,7 +113,7 @@ static struct error *check_hook_sites(struct plan *plan, const found_vec *found)
 		addresses[i] = found->items[i].symbol->start;
 	error = kernel_read_many(plan->host, addresses, found->count, PROLOGUE_SIZE, prologues, readable);
 	for (size_t i = 0; i < found->count && !error; i++)
-		if (!readable[i] || !has_hook_site(prologues + i * PROLOGUE_SIZE))
+		if (!readable[i] || !hook_site_end(prologues + i * PROLOGUE_SIZE, PROLOGUE_SIZE))
 			target_skip(plan, found->items[i].target,
 				    "it has no ftrace site (it is notrace, noinstr or assembly); trace a caller");
 	return error;

@@ -11,5 +11,10 @@ must_check struct error *match_programs(struct plan *plan, const char *word, str
 /* Why a kernel function is never probed, or NULL. */
 const char *denial_reason(const char *name);
 
+/* Why the software engine stays out of a function that may be hooked, or NULL. */
+const char *path_denial_reason(const char *name);
+/* The offset after the five bytes that the compiler leaves for ftrace at a function's start; 0 if there are none. */
+size_t hook_site_end(const uint8_t *code, size_t size);
+
 /* Sets the fields and payload of a function's target from its prototype, or to raw registers without one. */
 void layout_function(struct plan *plan, struct target *target);

@@ -8,7 +8,7 @@
  * patch. Past these counts kprobe.multi, with one link for all, is the better trade.
  */
 #define TRAMPOLINES_MAX 16
-#define TRAMPOLINES_MAX_WITH_LBR 128
+#define TRAMPOLINES_MAX_WITH_BRANCHES 128
 
 static const char *lack_text(struct plan *plan, const struct error *lack)
 {
@@ -45,20 +45,19 @@ static void fall_back_on_kprobe(struct plan *plan, struct target *target)
 
 static bool prefers_one_link(struct plan *plan)
 {
+	bool has_branches = plan_uses_source(plan, SOURCE_LBR) || plan_uses_source(plan, SOURCE_SOFT);
 	size_t functions = 0;
 
 	vec_each (target, &plan->targets)
 		functions += !(*target)->skipped && (*target)->probe.kind == PROBE_KERNEL_FUNCTION;
-	return functions > (plan->source == SOURCE_LBR ? TRAMPOLINES_MAX_WITH_LBR : TRAMPOLINES_MAX) &&
+	return functions > (has_branches ? TRAMPOLINES_MAX_WITH_BRANCHES : TRAMPOLINES_MAX) &&
 	       !feature_lack(plan->host, FEATURE_KPROBE_MULTI);
 }
 
-struct error *plan_mechanisms(struct plan *plan, enum branch_source source)
+struct error *plan_mechanisms(struct plan *plan)
 {
-	bool one_link;
+	bool one_link = prefers_one_link(plan);
 
-	plan->source = source;
-	one_link = prefers_one_link(plan);
 	plan->returns_by_function_graph = one_link && kernel_symbol_address(plan->host, NULL, "fprobe_return");
 	vec_each (each, &plan->targets) {
 		struct target *target = *each;

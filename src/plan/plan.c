@@ -88,6 +88,14 @@ size_t plan_traced_count(const struct plan *plan)
 	return count;
 }
 
+bool plan_uses_source(const struct plan *plan, enum branch_source source)
+{
+	vec_each (target, &plan->targets)
+		if (!(*target)->skipped && (*target)->source == source)
+			return true;
+	return false;
+}
+
 void plan_announce(const struct plan *plan)
 {
 	const struct log *log = plan->host->log;
@@ -100,6 +108,8 @@ void plan_announce(const struct plan *plan)
 	vec_each (each, &plan->targets) {
 		const struct target *target = *each;
 
+		if (target->no_path && !target->skipped && !target->source)
+			log_notice(log, "no path for %s: %s", target->probe.name, target->no_path);
 		if (target->skipped)
 			(name_skips ? log_notice : log_debug)(log, "skipping %s: %s", target->probe.name,
 							      target->skipped);
@@ -123,11 +133,12 @@ bool target_is_paired(const struct plan *plan, const struct target *target)
 	if (plan->request->mode != MODE_EXIT)
 		return plan->request->mode == MODE_BOTH;
 	/* Only a trampoline still has the arguments at the exit. */
-	return target->probe.mechanism != VIA_FENTRY;
+	return target->probe.mechanism != VIA_FENTRY || target->source == SOURCE_SOFT;
 }
 
 void plan_free(struct plan *plan)
 {
+	vec_free(&plan->subjects);
 	vec_free(&plan->targets);
 	buffer_free(&plan->constants);
 	arena_free(&plan->arena);

@@ -5,6 +5,7 @@
 #include "event/probe.h"
 #include "host/programs.h"
 #include "plan/request.h"
+#include "plan/subject.h"
 #include "type/convention.h"
 
 /* A payload starts with the result, and the arguments follow. */
@@ -24,12 +25,16 @@ struct target {
 	const char *no_trampoline; /* why fentry cannot take it, or NULL */
 	uint32_t btf_id;
 	const struct program *program;
+
+	enum branch_source source;
+	struct subject *subject; /* for the software engine */
+	const char *no_path;	 /* why that cannot probe it, or NULL */
 };
 
 struct plan {
 	struct host *host;
 	const struct request *request;
-	enum branch_source source;
+	vec(struct subject *) subjects;
 	bool returns_by_function_graph; /* how this kernel's kprobe.multi hooks a return */
 	vec(struct target *) targets;	/* a probe's id is its position plus one */
 	struct buffer constants;
@@ -39,7 +44,7 @@ struct plan {
 /* Finds the targets and lays out their payloads. Free the plan after a failure too. */
 must_check struct error *plan_match(struct plan *plan, struct host *host, const struct request *request);
 /* Chooses how each target attaches. */
-must_check struct error *plan_mechanisms(struct plan *plan, enum branch_source source);
+must_check struct error *plan_mechanisms(struct plan *plan);
 /* After the kernel has refused a target's mechanism: picks the next one, or skips it. Frees `refusal`. */
 void plan_demote(struct plan *plan, struct target *target, struct error *refusal);
 /* Fails if no target is left. */
@@ -49,6 +54,7 @@ void plan_announce(const struct plan *plan);
 void plan_free(struct plan *plan);
 
 size_t plan_traced_count(const struct plan *plan);
+bool plan_uses_source(const struct plan *plan, enum branch_source source);
 /* Whether the entry is hooked to keep state for the exit. */
 bool target_is_paired(const struct plan *plan, const struct target *target);
 /* Whether a filter has to wait for the end of the call. */

@@ -1,0 +1,83 @@
+#include "live/source.h"
+
+#include "plan/software.h"
+
+static bool any_target_lacks_source(const struct plan *plan, bool in_bpf)
+{
+	vec_each (target, &plan->targets)
+		if (!(*target)->skipped && !(*target)->source && ((*target)->program != NULL) == in_bpf)
+			return true;
+	return false;
+}
+
+static bool software_can_serve(const struct plan *plan)
+{
+	return any_target_lacks_source(plan, false) && plan->request->mode != MODE_ENTRY &&
+	       !plan->request->branch_filter.call_stack;
+}
+
+/* The LBR's window often ends before the deciding branch, and has no use for a choice of callees. */
+static bool software_comes_first(const struct request *request)
+{
+	return request->source == SOURCE_SOFT ||
+	       (request->source == SOURCE_AUTO && (request->why || request->depth || request->followed.count));
+}
+
+static struct error *use_lbr(struct plan *plan, struct lbr **lbr)
+{
+	struct error *error = lbr_open(plan->host, plan->request->branch_filter, lbr);
+
+	vec_each (target, &plan->targets)
+		if (!error && !(*target)->source)
+			(*target)->source = SOURCE_LBR;
+	return error;
+}
+
+static void use_software_if_possible(struct plan *plan)
+{
+	struct error *error = plan_software(plan);
+
+	if (error)
+		log_error(plan->host->log, error, "no paths from the software engine");
+}
+
+static void do_without_lbr(struct plan *plan, struct error *lack, bool software_was_tried)
+{
+	const char *consequence = "no usable LBR, so calls are shown without branches";
+
+	if (!software_was_tried && software_can_serve(plan))
+		use_software_if_possible(plan);
+	if (any_target_lacks_source(plan, true))
+		consequence =
+			"no usable LBR, which paths inside BPF programs need, so those are shown without branches";
+	else if (plan->subjects.count)
+		consequence = "no usable LBR, so paths are rebuilt with probes";
+	log_error(plan->host->log, lack, consequence);
+}
+
+struct error *choose_sources(struct plan *plan, struct lbr **lbr)
+{
+	const struct request *request = plan->request;
+	bool software_first = software_comes_first(request);
+	struct error *error = request->source == SOURCE_NONE ? NULL : plan_check_followed(plan);
+
+	if (error || request->source == SOURCE_NONE)
+		return error;
+	if (request->source == SOURCE_SOFT) {
+		if (any_target_lacks_source(plan, true))
+			log_notice(plan->host->log,
+				   "paths inside BPF programs need the LBR, so those are shown without branches");
+		error = software_can_serve(plan) ? plan_software(plan) : NULL;
+		return error ? error_wrap(error, "the software engine cannot run") : NULL;
+	}
+	if (software_first && software_can_serve(plan))
+		use_software_if_possible(plan);
+	if (!any_target_lacks_source(plan, false) && !any_target_lacks_source(plan, true))
+		return NULL;
+	error = use_lbr(plan, lbr);
+	if (error && request->source == SOURCE_LBR)
+		return error_wrap(error, "no usable LBR");
+	if (error)
+		do_without_lbr(plan, error, software_first);
+	return NULL;
+}

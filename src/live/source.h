@@ -1,0 +1,8 @@
+/* Where each target's branches come from. */
+#pragma once
+
+#include "live/lbr.h"
+#include "plan/plan.h"
+
+/* Sets the source of every target, and says why when it is not the first choice. `*lbr` stays NULL if none uses it. */
+must_check struct error *choose_sources(struct plan *plan, struct lbr **lbr);

@@ -1,0 +1,319 @@
+#include "plan/software.h"
+
+#include <inttypes.h>
+#include <sys/utsname.h>
+
+#include "base/text.h"
+#include "host/features.h"
+#include "host/provider.h"
+#include "host/symbols.h"
+#include "plan/matchers.h"
+
+/* How far to look for a chain of direct calls to a function that --follow names. */
+#define SEARCH_LEVELS 4
+#define SEARCH_FUNCTIONS 256
+/* This many matches of --follow are probed even if no direct call leads to them. */
+#define UNREACHED_MAX 16
+
+/* A function that has been looked at. */
+struct candidate {
+	struct subject subject;
+	const char *refusal;
+	struct candidate *caller; /* on the shortest chain from a target */
+	uint64_t level;
+	bool chosen, searched;
+};
+
+typedef vec(struct candidate *) candidate_vec;
+
+struct object_detours {
+	const char *module;
+	detour_vec detours;
+	bool known;
+};
+
+struct chooser {
+	struct plan *plan;
+	struct catalog *catalog;
+	struct probe_limits limits;
+	struct table candidates; /* by address */
+	vec(struct object_detours) objects;
+	candidate_vec chosen;
+	size_t probes;
+};
+
+/* A wrong emulation would crash the machine, so here the release has to stand in for trying. */
+static struct probe_limits limits_of_kernel(void)
+{
+	struct utsname system;
+	unsigned long major = 0, minor = 0;
+	char *rest;
+
+	if (!uname(&system)) {
+		major = strtoul(system.release, &rest, 10);
+		minor = *rest ? strtoul(rest + 1, NULL, 10) : 0;
+	}
+	/* Before 6.0 a probed jg or jle could go the wrong way; before 6.8 an indirect call could return wrongly. */
+	return (struct probe_limits){ .no_signed_jumps = major < 6, .no_indirect_calls = major * 1000 + minor < 6008 };
+}
+
+static const detour_vec *detours_of(struct chooser *chooser, const char *module)
+{
+	struct object_detours *object;
+	struct error *error;
+
+	vec_each (known, &chooser->objects)
+		if (text_equal(known->module, module))
+			return known->known ? &known->detours : NULL;
+	object = vec_push(&chooser->objects, { .module = module });
+	error = kernel_detours(chooser->plan->host, module, &object->detours);
+	object->known = !error;
+	if (error)
+		log_error(chooser->plan->host->log, error,
+			  "paths may miss jump labels that are switched during the run");
+	return object->known ? &object->detours : NULL;
+}
+
+/* NULL unless a kernel function starts there. */
+static struct candidate *candidate_at(struct chooser *chooser, uint64_t address)
+{
+	struct candidate *candidate = table_get(&chooser->candidates, address);
+	const struct symbol *symbol = candidate || !address ? NULL : catalog_symbol(chooser->catalog, address);
+	struct arena *arena = &chooser->plan->arena;
+	struct error *error;
+
+	if (!symbol || symbol->start != address || symbol->kind != SYMBOL_KERNEL)
+		return candidate;
+	candidate = arena_new(arena, struct candidate);
+	candidate->subject.symbol = symbol;
+	table_put(&chooser->candidates, address, candidate);
+	candidate->refusal = denial_reason(symbol->name) ?: path_denial_reason(symbol->name);
+	if (candidate->refusal)
+		return candidate;
+	error = subject_build(&candidate->subject, chooser->catalog, detours_of(chooser, symbol->module),
+			      chooser->limits, arena);
+	candidate->refusal = error ? error_to_text(error, arena) : NULL;
+	return candidate;
+}
+
+static bool over_budget(const struct chooser *chooser)
+{
+	return chooser->probes > chooser->plan->request->max_probes;
+}
+
+static void choose(struct chooser *chooser, struct candidate *candidate, uint64_t level)
+{
+	if (candidate->chosen || candidate->refusal || over_budget(chooser))
+		return;
+	candidate->chosen = true;
+	candidate->level = level;
+	subject_place_probes(&candidate->subject);
+	chooser->probes += subject_probe_count(&candidate->subject);
+	vec_push(&chooser->chosen, candidate);
+}
+
+/* The function that a node calls or jumps to directly, or NULL. */
+static struct candidate *callee_at(struct chooser *chooser, const struct subject *subject, uint32_t index)
+{
+	const struct node *node = &subject->graph.nodes[index];
+
+	if (!subject->sites[index].reachable || node->jump != NO_NODE || (node_is_call(node) && node->next == NO_NODE))
+		return NULL;
+	return candidate_at(chooser, node->target);
+}
+
+/* Breadth first, so that each function gets its smallest level. A wrapper does not count as one. */
+static void choose_callees(struct chooser *chooser)
+{
+	for (size_t i = 0; i < chooser->chosen.count; i++) {
+		const struct candidate *caller = chooser->chosen.items[i];
+		bool is_wrapper = !caller->level && subject_is_wrapper(&caller->subject);
+
+		if (!is_wrapper && caller->level >= chooser->plan->request->depth)
+			continue;
+		for (uint32_t index = 0; index < caller->subject.graph.count && !over_budget(chooser); index++) {
+			struct candidate *callee = callee_at(chooser, &caller->subject, index);
+
+			if (callee)
+				choose(chooser, callee, is_wrapper ? 0 : caller->level + 1);
+		}
+	}
+}
+
+static bool is_followed(const struct request *request, const struct symbol *symbol)
+{
+	cleanup_free char *source_name = xstrndup(symbol->name, strcspn(symbol->name, "."));
+
+	return !strstr(symbol->name, ".cold") &&
+	       (glob_match_any(&request->followed, source_name) || glob_match_any(&request->followed, symbol->name));
+}
+
+static struct error *list_followed(struct plan *plan, u64_vec *addresses)
+{
+	struct symbol_list functions;
+	struct error *error = kernel_functions(plan->host, &functions);
+
+	for (size_t i = 0; !error && i < functions.count; i++)
+		if (is_followed(plan->request, &functions.items[i]))
+			vec_push(addresses, functions.items[i].start);
+	return error;
+}
+
+static size_t count_unchosen(const struct chooser *chooser, const u64_vec *addresses)
+{
+	size_t count = 0;
+
+	vec_each (address, addresses) {
+		const struct candidate *candidate = table_get(&chooser->candidates, *address);
+
+		count += !candidate || !(candidate->chosen || candidate->refusal);
+	}
+	return count;
+}
+
+/* A callee is shown only under probed callers, so the functions on the way to it are probed too. */
+static void choose_chains(struct chooser *chooser, const u64_vec *wanted)
+{
+	cleanup_vec candidate_vec queue = { 0 };
+
+	vec_each (start, &chooser->chosen)
+		(*vec_push(&queue, *start))->searched = true;
+	for (size_t i = 0, level = 0, level_end = queue.count; i < queue.count && i < SEARCH_FUNCTIONS; i++) {
+		struct candidate *caller = queue.items[i];
+
+		if (i == level_end) {
+			level_end = queue.count;
+			level++;
+		}
+		if (level == SEARCH_LEVELS || !count_unchosen(chooser, wanted))
+			return;
+		for (uint32_t index = 0; index < caller->subject.graph.count; index++) {
+			struct candidate *callee = callee_at(chooser, &caller->subject, index);
+
+			if (!callee || callee->refusal || callee->searched)
+				continue;
+			callee->searched = true;
+			callee->caller = caller;
+			vec_push(&queue, callee);
+			if (is_followed(chooser->plan->request, callee->subject.symbol))
+				for (; callee; callee = callee->caller)
+					choose(chooser, callee, 1);
+		}
+	}
+}
+
+static struct error *choose_followed(struct chooser *chooser)
+{
+	cleanup_vec u64_vec wanted = { 0 };
+	struct error *error = list_followed(chooser->plan, &wanted);
+	size_t unreached;
+
+	choose_chains(chooser, &wanted);
+	unreached = count_unchosen(chooser, &wanted);
+	if (unreached > UNREACHED_MAX)
+		log_notice(chooser->plan->host->log,
+			   "not following %zu matches of --follow that no direct call leads to", unreached);
+	vec_each (address, &wanted) {
+		struct candidate *candidate = unreached > UNREACHED_MAX ? NULL : candidate_at(chooser, *address);
+
+		if (candidate && candidate->refusal)
+			log_notice(chooser->plan->host->log, "not following %s: %s", candidate->subject.symbol->name,
+				   candidate->refusal);
+		else if (candidate)
+			choose(chooser, candidate, 1);
+	}
+	return error;
+}
+
+static void choose_targets(struct chooser *chooser)
+{
+	vec_each (each, &chooser->plan->targets) {
+		struct target *target = *each;
+		struct candidate *candidate;
+
+		if (target->skipped || target->program || over_budget(chooser))
+			continue;
+		candidate = candidate_at(chooser, target->probe.address);
+		target->no_path = candidate ? candidate->refusal : "its code is not known";
+		if (target->no_path || !candidate)
+			continue;
+		candidate->subject.is_target = true;
+		target->subject = &candidate->subject;
+		choose(chooser, candidate, 0);
+	}
+}
+
+static void adopt(struct plan *plan, const candidate_vec *chosen)
+{
+	uint32_t site = 0;
+
+	vec_each (candidate, chosen) {
+		struct subject *subject = &(*candidate)->subject;
+
+		subject->graph.first_site = site;
+		site += subject->graph.count + 1;
+		vec_push(&plan->subjects, subject);
+	}
+	vec_each (target, &plan->targets)
+		if ((*target)->subject)
+			(*target)->source = SOURCE_SOFT;
+}
+
+struct error *plan_software(struct plan *plan)
+{
+	struct chooser chooser = { .plan = plan, .catalog = host_catalog(plan->host), .limits = limits_of_kernel() };
+	struct error *error = feature_require(plan->host, FEATURE_KPROBE);
+
+	if (!error) {
+		choose_targets(&chooser);
+		choose_callees(&chooser);
+	}
+	if (!error && plan->request->followed.count && !over_budget(&chooser))
+		error = choose_followed(&chooser);
+	if (!error && over_budget(&chooser))
+		error = error_fix(error_new("it needs more than the %" PRIu64 " probes that --max-probes allows",
+					    plan->request->max_probes),
+				  "raise --max-probes, or trace fewer functions");
+	if (!error)
+		adopt(plan, &chooser.chosen);
+	vec_each (object, &chooser.objects)
+		vec_free(&object->detours);
+	vec_free(&chooser.objects);
+	vec_free(&chooser.chosen);
+	table_free(&chooser.candidates);
+	return error;
+}
+
+struct error *plan_check_followed(struct plan *plan)
+{
+	vec_each (word, &plan->request->followed) {
+		struct request one = { .followed = { word, 1, 1 } };
+		struct nearest nearest = { .wanted = *word };
+		cleanup_free char *question = NULL;
+		struct symbol_list functions;
+		struct error *error = kernel_functions(plan->host, &functions);
+		size_t i = 0;
+
+		if (error)
+			return error;
+		while (i < functions.count && !is_followed(&one, &functions.items[i]))
+			i++;
+		if (i < functions.count)
+			continue;
+		for (i = 0; i < functions.count; i++)
+			nearest_offer(&nearest, functions.items[i].name);
+		question = nearest_question(&nearest);
+		return error_fix(error_new("--follow: no kernel function matches '%s'", *word), "%s",
+				 question ?: "an inlined function is part of its caller's path already");
+	}
+	return NULL;
+}
+
+size_t plan_site_count(const struct plan *plan)
+{
+	size_t count = 0;
+
+	vec_each (subject, &plan->subjects)
+		count += subject_probe_count(*subject);
+	return count;
+}

@@ -1,0 +1,13 @@
+/* Which functions the software engine probes. */
+#pragma once
+
+#include "plan/plan.h"
+
+/*
+ * Gives the software source to each target that can have it, and fills the plan's subjects. After a failure, such as
+ * too many probes, there are none.
+ */
+must_check struct error *plan_software(struct plan *plan);
+/* Fails if a word of --follow names no function. */
+must_check struct error *plan_check_followed(struct plan *plan);
+size_t plan_site_count(const struct plan *plan);

@@ -1,0 +1,236 @@
+/* Turns a decoded function into a graph. */
+#include "plan/subject.h"
+
+#include "base/text.h"
+#include "plan/matchers.h"
+
+#define HOOK_SITE_SIZE 5
+#define CONDITION_LESS_OR_EQUAL 14
+
+struct builder {
+	struct subject *subject;
+	struct catalog *catalog;
+	struct function function;
+	struct probe_limits limits;
+};
+
+static uint32_t node_at(const struct builder *builder, uint64_t address)
+{
+	size_t index = function_find(&builder->function, address);
+
+	return index == SIZE_MAX ? NO_NODE : index;
+}
+
+static bool never_returns(const char *name)
+{
+	static const char *const names[] = {
+		"__stack_chk_fail", "__stack_chk_fail@plt", "__fortify_panic", "fortify_panic", "panic", "abort@plt",
+		"exit@plt",	    "__assert_fail@plt"
+	};
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (!strcmp(name, names[i]))
+			return true;
+	return false;
+}
+
+/* A direct branch to a thunk stands for the branch that the thunk makes. */
+static void see_through_thunk(const struct builder *builder, struct node *node, struct site_state *site)
+{
+	const struct symbol *callee = catalog_symbol(builder->catalog, node->target);
+	bool is_call = node_is_call(node);
+
+	if (callee && is_call && never_returns(callee->name))
+		node->next = NO_NODE;
+	if (callee && !is_call && ends_with(callee->name, "_return_thunk")) {
+		node->kind = BRANCH_RETURN;
+		node->target = 0;
+	}
+	/* Thunks that the kernel makes at run time have no symbol, and their register is not known. */
+	if (callee ? !starts_with(callee->name, "__x86_indirect_") : location_object(node->target))
+		return;
+	node->kind = is_call ? BRANCH_IND_CALL : BRANCH_IND_JMP;
+	node->target = 0;
+	site->operand.base = callee ? register_by_name(strrchr(callee->name, '_') + 1) : NO_REGISTER;
+	if (!node_forks(node))
+		site->possible = site->operand.base == NO_REGISTER ? WATCH_PASSAGE : WATCH_TARGET;
+}
+
+static void describe_indirect(const struct builder *builder, const struct instruction *instruction,
+			      struct site_state *site)
+{
+	bool known = branch_operand(function_bytes(&builder->function, instruction), instruction, &site->operand);
+
+	if (instruction->flow == FLOW_IND_CALL && builder->limits.no_indirect_calls)
+		site->possible = WATCH_NONE;
+	else
+		site->possible = known ? WATCH_TARGET : WATCH_NONE;
+}
+
+static void describe_condition(const struct builder *builder, const struct instruction *instruction, struct node *node,
+			       struct site_state *site)
+{
+	bool tests_flags =
+		branch_condition(function_bytes(&builder->function, instruction), instruction, &node->condition);
+
+	site->possible = WATCH_FLAGS;
+	if (!tests_flags || (builder->limits.no_signed_jumps && node->condition >= CONDITION_LESS_OR_EQUAL))
+		site->possible = WATCH_NONE;
+}
+
+static void describe(const struct builder *builder, size_t index)
+{
+	static const enum branch_kind kinds[] = {
+		[FLOW_PLAIN] = BRANCH_UNKNOWN,	   [FLOW_JCC] = BRANCH_JCC,	  [FLOW_REL_CALL] = BRANCH_REL_CALL,
+		[FLOW_IND_CALL] = BRANCH_IND_CALL, [FLOW_RETURN] = BRANCH_RETURN, [FLOW_IND_JMP] = BRANCH_IND_JMP,
+		[FLOW_REL_JMP] = BRANCH_REL_JMP,   [FLOW_FAR] = BRANCH_UNKNOWN,	  [FLOW_TRAP] = BRANCH_UNKNOWN,
+	};
+	const struct instruction *instruction = &builder->function.instructions.items[index];
+	struct node *node = &builder->subject->graph.nodes[index];
+	struct site_state *site = &builder->subject->sites[index];
+	enum flow flow = instruction->flow;
+	/* A warning's ud2 comes back; the int3 that pads code does not. */
+	bool goes_on = flow != FLOW_RETURN && flow != FLOW_IND_JMP && flow != FLOW_REL_JMP &&
+		       !(flow == FLOW_TRAP && instruction->size == 1);
+
+	*node = (struct node){
+		.address = instruction->address,
+		.target = instruction->target,
+		.next = goes_on ? node_at(builder, instruction->address + instruction->size) : NO_NODE,
+		.jump = NO_NODE,
+		.kind = kinds[flow],
+		.size = instruction->size,
+	};
+	*site = (struct site_state){ .operand = { .base = NO_REGISTER, .index = NO_REGISTER } };
+	site->possible = flow == FLOW_FAR || flow == FLOW_TRAP ? WATCH_NONE : WATCH_PASSAGE;
+	if (flow == FLOW_JCC)
+		describe_condition(builder, instruction, node, site);
+	if (flow == FLOW_IND_CALL || flow == FLOW_IND_JMP)
+		describe_indirect(builder, instruction, site);
+	if (node->target && !node_is_call(node) && node->target != builder->subject->symbol->start)
+		node->jump = node_at(builder, node->target);
+	if (node->target && node->jump == NO_NODE)
+		see_through_thunk(builder, node, site);
+}
+
+static void add_detour(const struct builder *builder, const struct detour *detour)
+{
+	uint32_t index = function_part_at(&builder->function, detour->from) ? node_at(builder, detour->from) : NO_NODE;
+	struct node *node;
+
+	if (index == NO_NODE)
+		return;
+	node = &builder->subject->graph.nodes[index];
+	builder->subject->sites[index].possible = WATCH_NONE;
+	if (detour->on_fault && (node->kind != BRANCH_UNKNOWN || detour->to == node->address + node->size))
+		return;
+	node->kind = detour->on_fault ? BRANCH_FAR : BRANCH_REL_JMP;
+	node->target = detour->to;
+	node->jump = node_at(builder, detour->to);
+	node->next = node_at(builder, node->address + node->size);
+}
+
+static struct error *mark_reachable(struct subject *subject)
+{
+	const struct graph *graph = &subject->graph;
+	cleanup_vec u64_vec pending = { 0 };
+	bool jumps_anywhere = false;
+
+	vec_push(&pending, graph->entry);
+	while (pending.count) {
+		for (uint32_t index = pending.items[--pending.count];
+		     index != NO_NODE && !subject->sites[index].reachable; index = graph->nodes[index].next) {
+			const struct node *node = &graph->nodes[index];
+
+			/* Straight code never runs into an int3, so that is a breakpoint over some other instruction.
+			 */
+			if (node->kind == BRANCH_UNKNOWN && node->next == NO_NODE && node->size == 1 && index &&
+			    node[-1].size > 2 && (node[-1].kind == BRANCH_UNKNOWN || node_forks(&node[-1])))
+				return error_new("something else has put a breakpoint in it");
+			subject->sites[index].reachable = true;
+			jumps_anywhere |= node->kind == BRANCH_IND_JMP;
+			if (node->jump != NO_NODE)
+				vec_push(&pending, node->jump);
+		}
+	}
+	for (uint32_t index = graph->entry; jumps_anywhere && index < graph->count; index++)
+		subject->sites[index].reachable = true;
+	return NULL;
+}
+
+static struct error *build(struct builder *builder, const detour_vec *detours, struct arena *arena)
+{
+	struct subject *subject = builder->subject;
+	const struct symbol *symbol = subject->symbol;
+	struct graph *graph = &subject->graph;
+	size_t hook_end = hook_site_end(builder->function.parts[0].code, symbol->size);
+
+	if (!hook_end)
+		return error_new("it has no ftrace site");
+	subject->entry_site = symbol->start + hook_end - HOOK_SITE_SIZE;
+	graph->start = symbol->start;
+	graph->count = builder->function.instructions.count;
+	graph->entry = node_at(builder, symbol->start + hook_end);
+	if (graph->entry == NO_NODE)
+		return error_new("it has no code after its ftrace site");
+	graph->nodes = arena_alloc(arena, graph->count * sizeof(*graph->nodes));
+	subject->sites = arena_alloc(arena, graph->count * sizeof(*subject->sites));
+	for (size_t index = 0; index < graph->count; index++)
+		describe(builder, index);
+	subject->flow_is_known = detours;
+	if (detours)
+		vec_each (detour, detours)
+			add_detour(builder, detour);
+	return mark_reachable(subject);
+}
+
+struct error *subject_build(struct subject *subject, struct catalog *catalog, const detour_vec *detours,
+			    struct probe_limits limits, struct arena *arena)
+{
+	struct builder builder = { .subject = subject, .catalog = catalog, .limits = limits };
+	struct error *error =
+		function_decode(catalog, subject->symbol, &builder.function) ?: build(&builder, detours, arena);
+
+	function_free(&builder.function);
+	return error;
+}
+
+size_t subject_block_count(const struct subject *subject)
+{
+	const struct graph *graph = &subject->graph;
+	cleanup_free bool *leads = xcalloc(graph->count, sizeof(*leads));
+	size_t count = 0;
+
+	leads[graph->entry] = true;
+	for (uint32_t index = 0; index < graph->count; index++) {
+		const struct node *node = &graph->nodes[index];
+
+		if (subject->sites[index].reachable && node->jump != NO_NODE)
+			leads[node->jump] = true;
+		if (subject->sites[index].reachable && node_forks(node))
+			leads[node->next] = true;
+	}
+	for (uint32_t index = 0; index < graph->count; index++)
+		count += leads[index];
+	return count;
+}
+
+/* As the stack protector's check does. */
+static bool leads_to_a_crash(const struct graph *graph, uint32_t index)
+{
+	return index != NO_NODE && node_is_call(&graph->nodes[index]) && graph->nodes[index].next == NO_NODE;
+}
+
+bool subject_is_wrapper(const struct subject *subject)
+{
+	const struct graph *graph = &subject->graph;
+
+	for (uint32_t index = 0; index < graph->count; index++) {
+		const struct node *node = &graph->nodes[index];
+
+		if (subject->sites[index].reachable && node->kind == BRANCH_JCC &&
+		    !leads_to_a_crash(graph, node->jump) && !leads_to_a_crash(graph, node->next))
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,41 @@
+/* A function that the software engine probes. */
+#pragma once
+
+#include "event/function.h"
+#include "event/graph.h"
+#include "host/detours.h"
+#include "isa/branch.h"
+
+/* Per node. */
+struct site_state {
+	struct operand operand; /* of an indirect branch */
+	enum watch possible;	/* what a probe there could tell; WATCH_NONE if none can go there */
+	bool reachable;
+	bool placed; /* its probe exists, so it stays */
+};
+
+struct subject {
+	const struct symbol *symbol;
+	uint64_t entry_site; /* its ftrace site */
+	struct graph graph;
+	struct site_state *sites;
+	bool is_target;
+	bool flow_is_known; /* jump labels and fixups are in the graph, so outcomes may be inferred */
+	bool dropped;	    /* its entry took no probe */
+};
+
+/* What the kernel's emulation of a probed instruction can be trusted with. */
+struct probe_limits {
+	bool no_signed_jumps, no_indirect_calls;
+};
+
+/* Fills the graph and the sites, in `arena`. `detours` is NULL if they are unknown. */
+must_check struct error *subject_build(struct subject *subject, struct catalog *catalog, const detour_vec *detours,
+				       struct probe_limits limits, struct arena *arena);
+/* Chooses the nodes to watch: as few as tell all paths apart. Call it again after a site has become impossible. */
+void subject_place_probes(struct subject *subject);
+/* With the one at the entry. */
+size_t subject_probe_count(const struct subject *subject);
+size_t subject_block_count(const struct subject *subject);
+/* Whether it has no condition of its own. */
+bool subject_is_wrapper(const struct subject *subject);
