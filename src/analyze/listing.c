@@ -34,7 +34,8 @@ struct pick {
 
 /* The call that is active at one depth. */
 struct call {
-	uint64_t turn; /* changes with each call, and whenever an instruction runs again */
+	uint64_t turn;		    /* changes with each call, and whenever an instruction runs again */
+	const struct spot *decided; /* of its last condition or call */
 	unsigned int level;
 };
 
@@ -170,6 +171,23 @@ static void add_pick(struct lister *lister, struct pick pick, bool is_needed)
 	vec_push(&lister->picks, pick);
 }
 
+/*
+ * Code of a later line before a condition is either a loop's body or work done ahead for a line that may never be
+ * reached, such as the value of `return 0`. It is the latter where both the source and the jump go forward.
+ */
+static bool goes_forward(const struct call *call, const struct pick *last)
+{
+	const struct instruction *jump = &last->executed->instruction;
+
+	return jump->flow == FLOW_JCC && jump->target > jump->address &&
+	       (!call->decided || compare_spots(call->decided, last->spot) < 0);
+}
+
+static struct call *call_of(const struct lister *lister, const struct executed *executed)
+{
+	return &lister->calls.items[executed->depth - lister->top_depth];
+}
+
 /* Ends a run of plain instructions. `last` is the condition, call or return after them, or NULL. */
 static void end_run(struct lister *lister, const struct pick *last)
 {
@@ -178,11 +196,14 @@ static void end_run(struct lister *lister, const struct pick *last)
 		if (last && pick->spot == last->spot)
 			continue;
 		pick->early = last && compare_spots(pick->spot, last->spot) > 0;
-		add_pick(lister, *pick, false);
+		if (!pick->early || !goes_forward(call_of(lister, last->executed), last))
+			add_pick(lister, *pick, false);
 	}
 	lister->run.count = 0;
-	if (last)
-		add_pick(lister, *last, true);
+	if (!last)
+		return;
+	add_pick(lister, *last, true);
+	call_of(lister, last->executed)->decided = last->spot;
 }
 
 static void pick_instructions(struct lister *lister)
@@ -190,7 +211,7 @@ static void pick_instructions(struct lister *lister)
 	int depth = lister->top_depth;
 
 	vec_each (executed, lister->instructions) {
-		struct call *call = &lister->calls.items[executed->depth - lister->top_depth];
+		struct call *call = call_of(lister, executed);
 		struct visit *visit = visit_of(lister, executed);
 		struct pick pick;
 
@@ -198,6 +219,8 @@ static void pick_instructions(struct lister *lister)
 			end_run(lister, NULL);
 			call->turn = ++lister->turns;
 		}
+		if (executed->depth > depth)
+			call->decided = NULL;
 		lister->gap_pending |= executed->after_gap;
 		depth = executed->depth;
 		visit->turn = call->turn;
@@ -266,7 +289,7 @@ static void list_picks(struct lister *lister)
 
 	lister->gap_pending = false;
 	vec_each (pick, &lister->picks) {
-		struct call *call = &lister->calls.items[pick->executed->depth - lister->top_depth];
+		struct call *call = call_of(lister, pick->executed);
 
 		if (pick->dropped)
 			continue;
@@ -280,14 +303,23 @@ static void list_picks(struct lister *lister)
 	}
 }
 
+/* The call that enters the traced function would put all of it under the headings of its caller. */
+static executed_vec without_entry(const executed_vec *all)
+{
+	bool has_entry = all->count > 1 && all->items[0].depth < 0 && !all->items[0].after_gap && !all->items[1].depth;
+
+	return has_entry ? (executed_vec){ .items = all->items + 1, .count = all->count - 1 } : *all;
+}
+
 struct listing listing_of(struct catalog *catalog, const executed_vec *instructions)
 {
-	struct lister lister = { .catalog = catalog, .instructions = instructions };
+	const executed_vec own = without_entry(instructions);
+	struct lister lister = { .catalog = catalog, .instructions = &own };
 
-	lister.top_depth = instructions->count ? instructions->items[0].depth : 0;
-	vec_each (executed, instructions)
+	lister.top_depth = own.count ? own.items[0].depth : 0;
+	vec_each (executed, &own)
 		lister.top_depth = MIN(lister.top_depth, executed->depth);
-	vec_each (executed, instructions)
+	vec_each (executed, &own)
 		while (lister.calls.count <= (size_t)(executed->depth - lister.top_depth))
 			vec_push(&lister.calls, (struct call){ .level = lister.calls.count });
 	pick_instructions(&lister);

@@ -13,6 +13,8 @@ foreach name : [
   'program_selector',
   'render_path',
   'snapshot',
+  'source_text',
+  'view',
   'stack',
   'type_convention',
   'type_library',
