@@ -2,6 +2,7 @@
 
 The conditions are model-labelled: each was chosen by reading the kernel's source, not from lbrtrace's output.
 """
+import json
 from dataclasses import dataclass
 
 import pytest
@@ -60,14 +61,6 @@ LABELLED = [
         "adv-len": r"len < 0",
         "adv-what": r"switch \(advice\)",  # the first switch: a memfd has no backing device
     }),
-    *cases("mm/msync.c", "msync", {
-        "msync-flag": r"flags & ~\(MS_ASYNC",
-        "msync-odd": r"offset_in_page\(start\)",
-        "msync-both": r"\(flags & MS_ASYNC\) && ",
-        "msync-lazy": r"flags == MS_ASYNC",
-        "msync-hole": r"start >= end",
-        "msync-lock": r"flags & MS_INVALIDATE\) &&[^;]*VM_LOCKED",
-    }, probe="__do_sys_msync"),
     *cases("mm/mlock.c", "apply_vma_lock_flags", {"munlock": r"if \(!vma\)"}),
     *cases("mm/util.c", "strndup_user", {"long-name": r"length > n"}),  # an error pointer
     *cases("net/socket.c", "__sock_create", {"sock-af": r"family >= NPROTO", "sock-type": r"type >= SOCK_MAX"}),
@@ -92,7 +85,9 @@ LABELLED = [
     *cases("kernel/pid.c", "pidfd_get_pid", {"pidfd-fd": BAD_FD}),
 ]
 FROM_UNPROBED_CALLEE = Case("pidfd-file", "pidfd_get_pid", None)
-CASES = [*LABELLED, FROM_UNPROBED_CALLEE]
+# A wrapper that jumps to __do_sys_msync(), which is notrace: the kernel refuses kprobe events there.
+FROM_NOTRACE_CALLEE = Case("msync", "__x64_sys_msync", None)
+CASES = [*LABELLED, FROM_UNPROBED_CALLEE, FROM_NOTRACE_CALLEE]
 PROBES = list(dict.fromkeys(case.probe for case in CASES))
 ARGUMENTS = f"-k {','.join(PROBES)} --follow alloc_fd,do_getitimer --comm 'step-*' --errors --why --max-probes 4000"
 
@@ -119,7 +114,7 @@ def events(guest):
 
 def answer(event):
     if "why" not in event:
-        return f"unknown: {event['why_unknown']}"
+        return f"unknown: {event.get('why_unknown')}"
     frames = " < ".join(f"{file}:{line}" for file, line in oracle.reported_frames(event["why"]))
     return f"{frames} ({'certain' if event['why']['certain'] else 'unsure'})"
 
@@ -155,6 +150,10 @@ def test_each_event_has_an_answer_or_a_reason(events):
 def test_a_value_from_an_unprobed_callee_names_what_to_follow(events):
     why = events[FROM_UNPROBED_CALLEE]["why"]
     assert "pidfd_pid" in why["call"] and "pidfd_pid" in why["follow"]
+
+
+def test_a_wrapper_of_a_notrace_function_names_it(events):
+    assert "__do_sys_msync" in json.dumps([events[FROM_NOTRACE_CALLEE].get(key) for key in ("why", "why_unknown")])
 
 
 @pytest.mark.parametrize("source, lbr", [("lbr", LBR_32), ("soft", NO_LBR)], ids=["lbr", "soft"])

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Condition:
     file: str
-    function: str  # or the name in SYSCALL_DEFINEn()
+    function: str
     pattern: str  # its first match in the function counts, with every line that it spans
 
     def lines(self, tree):
         text = (tree / self.file).read_text()
-        head = rf"^(\w[^\n;(]*[ *])?({self.function}\(|SYSCALL_DEFINE\d\({self.function},)[^;{{]*^{{"
+        head = rf"^(\w[^\n;(]*[ *])?{self.function}\([^;{{]*^{{"
         body = re.search(rf"{head}.*?^}}", text, re.MULTILINE | re.DOTALL)
         assert body, f"{self.file} does not define {self.function}"
         match = re.compile(self.pattern).search(text, body.start(), body.end())

@@ -96,20 +96,12 @@ static void ranges(int file)
 
 static void memory(void)
 {
-	char *pages = mmap(NULL, 3 * PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	const long plain = (long)pages, hole = plain + PAGE, locked = hole + PAGE;
+	char *hole = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	static char long_name[2 * PAGE];
 
-	must(munmap(pages + PAGE, PAGE));
-	must(mlock(pages + 2 * PAGE, PAGE));
+	must(munmap(hole, PAGE));
 	memset(long_name, 'x', sizeof(long_name) - 1);
-	FAILS("msync-flag", EINVAL, msync, plain, PAGE, UNKNOWN_FLAG);
-	FAILS("msync-odd", EINVAL, msync, plain + 1, PAGE, MS_SYNC);
-	FAILS("msync-both", EINVAL, msync, plain, PAGE, MS_SYNC | MS_ASYNC);
-	FAILS("msync-lazy", ENOMEM, msync, hole, PAGE, MS_ASYNC);
-	FAILS("msync-hole", ENOMEM, msync, hole, PAGE, MS_SYNC);
-	FAILS("msync-lock", EBUSY, msync, locked, PAGE, MS_INVALIDATE);
-	FAILS("munlock", ENOMEM, munlock, hole, PAGE);
+	FAILS("munlock", ENOMEM, munlock, (long)hole, PAGE);
 	FAILS("long-name", EINVAL, fsopen, (long)long_name, 0);
 }
 
@@ -163,5 +155,6 @@ int main(void)
 	memory();
 	sockets();
 	process(file);
+	FAILS("msync", EINVAL, msync, 0, PAGE, UNKNOWN_FLAG);
 	return 0;
 }
