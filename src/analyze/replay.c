@@ -211,7 +211,7 @@ static uint32_t step(struct replay *replay, struct walk *walk, uint32_t index)
 		walk->confirmed = replay->path->branches.count;
 	}
 	if (node->watch == WATCH_FLAGS) {
-		taken = condition_holds(node->condition, seen);
+		taken = branch_is_taken(node->condition, seen);
 	} else if (node_forks(node)) {
 		taken = side_leads_to(replay, walk, node, true);
 		if (taken == side_leads_to(replay, walk, node, false)) {

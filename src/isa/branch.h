@@ -15,7 +15,7 @@ struct operand {
 
 /* The condition code of a conditional jump. False for one that tests a register instead of the flags. */
 bool branch_condition(const uint8_t *bytes, const struct instruction *instruction, uint8_t *condition);
-bool condition_holds(uint8_t condition, uint64_t flags);
+bool branch_is_taken(uint8_t condition, uint64_t flags);
 /* Of an indirect call or jump. False if it has a segment or a form that this cannot express. */
 bool branch_operand(const uint8_t *bytes, const struct instruction *instruction, struct operand *operand);
 /* "rax" or "r11"; NO_REGISTER for anything else. */

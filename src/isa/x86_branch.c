@@ -35,7 +35,7 @@ bool branch_condition(const uint8_t *bytes, const struct instruction *instructio
 	return (opcode[is_long] & 0xf0) == (is_long ? 0x80 : 0x70);
 }
 
-bool condition_holds(uint8_t condition, uint64_t flags)
+bool branch_is_taken(uint8_t condition, uint64_t flags)
 {
 	bool carry = flags & 0x1, parity = flags & 0x4, zero = flags & 0x40, sign = flags & 0x80,
 	     overflow = flags & 0x800;
