@@ -190,9 +190,9 @@ static void put_branch(const struct layout *layout, const struct fold_row *at, c
 	if (!layout->width)
 		page_wrap(&layout->page, at, &row, destination_width(layout, branch), indent);
 	put_destination(&row, layout, branch);
-	row_put_inlined(&row, &line);
 	if (text)
 		put_source_text(&row, layout, at, indent, text);
+	row_put_inlined(&row, &line);
 	put_char(row.out, '\n');
 }
 
