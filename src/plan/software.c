@@ -219,7 +219,12 @@ static struct error *choose_followed(struct chooser *chooser)
 		if (candidate && candidate->refusal)
 			log_notice(chooser->plan->host->log, "not following %s: %s", candidate->subject.symbol->name,
 				   candidate->refusal);
-		else if (candidate)
+		else if (candidate && !candidate->chosen)
+			log_notice(chooser->plan->host->log,
+				   "no direct call leads to %s: it is shown where a probed function calls it through a "
+				   "pointer",
+				   candidate->subject.symbol->name);
+		if (candidate)
 			choose(chooser, candidate, 1);
 	}
 	return error;

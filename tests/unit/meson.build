@@ -12,6 +12,7 @@ foreach name : [
   'privileges',
   'program_selector',
   'render_path',
+  'replay',
   'snapshot',
   'source_text',
   'view',
