@@ -97,6 +97,8 @@ static enum cpu_register descend(struct inquiry *inquiry, const struct frame_ste
 	struct why *why = inquiry->why;
 	size_t outer_steps = why->steps.count;
 
+	/* A caller may have widened it. */
+	inner.result.size = MIN(result.size, sizeof(int));
 	vec_last(&why->steps)->call = call->callee ? call->callee->name : NULL;
 	if (call->callee && !can_be_followed(inquiry->catalog, call->callee))
 		return CPU_NO_REGISTER;
@@ -106,7 +108,7 @@ static enum cpu_register descend(struct inquiry *inquiry, const struct frame_ste
 	}
 	why->note = NULL;
 	explain_span(&inner, call->inside);
-	if (why->steps.count == outer_steps && inquiry->path->source == SOURCE_LBR)
+	if (why->steps.count == outer_steps && inquiry->path->source == SOURCE_LBR && !inner.frame.last.from_entry)
 		why->follow = vec_last(&why->steps)->call;
 	return inner.returned_argument;
 }
@@ -144,7 +146,7 @@ static void explain_condition(struct inquiry *inquiry, int32_t index)
 	else
 		answer.place = place_of_condition(inquiry->catalog, comparison, step->instruction.address);
 	vec_push(&inquiry->why->steps, answer);
-	if (flags->left.merged)
+	if (merges_conditions(inquiry->catalog, &inquiry->frame, index, &answer.place))
 		doubt(inquiry->why, NOTE_MERGED);
 	else if (!answer.is_jump && inquiry->why->certain)
 		inquiry->why->note = NOTE_BRANCHLESS;
@@ -184,10 +186,12 @@ static bool explain_by_branch(struct inquiry *inquiry, const struct value *value
 		}
 		if (prospect == PROSPECT_UNKNOWN)
 			doubt(inquiry->why, "the other side of this branch could not be followed to its end");
-		if (prospect != PROSPECT_SAME) {
-			explain_condition(inquiry, index);
-			return true;
-		}
+		if (prospect == PROSPECT_SAME)
+			continue;
+		if (has_patched_condition(inquiry->catalog, &inquiry->frame, index, value->step))
+			doubt(inquiry->why, "a static key or CPU feature after this branch may have decided instead");
+		explain_condition(inquiry, index);
+		return true;
 	}
 	return false;
 }

@@ -131,10 +131,9 @@ static struct value combine(struct value target, struct value source, bool has_s
 		return alter(target, step);
 	if (target.known)
 		return alter(source, step);
-	if (target.origin != ORIGIN_FLAGS && source.origin != ORIGIN_FLAGS)
+	if (target.origin != ORIGIN_FLAGS || source.origin != ORIGIN_FLAGS)
 		return made(ORIGIN_COMPUTED, step);
-	target = alter(target.origin == ORIGIN_FLAGS ? target : source, step);
-	target.merged = true;
+	target.altered = target.merged = true;
 	return target;
 }
 
@@ -182,6 +181,7 @@ static struct value evaluate(const struct machine *machine, const struct effects
 		return add(machine->registers[from->base], from->number, step);
 	case OPERATION_ADD:
 		return add(target, from->number, step);
+	case OPERATION_OR:
 	case OPERATION_COMBINE:
 		return combine(target, source, from->kind != OPERAND_OTHER, step);
 	case OPERATION_SELECT:

@@ -46,8 +46,9 @@ enum operation {
 	OPERATION_MOVE_SIGNED, /* target = source, extended with its sign */
 	OPERATION_ADDRESS,     /* target = the address of source */
 	OPERATION_ADD,	       /* target += source, an immediate */
-	OPERATION_COMBINE,     /* target = some function of target and source */
-	OPERATION_REPLACE,     /* target = something else */
+	OPERATION_OR,
+	OPERATION_COMBINE, /* target = some function of target and source */
+	OPERATION_REPLACE, /* target = something else */
 	OPERATION_EXCHANGE,
 	OPERATION_PUSH, /* of target */
 	OPERATION_POP,
