@@ -37,11 +37,11 @@ static void link_items(item_vec *items)
 
 static size_t count_turns(const struct item *items, size_t count, size_t period)
 {
-	size_t end = period;
+	size_t turns = 1;
 
-	while (end < count && items[end].key == items[end - period].key)
-		end++;
-	return end / period;
+	for (size_t i = period; i < count && items[i].key == items[i - period].key; i++)
+		turns += i + 1 == (turns + 1) * period;
+	return turns;
 }
 
 /* Of the shortest cycle that starts at the first item; 0 if there is none. */

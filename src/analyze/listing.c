@@ -172,14 +172,15 @@ static void add_pick(struct lister *lister, struct pick pick, bool is_needed)
 }
 
 /*
- * Code of a later line before a condition is either a loop's body or work done ahead for a line that may never be
- * reached, such as the value of `return 0`. It is the latter where both the source and the jump go forward.
+ * Code of a later line before a condition or call is either a loop's body or work done ahead for a line that may never
+ * be reached, such as the value of `return 0`. It is the latter where both the source and the code go forward.
  */
 static bool goes_forward(const struct call *call, const struct pick *last)
 {
-	const struct instruction *jump = &last->executed->instruction;
+	const struct instruction *branch = &last->executed->instruction;
+	bool is_call = branch->flow == FLOW_REL_CALL || branch->flow == FLOW_IND_CALL;
 
-	return jump->flow == FLOW_JCC && jump->target > jump->address &&
+	return (is_call || (branch->flow == FLOW_JCC && branch->target > branch->address)) &&
 	       (!call->decided || compare_spots(call->decided, last->spot) < 0);
 }
 
@@ -265,26 +266,22 @@ static void enter_frame(struct lister *lister, const struct pick *pick, size_t i
 	lister->gap_pending = false;
 }
 
-static void add_mark(struct listing *listing, struct mark mark)
-{
-	vec_push(&listing->marks, mark);
-	vec_last(&listing->lines)->mark_count++;
-}
-
 static void add_marks(struct lister *lister, const struct executed *executed)
 {
 	const struct executed *next = executed == vec_last(lister->instructions) ? NULL : executed + 1;
 	uint64_t address = executed->instruction.address;
 
 	if (executed->instruction.flow == FLOW_JCC)
-		add_mark(&lister->listing, (struct mark){ executed->taken ? MARK_TAKEN : MARK_NOT_TAKEN, address, 0 });
+		vec_push(&lister->listing.marks,
+			 (struct mark){ executed->taken ? MARK_TAKEN : MARK_NOT_TAKEN, address, 0 });
 	if (executed_leaves_function(lister->catalog, executed) &&
 	    (executed->taken->opaque || !next || next->after_gap))
-		add_mark(&lister->listing, (struct mark){ MARK_CALL, address, executed->taken->to });
+		vec_push(&lister->listing.marks, (struct mark){ MARK_CALL, address, executed->taken->to });
 }
 
 static void list_picks(struct lister *lister)
 {
+	struct listing *listing = &lister->listing;
 	int depth = lister->top_depth;
 
 	lister->gap_pending = false;
@@ -301,6 +298,9 @@ static void list_picks(struct lister *lister)
 			enter_frame(lister, pick, i, call->level + i);
 		add_marks(lister, pick->executed);
 	}
+	vec_each (line, &listing->lines)
+		line->mark_count = (line == vec_last(&listing->lines) ? listing->marks.count : line[1].first_mark) -
+				   line->first_mark;
 }
 
 /* The call that enters the traced function would put all of it under the headings of its caller. */

@@ -116,7 +116,7 @@ static void put_row(struct asm_page *view, const struct fold_row *at, const stru
 
 	if (executed->after_gap)
 		page_put_gap(page, at, level);
-	if (place->symbol != view->symbol || executed->depth != view->depth) {
+	if (!view->symbol || place->symbol != view->symbol || executed->depth != view->depth) {
 		put_heading(view, at, column, place->symbol);
 		view->line.file = NULL;
 	}

@@ -8,7 +8,7 @@ from harness import ROOT, oracle
 from harness.guest import LBR_32
 
 MPROTECT = "-k do_mprotect_pkey --comm step-mprotect"
-SOURCES = ["lbr"]
+SOURCES = ["lbr", "soft"]
 
 
 @pytest.fixture(scope="module")

@@ -36,7 +36,7 @@ struct hop {
 static inline void toy_assemble(uint8_t *code, const struct hop *hop)
 {
 	static const struct {
-		const char *opcode;
+		char opcode[3];
 		bool direct;
 	} forms[PERF_BR_MAX] = {
 		[PERF_BR_COND] = { "\x0f\x84", true }, [PERF_BR_UNCOND] = { "\xe9", true },
