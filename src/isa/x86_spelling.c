@@ -1,6 +1,7 @@
 #include "isa/x86_spelling.h"
 
 #include <capstone/capstone.h>
+#include <string.h>
 
 /* How much of the ModRM byte belongs to the opcode, and what the rest means. */
 enum shape {
@@ -106,6 +107,15 @@ static const cs_insn *ask_capstone(const uint8_t *bytes, size_t size, uint64_t a
 	return cs_disasm_iter(*handle, &bytes, &size, &address, *scratch) && !size ? *scratch : NULL;
 }
 
+/* Next to a vector register above 15, Capstone 4 takes a plain index register for a vector. */
+static bool has_false_index(const cs_insn *decoded)
+{
+	const char *memory = strpbrk(decoded->op_str, "([");
+
+	return memory && memmem(memory, strcspn(memory, ")]"), "mm", 2) && !strstr(decoded->mnemonic, "gather") &&
+	       !strstr(decoded->mnemonic, "scatter");
+}
+
 bool x86_spell(const uint8_t *bytes, uint64_t address, const struct x86_encoding *encoding, bool intel_syntax,
 	       struct x86_spelling *spelling)
 {
@@ -122,7 +132,8 @@ bool x86_spell(const uint8_t *bytes, uint64_t address, const struct x86_encoding
 	}
 	decoded = ask_capstone(bytes, encoding->size, address, intel_syntax);
 	if (decoded)
-		*spelling = (struct x86_spelling){ decoded->mnemonic, decoded->op_str };
+		*spelling =
+			(struct x86_spelling){ decoded->mnemonic, has_false_index(decoded) ? NULL : decoded->op_str };
 	else
 		*spelling = (struct x86_spelling){ encoding->map == MAP_VEX ? "(vex)" : "(evex)", NULL };
 	/* New vector instructions keep coming, but all are laid out alike and none branches. */

@@ -211,7 +211,7 @@ struct error *user_functions_named(struct host *host, const struct request *requ
 	struct error *error = user_word_open(host, request, word, &object, &search.pattern);
 	uint64_t previous = 0;
 
-	if (error)
+	if (!object)
 		return error;
 	search.functions = user_functions(host, object);
 	for (size_t i = 0; i < search.functions.count; i++) {

@@ -56,7 +56,7 @@ static bool is_function(const GElf_Sym *symbol)
 
 static void read_table(struct reader *reader, Elf *elf, uint32_t type)
 {
-	GElf_Shdr header, unused;
+	GElf_Shdr header = { 0 }, unused;
 	Elf_Data *table = elf_getdata(next_of_type(elf, NULL, type, &header), NULL);
 	Elf_Data *versions =
 		type == SHT_DYNSYM ? elf_getdata(next_of_type(elf, NULL, SHT_GNU_versym, &unused), NULL) : NULL;

@@ -28,3 +28,6 @@ endforeach
 # It needs a real kernel, so a guest test runs it.
 executable('host_guest_test', 'host_guest_test.c', dependencies: [core_dependency, cmocka],
            c_args: '-Wno-unused-parameter')
+
+# Host and guest tests compare what it prints with objdump.
+executable('boundaries', 'boundaries.c', dependencies: core_dependency)
