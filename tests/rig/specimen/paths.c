@@ -6,7 +6,8 @@
 #include <linux/module.h>
 #include <linux/sched.h>
 #include <linux/spinlock.h>
-#include <linux/uaccess.h>
+
+#include <asm/asm.h>
 
 #include "specimen.h"
 
@@ -112,9 +113,10 @@ static intact long path_label(long value)
 static intact long path_fixup(long bad)
 {
 	const void *address = bad ? UNMAPPED : &effect;
-	long value;
 
-	__get_kernel_nofault(&value, address, long, fault);
+	/* clang-format off */
+	asm goto("1: testb $1, (%0)\n" _ASM_EXTABLE(1b, %l[fault]) : : "r"(address) : "cc" : fault);
+	/* clang-format on */
 	return 0;
 fault:
 	WRITE_ONCE(effect, 1);
