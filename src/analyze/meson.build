@@ -3,6 +3,7 @@ sources += files(
   'findings.c',
   'fold.c',
   'listing.c',
+  'path.c',
   'replay.c',
   'snapshot.c',
   'snapshot_code.c',

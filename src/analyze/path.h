@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "event/branch.h"
+#include "event/catalog.h"
 
 enum prediction {
 	PREDICTION_UNKNOWN,
@@ -31,6 +31,9 @@ struct path {
 	const char *flaw;	     /* why it is not complete, for people: "the window starts inside the call" */
 	vec(struct branch) branches; /* oldest first */
 };
+
+/* Puts the call into the function before a path that has a `start`, if the return address shows a direct one. */
+void path_add_call_in(struct catalog *catalog, struct path *path, uint64_t returns_to);
 
 static inline void path_free(struct path *path)
 {

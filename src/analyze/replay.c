@@ -4,10 +4,8 @@
 #include <string.h>
 
 #include "isa/branch.h"
-#include "isa/instruction.h"
 
 #define CALL_DEPTH_MAX 512
-#define DIRECT_CALL_SIZE 5
 
 /* Per hit. The items of a call are its own hits and the entries of the probed calls inside it, in order. */
 struct link {
@@ -278,24 +276,6 @@ static void walk_call(struct replay *replay, size_t entry, uint64_t returns_to, 
 	}
 }
 
-/* The return address shows the call into the function only if that call was direct. */
-static void add_call_in(struct replay *replay, uint64_t start, uint64_t returns_to)
-{
-	uint64_t address = returns_to - DIRECT_CALL_SIZE;
-	const struct symbol *caller = returns_to ? catalog_symbol(replay->catalog, address) : NULL;
-	const uint8_t *code = caller ? catalog_code(replay->catalog, caller) : NULL;
-	struct instruction call;
-
-	replay->path->start = start;
-	if (!code ||
-	    !instruction_decode(code + (address - caller->start), caller->start + caller->size - address, address,
-				&call) ||
-	    call.flow != FLOW_REL_CALL || call.target != start)
-		return;
-	replay->path->start = 0;
-	vec_push(&replay->path->branches, { .from = address, .to = start, .kind = BRANCH_REL_CALL, .depth = -1 });
-}
-
 static void keep_newest(struct path *path, size_t count)
 {
 	if (path->branches.count <= count)
@@ -347,8 +327,8 @@ void path_from_hits(struct catalog *catalog, const struct event *event, struct p
 
 		returns_to = caller && caller->kind != SYMBOL_TRAMPOLINE ? returns_to : 0;
 		link_hits(&replay);
-		if (!event->hits.resumed_at)
-			add_call_in(&replay, event->probe->address, returns_to);
+		path->start = event->hits.resumed_at ? 0 : event->probe->address;
+		path_add_call_in(catalog, path, returns_to);
 		walk_call(&replay, 0, returns_to, 0, 0);
 	} else {
 		mark_gap(&replay, event->hits.cut_short ? "the ring buffer had no room for the path"

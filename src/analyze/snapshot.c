@@ -184,4 +184,6 @@ void path_from_snapshot(struct catalog *catalog, const struct event *event, stru
 	if (path->complete && window.count && window.steps[0].depth >= 0)
 		path->start = window.function->start;
 	copy_wanted(&window, kinds, real_caller(catalog, event), path);
+	/* A hook on the entry would otherwise cost the path its first branch. */
+	path_add_call_in(catalog, path, real_caller(catalog, event));
 }

@@ -75,24 +75,32 @@ static struct error *check_targets(const struct function *function)
 	return NULL;
 }
 
+static struct error *add_if_cold(struct catalog *catalog, struct function *function, uint64_t address)
+{
+	const struct symbol *other =
+		!address || function_part_at(function, address) ? NULL : catalog_symbol(catalog, address);
+
+	return symbol_is_cold_part_of(other, function->parts[0].symbol) ? add_part(catalog, other, function) : NULL;
+}
+
 struct error *function_decode(struct catalog *catalog, const struct symbol *symbol, struct function *function)
 {
 	struct error *error;
 
 	*function = (struct function){ 0 };
 	error = add_part(catalog, symbol, function);
-	for (size_t i = 0; i < function->instructions.count && !error; i++) {
-		const struct instruction *instruction = &function->instructions.items[i];
-		const struct symbol *other;
-
-		if (!instruction->target || instruction->flow == FLOW_REL_CALL ||
-		    function_part_at(function, instruction->target))
-			continue;
-		other = catalog_symbol(catalog, instruction->target);
-		if (symbol_is_cold_part_of(other, symbol))
-			error = add_part(catalog, other, function);
-	}
+	for (size_t i = 0; i < function->instructions.count && !error; i++)
+		if (function->instructions.items[i].flow != FLOW_REL_CALL)
+			error = add_if_cold(catalog, function, function->instructions.items[i].target);
 	return error ?: check_targets(function);
+}
+
+struct error *function_add_cold_part(struct catalog *catalog, struct function *function, uint64_t address)
+{
+	size_t parts = function->part_count;
+	struct error *error = add_if_cold(catalog, function, address);
+
+	return error || function->part_count == parts ? error : check_targets(function);
 }
 
 void function_free(struct function *function)

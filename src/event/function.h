@@ -24,6 +24,8 @@ struct function {
  */
 must_check struct error *function_decode(struct catalog *catalog, const struct symbol *symbol,
 					 struct function *function);
+/* For a way into a cold part that no instruction shows. Does nothing if `address` is in none, or in a known one. */
+must_check struct error *function_add_cold_part(struct catalog *catalog, struct function *function, uint64_t address);
 /* The position of the instruction that starts at an address, or SIZE_MAX. */
 size_t function_find(const struct function *function, uint64_t address);
 /* The part that holds an address, or NULL. */

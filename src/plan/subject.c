@@ -188,8 +188,12 @@ struct error *subject_build(struct subject *subject, struct catalog *catalog, co
 			    struct probe_limits limits, struct arena *arena)
 {
 	struct builder builder = { .subject = subject, .catalog = catalog, .limits = limits };
-	struct error *error =
-		function_decode(catalog, subject->symbol, &builder.function) ?: build(&builder, detours, arena);
+	struct error *error = function_decode(catalog, subject->symbol, &builder.function);
+
+	for (size_t i = 0; detours && i < detours->count && !error; i++)
+		if (detours->items[i].from - subject->symbol->start < subject->symbol->size)
+			error = function_add_cold_part(catalog, &builder.function, detours->items[i].to);
+	error = error ?: build(&builder, detours, arena);
 
 	function_free(&builder.function);
 	return error;
