@@ -130,6 +130,22 @@ static void add_detour(const struct builder *builder, const struct detour *detou
 	node->next = node_at(builder, node->address + node->size);
 }
 
+/*
+ * To place a probe, the kernel decodes the whole symbol. For a module's last one that includes the zeros up to the end
+ * of the page, two at a time, and an odd one out makes it read the next page and oops.
+ */
+static void avoid_unsafe_part(const struct builder *builder, const struct function_part *part)
+{
+	const struct symbol *symbol = part->symbol;
+	const struct instruction *last = &builder->function.instructions.items[part->first + part->count - 1];
+	uint64_t end = last->address + last->size;
+
+	if (!part->count || !symbol->module || end == symbol->start + symbol->size || end % 2 == 0)
+		return;
+	for (size_t index = part->first; index < part->first + part->count; index++)
+		builder->subject->sites[index].possible = WATCH_NONE;
+}
+
 static struct error *mark_reachable(struct subject *subject)
 {
 	const struct graph *graph = &subject->graph;
@@ -177,6 +193,8 @@ static struct error *build(struct builder *builder, const detour_vec *detours, s
 	subject->sites = arena_alloc(arena, graph->count * sizeof(*subject->sites));
 	for (size_t index = 0; index < graph->count; index++)
 		describe(builder, index);
+	for (size_t part = 0; part < builder->function.part_count; part++)
+		avoid_unsafe_part(builder, &builder->function.parts[part]);
 	subject->flow_is_known = detours;
 	if (detours)
 		vec_each (detour, detours)

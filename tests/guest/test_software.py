@@ -12,11 +12,11 @@ LONG_LOOP = 200_000
 KEPT_AT_LEAST = 4096
 
 TARGETS = [f"path_{name}" for name in
-           "loop switch cold tail label fixup recurse interrupted sleeper indirect wrapper".split()]
+           "loop switch cold last tail label fixup recurse interrupted sleeper indirect wrapper".split()]
 # path_wrapper has no condition of its own, so its callee is followed.
 PROBED = {*TARGETS, "path_middle"}
 CALLS = f"""
-    specimen_path loop:{{0,1,3,5000}} switch:{{0..6}} cold:{{0..2}} tail:{{0,1}} fixup:{{0,1}} recurse:3
+    specimen_path loop:{{0,1,3,5000}} switch:{{0..6}} cold:{{0..2}} last:{{0..2}} tail:{{0,1}} fixup:{{0,1}} recurse:3
     specimen_path handler:0 interrupted:1 sleeper:0 indirect:{{0,1,2,7}} wrapper:{{0,2}} outer:{{0,7}} locked:1
     specimen_path label:0; echo 1 >{LABEL}; specimen_path label:0; echo 0 >{LABEL}; specimen_path label:0"""
 
@@ -78,6 +78,12 @@ def test_the_specimens_are_as_awkward_as_their_names(log):
 @pytest.mark.parametrize("name", "switch cold tail label recurse indirect wrapper".split())
 def test_paths_are_those_of_the_oracle(trace, log, name):
     assert_whole(trace.events_of(f"path_{name}"), true_paths(log, f"path_{name}", PROBED))
+
+
+def test_the_last_function_of_a_module_is_probed_only_where_that_is_safe(trace, log):
+    for event, truth in zip(trace.events_of("path_last"), true_paths(log, "path_last", PROBED), strict=True):
+        assert set(oracle.reported_software_path(event)) <= set(truth)
+        assert event["branches"]["complete"] == (oracle.reported_software_path(event) == truth)
 
 
 def test_loops_of_up_to_5000_turns_are_whole(trace, log):

@@ -71,6 +71,16 @@ static intact long path_cold(long rare)
 	return READ_ONCE(effect);
 }
 
+/* Its cold part ends the module's text, where a probe can make the kernel decode past the last page. */
+static intact long path_last(long rare)
+{
+	if (rare) {
+		complain();
+		branch_on(rare > 1);
+	}
+	return READ_ONCE(effect);
+}
+
 static intact long path_inner(long value)
 {
 	branch_on(value & 4);
@@ -226,6 +236,8 @@ static int call_path(const char *text, const struct kernel_param *param)
 		path_switch(argument);
 	else if (!strcmp(name, "cold"))
 		path_cold(argument);
+	else if (!strcmp(name, "last"))
+		path_last(argument);
 	else if (!strcmp(name, "outer"))
 		path_outer(argument);
 	else if (!strcmp(name, "wrapper"))
