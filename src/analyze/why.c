@@ -168,8 +168,8 @@ static enum prospect other_side(struct inquiry *inquiry, int32_t index, const st
 	if (machine_outcome(&machine, condition) == (step->taken ? OUTCOME_TRUE : OUTCOME_FALSE))
 		return PROSPECT_SAME;
 	machine_branch(&machine, condition, !step->taken);
-	return explore(inquiry->catalog, inquiry->frame.function,
-		       step->taken ? jump->address + jump->size : jump->target, &machine, inquiry->result);
+	return explore_side(inquiry->catalog, inquiry->frame.function,
+			    step->taken ? jump->address + jump->size : jump->target, &machine, inquiry->result);
 }
 
 /* Answers with the last branch that could have led to another result than `value`, if there is one. */

@@ -114,8 +114,8 @@ static enum prospect follow(struct search *search, struct way *way)
 	return PROSPECT_SAME;
 }
 
-enum prospect explore(struct catalog *catalog, const struct symbol *function, uint64_t address,
-		      const struct machine *machine, struct result result)
+enum prospect explore_side(struct catalog *catalog, const struct symbol *function, uint64_t address,
+			   const struct machine *machine, struct result result)
 {
 	struct search search = { .catalog = catalog, .function = function, .result = result };
 	enum prospect prospect = PROSPECT_SAME;

@@ -17,8 +17,8 @@ enum prospect {
 };
 
 /* What `function` could have returned, had it gone on at `address` in the state of `machine`. */
-enum prospect explore(struct catalog *catalog, const struct symbol *function, uint64_t address,
-		      const struct machine *machine, struct result result);
+enum prospect explore_side(struct catalog *catalog, const struct symbol *function, uint64_t address,
+			   const struct machine *machine, struct result result);
 
 static inline bool value_is_result(const struct value *value, struct result result)
 {

@@ -52,7 +52,7 @@ struct place place_of_condition(struct catalog *catalog, uint64_t address, uint6
 	if (!comparison || reads_as_condition(own.source.text))
 		return own;
 	compared = place_of_statement(catalog, comparison);
-	return !own.source.line || reads_as_condition(compared.source.text) ? compared : own;
+	return (!own.source.line && compared.source.line) || reads_as_condition(compared.source.text) ? compared : own;
 }
 
 static bool same_column(struct catalog *catalog, uint64_t first, uint64_t second)

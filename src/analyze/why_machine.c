@@ -35,7 +35,7 @@ void machine_start(struct machine *machine, bool from_entry)
 	machine->lowest_shared = INT64_MIN;
 }
 
-static bool stack_offset(const struct machine *machine, const struct operand *operand, int64_t *offset)
+static bool stack_offset(const struct machine *machine, const struct effect_operand *operand, int64_t *offset)
 {
 	if (operand->kind != OPERAND_MEMORY || operand->base == CPU_NO_REGISTER ||
 	    !machine->registers[operand->base].on_stack)
@@ -46,10 +46,13 @@ static bool stack_offset(const struct machine *machine, const struct operand *op
 
 static struct value load(const struct machine *machine, int64_t offset, unsigned int size, int32_t step)
 {
+	struct value unseen = made(machine->from_entry ? ORIGIN_MEMORY : ORIGIN_EARLIER, step);
+
 	for (const struct slot *slot = machine->slots; slot < machine->slots + machine->slot_count; slot++)
 		if (slot->offset == offset && slot->size >= size)
 			return slot->value;
-	return made(machine->from_entry ? ORIGIN_MEMORY : ORIGIN_EARLIER, step);
+	unseen.number = offset;
+	return unseen;
 }
 
 /* When there is no room, the oldest slot is forgotten. */
@@ -67,7 +70,7 @@ static void store(struct machine *machine, struct slot new)
 	machine->slot_count = kept + 1;
 }
 
-struct value machine_read(const struct machine *machine, const struct operand *operand, int32_t step)
+struct value machine_read(const struct machine *machine, const struct effect_operand *operand, int32_t step)
 {
 	struct value value = made(operand->kind == OPERAND_MEMORY ? ORIGIN_MEMORY : ORIGIN_COMPUTED, step);
 	int64_t offset;
@@ -92,7 +95,7 @@ static void share(struct machine *machine, const struct value *value)
 		machine->lowest_shared = MIN(machine->lowest_shared, (int64_t)value->number);
 }
 
-static void write_to(struct machine *machine, const struct operand *operand, struct value value)
+static void write_to(struct machine *machine, const struct effect_operand *operand, struct value value)
 {
 	int64_t offset;
 
@@ -155,7 +158,8 @@ static void move_stack(struct machine *machine, const struct effects *effects, s
 	} else if (effects->operation == OPERATION_POP) {
 		write_to(machine, &effects->target, pop(machine, step));
 	} else {
-		write_to(machine, &(struct operand){ OPERAND_REGISTER, CPU_SP, WORD, 0 }, machine->registers[CPU_BP]);
+		write_to(machine, &(struct effect_operand){ OPERAND_REGISTER, CPU_SP, WORD, 0 },
+			 machine->registers[CPU_BP]);
 		machine->registers[CPU_BP] = pop(machine, step);
 	}
 }
@@ -164,7 +168,7 @@ static void move_stack(struct machine *machine, const struct effects *effects, s
 static struct value evaluate(const struct machine *machine, const struct effects *effects, struct value target,
 			     struct value source, int32_t step)
 {
-	const struct operand *from = &effects->source;
+	const struct effect_operand *from = &effects->source;
 	enum outcome outcome;
 
 	switch (effects->operation) {
@@ -284,6 +288,9 @@ static void tell_copies(struct machine *machine, struct value value, uint64_t nu
 
 void machine_assume(struct machine *machine, const struct value *value, uint64_t number)
 {
+	/* It may still be in the slot from which a later step loads it. */
+	if (value->origin == ORIGIN_EARLIER && value->home == CPU_NO_REGISTER && !value->known)
+		store(machine, (struct slot){ value->number, *value, WORD, false });
 	tell_copies(machine, *value, number, false);
 }
 

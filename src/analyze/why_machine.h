@@ -20,7 +20,7 @@ enum origin {
 
 /* Copies and extensions of a value keep its origin, step and home. */
 struct value {
-	uint64_t number; /* if known; the offset if on_stack */
+	uint64_t number; /* if known; else the stack offset that it points to or was found at */
 	int32_t step;	 /* that made it */
 	enum origin origin : 8;
 	enum cpu_register home : 8; /* where the caller or a callee left it */
@@ -69,7 +69,7 @@ void machine_branch(struct machine *machine, enum condition condition, bool take
 /* Makes every copy of `value` hold `number`, beyond doubt. */
 void machine_assume(struct machine *machine, const struct value *value, uint64_t number);
 
-struct value machine_read(const struct machine *machine, const struct operand *operand, int32_t step);
+struct value machine_read(const struct machine *machine, const struct effect_operand *operand, int32_t step);
 enum outcome machine_outcome(const struct machine *machine, enum condition condition);
 /* Equal for machines that know the same numbers in the same places. */
 uint64_t machine_hash(const struct machine *machine);

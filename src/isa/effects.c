@@ -56,10 +56,10 @@ static bool is_high_byte(x86_reg name)
 	return name == X86_REG_AH || name == X86_REG_BH || name == X86_REG_CH || name == X86_REG_DH;
 }
 
-static struct operand operand_at(const cs_x86 *detail, int position)
+static struct effect_operand operand_at(const cs_x86 *detail, int position)
 {
 	const cs_x86_op *given = &detail->operands[position];
-	struct operand operand = { OPERAND_OTHER, CPU_NO_REGISTER, given->size, 0 };
+	struct effect_operand operand = { OPERAND_OTHER, CPU_NO_REGISTER, given->size, 0 };
 
 	if (position >= detail->op_count)
 		return operand;
@@ -144,6 +144,8 @@ static void add_implicit(const cs_insn *decoded, const char *name, struct effect
 		clobbers |= CPU_BIT(CPU_AX);
 	if (is_among(name, " syscall "))
 		clobbers |= CPU_BIT(CPU_CX) | CPU_BIT(CPU_R11);
+	if (is_among(name, " cwd cdq cqo "))
+		clobbers = CPU_BIT(CPU_DX);
 	if (is_among(name, " xadd "))
 		clobbers |= CPU_BIT(effects->source.base);
 	if (effects->target.kind == OPERAND_OTHER && effects->operation != OPERATION_NONE &&
@@ -158,13 +160,13 @@ static void add_implicit(const cs_insn *decoded, const char *name, struct effect
 static void become_constant(struct effects *effects, int64_t number)
 {
 	effects->operation = OPERATION_MOVE;
-	effects->source = (struct operand){ OPERAND_IMMEDIATE, CPU_NO_REGISTER, effects->target.size, number };
+	effects->source = (struct effect_operand){ OPERAND_IMMEDIATE, CPU_NO_REGISTER, effects->target.size, number };
 }
 
 /* Compilers have short spellings for constants, extensions and comparisons with zero. */
 static void simplify(const char *name, struct effects *effects)
 {
-	struct operand *target = &effects->target, *source = &effects->source;
+	struct effect_operand *target = &effects->target, *source = &effects->source;
 	bool with_itself =
 		target->kind == OPERAND_REGISTER && source->kind == OPERAND_REGISTER && target->base == source->base;
 	bool with_number = source->kind == OPERAND_IMMEDIATE;
@@ -183,8 +185,8 @@ static void simplify(const char *name, struct effects *effects)
 	} else if (is_among(name, " cdqe cwde cbw ")) {
 		uint8_t size = name[1] == 'd' ? 4 : name[1] == 'w' ? 2 : 1;
 
-		*source = (struct operand){ OPERAND_REGISTER, CPU_AX, size, 0 };
-		*target = (struct operand){ OPERAND_REGISTER, CPU_AX, size * 2, 0 };
+		*source = (struct effect_operand){ OPERAND_REGISTER, CPU_AX, size, 0 };
+		*target = (struct effect_operand){ OPERAND_REGISTER, CPU_AX, size * 2, 0 };
 		effects->clobbers = 0;
 	} else if (effects->operation == OPERATION_LEAVE) {
 		effects->clobbers = 0;

@@ -33,7 +33,7 @@ enum operand_kind {
 	OPERAND_MEMORY,
 };
 
-struct operand {
+struct effect_operand {
 	enum operand_kind kind;
 	enum cpu_register base; /* of memory: CPU_NO_REGISTER unless the address is one register plus `number` */
 	uint8_t size;
@@ -78,7 +78,7 @@ enum condition {
 
 struct effects {
 	enum operation operation;
-	struct operand target, source;
+	struct effect_operand target, source;
 	enum condition condition; /* of a conditional jump or move */
 	uint16_t clobbers;	  /* CPU_BIT() of each register that it writes besides the target */
 	bool sets_flags;

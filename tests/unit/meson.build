@@ -6,6 +6,7 @@ endif
 foreach name : [
   'base',
   'debug_file',
+  'effects',
   'symbols',
   'isa',
   'lbr',
@@ -20,6 +21,7 @@ foreach name : [
   'type_convention',
   'type_library',
   'type_value',
+  'why',
 ]
   test(name, executable(name + '_test', name + '_test.c', dependencies: [core_dependency, cmocka],
                         c_args: '-Wno-unused-parameter', build_by_default: false))
