@@ -2,7 +2,7 @@
 
 #include "analyze/snapshot_code.h"
 #include "base/table.h"
-#include "base/text.h"
+#include "event/function.h"
 
 #define INSTRUCTIONS_MAX 20000
 /* Steps that never ran are numbered above those that did. */
@@ -21,21 +21,6 @@ struct search {
 	struct table seen;
 	int32_t instructions;
 };
-
-/* Other code follows a call to one of these, and must not be taken for what comes next. */
-static bool never_returns(const struct symbol *callee)
-{
-	static const char *const patterns[] = {
-		"__stack_chk_fail*", "*fortify_panic", "__fortify_fail*", "__chk_fail*",    "panic",
-		"usercopy_abort",    "do_exit",	       "make_task_dead",  "__assert_fail*", "abort",
-		"abort@*",	     "exit",	       "exit@*",	  "_exit",	    "__cxa_throw*",
-	};
-
-	for (size_t i = 0; callee && i < COUNT_OF(patterns); i++)
-		if (glob_match(patterns[i], callee->name))
-			return true;
-	return false;
-}
 
 static void add_way(struct search *search, uint64_t address, const struct machine *machine)
 {
@@ -78,7 +63,7 @@ static enum prospect follow(struct search *search, struct way *way)
 	if (site.role == CODE_RETURN_THUNK)
 		return at_return(search, &way->machine);
 	if (!same_function(symbol, search->function))
-		return never_returns(symbol) ? PROSPECT_SAME : PROSPECT_DIFFERENT;
+		return function_never_returns(symbol) ? PROSPECT_SAME : PROSPECT_DIFFERENT;
 	code = catalog_code(search->catalog, symbol);
 	for (; site.address - symbol->start < symbol->size; site.address += instruction.size) {
 		int32_t step = FIRST_STEP + search->instructions;
@@ -103,7 +88,7 @@ static enum prospect follow(struct search *search, struct way *way)
 		case FLOW_REL_CALL:
 		case FLOW_IND_CALL:
 			callee = instruction.target ? catalog_symbol(search->catalog, instruction.target) : NULL;
-			if (never_returns(callee))
+			if (function_never_returns(callee))
 				return PROSPECT_SAME;
 			machine_call(&way->machine, symbol, callee, step);
 			break;

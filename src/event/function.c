@@ -107,3 +107,31 @@ void function_free(struct function *function)
 {
 	vec_free(&function->instructions);
 }
+
+bool function_never_returns(const struct symbol *symbol)
+{
+	static const char *const names[] = {
+		"__stack_chk_fail",
+		"__fortify_panic",
+		"fortify_panic",
+		"__fortify_fail",
+		"__chk_fail",
+		"panic",
+		"usercopy_abort",
+		"do_exit",
+		"make_task_dead",
+		"__assert_fail",
+		"abort",
+		"exit",
+		"_exit",
+		"__cxa_throw",
+	};
+
+	for (size_t i = 0; symbol && i < COUNT_OF(names); i++) {
+		const char *rest = starts_with(symbol->name, names[i]) ? symbol->name + strlen(names[i]) : NULL;
+
+		if (text_equal(rest, "") || text_equal(rest, "@plt"))
+			return true;
+	}
+	return false;
+}

@@ -34,3 +34,6 @@ const uint8_t *function_bytes(const struct function *function, const struct inst
 /* By their names alone. `part` may be NULL. */
 bool symbol_is_cold_part_of(const struct symbol *part, const struct symbol *symbol);
 void function_free(struct function *function);
+
+/* Whether it is known to end the task or the system, so that the code after a call to it is unrelated. May be NULL. */
+bool function_never_returns(const struct symbol *symbol);

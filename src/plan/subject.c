@@ -21,26 +21,13 @@ static uint32_t node_at(const struct builder *builder, uint64_t address)
 	return index == SIZE_MAX ? NO_NODE : index;
 }
 
-static bool never_returns(const char *name)
-{
-	static const char *const names[] = {
-		"__stack_chk_fail", "__stack_chk_fail@plt", "__fortify_panic", "fortify_panic", "panic", "abort@plt",
-		"exit@plt",	    "__assert_fail@plt"
-	};
-
-	for (size_t i = 0; i < COUNT_OF(names); i++)
-		if (!strcmp(name, names[i]))
-			return true;
-	return false;
-}
-
 /* A direct branch to a thunk stands for the branch that the thunk makes. */
 static void see_through_thunk(const struct builder *builder, struct node *node, struct site_state *site)
 {
 	const struct symbol *callee = catalog_symbol(builder->catalog, node->target);
 	bool is_call = node_is_call(node);
 
-	if (callee && is_call && never_returns(callee->name))
+	if (is_call && function_never_returns(callee))
 		node->next = NO_NODE;
 	if (callee && !is_call && ends_with(callee->name, "_return_thunk")) {
 		node->kind = BRANCH_RETURN;
