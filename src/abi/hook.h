@@ -81,7 +81,7 @@ struct shared_state {
 	__u32 reader_asleep;
 	__u64 admitted; /* events let in under a limit */
 	__u64 logs_begun;
-	__u64 lost, missed, unmatched;
+	__u64 lost, missed, unmatched, filter_errors;
 };
 
 struct cpu_slot {

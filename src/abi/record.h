@@ -56,6 +56,9 @@ struct call_record {
 	__u8 stack_count;
 };
 
+/* The status of a value whose expression failed before there was anything to read. */
+#define CAPTURE_NOT_EVALUATED (-4096)
+
 /* Memory that was read for a field. */
 struct capture {
 	__s64 status; /* negative if it could not be read; for a string, else, its length with the NUL */

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "abi/hook.h"
@@ -66,6 +67,16 @@ static struct error *apply_pids(void *field, const char *value, struct arena *ar
 	return parse_numbers(value, parse_pid, arena, field);
 }
 
+static struct error *apply_slower_than(void *field, const char *value, struct arena *arena)
+{
+	uint64_t nanoseconds;
+	struct error *error = parse_duration(value, &nanoseconds);
+
+	if (!error)
+		vec_push((string_vec *)field, arena_printf(arena, "$duration > %" PRIu64, nanoseconds));
+	return error;
+}
+
 /* Without a value, as for --suppress-lbr, it is none. */
 static struct error *apply_source(void *field, const char *value, struct arena *arena)
 {
@@ -95,6 +106,9 @@ const struct option_spec call_options[] = {
 	{ "comm", 0, OPTION_LIST, REQUEST(comms), "GLOB", "tasks of that name", NULL },
 	{ "cgroup", 0, OPTION_TEXT, REQUEST(cgroup), "PATH", "tasks in or under that cgroup", NULL },
 	{ "errors", 0, OPTION_CUSTOM, REQUEST(errors), "[=EINVAL,...]", "calls that return an errno", apply_errors },
+	{ "filter", 0, OPTION_TEXTS, REQUEST(filters), "EXPR", "calls for which a C expression holds", NULL },
+	{ "filter-arg", 0, OPTION_TEXTS, REQUEST(filters), "EXPR", NULL, NULL },
+	{ "slower-than", 0, OPTION_CUSTOM, REQUEST(filters), "10ms", "slow calls", apply_slower_than },
 	{ "duration", 0, OPTION_DURATION, REQUEST(duration_ns), "5s", "stop after that time", NULL },
 	{ 0 },
 };
@@ -114,6 +128,7 @@ const struct option_spec branch_options[] = {
 const struct option_spec gather_options[] = {
 	{ "mode", 'm', OPTION_CHOICE, REQUEST(mode), "exit|entry|both", "when to report a call; default exit", NULL },
 	{ "limit-events", 0, OPTION_COUNT, REQUEST(event_limit), "N", "stop after N events", NULL },
+	{ "output-arg", 0, OPTION_TEXTS, REQUEST(values), "EXPR", "add the value of a C expression", NULL },
 	{ "output-stack", 0, OPTION_FLAG, REQUEST(stack), NULL, "add the kernel stack", NULL },
 	{ "vmlinux", 0, OPTION_TEXT, CHOICE(vmlinux), "FILE", "the kernel's debug symbols", NULL },
 	{ "source-dir", 0, OPTION_TEXTS, CHOICE(source_folders), "DIR", "where the source text is", NULL },

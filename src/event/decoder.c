@@ -49,8 +49,14 @@ static bool field_fits(const struct field *field, uint32_t payload_size)
 {
 	if (field->format == FORMAT_STRING && field->capture_room < 2)
 		return false;
-	if (field->format != FORMAT_BY_TYPE && field->type->size > sizeof(uint64_t))
+	if (field->format == FORMAT_IP6 || field->format == FORMAT_MAC || field->format == FORMAT_IP4) {
+		if (field->capture_room < (field->format == FORMAT_IP6 ? 16 : 6) ||
+		    field->offset != field->capture + sizeof(struct capture))
+			return false;
+	} else if (field->format != FORMAT_BY_TYPE && field->format != FORMAT_SHOWN_AS_HEX &&
+		   field->type->size > sizeof(uint64_t)) {
 		return false;
+	}
 	if (field->capture_room &&
 	    (field->capture % 8 ||
 	     (uint64_t)field->capture + sizeof(struct capture) + field->capture_room > payload_size))
@@ -213,6 +219,7 @@ static struct error *decode_summary(const struct decoder *decoder, struct cursor
 	summary.lost = cursor_varint(cursor);
 	summary.missed = cursor_varint(cursor);
 	summary.unmatched = cursor_varint(cursor);
+	summary.filter_errors = cursor_varint(cursor);
 	return cursor->failed ? NULL : decoder->events.summary(decoder->events.context, &summary);
 }
 

@@ -109,6 +109,6 @@ struct error *encode_summary(const struct record_sink *sink, const struct summar
 {
 	struct buffer body = { 0 };
 
-	put_varints(&body, summary->events, summary->lost, summary->missed, summary->unmatched);
+	put_varints(&body, summary->events, summary->lost, summary->missed, summary->unmatched, summary->filter_errors);
 	return send(sink, RECORD_SUMMARY, &body);
 }

@@ -20,9 +20,24 @@ struct event {
 	struct hit_span hits;
 };
 
+/* Declares `field`, each of those that the event has in turn. */
+#define event_each_field(field, event)                                                                                 \
+	for (const struct field *field = event_next_field(event, NULL); field; field = event_next_field(event, field))
+
+static inline const struct field *event_next_field(const struct event *event, const struct field *field)
+{
+	const struct field *end = event->probe->fields + event->probe->field_count;
+
+	for (field = field ? field + 1 : event->probe->fields; field < end; field++)
+		if (field_is_present(field, event->call->phase == PHASE_EXIT))
+			return field;
+	return NULL;
+}
+
 struct summary {
 	uint64_t events;
-	uint64_t lost;	    /* passed the filters, but found no room */
-	uint64_t missed;    /* hits that the kernel skipped */
-	uint64_t unmatched; /* entries or exits without their other half */
+	uint64_t lost;		/* passed the filters, but found no room */
+	uint64_t missed;	/* hits that the kernel skipped */
+	uint64_t unmatched;	/* entries or exits without their other half */
+	uint64_t filter_errors; /* calls dropped because a filter could not read, or divided by zero */
 };

@@ -21,6 +21,8 @@ enum mechanism {
 enum field_role {
 	FIELD_ARGUMENT,
 	FIELD_RESULT,
+	FIELD_ENTRY_VALUE, /* an expression, as it is at an entry or a hit */
+	FIELD_EXIT_VALUE,
 	FIELD_ROLE_COUNT,
 };
 
@@ -30,6 +32,11 @@ enum field_format {
 	FORMAT_STRING, /* a pointer, whose text was captured */
 	FORMAT_XDP_VERDICT,
 	FORMAT_TC_VERDICT,
+	FORMAT_SHOWN_AS_HEX, /* by hex(), so in JSON too */
+	FORMAT_IP4,
+	FORMAT_IP6,
+	FORMAT_MAC,
+	FORMAT_SYMBOL,
 	FIELD_FORMAT_COUNT,
 };
 
@@ -59,3 +66,16 @@ struct probe {
 const char *mechanism_name(enum mechanism mechanism);
 /* NULL if it returns nothing that can be shown. */
 const struct field *probe_result(const struct probe *probe);
+
+/* Whether an event of that phase has it. */
+static inline bool field_is_present(const struct field *field, bool at_exit)
+{
+	if (field->role == FIELD_RESULT || field->role == FIELD_EXIT_VALUE)
+		return at_exit;
+	return field->role != FIELD_ENTRY_VALUE || !at_exit;
+}
+
+static inline bool field_is_value(const struct field *field)
+{
+	return field->role == FIELD_ENTRY_VALUE || field->role == FIELD_EXIT_VALUE;
+}

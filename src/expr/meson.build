@@ -1,4 +1,5 @@
 sources += files(
   'constants.c',
+  'emit.c',
   'wildcard.c',
 )

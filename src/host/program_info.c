@@ -111,6 +111,7 @@ static int read_functions(int fd, uint32_t count, struct type_library *library, 
 
 		function->btf_id = records[i].type_id;
 		function->prototype = type_library_get(library, function->btf_id);
+		function->types = library;
 		function->symbol.name = btf__name_by_offset(btf, btf__type_by_id(btf, function->btf_id)->name_off);
 	}
 	return code;

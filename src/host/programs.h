@@ -12,6 +12,7 @@ struct program_function {
 	struct symbol symbol;	      /* its JITed code; the start is 0 if it is hidden or not JITed */
 	uint32_t btf_id;	      /* of its FUNC in the program's BTF; 0 without BTF */
 	const struct type *prototype; /* NULL without BTF */
+	struct type_library *types;
 };
 
 struct program {

@@ -88,6 +88,8 @@ static struct error *load_stage(struct loader *loader, const struct target *targ
 
 	recipe.settings[SET_PHASE] = stage_is_exit(stage) ? PHASE_EXIT : PHASE_ENTRY;
 	recipe.settings[SET_PAYLOAD_SIZE] = target->probe.payload_size;
+	if (loader->plan->request->mode == MODE_BOTH)
+		recipe.settings[SET_REPORT_ENTRY] = target->filters_at_exit ? ENTRY_WITH_EXIT : ENTRY_AT_ONCE;
 	/* An entry that is not reported would only push the caller's branches out of another hook's window. */
 	if (stage != STAGE_PAIRED_ENTRY || recipe.settings[SET_REPORT_ENTRY] == ENTRY_AT_ONCE)
 		recipe.settings[SET_SNAPSHOT] = target->source == SOURCE_LBR;

@@ -27,8 +27,6 @@ static void set_run_settings(struct loader *loader)
 	const struct request *request = plan->request;
 	uint64_t *settings = loader->settings;
 
-	if (request->mode == MODE_BOTH)
-		settings[SET_REPORT_ENTRY] = plan_filters_at_exit(plan) ? ENTRY_WITH_EXIT : ENTRY_AT_ONCE;
 	settings[SET_SOFTWARE] = plan->subjects.count > 0;
 	settings[SET_STACK] = request->stack;
 	settings[SET_CPU_MASK] = loader->maps.cpu_mask;

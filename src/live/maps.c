@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "host/cpus.h"
 #include "host/preemption.h"
+#include "plan/generate.h"
 
 #define RING_SIZE_DEFAULT (4U << 20)
 #define RING_SIZE_MAX (1U << 30)
@@ -51,14 +52,17 @@ static uint32_t power_of_two_from(uint64_t least)
 	return least <= 1 ? 1 : 1U << (64 - __builtin_clzll(least - 1));
 }
 
-static uint32_t largest_payload(const struct plan *plan)
+/* With the workspace of generated code. */
+static uint32_t largest_payload(struct plan *plan)
 {
 	uint32_t size = 0;
 
-	vec_each (target, &plan->targets)
-		if (!(*target)->skipped)
-			size = MAX(size, (*target)->probe.payload_size);
-	return size;
+	vec_each (target, &plan->targets) {
+		uint32_t room = (*target)->skipped ? 0 : target_record_room(plan, *target);
+
+		size = MAX(size, room);
+	}
+	return size - sizeof(struct call_record);
 }
 
 /* What can follow the payload in a record. */
@@ -107,7 +111,7 @@ static struct error *open_cpu_slots(struct maps *maps, const struct plan *plan)
 static struct error *open_ring(struct maps *maps, const struct plan *plan)
 {
 	uint64_t wanted = plan->request->buffer_size ?: RING_SIZE_DEFAULT << (largest_tail(plan) ? 1 : 0);
-	uint64_t two_records = 2 * (sizeof(struct call_record) + largest_payload(plan) + largest_tail(plan));
+	uint64_t two_records = 2 * (maps->frame_size + largest_tail(plan));
 	struct error *error;
 
 	if (wanted > RING_SIZE_MAX)
@@ -154,13 +158,14 @@ static struct error *open_software_maps(struct maps *maps, const struct plan *pl
 						     sizeof(struct site), sites, 0 });
 }
 
-struct error *maps_open(struct maps *maps, const struct plan *plan)
+struct error *maps_open(struct maps *maps, struct plan *plan)
 {
 	const struct request *request = plan->request;
-	uint32_t scratch_size = sizeof(struct scratch) + largest_payload(plan) + largest_tail(plan);
+	uint32_t payload_size = largest_payload(plan),
+		 scratch_size = sizeof(struct scratch) + payload_size + largest_tail(plan);
 	struct error *error;
 
-	*maps = (struct maps){ .frame_size = sizeof(struct frame) + largest_payload(plan) };
+	*maps = (struct maps){ .frame_size = sizeof(struct frame) + payload_size };
 	memset(maps->fds, -1, sizeof(maps->fds));
 	error = open_state(maps) ?: open_cpu_slots(maps, plan) ?: open_ring(maps, plan);
 	if (!error)

@@ -12,7 +12,7 @@ struct maps {
 };
 
 /* Close the maps after a failure too. */
-must_check struct error *maps_open(struct maps *maps, const struct plan *plan);
+must_check struct error *maps_open(struct maps *maps, struct plan *plan);
 /* Frames take megabytes, so they are made only when the first paired hook is loaded. */
 must_check struct error *maps_add_frames(struct maps *maps, const struct plan *plan);
 /* Makes what code has been generated against so far available to the next program. */

@@ -155,6 +155,7 @@ struct error *tracer_run(struct tracer *tracer)
 		.lost = state->lost,
 		.missed = state->missed + skipped,
 		.unmatched = state->unmatched + maps_count_open_frames(&tracer->loader.maps),
+		.filter_errors = state->filter_errors,
 	};
 	return error ?: encode_summary(sink, &tracer->summary) ?: sink->flush(sink->context);
 }

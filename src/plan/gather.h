@@ -2,11 +2,8 @@
 #pragma once
 
 #include "abi/record.h"
+#include "expr/emit.h"
 #include "plan/generate.h"
-
-/* Generated code keeps its two arguments here. */
-#define REG_CALL BPF_REG_6
-#define REG_CONTEXT BPF_REG_7
 
 /* The offset from REG_CALL of an offset in the payload. */
 static inline int32_t in_payload(uint32_t offset)

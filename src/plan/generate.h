@@ -21,4 +21,9 @@ static inline bool stage_is_exit(enum stage stage)
 void generate_pid_filter(const struct request *request, struct assembler *out);
 must_check struct error *generate_comm_filter(struct plan *plan, struct assembler *out);
 
-void generate_examine(const struct plan *plan, const struct target *target, enum stage stage, struct assembler *out);
+/* Returns how many bytes of a call's record, the workspace included, the code uses. */
+uint32_t generate_examine(struct plan *plan, const struct target *target, enum stage stage, struct assembler *out);
+/* The most that any of the target's hooks uses. */
+uint32_t target_record_room(struct plan *plan, const struct target *target);
+/* Adds one to the counter at that offset of the shared state. */
+void generate_count(struct assembler *out, size_t counter);

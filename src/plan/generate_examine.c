@@ -1,6 +1,7 @@
 /* What runs for each call that the task filters let through: gather, filter, then read what is to be shown. */
 #include "abi/hook.h"
 #include "plan/gather.h"
+#include "plan/values.h"
 #include "type/errno.h"
 
 /* Leaves the positive errno in r1, or jumps to `drop`. */
@@ -35,25 +36,17 @@ static void filter_errors(const struct errno_filter *errors, const struct target
 	asm_bind(out, keep);
 }
 
-/* BTF does not say which pointers are the user's, but the address does. */
 static void capture_string(const struct field *field, bool only_if_unread, struct assembler *out)
 {
-	label_id user = asm_label(out), store = asm_label(out), done = asm_label(out);
+	label_id done = asm_label(out);
 	int32_t capture = in_payload(field->capture);
 
 	if (only_if_unread) {
 		asm_load(out, 8, BPF_REG_0, REG_CALL, capture);
 		asm_jump_if_imm(out, BPF_JSGE, BPF_REG_0, 0, done);
 	}
-	asm_address(out, BPF_REG_1, REG_CALL, capture + (int32_t)sizeof(struct capture));
-	asm_constant(out, BPF_REG_2, field->capture_room);
 	asm_load(out, 8, BPF_REG_3, REG_CALL, in_payload(field->offset));
-	asm_jump_if_imm(out, BPF_JSGE, BPF_REG_3, 0, user);
-	asm_call(out, BPF_FUNC_probe_read_kernel_str);
-	asm_jump(out, store);
-	asm_bind(out, user);
-	asm_call(out, BPF_FUNC_probe_read_user_str);
-	asm_bind(out, store);
+	emit_read(out, capture + (int32_t)sizeof(struct capture), field->capture_room, true);
 	asm_store(out, 8, REG_CALL, capture, BPF_REG_0);
 	asm_bind(out, done);
 }
@@ -61,15 +54,36 @@ static void capture_string(const struct field *field, bool only_if_unread, struc
 static void capture_strings(const struct probe *probe, enum stage stage, struct assembler *out)
 {
 	for (const struct field *field = probe->fields; field < probe->fields + probe->field_count; field++) {
-		if (field->format != FORMAT_STRING || (field->role == FIELD_RESULT && !stage_is_exit(stage)))
+		if (field->format != FORMAT_STRING || field->role > FIELD_RESULT ||
+		    (field->role == FIELD_RESULT && !stage_is_exit(stage)))
 			continue;
 		/* A page that was not resident at the entry is by the exit, if the call has read the string. */
 		capture_string(field, field->role == FIELD_ARGUMENT && stage == STAGE_PAIRED_EXIT, out);
 	}
 }
 
-void generate_examine(const struct plan *plan, const struct target *target, enum stage stage, struct assembler *out)
+static void capture_values(const struct target *target, enum stage stage, struct emitter *emitter)
 {
+	for (const struct planned_value *value = target->values; value < target->values + target->value_count;
+	     value++) {
+		const struct field *field = &target->probe.fields[value->field];
+
+		if (field_is_present(field, stage_is_exit(stage)))
+			generate_value(&value->expression, field, emitter);
+	}
+}
+
+void generate_count(struct assembler *out, size_t counter)
+{
+	asm_constant(out, BPF_REG_1, (uint64_t)MARK_DATA << 32 | MAP_STATE);
+	asm_constant(out, BPF_REG_2, 1);
+	asm_raw(out, BPF_STX | BPF_ATOMIC | BPF_DW, BPF_REG_1, BPF_REG_2, (int16_t)counter, BPF_ADD);
+}
+
+uint32_t generate_examine(struct plan *plan, const struct target *target, enum stage stage, struct assembler *out)
+{
+	uint32_t end = in_payload(target->probe.payload_size);
+	struct emitter emitter = { .out = out, .constants = &plan->constants, .workspace = end, .end = end };
 	label_id drop = asm_label(out);
 
 	asm_alu(out, BPF_MOV, REG_CALL, BPF_REG_1);
@@ -80,8 +94,20 @@ void generate_examine(const struct plan *plan, const struct target *target, enum
 		filter_errors(&plan->request->errors, target, drop, out);
 	if (stage != STAGE_PAIRED_EXIT)
 		gather_arguments(target, out);
+	generate_filters(target, stage, drop, &emitter);
 	capture_strings(&target->probe, stage, out);
+	capture_values(target, stage, &emitter);
 	asm_return(out, VERDICT_KEEP);
 	asm_bind(out, drop);
 	asm_return(out, VERDICT_DROP);
+	return emitter.end;
+}
+
+uint32_t target_record_room(struct plan *plan, const struct target *target)
+{
+	cleanup(asm_free) struct assembler scrap = { 0 };
+	uint32_t at_entry = generate_examine(plan, target, STAGE_PAIRED_ENTRY, &scrap);
+	uint32_t at_exit = generate_examine(plan, target, STAGE_PAIRED_EXIT, &scrap);
+
+	return MAX(at_entry, at_exit);
 }

@@ -80,6 +80,7 @@ static void find_prototype(const struct search *search, const struct found *foun
 		target->doubt = error_to_text(error, &plan->arena);
 		return;
 	}
+	target->types = library;
 	if (strchr(found->symbol->name, '.')) {
 		target->doubt = "it is a compiler's copy, whose arguments may differ from the source";
 		return;

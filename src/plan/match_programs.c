@@ -1,6 +1,7 @@
 /* -p: loaded BPF programs and their subprograms. */
 #include "base/text.h"
 #include "host/features.h"
+#include "host/types.h"
 #include "plan/matchers.h"
 
 static void check_tail_calls(struct plan *plan, struct target *target, bool is_main)
@@ -20,6 +21,37 @@ static void check_tail_calls(struct plan *plan, struct target *target, bool is_m
 			program->name);
 }
 
+/* The kernel lists each context that programs declare, followed by what they are really given. */
+static const struct type *real_context(struct members pairs, const struct type *declared)
+{
+	for (size_t i = 0; declared->tag && i + 1 < pairs.count; i += 2)
+		if (text_equal(pairs.items[i].type->tag, declared->tag))
+			return pairs.items[i + 1].type;
+	return NULL;
+}
+
+/* The verifier rewrites a program's accesses to struct xdp_md and the like. Read as declared, they would be wrong. */
+static const struct type *with_kernel_contexts(struct plan *plan, const struct type *prototype)
+{
+	struct members declared = type_members(prototype);
+	struct member *parameters = arena_memdup(&plan->arena, declared.items, declared.count * sizeof(*parameters));
+	struct type_library *library = NULL;
+	const struct type *contexts;
+
+	error_free(kernel_types(plan->host, NULL, &library));
+	contexts = library ? type_library_find(library, "struct bpf_ctx_convert") : NULL;
+	for (size_t i = 0; contexts && i < declared.count; i++) {
+		const struct type *type = parameters[i].type;
+		const struct type *real =
+			type->kind == TYPE_POINTER ? real_context(type_members(contexts), type->target) : NULL;
+
+		if (real)
+			parameters[i].type = type_pointer_to(&plan->arena, real);
+	}
+	return type_function(&plan->arena, prototype->target, (struct members){ parameters, declared.count },
+			     prototype->is_variadic);
+}
+
 static struct target *add_function(struct plan *plan, const struct program_function *function)
 {
 	const struct program *program = function->program;
@@ -28,7 +60,8 @@ static struct target *add_function(struct plan *plan, const struct program_funct
 
 	target->program = program;
 	target->btf_id = function->btf_id;
-	target->prototype = function->prototype;
+	target->types = function->types;
+	target->prototype = function->prototype ? with_kernel_contexts(plan, function->prototype) : NULL;
 	if (!function->prototype)
 		target_skip(plan, target, "program %u was loaded without BTF, which a hook needs; compile it with -g",
 			    program->id);

@@ -14,4 +14,5 @@ sources += files(
   'plan.c',
   'software.c',
   'subject.c',
+  'values.c',
 )

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "plan/matchers.h"
+#include "plan/values.h"
 #include "type/errno.h"
 
 #define SKIPS_NAMED_MAX 5
@@ -31,10 +32,35 @@ static void require_errno_result(struct plan *plan, struct target *target)
 {
 	const struct field *result = probe_result(&target->probe);
 
+	target->filters_at_exit = true;
 	if (!result)
 		target_skip(plan, target, "it returns nothing that --errors could test");
 	else if (!type_can_hold_errno(result->type))
 		target_skip(plan, target, "it returns %s, which holds no errno for --errors", result->type->name);
+}
+
+/* A target that the conditions do not fit is skipped. If they fit none, the first complaint is the error. */
+static struct error *apply_conditions(struct plan *plan)
+{
+	struct error *first = NULL;
+
+	vec_each (each, &plan->targets) {
+		struct target *target = *each;
+		struct error *error;
+
+		if (plan->request->errors.enabled)
+			require_errno_result(plan, target);
+		error = target->skipped ? NULL : values_plan(plan, target);
+		if (!error)
+			continue;
+		target_skip(plan, target, "%.*s", (int)strcspn(error->message, "\n"), error->message);
+		first = error_first(first,
+				    plan->targets.count > 1 ? error_wrap(error, "for %s", target->probe.name) : error);
+	}
+	if (first && !plan_traced_count(plan))
+		return first;
+	error_free(first);
+	return plan_check(plan);
 }
 
 struct error *plan_match(struct plan *plan, struct host *host, const struct request *request)
@@ -58,10 +84,7 @@ struct error *plan_match(struct plan *plan, struct host *host, const struct requ
 				return error;
 		}
 	}
-	vec_each (target, &plan->targets)
-		if (request->errors.enabled)
-			require_errno_result(plan, *target);
-	return plan_check(plan);
+	return apply_conditions(plan);
 }
 
 struct error *plan_check(const struct plan *plan)
@@ -123,17 +146,12 @@ void plan_announce(const struct plan *plan)
 		log_notice(log, "showing raw registers for %zu functions whose prototype is uncertain", doubted);
 }
 
-bool plan_filters_at_exit(const struct plan *plan)
-{
-	return plan->request->errors.enabled;
-}
-
 bool target_is_paired(const struct plan *plan, const struct target *target)
 {
 	if (plan->request->mode != MODE_EXIT)
 		return plan->request->mode == MODE_BOTH;
 	/* Only a trampoline still has the arguments at the exit. */
-	return target->probe.mechanism != VIA_FENTRY || target->source == SOURCE_SOFT;
+	return target->probe.mechanism != VIA_FENTRY || target->source == SOURCE_SOFT || target->needs_entry;
 }
 
 void plan_free(struct plan *plan)

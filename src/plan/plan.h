@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "event/probe.h"
+#include "expr/expr.h"
 #include "host/programs.h"
 #include "plan/request.h"
 #include "plan/subject.h"
@@ -11,6 +12,11 @@
 /* A payload starts with the result, and the arguments follow. */
 #define RESULT_OFFSET 0
 #define ARGUMENTS_OFFSET 16
+
+struct planned_value {
+	struct expression expression;
+	size_t field;
+};
 
 struct target {
 	struct probe probe;  /* its first fields are the parameters, in order */
@@ -21,6 +27,13 @@ struct target {
 	struct argument_location *locations; /* per parameter */
 	size_t parameter_count;
 	enum result_home result_home;
+
+	struct type_library *types; /* its module's or program's own, or NULL */
+	struct expression *filters;
+	struct planned_value *values;
+	size_t filter_count, value_count;
+	bool needs_entry;     /* something is taken at the entry and used at the exit */
+	bool filters_at_exit; /* a filter has to wait for the end of the call */
 
 	const char *no_trampoline; /* why fentry cannot take it, or NULL */
 	uint32_t btf_id;
@@ -57,8 +70,6 @@ size_t plan_traced_count(const struct plan *plan);
 bool plan_uses_source(const struct plan *plan, enum branch_source source);
 /* Whether the entry is hooked to keep state for the exit. */
 bool target_is_paired(const struct plan *plan, const struct target *target);
-/* Whether a filter has to wait for the end of the call. */
-bool plan_filters_at_exit(const struct plan *plan);
 
 /* For the matchers. */
 struct target *plan_add_target(struct plan *plan, enum probe_kind kind, const char *name, uint64_t address);

@@ -28,6 +28,7 @@ struct request {
 	string_vec comms;
 	const char *cgroup;
 	struct errno_filter errors;
+	string_vec filters;
 	enum mode mode;
 	uint64_t event_limit, duration_ns; /* 0 for none */
 
@@ -37,6 +38,7 @@ struct request {
 	uint64_t depth, max_probes;
 	string_vec followed;
 	bool why;
+	string_vec values;
 	bool stack;
 	uint64_t buffer_size; /* 0 lets lbrtrace choose */
 };
@@ -48,6 +50,8 @@ static inline void request_free(struct request *request)
 	vec_free(&request->user_functions);
 	vec_free(&request->excluded);
 	vec_free(&request->followed);
+	vec_free(&request->filters);
+	vec_free(&request->values);
 	vec_free(&request->pids);
 	vec_free(&request->comms);
 	vec_free(&request->errors.codes);

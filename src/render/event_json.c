@@ -29,25 +29,34 @@ static void put_origin(struct buffer *out, const struct event *event)
 	put_json_string(out, call->comm, strnlen(call->comm, COMM_SIZE));
 }
 
-/* One past the last field that the event has: an entry has no result, which comes last. */
-static const struct field *fields_end(const struct event *event)
-{
-	const struct field *result = event->call->phase == PHASE_EXIT ? NULL : probe_result(event->probe);
-
-	return result ?: event->probe->fields + event->probe->field_count;
-}
-
-static void put_arguments(struct buffer *out, const struct event *event)
+static void put_arguments(struct buffer *out, struct catalog *catalog, const struct event *event)
 {
 	json_key(out, "args");
 	put_char(out, '{');
-	for (const struct field *field = event->probe->fields, *end = fields_end(event); field < end; field++) {
+	event_each_field (field, event) {
 		if (field->role != FIELD_ARGUMENT)
 			continue;
 		json_foreign_key(out, field->name);
-		field_put_json(out, field, event->payload);
+		field_put_json(out, catalog, field, event->payload);
 	}
 	put_char(out, '}');
+}
+
+static void put_values(struct buffer *out, struct catalog *catalog, const struct event *event)
+{
+	bool any = false;
+
+	event_each_field (field, event) {
+		if (!field_is_value(field) || !field_is_known(field, event->payload))
+			continue;
+		if (!any)
+			put_text(out, ",\"values\":{");
+		any = true;
+		json_foreign_key(out, field->name);
+		field_put_json(out, catalog, field, event->payload);
+	}
+	if (any)
+		put_char(out, '}');
 }
 
 static const char *name_of(struct printer *printer, const struct field *field, const uint8_t *payload)
@@ -65,7 +74,7 @@ static void put_result(struct printer *printer, const struct event *event)
 	if (!result || event->call->phase != PHASE_EXIT)
 		return;
 	json_key(out, "retval");
-	field_put_json(out, result, event->payload);
+	field_put_json(out, printer->catalog, result, event->payload);
 	json_string(out, "errno", errno_name(field_errno(result, event->payload)));
 	if (field_is_verdict(result))
 		json_string(out, "verdict", name_of(printer, result, event->payload));
@@ -76,7 +85,7 @@ static void put_names(struct printer *printer, const struct event *event)
 	struct buffer *out = &printer->output->buffer;
 	bool any = false;
 
-	for (const struct field *field = event->probe->fields, *end = fields_end(event); field < end; field++) {
+	event_each_field (field, event) {
 		const char *name = field_is_verdict(field) ? NULL : name_of(printer, field, event->payload);
 
 		if (!name)
@@ -95,7 +104,7 @@ static void put_fields_in_state(struct buffer *out, const struct event *event, e
 {
 	bool any = false;
 
-	for (const struct field *field = event->probe->fields, *end = fields_end(event); field < end; field++) {
+	event_each_field (field, event) {
 		if (!field->capture_room || field_state(field, event->payload) != state)
 			continue;
 		if (!any) {
@@ -116,8 +125,9 @@ static void put_event(struct printer *printer, const struct event *event, const 
 
 	json_begin(out, "event");
 	put_origin(out, event);
-	put_arguments(out, event);
+	put_arguments(out, printer->catalog, event);
 	put_result(printer, event);
+	put_values(out, printer->catalog, event);
 	put_names(printer, event);
 	put_fields_in_state(out, event, FIELD_UNREADABLE, "unreadable");
 	put_fields_in_state(out, event, FIELD_TRUNCATED, "truncated");
@@ -152,6 +162,7 @@ static void put_summary(struct printer *printer, const struct summary *summary)
 	json_number(out, "lost", summary->lost);
 	json_number(out, "missed", summary->missed);
 	json_number(out, "unmatched", summary->unmatched);
+	json_number(out, "filter_errors", summary->filter_errors);
 	json_end(out);
 }
 

@@ -108,6 +108,21 @@ static void put_result(struct printer *printer, const struct event *event)
 	put_ink(out, &printer->style, INK_PLAIN);
 }
 
+static void put_values(struct printer *printer, const struct event *event)
+{
+	struct buffer *out = &printer->output->buffer;
+
+	event_each_field (field, event) {
+		if (!field_is_value(field))
+			continue;
+		put_text(out, "  value ");
+		put_safe(out, field->name);
+		put_text(out, " = ");
+		field_put_text(out, printer->catalog, field, event->payload);
+		put_char(out, '\n');
+	}
+}
+
 static void put_event(struct printer *printer, const struct event *event, const struct findings *findings)
 {
 	struct buffer *out = &printer->output->buffer;
@@ -125,6 +140,7 @@ static void put_event(struct printer *printer, const struct event *event, const 
 		put_ink(out, &printer->style, INK_PLAIN);
 	}
 	put_char(out, '\n');
+	put_values(printer, event);
 	if (findings->has_why)
 		why_put_text(out, &printer->style, &findings->why);
 	if (findings->has_path)

@@ -1,5 +1,7 @@
 #include "render/field.h"
 
+#include <arpa/inet.h>
+
 #include "base/escape.h"
 #include "type/errno.h"
 #include "type/print.h"
@@ -36,8 +38,17 @@ static const struct capture *capture_of(const struct field *field, const uint8_t
 	return (const struct capture *)(payload + field->capture);
 }
 
+bool field_is_known(const struct field *field, const uint8_t *payload)
+{
+	int64_t status = field->capture_room ? capture_of(field, payload)->status : 0;
+
+	return field->format == FORMAT_STRING ? status != CAPTURE_NOT_EVALUATED : status >= 0;
+}
+
 enum field_state field_state(const struct field *field, const uint8_t *payload)
 {
+	if (!field_is_known(field, payload))
+		return FIELD_UNREADABLE;
 	if (field->format != FORMAT_STRING || !value_integer(field->type, payload + field->offset))
 		return FIELD_WHOLE;
 	if (capture_of(field, payload)->status <= 0)
@@ -67,6 +78,8 @@ bool field_put_name(struct buffer *out, struct catalog *catalog, const struct fi
 {
 	const char *verdict;
 
+	if (!field_is_known(field, payload) || field->format >= FORMAT_SHOWN_AS_HEX)
+		return false;
 	if (!field_is_verdict(field))
 		return value_put_name(out, field->type, payload + field->offset,
 				      &(struct code_namer){ put_code_name, catalog });
@@ -76,13 +89,45 @@ bool field_put_name(struct buffer *out, struct catalog *catalog, const struct fi
 	return verdict;
 }
 
+static void put_hex_bytes(struct buffer *out, const uint8_t *bytes, size_t size, const char *separator)
+{
+	for (size_t i = 0; i < size; i++) {
+		put_text(out, i ? separator : "");
+		put_char(out, "0123456789abcdef"[bytes[i] >> 4]);
+		put_char(out, "0123456789abcdef"[bytes[i] & 15]);
+	}
+}
+
+/* What hex(), ip4() and their like give. */
+static void put_displayed(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *bytes)
+{
+	bool is_scalar = (type_is_integer(field->type) || field->type->kind == TYPE_POINTER) && field->type->size <= 8;
+	char address[INET6_ADDRSTRLEN];
+	uint64_t number = 0;
+
+	memcpy(&number, bytes, MIN(field->type->size, sizeof(number)));
+	if (field->format == FORMAT_IP4 || field->format == FORMAT_IP6)
+		put_text(out,
+			 inet_ntop(field->format == FORMAT_IP4 ? AF_INET : AF_INET6, bytes, address, sizeof(address)));
+	else if (field->format == FORMAT_MAC)
+		put_hex_bytes(out, bytes, 6, ":");
+	else if (!is_scalar)
+		put_hex_bytes(out, bytes, field->type->size, " ");
+	else if (field->format != FORMAT_SYMBOL || !put_code_name(catalog, out, number))
+		put_hex(out, number);
+}
+
 void field_put_text(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *payload)
 {
 	size_t length;
 	const char *text = string_of(field, payload, &length);
 
-	if (text)
+	if (!field_is_known(field, payload))
+		put_char(out, '?');
+	else if (text)
 		put_quoted(out, text, length);
+	else if (field->format >= FORMAT_SHOWN_AS_HEX)
+		put_displayed(out, catalog, field, payload + field->offset);
 	else if (!field_is_verdict(field) || !field_put_name(out, catalog, field, payload))
 		value_put_text(out, field->type, payload + field->offset, field->format == FORMAT_HEX,
 			       &(struct code_namer){ put_code_name, catalog });
@@ -90,13 +135,19 @@ void field_put_text(struct buffer *out, struct catalog *catalog, const struct fi
 		put_text(out, field_state(field, payload) == FIELD_TRUNCATED ? "..." : " (unreadable)");
 }
 
-void field_put_json(struct buffer *out, const struct field *field, const uint8_t *payload)
+void field_put_json(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *payload)
 {
 	size_t length;
 	const char *text = string_of(field, payload, &length);
 
-	if (text)
+	if (text) {
 		put_json_string(out, text, length);
-	else
+	} else if (field->format >= FORMAT_SHOWN_AS_HEX) {
+		cleanup_buffer struct buffer shown = { 0 };
+
+		put_displayed(&shown, catalog, field, payload + field->offset);
+		put_json(out, buffer_text(&shown));
+	} else {
 		value_put_json(out, field->type, payload + field->offset);
+	}
 }

@@ -6,7 +6,7 @@
 #include "render/style.h"
 
 void field_put_text(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *payload);
-void field_put_json(struct buffer *out, const struct field *field, const uint8_t *payload);
+void field_put_json(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *payload);
 /* The enum constant, function or verdict that it holds; false, with nothing written, if there is none. */
 bool field_put_name(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *payload);
 
@@ -17,6 +17,8 @@ enum field_state {
 };
 
 enum field_state field_state(const struct field *field, const uint8_t *payload);
+/* False if there is nothing to show, not even the address of a string. */
+bool field_is_known(const struct field *field, const uint8_t *payload);
 /* The errno that a result holds, or 0. */
 int field_errno(const struct field *field, const uint8_t *payload);
 

@@ -40,6 +40,9 @@ static void announce_summary(const struct log *log, const struct summary *summar
 		put_format(&line, ", %" PRIu64 " missed (the kernel skipped the hook)", summary->missed);
 	if (summary->unmatched)
 		put_format(&line, ", %" PRIu64 " unmatched (only the entry or the exit was seen)", summary->unmatched);
+	if (summary->filter_errors)
+		put_format(&line, ", %" PRIu64 " dropped by a filter that could not read or divided by zero",
+			   summary->filter_errors);
 	log_notice(log, "%s", buffer_text(&line));
 }
 

@@ -1,0 +1,175 @@
+#include "plan/values.h"
+
+#include "abi/hook.h"
+#include "host/types.h"
+#include "plan/gather.h"
+
+typedef vec(struct expr_variable) variable_vec;
+
+static bool waits_for_exit(const struct expression *expression)
+{
+	return expression->needs & (NEEDS_EXIT | NEEDS_DURATION);
+}
+
+static void list_variables(struct plan *plan, const struct target *target, variable_vec *variables)
+{
+	const struct field *result = probe_result(&target->probe);
+
+	for (size_t i = 0; i < target->parameter_count; i++) {
+		const struct field *field = &target->probe.fields[i];
+
+		vec_push(variables, { field->name, field->type, in_payload(field->offset), 0 });
+	}
+	for (size_t i = 0; i < target->parameter_count; i++)
+		vec_push(variables, variables->items[i])->name = arena_printf(&plan->arena, "arg%zu", i);
+	if (result)
+		vec_push(variables, { "retval", result->type, in_payload(result->offset), NEEDS_EXIT });
+}
+
+struct error *target_compile(struct plan *plan, const struct target *target, const char *text, enum expr_use use,
+			     struct expression *expression)
+{
+	cleanup_vec variable_vec variables = { 0 };
+	struct expr_scope scope = { .types = { target->types } };
+	struct error *error = kernel_types(plan->host, NULL, &scope.types[1]);
+
+	list_variables(plan, target, &variables);
+	scope.variables = variables.items;
+	scope.variable_count = variables.count;
+	error = error ?: expr_compile(text, &scope, use, &plan->arena, expression);
+	if (error || !waits_for_exit(expression))
+		return error;
+	if (plan->request->mode == MODE_ENTRY)
+		return error_fix(error_usage("'%s' needs the end of the call, which -m entry does not see", text),
+				 "use -m exit or -m both");
+	return NULL;
+}
+
+struct field *probe_add_capture(struct plan *plan, struct probe *probe, const char *name, uint32_t size)
+{
+	struct field *fields = arena_alloc(&plan->arena, (probe->field_count + 1) * sizeof(*fields));
+	struct field *field = &fields[probe->field_count];
+
+	for (size_t i = 0; i < probe->field_count; i++)
+		fields[i] = probe->fields[i];
+	probe->fields = fields;
+	probe->field_count++;
+	*field = (struct field){ .name = name, .capture = probe->payload_size, .capture_room = MAX(size, 1) };
+	field->offset = field->capture + sizeof(struct capture);
+	probe->payload_size = field->offset + ROUND_UP(field->capture_room, 8);
+	return field;
+}
+
+struct field *probe_add_value(struct plan *plan, struct probe *probe, const struct expression *value)
+{
+	static const enum field_format formats[] = {
+		[DISPLAY_BY_TYPE] = FORMAT_BY_TYPE, [DISPLAY_HEX] = FORMAT_SHOWN_AS_HEX,
+		[DISPLAY_IP4] = FORMAT_IP4,	    [DISPLAY_IP6] = FORMAT_IP6,
+		[DISPLAY_MAC] = FORMAT_MAC,	    [DISPLAY_SYMBOL] = FORMAT_SYMBOL,
+	};
+	bool is_string = value->shape == SHAPE_STRING;
+	/* A string that fills its room counts as cut, so a limited one gets room to spare. */
+	uint32_t string_room = value->string_limit ? MIN(value->string_limit + 2, EXPR_OBJECT_MAX) : STRING_ROOM;
+	struct field *field =
+		probe_add_capture(plan, probe, value->text, is_string ? string_room : MAX(value->type->size, 8));
+
+	field->type = value->type;
+	field->format = is_string ? FORMAT_STRING : formats[value->display];
+	if (is_string) {
+		field->offset = probe->payload_size;
+		probe->payload_size += sizeof(uint64_t);
+	}
+	return field;
+}
+
+static void add_value(struct plan *plan, struct target *target, const struct expression *value, enum field_role role)
+{
+	target->values[target->value_count++] = (struct planned_value){ *value, target->probe.field_count };
+	probe_add_value(plan, &target->probe, value)->role = role;
+}
+
+static struct error *plan_filters(struct plan *plan, struct target *target)
+{
+	target->filters = arena_alloc(&plan->arena, plan->request->filters.count * sizeof(*target->filters));
+	vec_each (text, &plan->request->filters) {
+		struct expression *filter = &target->filters[target->filter_count++];
+		struct error *error = target_compile(plan, target, *text, USE_CONDITION, filter);
+
+		if (error)
+			return error_wrap(error, "--filter");
+		/* Memory is read as the call finds it, unless the filter has to wait for the result anyway. */
+		target->needs_entry |= filter->needs == NEEDS_MEMORY || filter->needs & NEEDS_DURATION;
+		target->filters_at_exit |= waits_for_exit(filter);
+	}
+	return NULL;
+}
+
+struct error *values_plan(struct plan *plan, struct target *target)
+{
+	const struct request *request = plan->request;
+	struct error *error = plan_filters(plan, target);
+
+	if (error)
+		return error;
+	target->values = arena_alloc(&plan->arena, 2 * request->values.count * sizeof(*target->values));
+	vec_each (text, &request->values) {
+		struct expression value;
+
+		error = target_compile(plan, target, *text, USE_VALUE, &value);
+		if (error)
+			return error_wrap(error, "--output-arg");
+		target->needs_entry |= value.needs & NEEDS_DURATION;
+		if (request->mode != MODE_EXIT && !waits_for_exit(&value))
+			add_value(plan, target, &value, FIELD_ENTRY_VALUE);
+		if (request->mode != MODE_ENTRY)
+			add_value(plan, target, &value, FIELD_EXIT_VALUE);
+	}
+	if (target->probe.payload_size > PAYLOAD_MAX)
+		return error_usage("the values of one event take %u bytes, and at most %d fit",
+				   target->probe.payload_size, PAYLOAD_MAX);
+	return NULL;
+}
+
+void generate_filters(const struct target *target, enum stage stage, label_id drop, struct emitter *emitter)
+{
+	struct assembler *out = emitter->out;
+	label_id keep = asm_label(out);
+
+	if (!target->filter_count)
+		return;
+	emitter->failed = asm_label(out);
+	for (const struct expression *filter = target->filters; filter < target->filters + target->filter_count;
+	     filter++) {
+		if (stage != (waits_for_exit(filter) ? STAGE_PAIRED_ENTRY : STAGE_PAIRED_EXIT))
+			emit_unless(emitter, filter->root, drop);
+	}
+	asm_jump(out, keep);
+	asm_bind(out, emitter->failed);
+	generate_count(out, offsetof(struct shared_state, filter_errors));
+	asm_jump(out, drop);
+	asm_bind(out, keep);
+}
+
+void generate_value(const struct expression *value, const struct field *field, struct emitter *emitter)
+{
+	struct assembler *out = emitter->out;
+	int32_t status = in_payload(field->capture), bytes = status + (int32_t)sizeof(struct capture);
+	label_id done = asm_label(out);
+
+	emitter->failed = asm_label(out);
+	emit_value(emitter, value->root);
+	if (value->shape != SHAPE_OBJECT)
+		asm_store(out, 8, REG_CALL, in_payload(field->offset), BPF_REG_0);
+	asm_alu(out, BPF_MOV, BPF_REG_3, BPF_REG_0);
+	if (value->shape == SHAPE_STRING)
+		emit_read(out, bytes, field->capture_room - !!value->string_limit, true);
+	else if (value->shape == SHAPE_OBJECT)
+		emit_read(out, bytes, value->type->size, false);
+	else
+		asm_constant(out, BPF_REG_0, 0);
+	asm_jump(out, done);
+	asm_bind(out, emitter->failed);
+	asm_constant(out, BPF_REG_0, (uint64_t)CAPTURE_NOT_EVALUATED);
+	asm_bind(out, done);
+	asm_store(out, 8, REG_CALL, status, BPF_REG_0);
+}

@@ -1,0 +1,20 @@
+/* --filter and --output-arg, for one target. */
+#pragma once
+
+#include "expr/emit.h"
+#include "plan/generate.h"
+
+/* Compiles an expression over the target's parameters and result. */
+must_check struct error *target_compile(struct plan *plan, const struct target *target, const char *text,
+					enum expr_use use, struct expression *expression);
+/* Compiles the request's expressions, and adds a field for each value. Fails if one does not fit the target. */
+must_check struct error *values_plan(struct plan *plan, struct target *target);
+/* Adds a field, and returns it with room for `size` bytes that are captured. */
+struct field *probe_add_capture(struct plan *plan, struct probe *probe, const char *name, uint32_t size);
+/* Adds a field that will hold the expression's value. */
+struct field *probe_add_value(struct plan *plan, struct probe *probe, const struct expression *value);
+
+/* Jumps to `drop` unless all the filters that belong to this stage hold. */
+void generate_filters(const struct target *target, enum stage stage, label_id drop, struct emitter *emitter);
+/* Fills the field, or marks it unreadable. */
+void generate_value(const struct expression *value, const struct field *field, struct emitter *emitter);
