@@ -222,11 +222,6 @@ static void branch_on_string(struct emitter *emitter, const struct expr *expr, b
 	asm_jump_if_imm(emitter->out, wanted ? BPF_JNE : BPF_JEQ, VALUE, 0, label);
 }
 
-static bool is_comparison(enum expr_op op)
-{
-	return op >= EXPR_EQUAL && op <= EXPR_GREATER_OR_EQUAL;
-}
-
 /* Jumps if the value's truth is `wanted`. */
 static void branch_on(struct emitter *emitter, const struct expr *expr, bool wanted, label_id label)
 {

@@ -53,6 +53,11 @@ enum expr_op {
 	EXPR_STRING_MATCH, /* ...matches `wildcard` */
 };
 
+static inline bool is_comparison(enum expr_op op)
+{
+	return op >= EXPR_EQUAL && op <= EXPR_GREATER_OR_EQUAL;
+}
+
 struct expr {
 	enum expr_op op;
 	const struct type *type; /* an integer, bool, enum or pointer of at most 8 bytes */

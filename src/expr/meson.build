@@ -1,5 +1,16 @@
 sources += files(
+  'compiler.c',
   'constants.c',
   'emit.c',
+  'expr.c',
+  'functions.c',
+  'lexer.c',
+  'literal.c',
+  'node.c',
+  'operand.c',
+  'operators.c',
+  'parser.c',
+  'scope.c',
+  'type_name.c',
   'wildcard.c',
 )

@@ -1,0 +1,10 @@
+/* Types as they are written in casts and after sizeof. */
+#pragma once
+
+#include "expr/compiler.h"
+
+/* Whether a type starts at the next token, which follows a parenthesis. */
+bool at_type_name(const struct compiler *compiler);
+const struct type *parse_type_name(struct compiler *compiler);
+/* char as the traced code has it: Linux makes it unsigned from 6.2 on. */
+const struct type *plain_char(const struct compiler *compiler);
