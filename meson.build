@@ -12,3 +12,4 @@ endforeach
 subdir('src')
 lbrtrace = executable('lbrtrace', cli_sources, dependencies: core_dependency, install: true)
 subdir('tests/unit')
+subdir('tests/fuzz')

@@ -37,6 +37,30 @@ test_unit() {
         "$(occurrences '^(not )?ok [0-9]+ # SKIP' $log)"
 }
 
+# test_fuzz [SECONDS]: what a run finds stays in build-fuzz, and the next one goes on from there.
+test_fuzz() {
+    local seconds=${1:-10} source name corpus
+    [[ $seconds =~ ^[1-9][0-9]*$ ]] || usage_error
+    echo "== fuzzing, $seconds s for each target"
+    need build fuzz
+    CC=clang configure build-fuzz -Db_sanitize=address,undefined -Db_lundef=false -Dwerror=false -Doptimization=1 \
+        -Dc_args=-fsanitize=fuzzer-no-link
+    for source in tests/fuzz/*_fuzz.c; do
+        name=$(basename "$source" _fuzz.c)
+        corpus=build-fuzz/corpus/$name
+        mkdir -p "$corpus"
+        ninja -C build-fuzz -j "$(nproc)" --quiet "${source%.c}"
+        if UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 "build-fuzz/${source%.c}" -max_total_time="$seconds" \
+            -timeout=20 -artifact_prefix="$corpus-" "$corpus" "tests/fuzz/seeds/$name" 2>"$corpus.log"; then
+            echo "$name: $(tail -n 1 "$corpus.log")"
+            tally 0 1 0 0
+        else
+            tail -n 80 "$corpus.log"
+            tally 1 0 1 0
+        fi
+    done
+}
+
 prepare_pytest() {
     need pytest
     build
@@ -98,7 +122,7 @@ print_tally() {
 }
 
 run_tests() {
-    local parts=(lint unit host guest) part
+    local parts=(lint unit fuzz host guest) part
     if [ $# -gt 0 ]; then
         [[ " ${parts[*]} " == *" $1 "* ]] || usage_error
         parts=("$1")

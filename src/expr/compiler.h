@@ -30,6 +30,7 @@ struct compiler {
 	struct error *error;
 	unsigned int needs, nesting;
 	bool is_unevaluated;
+	const char *likely_string; /* the spot after the last "comm ==", for a hint about quotes */
 };
 
 /* `at` points into the text. */

@@ -152,6 +152,11 @@ static struct operand parse_unary(struct compiler *compiler)
 	return lower_cast(compiler, token.at, type, nested(compiler, parse_unary));
 }
 
+static bool is_text(struct operand operand)
+{
+	return operand.type->target && operand.type->target->is_char;
+}
+
 /* Takes the operators that bind tighter than `precedence`. */
 static struct operand parse_binary(struct compiler *compiler, unsigned int precedence)
 {
@@ -161,6 +166,9 @@ static struct operand parse_binary(struct compiler *compiler, unsigned int prece
 	while ((binary = binary_operator(&compiler->token)) && binary->precedence > precedence) {
 		const char *at = token_take(compiler).at;
 
+		if (is_text(left) &&
+		    (binary->op == EXPR_EQUAL || binary->op == EXPR_NOT_EQUAL || binary->op == EXPR_STRING_MATCH))
+			compiler->likely_string = compiler->token.at;
 		left = lower_binary(compiler, at, binary, left, parse_binary(compiler, binary->precedence));
 	}
 	return left;

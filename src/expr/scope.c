@@ -108,13 +108,6 @@ static void refuse_constant(struct compiler *compiler, const struct token *name,
 		      compiler_suggestion(compiler, nearest));
 }
 
-static bool follows_equality(const struct compiler *compiler, const char *at)
-{
-	while (at > compiler->text && at[-1] == ' ')
-		at--;
-	return at - compiler->text > 2 && (at[-1] == '~' || starts_with(at - 2, "==") || starts_with(at - 2, "!="));
-}
-
 static void refuse_name(struct compiler *compiler, const struct token *name)
 {
 	const struct expr_scope *scope = compiler->scope;
@@ -127,10 +120,10 @@ static void refuse_name(struct compiler *compiler, const struct token *name)
 		nearest_offer(&nearest, builtins[i].name);
 	if (text_equal(name->spelling, "retval"))
 		compiler_fail(compiler, name->at, "there is no 'retval': this target returns nothing");
+	else if (name->at == compiler->likely_string)
+		compiler_fail(compiler, name->at, "unknown name '%s'; a string needs double quotes", name->spelling);
 	else if (isupper((unsigned char)name->spelling[strspn(name->spelling, "_")]))
 		refuse_constant(compiler, name, &nearest);
-	else if (follows_equality(compiler, name->at) && !nearest.count)
-		compiler_fail(compiler, name->at, "unknown name '%s'; a string needs double quotes", name->spelling);
 	else
 		compiler_fail(compiler, name->at, "unknown name '%s'%s", name->spelling,
 			      compiler_suggestion(compiler, &nearest));

@@ -7,6 +7,7 @@ foreach name : [
   'base',
   'debug_file',
   'effects',
+  'expr',
   'symbols',
   'isa',
   'lbr',
