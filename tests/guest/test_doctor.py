@@ -15,8 +15,7 @@ def test_a_healthy_machine(guest, lbr, depth):
     found = checks(guest, lbr=lbr)
     assert [name for name in ("btf", "fentry", "kprobe", "lbr", "debug_symbols") if not found[name]["ok"]] == []
     assert depth in found["lbr"]["detail"]
-    config = next(guest.debug_directory.parents[2].glob("boot/config-*")).read_text()
-    assert found["kprobe_multi"]["ok"] == ("CONFIG_FPROBE=y" in config)
+    assert found["kprobe_multi"]["ok"] == ("CONFIG_FPROBE=y" in guest.config)
 
 
 @pytest.mark.parametrize("lbr", [NO_LBR, LBR_MUTE])

@@ -80,6 +80,10 @@ class Guest:
         return self._cache / f"usr/src/linux-source-{self.series}"
 
     @property
+    def config(self):
+        return next(self._cache.glob("boot/config-*")).read_text()
+
+    @property
     def vmlinux(self):
         return next(self.debug_directory.glob("boot/vmlinux-*"))
 
