@@ -123,7 +123,10 @@ static int load_code(const struct recipe *recipe, const instruction_vec *code, c
 
 static struct error *explain_refusal(const struct log *log, const struct recipe *recipe, const instruction_vec *code)
 {
-	struct error *error = error_os(errno, "the kernel refuses the BPF program");
+	struct error *error =
+		errno == E2BIG
+			? error_new("the BPF program is too complex for the kernel; use fewer wildcards or values")
+			: error_os(errno, "the kernel refuses the BPF program");
 	cleanup_free char *text = NULL;
 	cleanup_close int fd = -1;
 

@@ -183,5 +183,5 @@ def test_too_many_values(guest):
 
 def test_a_filter_too_complex_for_the_kernel_shows_no_verifier_log(guest):
     result = examine(guest, EXAMINE, [" && ".join(f's->text ~ "*{n}*"' for n in range(150))], status=1)
-    assert "lbrtrace: tracing" not in result.stderr
+    assert "too complex" in result.stderr and "lbrtrace: tracing" not in result.stderr
     assert len(result.stderr.splitlines()) < 10 and "R0" not in result.stderr, result
