@@ -3,13 +3,13 @@
 
 declare -A PACKAGES=(
     [build]="gcc libc6-dev clang llvm meson ninja-build pkg-config bpftool libbpf-dev libelf-dev libdw-dev
-             libzstd-dev liblzma-dev zlib1g-dev libcapstone-dev"
+             libzstd-dev liblzma-dev zlib1g-dev libcapstone-dev libpcap-dev"
     [triggers]="gcc libc6-dev clang make libbpf-dev"
     [lint]="clang-format clang-tidy shellcheck flake8 libcmocka-dev"
     [unit]="libcmocka-dev binutils xz-utils zstd libdebuginfod1"
     [fuzz]="libclang-rt-14-dev libcmocka-dev"
     [pytest]="python3 python3-pytest pahole binutils libc6-dbg xz-utils zstd"
-    [guest]="qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 bpftool gcc make libelf1 pahole"
+    [guest]="qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 bpftool gcc make libelf1 pahole tcpdump"
 )
 
 # bpftool and the kmod tools live here, which is not on an ordinary user's PATH.

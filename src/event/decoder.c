@@ -1,5 +1,6 @@
 #include "event/decoder.h"
 
+#include "event/packet.h"
 #include "type/codec.h"
 
 /* A varint that must be below `limit`. */
@@ -47,6 +48,8 @@ static void decode_session(struct catalog *catalog, struct cursor *cursor)
 
 static bool field_fits(const struct field *field, uint32_t payload_size)
 {
+	if (field->role == FIELD_PACKET && (uint64_t)field->offset + sizeof(struct captured_packet) > payload_size)
+		return false;
 	if (field->format == FORMAT_STRING && field->capture_room < 2)
 		return false;
 	if (field->format == FORMAT_IP6 || field->format == FORMAT_MAC || field->format == FORMAT_IP4) {

@@ -11,10 +11,15 @@ const char *mechanism_name(enum mechanism mechanism)
 	return names[mechanism];
 }
 
-const struct field *probe_result(const struct probe *probe)
+const struct field *probe_field(const struct probe *probe, enum field_role role)
 {
 	for (size_t i = probe->field_count; i--;)
-		if (probe->fields[i].role == FIELD_RESULT)
+		if (probe->fields[i].role == role)
 			return &probe->fields[i];
 	return NULL;
+}
+
+const struct field *probe_result(const struct probe *probe)
+{
+	return probe_field(probe, FIELD_RESULT);
 }

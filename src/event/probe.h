@@ -23,6 +23,7 @@ enum field_role {
 	FIELD_RESULT,
 	FIELD_ENTRY_VALUE, /* an expression, as it is at an entry or a hit */
 	FIELD_EXIT_VALUE,
+	FIELD_PACKET, /* a `struct captured_packet`, as the call found it */
 	FIELD_ROLE_COUNT,
 };
 
@@ -64,6 +65,8 @@ struct probe {
 };
 
 const char *mechanism_name(enum mechanism mechanism);
+/* The last field of that role, or NULL. */
+const struct field *probe_field(const struct probe *probe, enum field_role role);
 /* NULL if it returns nothing that can be shown. */
 const struct field *probe_result(const struct probe *probe);
 

@@ -12,5 +12,7 @@ sources += files(
   'parser.c',
   'scope.c',
   'type_name.c',
+  'pcap.c',
+  'pcap_emit.c',
   'wildcard.c',
 )

@@ -1,6 +1,7 @@
 /* What runs for each call that the task filters let through: gather, filter, then read what is to be shown. */
 #include "abi/hook.h"
 #include "plan/gather.h"
+#include "plan/packet.h"
 #include "plan/values.h"
 #include "type/errno.h"
 
@@ -95,6 +96,8 @@ uint32_t generate_examine(struct plan *plan, const struct target *target, enum s
 	if (stage != STAGE_PAIRED_EXIT)
 		gather_arguments(target, out);
 	generate_filters(target, stage, drop, &emitter);
+	if (stage != STAGE_PAIRED_EXIT)
+		generate_packet(plan, target, drop, &emitter);
 	capture_strings(&target->probe, stage, out);
 	capture_values(target, stage, &emitter);
 	asm_return(out, VERDICT_KEEP);

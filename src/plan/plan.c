@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "plan/matchers.h"
+#include "plan/packet.h"
 #include "plan/values.h"
 #include "type/errno.h"
 
@@ -42,8 +43,10 @@ static void require_errno_result(struct plan *plan, struct target *target)
 /* A target that the conditions do not fit is skipped. If they fit none, the first complaint is the error. */
 static struct error *apply_conditions(struct plan *plan)
 {
-	struct error *first = NULL;
+	struct error *first = packets_plan(plan);
 
+	if (first)
+		return first;
 	vec_each (each, &plan->targets) {
 		struct target *target = *each;
 		struct error *error;

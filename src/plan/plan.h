@@ -50,6 +50,7 @@ struct plan {
 	vec(struct subject *) subjects;
 	bool returns_by_function_graph; /* how this kernel's kprobe.multi hooks a return */
 	vec(struct target *) targets;	/* a probe's id is its position plus one */
+	struct packet_plan *packets;	/* NULL unless an option asks for packets */
 	struct buffer constants;
 	struct arena arena;
 };

@@ -28,7 +28,7 @@ struct request {
 	string_vec comms;
 	const char *cgroup;
 	struct errno_filter errors;
-	string_vec filters;
+	string_vec filters, packet_filters;
 	enum mode mode;
 	uint64_t event_limit, duration_ns; /* 0 for none */
 
@@ -39,6 +39,7 @@ struct request {
 	string_vec followed;
 	bool why;
 	string_vec values;
+	bool packet_summary;
 	bool stack;
 	uint64_t buffer_size; /* 0 lets lbrtrace choose */
 };
@@ -51,6 +52,7 @@ static inline void request_free(struct request *request)
 	vec_free(&request->excluded);
 	vec_free(&request->followed);
 	vec_free(&request->filters);
+	vec_free(&request->packet_filters);
 	vec_free(&request->values);
 	vec_free(&request->pids);
 	vec_free(&request->comms);

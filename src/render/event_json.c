@@ -1,6 +1,7 @@
 /* Events for programs: one object per line. */
 #include "render/field.h"
 #include "render/json.h"
+#include "render/packet.h"
 #include "render/path.h"
 #include "render/printer.h"
 #include "render/view.h"
@@ -128,6 +129,7 @@ static void put_event(struct printer *printer, const struct event *event, const 
 	put_arguments(out, printer->catalog, event);
 	put_result(printer, event);
 	put_values(out, printer->catalog, event);
+	packet_put_json(out, event);
 	put_names(printer, event);
 	put_fields_in_state(out, event, FIELD_UNREADABLE, "unreadable");
 	put_fields_in_state(out, event, FIELD_TRUNCATED, "truncated");

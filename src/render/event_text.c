@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "render/field.h"
+#include "render/packet.h"
 #include "render/path.h"
 #include "render/printer.h"
 #include "render/view.h"
@@ -141,6 +142,7 @@ static void put_event(struct printer *printer, const struct event *event, const 
 	}
 	put_char(out, '\n');
 	put_values(printer, event);
+	packet_put_text(out, event);
 	if (findings->has_why)
 		why_put_text(out, &printer->style, &findings->why);
 	if (findings->has_path)

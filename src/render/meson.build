@@ -3,6 +3,8 @@ sources += files(
   'event_text.c',
   'field.c',
   'listing.c',
+  'packet.c',
+  'packet_headers.c',
   'path_json.c',
   'path_rows.c',
   'path_text.c',
