@@ -123,8 +123,10 @@ static int load_code(const struct recipe *recipe, const instruction_vec *code, c
 
 static struct error *explain_refusal(const struct log *log, const struct recipe *recipe, const instruction_vec *code)
 {
+	/* The verifier says EFAULT when too many branches wait to be followed. */
+	bool is_too_complex = errno == E2BIG || errno == EFAULT;
 	struct error *error =
-		errno == E2BIG
+		is_too_complex
 			? error_new("the BPF program is too complex for the kernel; use fewer wildcards or values")
 			: error_os(errno, "the kernel refuses the BPF program");
 	cleanup_free char *text = NULL;

@@ -181,7 +181,8 @@ def test_too_many_values(guest):
     assert "8192" in refusal(guest, EXAMINE, values=[f"s[{index}]" for index in range(64)])
 
 
-def test_a_filter_too_complex_for_the_kernel_shows_no_verifier_log(guest):
-    result = examine(guest, EXAMINE, [" && ".join(f's->text ~ "*{n}*"' for n in range(150))], status=1)
+def test_many_wildcards_fit_and_too_many_show_no_verifier_log(guest):
+    assert len(examine(guest, EXAMINE, ['s->text ~ "*log*"'] * 20).events) == TURNS
+    result = examine(guest, EXAMINE, ['s->text ~ "*log*"'] * 150, status=1)
     assert "too complex" in result.stderr and "lbrtrace: tracing" not in result.stderr
     assert len(result.stderr.splitlines()) < 10 and "R0" not in result.stderr, result
