@@ -12,6 +12,8 @@
 /* What the kernel takes from tcpdump. */
 #define INSTRUCTIONS_MAX 4096
 #define SNAPSHOT_LENGTH 262144
+/* Loads from here on ask a socket about the packet. */
+#define SOCKET_METADATA 0xfffff000
 
 struct compilation {
 	char complaint[PCAP_ERRBUF_SIZE];
@@ -32,6 +34,8 @@ static const char *keep_program(const struct bpf_program *program, struct compil
 
 		if (step->code == (BPF_JMP | BPF_JA) && step->k >= program->bf_len - at - 1)
 			return "protochain needs a loop, which a filter in the kernel cannot have";
+		if (BPF_CLASS(step->code) == BPF_LD && BPF_MODE(step->code) == BPF_ABS && step->k >= SOCKET_METADATA)
+			return "inbound, outbound and ifindex are only known to a capture socket";
 		result->code[at] = (struct classic_instruction){ step->code, step->jt, step->jf, step->k };
 	}
 	result->count = program->bf_len;

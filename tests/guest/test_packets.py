@@ -216,7 +216,8 @@ def test_json_summary(burst):
 @pytest.mark.parametrize("arguments, reason", [
     ("-k ip_rcv --filter-pkt 'tcp port'", "syntax error"),
     ("-k ip_rcv --filter-pkt 'ip6 protochain 6'", "needs a loop"),
+    ("-k ip_rcv --filter-pkt inbound", "capture socket"),
     ("-k vfs_rmdir --output-pkt", "vfs_rmdir has none"),
 ])
 def test_refusals(guest, arguments, reason):
-    assert guest.trace(f"--suppress-lbr {arguments}", status=2).notices(reason)
+    assert guest.trace(f"--suppress-lbr --dry-run {arguments}", status=2).notices(reason)
