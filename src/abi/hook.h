@@ -19,7 +19,7 @@ enum setting {
 	SET_CONTEXT,
 	SET_FUNCTION, /* its address, for a trampoline */
 	SET_PHASE,
-	SET_PAYLOAD_SIZE,
+	SET_PAYLOAD_SIZE,  /* the largest */
 	SET_PAIR_BY_ORDER, /* the exit hook gets no stack pointer */
 	SET_REPORT_ENTRY,
 	SET_SNAPSHOT,
@@ -39,6 +39,8 @@ enum setting {
 enum context_kind {
 	CONTEXT_TRAMPOLINE,
 	CONTEXT_REGISTERS,
+	CONTEXT_SYSCALL,
+	CONTEXT_TRACEPOINT,
 };
 
 enum entry_report {
@@ -59,6 +61,7 @@ enum map_id {
 	MAP_CONSTANTS,
 	MAP_LOGS,
 	MAP_SITES,
+	MAP_SYSCALLS,
 	MAP_COUNT,
 };
 
@@ -66,13 +69,8 @@ enum map_id {
 enum generated {
 	GENERATED_PID_FILTER,  /* (pid, tid): nonzero to keep */
 	GENERATED_COMM_FILTER, /* (): nonzero to keep */
-	GENERATED_EXAMINE,     /* (call record, context): fills the payload and gives a verdict */
+	GENERATED_EXAMINE,     /* (call record, context): fills the payload and gives its size, or 0 to drop the call */
 	GENERATED_COUNT,
-};
-
-enum verdict {
-	VERDICT_DROP,
-	VERDICT_KEEP,
 };
 
 /* Mapped into lbrtrace. */
@@ -109,9 +107,13 @@ struct frame {
 	__u32 log_owner; /* how many frames there are up to the outermost one that logs hits, or 0 */
 
 	__u64 stack_address; /* 0 while the frame is not in use */
-	__u32 wanted, call_start;
+	__u32 payload_size;  /* 0 if the call is not wanted */
+	__u32 call_start;
 	struct call_record call;
 };
+
+/* The probe id for each number of a system call: those of 64-bit tasks, then those of 32-bit ones. */
+#define SYSCALL_TABLE_SIZE 1024
 
 #define PID_LIMIT (1 << 22)
 

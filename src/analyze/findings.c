@@ -6,8 +6,11 @@
 
 void findings_fill(struct findings *findings, struct catalog *catalog, const struct event *event)
 {
-	findings->has_path = event->call->flags & (CALL_HAS_SNAPSHOT | CALL_HAS_HITS);
-	if (event->call->flags & CALL_HAS_HITS)
+	/* System calls share their programs, so one whose function is not probed comes with hits too. */
+	bool has_hits = event->call->flags & CALL_HAS_HITS && event->probe->address;
+
+	findings->has_path = event->call->flags & CALL_HAS_SNAPSHOT || has_hits;
+	if (has_hits)
 		path_from_hits(catalog, event, &findings->path);
 	else if (findings->has_path)
 		path_from_snapshot(catalog, event, &findings->path);

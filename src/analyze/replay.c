@@ -305,11 +305,20 @@ static void keep_kinds(struct path *path, uint32_t kinds)
 	path->flaw = path->flaw ?: FLAW_FILTERED;
 }
 
-static bool starts_with_own_entry(const struct replay *replay, const struct probe *probe)
+/* A system call's log begins before its function does, so interrupts may come first. */
+static bool skip_to_own_entry(struct replay *replay, const struct probe *probe)
 {
-	const struct graph *graph = replay->span.count ? graph_of(replay, 0) : NULL;
+	struct hit_span *span = &replay->span;
 
-	return graph && graph->start == probe->address && hit_is_entry(graph, replay->span.hits);
+	for (; span->count; span->hits++, span->count--, span->resumed_at -= !!span->resumed_at) {
+		const struct graph *graph = graph_of(replay, 0);
+
+		if (graph && graph->start == probe->address && hit_is_entry(graph, span->hits))
+			return true;
+		if (probe->mechanism != VIA_SYSCALL)
+			break;
+	}
+	return false;
 }
 
 void path_from_hits(struct catalog *catalog, const struct event *event, struct path *path)
@@ -321,13 +330,13 @@ void path_from_hits(struct catalog *catalog, const struct event *event, struct p
 	path->source = SOURCE_SOFT;
 	path->flaw = NULL;
 	path->branches.count = path->start = 0;
-	if (starts_with_own_entry(&replay, event->probe)) {
-		uint64_t returns_to = event->call->caller ?: event->hits.hits[0].value;
+	if (skip_to_own_entry(&replay, event->probe)) {
+		uint64_t returns_to = event->call->caller ?: replay.span.hits[0].value;
 		const struct symbol *caller = catalog_symbol(catalog, returns_to);
 
 		returns_to = caller && caller->kind != SYMBOL_TRAMPOLINE ? returns_to : 0;
 		link_hits(&replay);
-		path->start = event->hits.resumed_at ? 0 : event->probe->address;
+		path->start = replay.span.resumed_at ? 0 : event->probe->address;
 		path_add_call_in(catalog, path, returns_to);
 		walk_call(&replay, 0, returns_to, 0, 0);
 	} else {

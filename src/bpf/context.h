@@ -6,11 +6,6 @@
 /* A function's hook site lies this close to its start. */
 #define HOOK_SITE_SPAN 16
 
-static __always_inline __u32 probe_of(void *context)
-{
-	return SETTING(SET_PROBE) ?: bpf_get_attach_cookie(context);
-}
-
 /* The verifier refuses a load through a moved context pointer, which the compiler would make to merge two loads. */
 #define saved_register(context, name)                                                                                  \
 	({                                                                                                             \
@@ -18,6 +13,35 @@ static __always_inline __u32 probe_of(void *context)
 		pin(saved_);                                                                                           \
 		saved_;                                                                                                \
 	})
+
+/* An argument of a raw tracepoint. */
+#define tracepoint_argument(context, index)                                                                            \
+	({                                                                                                             \
+		__u64 argument_ = ((__u64 *)(context))[index];                                                         \
+		pin(argument_);                                                                                        \
+		argument_;                                                                                             \
+	})
+
+static __always_inline __u32 syscall_probe(__u64 number)
+{
+	const __u32 *probes = DATA(__u32, MAP_SYSCALLS);
+	struct task_struct *task;
+
+	if (number >= SYSCALL_TABLE_SIZE / 2 || !(probes[number] | probes[number + SYSCALL_TABLE_SIZE / 2]))
+		return 0;
+	task = (void *)bpf_get_current_task();
+	return BPF_CORE_READ(task, thread_info.status) & TS_COMPAT ? probes[number + SYSCALL_TABLE_SIZE / 2]
+								   : probes[number];
+}
+
+/* 0 if the hit is none of ours. Not for the exit of a system call, by when an exec or sigreturn has changed its number.
+ */
+static __always_inline __u32 probe_of(void *context)
+{
+	if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL)
+		return syscall_probe(tracepoint_argument(context, 1));
+	return SETTING(SET_PROBE) ?: bpf_get_attach_cookie(context);
+}
 
 static __always_inline __u64 context_address(void *context)
 {
@@ -33,6 +57,8 @@ static __always_inline __u64 stack_address_of(void *context, enum phase phase)
 {
 	if (SETTING(SET_CONTEXT) == CONTEXT_REGISTERS)
 		return saved_register(context, sp) - (phase == PHASE_EXIT ? 8 : 0);
+	if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL)
+		return tracepoint_argument(context, 0);
 	return context_address(context);
 }
 
@@ -44,6 +70,8 @@ static __always_inline __u64 caller_of(void *context, enum phase phase)
 	if (SETTING(SET_CONTEXT) == CONTEXT_REGISTERS)
 		return phase == PHASE_EXIT ? saved_register(context, ip)
 					   : read_kernel_word(saved_register(context, sp));
+	if (SETTING(SET_CONTEXT) != CONTEXT_TRAMPOLINE)
+		return 0;
 	/* Above the arguments lie the result, the saved frame pointer and, if the hook site is a call, its return. */
 	return_slot = stack_address_of(context, phase) + 8 * (__u64)(bpf_get_func_arg_cnt(context) + 2);
 	address = read_kernel_word(return_slot);

@@ -85,7 +85,10 @@ static __always_inline struct frame *frame_push(__u64 task, struct frame *first,
 	return frame;
 }
 
-/* The frame of the call that is ending, which is left on top for frame_pop(); NULL if its entry was not seen. */
+/*
+ * The frame of the call that is ending, which is left on top for frame_pop(); NULL if its entry was not seen.
+ * `probe` is 0 if it is not known.
+ */
 static __always_inline struct frame *frame_match(__u64 task, struct frame *first, __u32 probe, __u64 stack_address)
 {
 	__u32 depth = first->depth;
@@ -93,7 +96,7 @@ static __always_inline struct frame *frame_match(__u64 task, struct frame *first
 	for (__u32 skipped = 0; skipped <= LOST_EXITS_MAX && skipped < depth; skipped++) {
 		struct frame *frame = frame_at(task, first, depth - 1 - skipped);
 
-		if (!frame || frame->call.probe != probe)
+		if (!frame || (probe && frame->call.probe != probe))
 			continue;
 		if (frame->stack_address != stack_address && !SETTING(SET_PAIR_BY_ORDER))
 			continue;

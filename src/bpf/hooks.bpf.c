@@ -21,8 +21,10 @@ TEMPLATE int on_single(void *context)
 	__u64 ticket = snapshot_take();
 	struct task_ids ids = current_ids();
 	struct scratch *scratch;
+	__u64 payload_size;
+	__u32 probe;
 
-	if (!process_is_traced(&ids) || !STATE->armed || !task_is_traced_now())
+	if (!process_is_traced(&ids) || !STATE->armed || !(probe = probe_of(context)) || !task_is_traced_now())
 		return 0;
 	scratch = scratch_claim();
 	if (!scratch) {
@@ -30,10 +32,11 @@ TEMPLATE int on_single(void *context)
 		return 0;
 	}
 	call_begin(&scratch->call, &ids, SETTING(SET_PHASE));
-	scratch->call.probe = probe_of(context);
-	if (GENERATED(GENERATED_EXAMINE, &scratch->call, context) == VERDICT_KEEP) {
+	scratch->call.probe = probe;
+	payload_size = GENERATED(GENERATED_EXAMINE, &scratch->call, context);
+	if (payload_size) {
 		scratch->call.time_ns = bpf_ktime_get_ns();
-		report(context, &scratch->call, ticket);
+		report(context, &scratch->call, payload_size, ticket);
 	}
 	scratch_release(scratch);
 	return 0;
@@ -41,44 +44,51 @@ TEMPLATE int on_single(void *context)
 
 TEMPLATE int on_entry(void *context)
 {
-	__u64 ticket = snapshot_take(), task;
+	__u64 ticket = snapshot_take(), task, payload_size;
 	struct task_ids ids = current_ids();
-	struct frame *first, *frame;
+	struct frame *first, *frame = NULL;
+	__u32 probe;
 
-	if (!process_is_traced(&ids) || !STATE->armed || !task_is_traced_now())
+	if (!process_is_traced(&ids) || !STATE->armed || !(probe = probe_of(context)) || !task_is_traced_now())
 		return 0;
 	task = bpf_get_current_task();
 	first = frame_make(task, 0);
-	if (!first)
+	if (first)
+		frame = frame_push(task, first, probe, stack_address_of(context, PHASE_ENTRY));
+	if (!first || !frame) {
+		/* Other exits count themselves. */
+		if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL)
+			COUNT(unmatched, 1);
 		return 0;
-	frame = frame_push(task, first, probe_of(context), stack_address_of(context, PHASE_ENTRY));
-	if (!frame)
-		return 0;
+	}
 	call_begin(&frame->call, &ids, PHASE_ENTRY);
-	frame->wanted = GENERATED(GENERATED_EXAMINE, &frame->call, context) == VERDICT_KEEP;
-	if (!frame->wanted)
+	frame->payload_size = payload_size = GENERATED(GENERATED_EXAMINE, &frame->call, context);
+	if (!payload_size)
 		return 0;
 	if (SETTING(SET_SOFTWARE))
-		frame->call_start = log_claim_entry(task, first, frame->stack_address);
+		frame->call_start = SETTING(SET_CONTEXT) == CONTEXT_SYSCALL
+					    ? log_claim_next(task, first)
+					    : log_claim_entry(task, first, frame->stack_address);
 	frame->call.time_ns = bpf_ktime_get_ns();
 	if (SETTING(SET_REPORT_ENTRY) == ENTRY_AT_ONCE)
-		report_copy(context, &frame->call, ticket);
+		report_copy(context, &frame->call, payload_size, ticket);
 	return 0;
 }
 
 static __always_inline void call_end(void *context, struct call_record *call, __u64 ticket)
 {
-	__u64 now = bpf_ktime_get_ns();
+	__u64 now = bpf_ktime_get_ns(), payload_size;
 
 	call->duration_ns = now - call->time_ns;
-	if (GENERATED(GENERATED_EXAMINE, call, context) != VERDICT_KEEP)
+	payload_size = GENERATED(GENERATED_EXAMINE, call, context);
+	if (!payload_size)
 		return;
 	if (SETTING(SET_REPORT_ENTRY) == ENTRY_WITH_EXIT)
-		report_copy(context, call, 0);
+		report_copy(context, call, payload_size, 0);
 	call->phase = PHASE_EXIT;
 	call->flags |= CALL_HAS_DURATION;
 	call->time_ns = now;
-	report_copy(context, call, ticket);
+	report_copy(context, call, payload_size, ticket);
 }
 
 TEMPLATE int on_exit(void *context)
@@ -92,13 +102,15 @@ TEMPLATE int on_exit(void *context)
 	task = bpf_get_current_task();
 	first = frame_find(task, 0);
 	if (first)
-		frame = frame_match(task, first, probe_of(context), stack_address_of(context, PHASE_EXIT));
+		frame = frame_match(task, first, SETTING(SET_CONTEXT) == CONTEXT_SYSCALL ? 0 : probe_of(context),
+				    stack_address_of(context, PHASE_EXIT));
 	if (!first || !frame) {
-		if (task_is_traced_now())
+		/* Every system call ends here, traced or not. */
+		if (SETTING(SET_CONTEXT) != CONTEXT_SYSCALL && task_is_traced_now())
 			COUNT(unmatched, 1);
 		return 0;
 	}
-	if (frame->wanted)
+	if (frame->payload_size)
 		call_end(context, &frame->call, SETTING(SET_SOFTWARE) ? frame->call_start + 1ULL : ticket);
 	frame_pop(task, first, first->depth - 1);
 	if (SETTING(SET_SOFTWARE) && !log_is_in_use(first))

@@ -28,7 +28,15 @@ struct pid {
 	struct upid numbers[1];
 } relocatable;
 
+struct thread_info {
+	__u32 status;
+} relocatable;
+
+/* In thread_info.status: the current system call is a 32-bit one. */
+#define TS_COMPAT 2
+
 struct task_struct {
+	struct thread_info thread_info;
 	int pid, tgid;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

@@ -84,6 +84,18 @@ static __always_inline __u32 log_claim_entry(__u64 task, struct frame *first, __
 	return entry;
 }
 
+/* A system call's entry hook runs before any of its probes. */
+static __always_inline __u32 log_claim_next(__u64 task, struct frame *first)
+{
+	struct path_log *log = log_is_in_use(first) ? log_find(task) : log_begin(task);
+
+	if (!log)
+		return NO_CALL_START;
+	if (!log_is_in_use(first))
+		first->log_owner = first->depth;
+	return log->chunk.first + log->chunk.count;
+}
+
 /* Appends the hits that have not been sent to a call's record, and returns their size. */
 static __always_inline __u64 hits_append(struct call_record *call, struct hits_record *end, __u32 call_start)
 {

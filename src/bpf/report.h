@@ -65,9 +65,9 @@ static __always_inline void scratch_release(struct scratch *scratch)
  * `call` is in scratch space, with its probe, phase, times, task ids, flags and payload set.
  * `ticket` finds its branches: that of its snapshot, or one more than where its hits start; 0 for none.
  */
-static __always_inline void report(void *context, struct call_record *call, __u64 ticket)
+static __always_inline void report(void *context, struct call_record *call, __u64 payload_size, __u64 ticket)
 {
-	__u64 size = sizeof(*call) + SETTING(SET_PAYLOAD_SIZE);
+	__u64 size = sizeof(*call) + payload_size;
 
 	call->type = RECORD_CALL;
 	call->cpu = bpf_get_smp_processor_id();
@@ -97,7 +97,7 @@ static __always_inline void report(void *context, struct call_record *call, __u6
 }
 
 /* Reports a call that is kept in a frame. */
-static __noinline int report_copy(void *context, const struct call_record *call, __u64 ticket)
+static __noinline int report_copy(void *context, const struct call_record *call, __u64 payload_size, __u64 ticket)
 {
 	struct scratch *scratch = scratch_claim();
 
@@ -105,8 +105,8 @@ static __noinline int report_copy(void *context, const struct call_record *call,
 		COUNT(lost, 1);
 		return 0;
 	}
-	bpf_probe_read_kernel(&scratch->call, sizeof(*call) + SETTING(SET_PAYLOAD_SIZE), call);
-	report(context, &scratch->call, ticket);
+	bpf_probe_read_kernel(&scratch->call, sizeof(*call) + payload_size, call);
+	report(context, &scratch->call, payload_size, ticket);
 	scratch_release(scratch);
 	return 0;
 }

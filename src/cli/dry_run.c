@@ -59,20 +59,22 @@ static void put_target_text(struct buffer *out, const struct target *target)
 
 void plan_put(struct buffer *out, const struct plan *plan, enum output_format format)
 {
-	size_t traced = plan_traced_count(plan);
+	size_t traced = plan_traced_count(plan), skipped = 0;
 
 	vec_each (target, &plan->targets)
-		(format == OUTPUT_JSON ? put_target_json : put_target_text)(out, *target);
+		skipped += (*target)->skipped && !(*target)->is_implied;
+	vec_each (target, &plan->targets)
+		if (!(*target)->is_implied)
+			(format == OUTPUT_JSON ? put_target_json : put_target_text)(out, *target);
 	vec_each (subject, &plan->subjects)
 		put_subject(out, *subject, format);
 	if (format == OUTPUT_TEXT) {
-		put_format(out, "%zu to trace, %zu skipped; branch source: %s\n", traced, plan->targets.count - traced,
-			   source_word(plan));
+		put_format(out, "%zu to trace, %zu skipped; branch source: %s\n", traced, skipped, source_word(plan));
 		return;
 	}
 	json_begin(out, "plan");
 	json_number(out, "probes", traced);
-	json_number(out, "skipped", plan->targets.count - traced);
+	json_number(out, "skipped", skipped);
 	json_string(out, "branch_source", source_word(plan));
 	json_end(out);
 }

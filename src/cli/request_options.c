@@ -96,6 +96,13 @@ const struct option_spec target_options[] = {
 	{ "kfunc-all-kmods", 0, OPTION_FLAG, REQUEST(all_modules), NULL, "let -k search every module", NULL },
 	{ "prog", 'p', OPTION_LIST, REQUEST(programs), "SEL[:FUNC]", "BPF programs: ID, n:NAME, t:TAG, p:PATH, pid:PID", NULL },
 	{ "uprobe", 'u', OPTION_LIST, REQUEST(user_functions), "PATH:GLOB", "functions of a program or library, for -d", NULL },
+	{ "syscall", 's', OPTION_LIST, REQUEST(syscalls), "GLOB", "system calls", NULL },
+	{ "tracepoint", 't', OPTION_LIST, REQUEST(tracepoints), "[GROUP:]GLOB", "tracepoints, with their fields", NULL },
+	{ "raw-tracepoint", 0, OPTION_LIST, REQUEST(raw_tracepoints), "GLOB", "tracepoints, with typed arguments", NULL },
+	{ "lsm", 0, OPTION_LIST, REQUEST(lsm_hooks), "GLOB", "security hooks, with their verdict", NULL },
+	{ "xdp", 0, OPTION_LIST, REQUEST(xdp_interfaces), "IFACE", "packets at that interface's XDP hook", NULL },
+	{ "tc", 0, OPTION_LIST, REQUEST(tc_interfaces), "IFACE[:ingress|egress]", "packets at its tc hooks", NULL },
+	{ "load", 0, OPTION_LIST, REQUEST(objects), "OBJECT", "load and attach a BPF object for this run", NULL },
 	{ "exclude", 0, OPTION_LIST, REQUEST(excluded), "GLOB", "leave these matches out", NULL },
 	{ 0 },
 };
@@ -132,6 +139,7 @@ const struct option_spec gather_options[] = {
 	{ "output-arg", 0, OPTION_TEXTS, REQUEST(values), "EXPR", "add the value of a C expression", NULL },
 	{ "output-pkt", 0, OPTION_FLAG, REQUEST(packet_summary), NULL, "add a summary of the packet", NULL },
 	{ "output-stack", 0, OPTION_FLAG, REQUEST(stack), NULL, "add the kernel stack", NULL },
+	{ "output-ustack", 0, OPTION_FLAG, REQUEST(user_stack), NULL, "add the user stack", NULL },
 	{ "vmlinux", 0, OPTION_TEXT, CHOICE(vmlinux), "FILE", "the kernel's debug symbols", NULL },
 	{ "source-dir", 0, OPTION_TEXTS, CHOICE(source_folders), "DIR", "where the source text is", NULL },
 	{ "disasm", 'd', OPTION_FLAG, REQUEST(disassemble), NULL, "disassemble the targets and exit", NULL },
@@ -221,7 +229,7 @@ struct error *request_finish(struct request_choice *choice, const struct invocat
 	error = error_first(error, check_source_folders(choice)) ?: check_disasm_options(choice);
 	if (error)
 		return error;
-	if (!request->kernel_functions.count && !request->programs.count && !request->user_functions.count)
+	if (!request_has_targets(request))
 		return error_fix(error_usage("there is no target to trace"),
 				 "name one, such as -k vfs_open or -p name:my_program; see 'lbrtrace --help'");
 	if (request->errors.enabled && request->mode == MODE_ENTRY)

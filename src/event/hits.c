@@ -133,7 +133,7 @@ struct hit_span hit_logs_span(struct hit_logs *logs, const struct hits_record *l
 
 	if (last->call_start == NO_CALL_START)
 		return (struct hit_span){ 0 };
-	if (start < last->count)
+	if (start <= last->count)
 		return (struct hit_span){ .hits = last->hits + start, .count = last->count - start };
 	start = log ? position_of(log, last->call_start) : NO_HIT;
 	if (start == NO_HIT)

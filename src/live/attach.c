@@ -1,30 +1,32 @@
 #include "live/attach.h"
 
-#include <bpf/bpf.h>
-#include <errno.h>
 #include <unistd.h>
 
-#include "host/types.h"
 #include "live/kprobe.h"
+#include "live/mechanism.h"
 #include "live/progress.h"
 #include "live/signals.h"
 #include "live/sites.h"
 
-/* A target's programs; -1 for a hook that it does not need. */
-struct pair {
-	struct target *target;
+static const struct attacher *const attachers[MECHANISM_COUNT] = {
+	[VIA_FENTRY] = &trampoline_attacher,
+	[VIA_KPROBE] = &kprobe_attacher,
+	[VIA_KPROBE_MULTI] = &kprobe_multi_attacher,
+	[VIA_SYSCALL] = &syscall_attacher,
+};
+
+/* -1 for a hook that is not needed. */
+struct program_pair {
 	int exit, entry;
 };
 
-typedef vec(struct pair) pair_vec;
+/* Targets that share their programs and links. */
+struct group {
+	struct program_pair programs;
+	vec(struct target *) targets;
+};
 
-static struct error *keep_link(struct hooks *hooks, int link, const char *what)
-{
-	if (link < 0)
-		return error_os(errno, "cannot attach %s", what);
-	vec_push(&hooks->links, link);
-	return NULL;
-}
+typedef vec(struct group) group_vec;
 
 static void drop_links_after(struct hooks *hooks, size_t kept)
 {
@@ -32,13 +34,16 @@ static void drop_links_after(struct hooks *hooks, size_t kept)
 		close(hooks->links.items[--hooks->links.count]);
 }
 
-static struct error *attach_housekeeping(struct hooks *hooks, enum template_id template, const char *tracepoint)
+struct error *hooks_add_housekeeping(struct hooks *hooks, enum template_id template, const char *tracepoint)
 {
 	struct recipe recipe = loader_recipe(hooks->loader, template, BPF_PROG_TYPE_RAW_TRACEPOINT);
-	int program;
-	struct error *error = loader_load(hooks->loader, &recipe, &program);
+	int program, link;
+	struct error *error =
+		loader_load(hooks->loader, &recipe, &program) ?: raw_tracepoint_link(tracepoint, program, &link);
 
-	return error ?: keep_link(hooks, bpf_raw_tracepoint_open(tracepoint, program), tracepoint);
+	if (!error)
+		vec_push(&hooks->links, link);
+	return error;
 }
 
 static struct error *provide_frames(struct hooks *hooks)
@@ -48,31 +53,20 @@ static struct error *provide_frames(struct hooks *hooks)
 	if (loader->maps.fds[MAP_FRAMES] >= 0)
 		return NULL;
 	return maps_add_frames(&loader->maps, loader->plan)
-		       ?: attach_housekeeping(hooks, TEMPLATE_TASK_FREE, "sched_process_free");
+		       ?: hooks_add_housekeeping(hooks, TEMPLATE_TASK_FREE, "sched_process_free");
 }
 
-static struct error *aim_trampoline(struct plan *plan, const struct target *target, enum stage stage,
-				    struct recipe *recipe)
+/* A program that serves several targets needs what any of them does. */
+static void add_settings(const struct plan *plan, const struct target *target, enum stage stage, uint64_t *settings)
 {
-	recipe->type = BPF_PROG_TYPE_TRACING;
-	recipe->attach_type = stage_is_exit(stage) ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY;
-	recipe->attach_btf_id = target->btf_id;
-	recipe->settings[SET_CONTEXT] = CONTEXT_TRAMPOLINE;
-	recipe->settings[SET_PROBE] = target->probe.id;
-	recipe->settings[SET_FUNCTION] = target->probe.address;
-	if (target->program)
-		return program_open(target->program, &recipe->attach_program_fd);
-	return target->probe.module ? kernel_types_fd(plan->host, target->probe.module, &recipe->attach_btf_fd) : NULL;
-}
-
-static void aim_kprobe(struct plan *plan, const struct target *target, struct recipe *recipe)
-{
-	recipe->settings[SET_CONTEXT] = CONTEXT_REGISTERS;
-	if (target->probe.mechanism != VIA_KPROBE_MULTI)
-		return;
-	recipe->attach_type = BPF_TRACE_KPROBE_MULTI;
-	/* Where kprobe.multi is built on the function graph tracer, it keeps the order itself. */
-	recipe->settings[SET_PAIR_BY_ORDER] = plan->returns_by_function_graph;
+	settings[SET_PHASE] = stage_is_exit(stage) ? PHASE_EXIT : target->is_hit ? PHASE_HIT : PHASE_ENTRY;
+	settings[SET_PAYLOAD_SIZE] = MAX(settings[SET_PAYLOAD_SIZE], target->probe.payload_size);
+	settings[SET_SOFTWARE] |= target->source == SOURCE_SOFT;
+	if (plan->request->mode == MODE_BOTH && settings[SET_REPORT_ENTRY] != ENTRY_WITH_EXIT)
+		settings[SET_REPORT_ENTRY] = target->filters_at_exit ? ENTRY_WITH_EXIT : ENTRY_AT_ONCE;
+	/* An entry that is not reported would only push the caller's branches out of another hook's window. */
+	if (stage != STAGE_PAIRED_ENTRY || settings[SET_REPORT_ENTRY] == ENTRY_AT_ONCE)
+		settings[SET_SNAPSHOT] |= target->source == SOURCE_LBR;
 }
 
 static struct error *load_stage(struct loader *loader, const struct target *target, enum stage stage, int *program)
@@ -83,149 +77,164 @@ static struct error *load_stage(struct loader *loader, const struct target *targ
 		[STAGE_PAIRED_ENTRY] = TEMPLATE_ENTRY,
 		[STAGE_PAIRED_EXIT] = TEMPLATE_EXIT,
 	};
-	struct recipe recipe = loader_recipe(loader, templates[stage], BPF_PROG_TYPE_KPROBE);
-	struct error *error = NULL;
+	const struct attacher *attacher = attachers[target->probe.mechanism];
+	struct recipe recipe = loader_recipe(loader, templates[stage], BPF_PROG_TYPE_UNSPEC);
+	struct plan *plan = loader->plan;
+	struct error *error;
 
-	recipe.settings[SET_PHASE] = stage_is_exit(stage) ? PHASE_EXIT : PHASE_ENTRY;
-	recipe.settings[SET_PAYLOAD_SIZE] = target->probe.payload_size;
-	if (loader->plan->request->mode == MODE_BOTH)
-		recipe.settings[SET_REPORT_ENTRY] = target->filters_at_exit ? ENTRY_WITH_EXIT : ENTRY_AT_ONCE;
-	/* An entry that is not reported would only push the caller's branches out of another hook's window. */
-	if (stage != STAGE_PAIRED_ENTRY || recipe.settings[SET_REPORT_ENTRY] == ENTRY_AT_ONCE)
-		recipe.settings[SET_SNAPSHOT] = target->source == SOURCE_LBR;
-	recipe.settings[SET_SOFTWARE] = target->source == SOURCE_SOFT;
-	if (target->probe.mechanism == VIA_FENTRY)
-		error = aim_trampoline(loader->plan, target, stage, &recipe);
-	else
-		aim_kprobe(loader->plan, target, &recipe);
-	if (error)
-		return error;
-	generate_examine(loader->plan, target, stage, &recipe.examine);
-	error = loader_load(loader, &recipe, program);
+	recipe.settings[SET_SOFTWARE] = false;
+	if (attacher->dispatches) {
+		vec_each (other, &plan->targets)
+			if (!(*other)->skipped && (*other)->probe.mechanism == target->probe.mechanism)
+				add_settings(plan, *other, stage, recipe.settings);
+		generate_dispatch(plan, target->probe.mechanism, stage, &recipe.examine);
+	} else {
+		add_settings(plan, target, stage, recipe.settings);
+		generate_examine(plan, target, stage, &recipe.examine);
+	}
+	error = attacher->aim(loader, target, stage, &recipe) ?: loader_load(loader, &recipe, program);
 	asm_free(&recipe.examine);
-	if (recipe.attach_program_fd)
+	if (recipe.attach_program_fd > 0)
 		close(recipe.attach_program_fd);
 	return error;
 }
 
-static struct error *load_pair(struct hooks *hooks, struct pair *pair)
+static struct error *load_programs(struct hooks *hooks, const struct target *target, struct program_pair *programs)
 {
 	struct loader *loader = hooks->loader;
 
-	pair->entry = pair->exit = -1;
-	if (target_is_paired(loader->plan, pair->target))
-		return provide_frames(hooks) ?: load_stage(loader, pair->target, STAGE_PAIRED_EXIT, &pair->exit)
-						?: load_stage(loader, pair->target, STAGE_PAIRED_ENTRY, &pair->entry);
-	if (loader->plan->request->mode == MODE_ENTRY)
-		return load_stage(loader, pair->target, STAGE_ONLY_ENTRY, &pair->entry);
-	return load_stage(loader, pair->target, STAGE_ONLY_EXIT, &pair->exit);
-}
-
-/* `pairs` share their programs, and only kprobe.multi takes more than one. */
-static struct error *link_program(struct hooks *hooks, const struct pair *pairs, size_t count, bool at_exit)
-{
-	const struct probe *probe = &pairs->target->probe;
-	int program = at_exit ? pairs->exit : pairs->entry, link;
-	cleanup_free uint64_t *addresses = xcalloc(count, sizeof(*addresses));
-	cleanup_free uint64_t *cookies = xcalloc(count, sizeof(*cookies));
-	struct error *error;
-
-	if (program < 0)
-		return NULL;
-	if (probe->mechanism == VIA_FENTRY)
-		return keep_link(hooks, bpf_raw_tracepoint_open(NULL, program), "a trampoline");
-	for (size_t i = 0; i < count; i++) {
-		addresses[i] = pairs[i].target->probe.address;
-		cookies[i] = pairs[i].target->probe.id;
-	}
-	if (probe->mechanism == VIA_KPROBE)
-		error = kprobe_link(program, *addresses, at_exit, *cookies, &link);
-	else
-		error = kprobe_multi_link(program, addresses, cookies, count, at_exit, &link);
-	return error ?: keep_link(hooks, link, "a kprobe");
+	*programs = (struct program_pair){ -1, -1 };
+	if (target_is_paired(loader->plan, target))
+		return provide_frames(hooks) ?: load_stage(loader, target, STAGE_PAIRED_EXIT, &programs->exit)
+						?: load_stage(loader, target, STAGE_PAIRED_ENTRY, &programs->entry);
+	if (loader->plan->request->mode == MODE_ENTRY || target->is_hit)
+		return load_stage(loader, target, STAGE_ONLY_ENTRY, &programs->entry);
+	return load_stage(loader, target, STAGE_ONLY_EXIT, &programs->exit);
 }
 
 /* The exit comes first: the later kprobe runs earlier, so the entry still sees the real return address. */
-static struct error *link_pairs(struct hooks *hooks, const struct pair *pairs, size_t count)
+static struct error *link_programs(struct hooks *hooks, struct program_pair programs, struct target *const *targets,
+				   size_t count)
 {
+	const struct attacher *attacher = attachers[(*targets)->probe.mechanism];
+	const int in_order[] = { programs.exit, programs.entry };
 	size_t before = hooks->links.count;
-	struct error *error = link_program(hooks, pairs, count, true) ?: link_program(hooks, pairs, count, false);
 
-	if (error)
-		drop_links_after(hooks, before);
-	return error;
+	for (size_t i = 0; i < COUNT_OF(in_order); i++) {
+		int link = -1;
+		struct error *error =
+			in_order[i] < 0 ? NULL : attacher->link(hooks->loader, targets, count, in_order[i], !i, &link);
+
+		if (error) {
+			drop_links_after(hooks, before);
+			return error;
+		}
+		if (link >= 0)
+			vec_push(&hooks->links, link);
+	}
+	return NULL;
 }
 
-static void attach_alone(struct hooks *hooks, struct target *target)
+static bool attaches_alone(const struct target *target)
 {
-	while (!target->skipped) {
-		struct pair pair = { .target = target };
-		struct error *error = load_pair(hooks, &pair) ?: link_pairs(hooks, &pair, 1);
+	const struct attacher *attacher = attachers[target->probe.mechanism];
 
-		if (!error)
+	return !target->skipped && !attacher->takes_many && !attacher->dispatches;
+}
+
+static void attach_alone(struct hooks *hooks, struct target *target, struct progress *progress)
+{
+	while (attaches_alone(target)) {
+		struct program_pair programs;
+		struct error *error =
+			load_programs(hooks, target, &programs) ?: link_programs(hooks, programs, &target, 1);
+
+		if (!error) {
+			progress_advance(progress, 1);
 			return;
+		}
 		plan_demote(hooks->loader->plan, target, error);
 	}
 }
 
-/* One function that the kernel refuses fails the whole link, so halve until it is found. */
-static void attach_group(struct hooks *hooks, const struct pair *pairs, size_t count, struct progress *progress)
+static struct error *join_group(struct hooks *hooks, struct target *target, group_vec *groups)
 {
-	struct error *error = link_pairs(hooks, pairs, count);
+	struct program_pair programs;
+	struct error *error;
 
-	if (error && count > 1 && !stop_signal()) {
+	vec_each (group, groups) {
+		if (attachers[target->probe.mechanism]->dispatches &&
+		    group->targets.items[0]->probe.mechanism == target->probe.mechanism) {
+			vec_push(&group->targets, target);
+			return NULL;
+		}
+	}
+	error = load_programs(hooks, target, &programs);
+	if (error)
+		return error;
+	vec_each (group, groups) {
+		if (group->programs.exit == programs.exit && group->programs.entry == programs.entry &&
+		    location_object(group->targets.items[0]->probe.address) == location_object(target->probe.address)) {
+			vec_push(&group->targets, target);
+			return NULL;
+		}
+	}
+	vec_push(groups, { .programs = programs });
+	vec_push(&vec_last(groups)->targets, target);
+	return NULL;
+}
+
+/* One function that the kernel refuses fails the whole link, so halve until it is found. */
+static struct error *attach_together(struct hooks *hooks, struct program_pair programs, struct target *const *targets,
+				     size_t count, struct progress *progress)
+{
+	struct error *error = progress_check(progress) ?: link_programs(hooks, programs, targets, count);
+
+	if (error && (stop_signal() || attachers[(*targets)->probe.mechanism]->dispatches))
+		return error;
+	if (error && count > 1) {
 		error_free(error);
-		attach_group(hooks, pairs, count / 2, progress);
-		attach_group(hooks, pairs + count / 2, count - count / 2, progress);
-		return;
+		return attach_together(hooks, programs, targets, count / 2, progress)
+			       ?: attach_together(hooks, programs, targets + count / 2, count - count / 2, progress);
 	}
 	if (error)
-		plan_demote(hooks->loader->plan, pairs->target, error);
+		plan_demote(hooks->loader->plan, *targets, error);
 	progress_advance(progress, count);
+	return NULL;
 }
 
-static int by_programs(const void *a, const void *b)
+static struct error *attach_targets(struct hooks *hooks, struct plan *plan)
 {
-	const struct pair *left = a, *right = b;
+	struct progress progress = progress_start(plan->host->log, "attaching", plan_traced_count(plan));
+	cleanup_vec group_vec groups = { 0 };
+	struct error *error = NULL;
 
-	return ORDER(left->exit, right->exit) ?: ORDER(left->entry, right->entry);
-}
-
-static void attach_groups(struct hooks *hooks, pair_vec *pairs, struct progress *progress)
-{
-	vec_sort(pairs, by_programs);
-	for (size_t start = 0, end = 0; start < pairs->count && !stop_signal(); start = end) {
-		while (end < pairs->count && !by_programs(&pairs->items[start], &pairs->items[end]))
-			end++;
-		attach_group(hooks, &pairs->items[start], end - start, progress);
+	/* These come first, since one that is refused may fall back on a shared link. */
+	vec_each (target, &plan->targets)
+		if (!(error = error ?: progress_check(&progress)))
+			attach_alone(hooks, *target, &progress);
+	vec_each (target, &plan->targets)
+		if (!error && !(*target)->skipped && !attaches_alone(*target))
+			error = progress_check(&progress) ?: join_group(hooks, *target, &groups);
+	vec_each (group, &groups) {
+		error = error
+				?: attach_together(hooks, group->programs, group->targets.items, group->targets.count,
+						   &progress);
+		vec_free(&group->targets);
 	}
+	return error ?: progress_check(&progress) ?: plan_check(plan);
 }
 
 struct error *hooks_attach(struct hooks *hooks, struct loader *loader)
 {
 	struct plan *plan = loader->plan;
-	struct progress progress = progress_start(plan->host->log, "attaching", plan_traced_count(plan));
-	cleanup_vec pair_vec grouped = { 0 };
 	struct error *error = NULL;
 
 	hooks->loader = loader;
 	kprobe_events_sweep(plan->host);
 	if (loader->settings[SET_COMMAND_ONLY])
-		error = attach_housekeeping(hooks, TEMPLATE_FORK, "sched_process_fork");
-	vec_each (target, &plan->targets) {
-		error = error ?: progress_check(&progress);
-		if (error || (*target)->skipped)
-			continue;
-		if ((*target)->probe.mechanism == VIA_KPROBE_MULTI) {
-			error = load_pair(hooks, vec_push(&grouped, { .target = *target }));
-		} else {
-			attach_alone(hooks, *target);
-			progress_advance(&progress, 1);
-		}
-	}
-	if (!error)
-		attach_groups(hooks, &grouped, &progress);
-	error = error ?: progress_check(&progress) ?: plan_check(plan);
+		error = hooks_add_housekeeping(hooks, TEMPLATE_FORK, "sched_process_fork");
+	error = error ?: attach_targets(hooks, plan);
 	return error ?: plan_uses_source(plan, SOURCE_SOFT) ? sites_attach(hooks) : NULL;
 }
 

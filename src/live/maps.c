@@ -35,8 +35,7 @@ static struct error *create(struct maps *maps, enum map_id id, struct map_shape 
 	return maps->fds[id] < 0 ? error_os(errno, "cannot create the BPF map %s", shape.name) : NULL;
 }
 
-/* An array of one element, which programs address without a look-up. `contents` may be NULL for zeros. */
-static struct error *create_data(struct maps *maps, enum map_id id, const char *name, const void *contents, size_t size)
+struct error *maps_add_data(struct maps *maps, enum map_id id, const char *name, const void *contents, size_t size)
 {
 	uint32_t flags = id == MAP_STATE ? BPF_F_MMAPABLE : 0, key = 0;
 	struct error *error =
@@ -75,7 +74,7 @@ static uint32_t largest_tail(const struct plan *plan)
 
 static struct error *open_state(struct maps *maps)
 {
-	struct error *error = create_data(maps, MAP_STATE, "lbrtrace_state", NULL, sizeof(*maps->state));
+	struct error *error = maps_add_data(maps, MAP_STATE, "lbrtrace_state", NULL, sizeof(*maps->state));
 	void *state;
 
 	if (error)
@@ -105,7 +104,7 @@ static struct error *open_cpu_slots(struct maps *maps, const struct plan *plan)
 		log_error(plan->host->log, error, "interrupts that land on lbrtrace itself are not traced");
 	for (uint32_t cpu = 0; cpu < cpus; cpu++)
 		slots[cpu].preempt_count_address = addresses[cpu];
-	return create_data(maps, MAP_CPUS, "lbrtrace_cpus", slots, (maps->cpu_mask + 1) * sizeof(*slots));
+	return maps_add_data(maps, MAP_CPUS, "lbrtrace_cpus", slots, (maps->cpu_mask + 1) * sizeof(*slots));
 }
 
 static struct error *open_ring(struct maps *maps, const struct plan *plan)
@@ -173,7 +172,7 @@ struct error *maps_open(struct maps *maps, struct plan *plan)
 			       (struct map_shape){ "lbrtrace_scratch", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t),
 						   scratch_size, SCRATCH_LEVELS, 0 });
 	if (!error && request->command && !request->all_tasks)
-		error = create_data(maps, MAP_COMMAND, "lbrtrace_tasks", NULL, PID_LIMIT / 8);
+		error = maps_add_data(maps, MAP_COMMAND, "lbrtrace_tasks", NULL, PID_LIMIT / 8);
 	if (!error && plan->subjects.count)
 		error = open_software_maps(maps, plan);
 	if (!error && request->cgroup)
@@ -196,7 +195,7 @@ static uint32_t frames_wanted(const struct plan *plan)
 struct error *maps_add_frames(struct maps *maps, const struct plan *plan)
 {
 	struct error *error =
-		create_data(maps, MAP_ZEROS, "lbrtrace_zeros", NULL, MAX(maps->frame_size, sizeof(struct path_log)));
+		maps_add_data(maps, MAP_ZEROS, "lbrtrace_zeros", NULL, MAX(maps->frame_size, sizeof(struct path_log)));
 
 	return error
 		       ?: create(maps, MAP_FRAMES,
@@ -209,7 +208,7 @@ struct error *maps_update_constants(struct maps *maps, const struct buffer *cons
 	if (constants->size == maps->constants_size)
 		return NULL;
 	maps->constants_size = constants->size;
-	return create_data(maps, MAP_CONSTANTS, "lbrtrace_const", constants->bytes, constants->size);
+	return maps_add_data(maps, MAP_CONSTANTS, "lbrtrace_const", constants->bytes, constants->size);
 }
 
 uint64_t maps_count_open_frames(const struct maps *maps)

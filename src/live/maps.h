@@ -13,6 +13,9 @@ struct maps {
 
 /* Close the maps after a failure too. */
 must_check struct error *maps_open(struct maps *maps, struct plan *plan);
+/* An array of one element, which programs address without a look-up. `contents` may be NULL for zeros. */
+must_check struct error *maps_add_data(struct maps *maps, enum map_id id, const char *name, const void *contents,
+				       size_t size);
 /* Frames take megabytes, so they are made only when the first paired hook is loaded. */
 must_check struct error *maps_add_frames(struct maps *maps, const struct plan *plan);
 /* Makes what code has been generated against so far available to the next program. */

@@ -10,6 +10,8 @@ sources += files(
   'lbr_proof.c',
   'loader.c',
   'maps.c',
+  'mechanism_function.c',
+  'mechanism_syscall.c',
   'progress.c',
   'ring.c',
   'signals.c',

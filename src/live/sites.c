@@ -71,7 +71,7 @@ static struct error *place_subject(struct placer *placer, struct subject *subjec
 	const struct graph *graph = &subject->graph;
 	const struct site entry = { .id = graph->first_site + graph->count,
 				    .watch = WATCH_ENTRY,
-				    .starts_path = subject->is_target };
+				    .starts_path = subject->starts_path };
 	struct error *refusal, *error = place(placer, subject->entry_site, &entry, &refusal);
 
 	if (refusal) {

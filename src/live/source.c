@@ -2,17 +2,27 @@
 
 #include "plan/software.h"
 
-static bool any_target_lacks_source(const struct plan *plan, bool in_bpf)
+static bool is_any(const struct target *target)
+{
+	return !target->is_implied;
+}
+
+static bool is_bpf(const struct target *target)
+{
+	return target->program;
+}
+
+static bool lacks_source(const struct plan *plan, bool (*counts)(const struct target *target))
 {
 	vec_each (target, &plan->targets)
-		if (!(*target)->skipped && !(*target)->source && ((*target)->program != NULL) == in_bpf)
+		if (!(*target)->skipped && !(*target)->source && counts(*target))
 			return true;
 	return false;
 }
 
 static bool software_can_serve(const struct plan *plan)
 {
-	return any_target_lacks_source(plan, false) && plan->request->mode != MODE_ENTRY &&
+	return lacks_source(plan, target_takes_probes) && plan->request->mode != MODE_ENTRY &&
 	       !plan->request->branch_filter.call_stack;
 }
 
@@ -47,7 +57,7 @@ static void do_without_lbr(struct plan *plan, struct error *lack, bool software_
 
 	if (!software_was_tried && software_can_serve(plan))
 		use_software_if_possible(plan);
-	if (any_target_lacks_source(plan, true))
+	if (lacks_source(plan, is_bpf))
 		consequence =
 			"no usable LBR, which paths inside BPF programs need, so those are shown without branches";
 	else if (plan->subjects.count)
@@ -64,7 +74,7 @@ struct error *choose_sources(struct plan *plan, struct lbr **lbr)
 	if (error || request->source == SOURCE_NONE)
 		return error;
 	if (request->source == SOURCE_SOFT) {
-		if (any_target_lacks_source(plan, true))
+		if (lacks_source(plan, is_bpf))
 			log_notice(plan->host->log,
 				   "paths inside BPF programs need the LBR, so those are shown without branches");
 		error = software_can_serve(plan) ? plan_software(plan) : NULL;
@@ -72,7 +82,7 @@ struct error *choose_sources(struct plan *plan, struct lbr **lbr)
 	}
 	if (software_first && software_can_serve(plan))
 		use_software_if_possible(plan);
-	if (!any_target_lacks_source(plan, false) && !any_target_lacks_source(plan, true))
+	if (!lacks_source(plan, is_any))
 		return NULL;
 	error = use_lbr(plan, lbr);
 	if (error && request->source == SOURCE_LBR)

@@ -117,16 +117,16 @@ static void announce(const struct tracer *tracer)
 
 	plan_announce(plan);
 	vec_each (target, &plan->targets)
-		if (count == 1 && !(*target)->skipped)
+		if (count == 1 && !(*target)->skipped && !(*target)->is_implied)
 			put_text(&line, (*target)->probe.name);
 	if (count > 1)
 		put_format(&line, "%zu targets", count);
-	if (tracer->lbr)
+	if (plan_uses_source(plan, SOURCE_LBR))
 		put_format(&line, ", branches from LBR (%u entries)", lbr_setup(tracer->lbr)->depth);
 	if (plan->subjects.count)
 		put_format(&line, ", branches from software (%zu probe%s)", plan_site_count(plan),
 			   plural(plan_site_count(plan)));
-	if (!tracer->lbr && !plan->subjects.count)
+	if (!plan_uses_source(plan, SOURCE_LBR) && !plan->subjects.count)
 		put_text(&line, ", without branches");
 	log_notice(plan->host->log, "tracing %s%s", buffer_text(&line), tracer->command.path ? "" : "; Ctrl-C stops");
 }

@@ -2,17 +2,18 @@
 
 #include <sys/user.h>
 
+#include "plan/syscalls.h"
+
 /* A kprobe's context starts like the registers that ptrace shows. */
 #define SAVED(name) ((int32_t)offsetof(struct user_regs_struct, name))
 
-static void copy_word(struct assembler *out, int32_t from_context, uint32_t to_payload)
+void gather_word(struct assembler *out, int32_t from_context, uint32_t to_payload)
 {
 	asm_load(out, 8, BPF_REG_1, REG_CONTEXT, from_context);
 	asm_store(out, 8, REG_CALL, in_payload(to_payload), BPF_REG_1);
 }
 
-/* Copies `size` bytes from the address in r3. */
-static void copy_memory(struct assembler *out, uint32_t size, uint32_t to_payload)
+void gather_memory(struct assembler *out, uint32_t size, uint32_t to_payload)
 {
 	asm_address(out, BPF_REG_1, REG_CALL, in_payload(to_payload));
 	asm_constant(out, BPF_REG_2, size);
@@ -37,7 +38,7 @@ static void gather_from_trampoline(const struct target *target, size_t index, st
 		uint32_t offset = field->offset + 8 * word, slot = (offset - ARGUMENTS_OFFSET) / 8;
 
 		if (loads_directly(target, field->type)) {
-			copy_word(out, (int32_t)(8 * slot), offset);
+			gather_word(out, (int32_t)(8 * slot), offset);
 			continue;
 		}
 		asm_alu(out, BPF_MOV, BPF_REG_1, REG_CONTEXT);
@@ -56,22 +57,22 @@ static void gather_from_registers(const struct target *target, size_t index, str
 
 	if (location->home == IN_REGISTERS) {
 		for (uint32_t word = 0; word < location->words; word++)
-			copy_word(out, registers[location->index + word], offset + 8 * word);
+			gather_word(out, registers[location->index + word], offset + 8 * word);
 		return;
 	}
 	asm_load(out, 8, BPF_REG_3, REG_CONTEXT, SAVED(rsp));
 	asm_alu_imm(out, BPF_ADD, BPF_REG_3, (int32_t)(8 * (location->index + 1)));
-	copy_memory(out, 8 * location->words, offset);
+	gather_memory(out, 8 * location->words, offset);
 }
 
-void gather_arguments(const struct target *target, struct assembler *out)
+static void gather_function_arguments(const struct target *target, struct assembler *out)
 {
 	for (size_t i = 0; i < target->parameter_count; i++)
 		(target->probe.mechanism == VIA_FENTRY ? gather_from_trampoline : gather_from_registers)(target, i,
 													 out);
 }
 
-void gather_result(const struct target *target, struct assembler *out)
+static void gather_function_result(const struct target *target, struct assembler *out)
 {
 	const struct field *result = probe_result(&target->probe);
 
@@ -83,11 +84,31 @@ void gather_result(const struct target *target, struct assembler *out)
 		asm_call(out, BPF_FUNC_get_func_ret);
 	} else if (result && target->result_home == RESULT_IN_MEMORY) {
 		asm_load(out, 8, BPF_REG_3, REG_CONTEXT, SAVED(rax));
-		copy_memory(out, result->type->size, result->offset);
+		gather_memory(out, result->type->size, result->offset);
 	} else {
 		/* For a void function too, so that more functions share one program. */
-		copy_word(out, SAVED(rax), RESULT_OFFSET);
+		gather_word(out, SAVED(rax), RESULT_OFFSET);
 		if (result && result->type->size > 8)
-			copy_word(out, SAVED(rdx), RESULT_OFFSET + 8);
+			gather_word(out, SAVED(rdx), RESULT_OFFSET + 8);
 	}
+}
+
+void gather_arguments(const struct target *target, struct assembler *out)
+{
+	static void (*const by_kind[PROBE_KIND_COUNT])(const struct target *target, struct assembler *out) = {
+		[PROBE_KERNEL_FUNCTION] = gather_function_arguments,
+		[PROBE_BPF_FUNCTION] = gather_function_arguments,
+		[PROBE_SYSCALL] = gather_syscall_arguments,
+		[PROBE_USER_FUNCTION] = gather_function_arguments,
+	};
+
+	by_kind[target->probe.kind](target, out);
+}
+
+void gather_result(const struct target *target, struct assembler *out)
+{
+	if (target->probe.mechanism == VIA_SYSCALL)
+		gather_word(out, sizeof(uint64_t), RESULT_OFFSET);
+	else
+		gather_function_result(target, out);
 }

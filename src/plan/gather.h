@@ -13,3 +13,8 @@ static inline int32_t in_payload(uint32_t offset)
 
 void gather_arguments(const struct target *target, struct assembler *out);
 void gather_result(const struct target *target, struct assembler *out);
+
+/* For the gatherers of each kind. */
+void gather_word(struct assembler *out, int32_t from_context, uint32_t to_payload);
+/* Copies `size` bytes from the kernel address in r3. */
+void gather_memory(struct assembler *out, uint32_t size, uint32_t to_payload);

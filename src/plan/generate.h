@@ -23,6 +23,8 @@ must_check struct error *generate_comm_filter(struct plan *plan, struct assemble
 
 /* Returns how many bytes of a call's record, the workspace included, the code uses. */
 uint32_t generate_examine(struct plan *plan, const struct target *target, enum stage stage, struct assembler *out);
+/* For a program that serves every target of a mechanism. */
+void generate_dispatch(struct plan *plan, enum mechanism mechanism, enum stage stage, struct assembler *out);
 /* The most that any of the target's hooks uses. */
 uint32_t target_record_room(struct plan *plan, const struct target *target);
 /* Adds one to the counter at that offset of the shared state. */

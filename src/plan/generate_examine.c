@@ -100,9 +100,9 @@ uint32_t generate_examine(struct plan *plan, const struct target *target, enum s
 		generate_packet(plan, target, drop, &emitter);
 	capture_strings(&target->probe, stage, out);
 	capture_values(target, stage, &emitter);
-	asm_return(out, VERDICT_KEEP);
+	asm_return(out, (int32_t)target->probe.payload_size);
 	asm_bind(out, drop);
-	asm_return(out, VERDICT_DROP);
+	asm_return(out, 0);
 	return emitter.end;
 }
 

@@ -69,8 +69,24 @@ static const struct type *raw_prototype(void)
 	return &prototype;
 }
 
-static void reserve_strings(struct probe *probe)
+struct field *probe_add_field(struct plan *plan, struct probe *probe, struct field field)
 {
+	/* The room doubles at each power of two. */
+	if (!(probe->field_count & (probe->field_count - 1))) {
+		struct field *fields = arena_alloc(&plan->arena, MAX(2 * probe->field_count, 1) * sizeof(*fields));
+
+		for (size_t i = 0; i < probe->field_count; i++)
+			fields[i] = probe->fields[i];
+		probe->fields = fields;
+	}
+	probe->fields[probe->field_count] = field;
+	return &probe->fields[probe->field_count++];
+}
+
+void layout_strings(struct plan *plan, struct target *target)
+{
+	struct probe *probe = &target->probe;
+
 	for (struct field *field = probe->fields; field < probe->fields + probe->field_count; field++) {
 		if (field->format != FORMAT_STRING)
 			continue;
@@ -78,25 +94,27 @@ static void reserve_strings(struct probe *probe)
 		field->capture_room = STRING_ROOM;
 		probe->payload_size += sizeof(struct capture) + STRING_ROOM;
 	}
+	if (probe->payload_size > PAYLOAD_MAX)
+		target_skip(plan, target, "its arguments take more than %d bytes", PAYLOAD_MAX);
 }
 
-static void add_parameters(struct plan *plan, struct target *target, struct members parameters)
+void layout_parameter(struct plan *plan, struct target *target, struct members parameters, size_t index,
+		      uint32_t offset)
 {
-	struct probe *probe = &target->probe;
+	const struct member *parameter = &parameters.items[index];
+	bool is_path = target->probe.kind == PROBE_SYSCALL && points_to_chars(parameter->type) &&
+		       strstr(parameter->name, "path");
 
-	for (size_t i = 0; i < parameters.count && target->locations[i].home != UNREACHABLE; i++) {
-		const struct member *parameter = &parameters.items[i];
-		bool is_string = is_string_parameter(parameters, i);
-
-		probe->fields[probe->field_count++] = (struct field){
-			.name = parameter->name ?: arena_printf(&plan->arena, "arg%zu", i),
-			.type = parameter->type,
-			.format = is_string ? FORMAT_STRING : number_format(parameter->type, parameter->name),
-			.offset = probe->payload_size,
-		};
-		probe->payload_size += 8 * target->locations[i].words;
-	}
-	target->parameter_count = probe->field_count;
+	probe_add_field(plan, &target->probe,
+			(struct field){
+				.name = parameter->name ?: arena_printf(&plan->arena, "arg%zu", index),
+				.type = parameter->type,
+				.format = is_path || is_string_parameter(parameters, index)
+						  ? FORMAT_STRING
+						  : number_format(parameter->type, parameter->name),
+				.offset = offset,
+			});
+	target->parameter_count++;
 }
 
 void layout_function(struct plan *plan, struct target *target)
@@ -107,20 +125,21 @@ void layout_function(struct plan *plan, struct target *target)
 
 	target->locations = arena_alloc(&plan->arena, parameters.count * sizeof(*target->locations));
 	target->result_home = convention_locate(prototype, target->locations);
-	probe->fields = arena_alloc(&plan->arena, (parameters.count + 1) * sizeof(*probe->fields));
 	probe->payload_size = ARGUMENTS_OFFSET;
-	add_parameters(plan, target, parameters);
+	for (size_t i = 0; i < parameters.count && target->locations[i].home != UNREACHABLE; i++) {
+		layout_parameter(plan, target, parameters, i, probe->payload_size);
+		probe->payload_size += 8 * target->locations[i].words;
+	}
 	if (target->result_home == RESULT_IN_REGISTERS || target->result_home == RESULT_IN_MEMORY) {
-		struct field *result = &probe->fields[probe->field_count++];
+		struct field *result = probe_add_field(
+			plan, probe,
+			(struct field){ .name = "retval", .type = prototype->target, .role = FIELD_RESULT });
 
-		*result = (struct field){ .name = "retval", .type = prototype->target, .role = FIELD_RESULT };
 		result->format = result_format(target, prototype->target);
 		if (target->result_home == RESULT_IN_MEMORY) {
 			result->offset = probe->payload_size;
 			probe->payload_size += ROUND_UP(result->type->size, 8);
 		}
 	}
-	reserve_strings(probe);
-	if (probe->payload_size > PAYLOAD_MAX)
-		target_skip(plan, target, "its arguments take more than %d bytes", PAYLOAD_MAX);
+	layout_strings(plan, target);
 }

@@ -7,6 +7,7 @@
 /* `seen` holds the targets so far by address, so that a function is traced once however often it is named. */
 must_check struct error *match_kernel_functions(struct plan *plan, const char *word, struct table *seen);
 must_check struct error *match_programs(struct plan *plan, const char *word, struct table *seen);
+must_check struct error *match_syscalls(struct plan *plan, const char *word, struct table *seen);
 
 /* Why a kernel function is never probed, or NULL. */
 const char *denial_reason(const char *name);
@@ -18,3 +19,10 @@ size_t hook_site_end(const uint8_t *code, size_t size);
 
 /* Sets the fields and payload of a function's target from its prototype, or to raw registers without one. */
 void layout_function(struct plan *plan, struct target *target);
+/* For other kinds of target: a field for one parameter, whose value goes to that offset of the payload. */
+void layout_parameter(struct plan *plan, struct target *target, struct members parameters, size_t index,
+		      uint32_t offset);
+/* The last step: makes room for the text of each string field. */
+void layout_strings(struct plan *plan, struct target *target);
+/* Appends a field, which moves the others. */
+struct field *probe_add_field(struct plan *plan, struct probe *probe, struct field field);

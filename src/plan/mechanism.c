@@ -2,6 +2,7 @@
 #include "host/features.h"
 #include "host/symbols.h"
 #include "plan/plan.h"
+#include "plan/syscalls.h"
 
 /*
  * A trampoline is cheapest per call and spends the fewest LBR entries, but each costs a program load and a text
@@ -54,6 +55,41 @@ static bool prefers_one_link(struct plan *plan)
 	       !feature_lack(plan->host, FEATURE_KPROBE_MULTI);
 }
 
+static void use_tracepoints(struct target *target)
+{
+	target->probe.mechanism = VIA_SYSCALL;
+	target->probe.address = 0;
+	target->source = SOURCE_NONE;
+}
+
+/* By the time of sys_exit, the way to that tracepoint has pushed the call's own branches out of the LBR. */
+static void give_syscalls_trampolines(struct plan *plan)
+{
+	size_t count = 0, without = 0;
+
+	vec_each (target, &plan->targets)
+		count += (*target)->probe.kind == PROBE_SYSCALL && !(*target)->skipped;
+	vec_each (each, &plan->targets) {
+		struct target *target = *each;
+
+		if (target->probe.kind != PROBE_SYSCALL || target->skipped || target->source != SOURCE_LBR)
+			continue;
+		if (count <= TRAMPOLINES_MAX && !feature_lack(plan->host, FEATURE_FENTRY) &&
+		    syscall_locate(plan, target) && target->btf_id) {
+			target->probe.mechanism = VIA_FENTRY;
+			target->needs_entry = true;
+		} else {
+			use_tracepoints(target);
+			without += !target->is_implied;
+		}
+	}
+	if (without)
+		log_notice(plan->host->log,
+			   "%zu system calls are shown without branches: the LBR needs fentry on each, and serves at "
+			   "most %d",
+			   without, TRAMPOLINES_MAX - 1);
+}
+
 struct error *plan_mechanisms(struct plan *plan)
 {
 	bool one_link = prefers_one_link(plan);
@@ -62,7 +98,8 @@ struct error *plan_mechanisms(struct plan *plan)
 	vec_each (each, &plan->targets) {
 		struct target *target = *each;
 
-		if (target->skipped)
+		/* Other kinds have one mechanism, which their matcher has set. */
+		if (target->skipped || target->probe.kind > PROBE_BPF_FUNCTION)
 			continue;
 		if (one_link && target->probe.kind == PROBE_KERNEL_FUNCTION) {
 			target->probe.mechanism = VIA_KPROBE_MULTI;
@@ -73,6 +110,7 @@ struct error *plan_mechanisms(struct plan *plan)
 		if (target->no_trampoline)
 			fall_back_on_kprobe(plan, target);
 	}
+	give_syscalls_trampolines(plan);
 	return plan_check(plan);
 }
 
@@ -82,6 +120,11 @@ void plan_demote(struct plan *plan, struct target *target, struct error *refusal
 
 	if (target->probe.mechanism != VIA_FENTRY) {
 		target_skip(plan, target, "%s", reason);
+		return;
+	}
+	if (target->probe.kind == PROBE_SYSCALL) {
+		log_notice(plan->host->log, "no path for %s: %s", target->probe.name, reason);
+		use_tracepoints(target);
 		return;
 	}
 	target->no_trampoline = reason;

@@ -57,8 +57,9 @@ static struct error *apply_conditions(struct plan *plan)
 		if (!error)
 			continue;
 		target_skip(plan, target, "%.*s", (int)strcspn(error->message, "\n"), error->message);
-		first = error_first(first,
-				    plan->targets.count > 1 ? error_wrap(error, "for %s", target->probe.name) : error);
+		first = error_first(first, plan->targets.count > 1 && !plan->targets.items[1]->is_implied
+						   ? error_wrap(error, "for %s", target->probe.name)
+						   : error);
 	}
 	if (first && !plan_traced_count(plan))
 		return first;
@@ -74,6 +75,7 @@ struct error *plan_match(struct plan *plan, struct host *host, const struct requ
 	} kinds[] = {
 		{ &request->kernel_functions, match_kernel_functions },
 		{ &request->programs, match_programs },
+		{ &request->syscalls, match_syscalls },
 	};
 
 	*plan = (struct plan){ .host = host, .request = request };
@@ -99,7 +101,7 @@ struct error *plan_check(const struct plan *plan)
 	if (!plan->targets.count)
 		return error_new("--exclude removes every match");
 	first = plan->targets.items[0];
-	if (plan->targets.count == 1)
+	if (plan->targets.count == 1 || plan->targets.items[1]->is_implied)
 		return error_new("cannot trace %s: %s", first->probe.name, first->skipped);
 	return error_new("none of the %zu matches can be traced; %s, for one: %s", plan->targets.count,
 			 first->probe.name, first->skipped);
@@ -110,7 +112,7 @@ size_t plan_traced_count(const struct plan *plan)
 	size_t count = 0;
 
 	vec_each (target, &plan->targets)
-		count += !(*target)->skipped;
+		count += !(*target)->skipped && !(*target)->is_implied;
 	return count;
 }
 
@@ -125,11 +127,14 @@ bool plan_uses_source(const struct plan *plan, enum branch_source source)
 void plan_announce(const struct plan *plan)
 {
 	const struct log *log = plan->host->log;
-	size_t skipped = plan->targets.count - plan_traced_count(plan), doubted = 0;
-	bool name_skips = skipped <= SKIPS_NAMED_MAX, name_doubts;
+	size_t skipped = 0, doubted = 0;
+	bool name_skips, name_doubts;
 
-	vec_each (target, &plan->targets)
+	vec_each (target, &plan->targets) {
+		skipped += (*target)->skipped && !(*target)->is_implied;
 		doubted += !(*target)->skipped && (*target)->doubt;
+	}
+	name_skips = skipped <= SKIPS_NAMED_MAX;
 	name_doubts = doubted <= SKIPS_NAMED_MAX;
 	vec_each (each, &plan->targets) {
 		const struct target *target = *each;
@@ -137,8 +142,8 @@ void plan_announce(const struct plan *plan)
 		if (target->no_path && !target->skipped && !target->source)
 			log_notice(log, "no path for %s: %s", target->probe.name, target->no_path);
 		if (target->skipped)
-			(name_skips ? log_notice : log_debug)(log, "skipping %s: %s", target->probe.name,
-							      target->skipped);
+			(name_skips && !target->is_implied ? log_notice : log_debug)(
+				log, "skipping %s: %s", target->probe.name, target->skipped);
 		else if (target->doubt)
 			(name_doubts ? log_notice : log_debug)(log, "showing raw registers for %s: %s",
 							       target->probe.name, target->doubt);
@@ -151,6 +156,8 @@ void plan_announce(const struct plan *plan)
 
 bool target_is_paired(const struct plan *plan, const struct target *target)
 {
+	if (target->is_hit)
+		return false;
 	if (plan->request->mode != MODE_EXIT)
 		return plan->request->mode == MODE_BOTH;
 	/* Only a trampoline still has the arguments at the exit. */

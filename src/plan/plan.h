@@ -22,6 +22,10 @@ struct target {
 	struct probe probe;  /* its first fields are the parameters, in order */
 	const char *skipped; /* why it is not traced, or NULL */
 
+	bool is_hit;	    /* it has no entry and exit, as a tracepoint */
+	bool is_implied;    /* it came with what the user named, so it is skipped without a word */
+	const void *detail; /* what its matcher needs later */
+
 	const struct type *prototype;	     /* NULL if it is unknown or not to be trusted */
 	const char *doubt;		     /* why, for people */
 	struct argument_location *locations; /* per parameter */

@@ -17,7 +17,8 @@ struct errno_filter {
 
 struct request {
 	/* Targets */
-	string_vec kernel_functions, programs, user_functions, excluded;
+	string_vec kernel_functions, programs, user_functions, syscalls, tracepoints, raw_tracepoints, lsm_hooks;
+	string_vec xdp_interfaces, tc_interfaces, objects, excluded;
 	bool all_modules;
 	bool disassemble; /* list their code instead of tracing them */
 
@@ -40,15 +41,30 @@ struct request {
 	bool why;
 	string_vec values;
 	bool packet_summary;
-	bool stack;
+	bool stack, user_stack;
 	uint64_t buffer_size; /* 0 lets lbrtrace choose */
 };
+
+static inline bool request_has_targets(const struct request *request)
+{
+	return request->kernel_functions.count || request->programs.count || request->user_functions.count ||
+	       request->syscalls.count || request->tracepoints.count || request->raw_tracepoints.count ||
+	       request->lsm_hooks.count || request->xdp_interfaces.count || request->tc_interfaces.count ||
+	       request->objects.count;
+}
 
 static inline void request_free(struct request *request)
 {
 	vec_free(&request->kernel_functions);
 	vec_free(&request->programs);
 	vec_free(&request->user_functions);
+	vec_free(&request->syscalls);
+	vec_free(&request->tracepoints);
+	vec_free(&request->raw_tracepoints);
+	vec_free(&request->lsm_hooks);
+	vec_free(&request->xdp_interfaces);
+	vec_free(&request->tc_interfaces);
+	vec_free(&request->objects);
 	vec_free(&request->excluded);
 	vec_free(&request->followed);
 	vec_free(&request->filters);

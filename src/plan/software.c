@@ -8,6 +8,7 @@
 #include "host/provider.h"
 #include "host/symbols.h"
 #include "plan/matchers.h"
+#include "plan/syscalls.h"
 
 /* How far to look for a chain of direct calls to a function that --follow names. */
 #define SEARCH_LEVELS 4
@@ -15,13 +16,18 @@
 /* This many matches of --follow are probed even if no direct call leads to them. */
 #define UNREACHED_MAX 16
 
+/* The function of a system call often checks its arguments a little before it calls the one that does the work. */
+#define SYSCALL_WRAPPER_CONDITIONS 4
+/* Hardly any set of functions needs fewer probes for each, so many are refused without being decoded. */
+#define PROBES_PER_TARGET_MIN 3
+
 /* A function that has been looked at. */
 struct candidate {
 	struct subject subject;
 	const char *refusal;
 	struct candidate *caller; /* on the shortest chain from a target */
 	uint64_t level;
-	bool chosen, searched;
+	bool chosen, searched, is_syscall;
 };
 
 typedef vec(struct candidate *) candidate_vec;
@@ -127,7 +133,8 @@ static void choose_callees(struct chooser *chooser)
 {
 	for (size_t i = 0; i < chooser->chosen.count; i++) {
 		const struct candidate *caller = chooser->chosen.items[i];
-		bool is_wrapper = !caller->level && subject_is_wrapper(&caller->subject);
+		bool is_wrapper = !caller->level && subject_condition_count(&caller->subject) <=
+							    (caller->is_syscall ? SYSCALL_WRAPPER_CONDITIONS : 0);
 
 		if (!is_wrapper && caller->level >= chooser->plan->request->depth)
 			continue;
@@ -230,19 +237,36 @@ static struct error *choose_followed(struct chooser *chooser)
 	return error;
 }
 
+bool target_takes_probes(const struct target *target)
+{
+	enum probe_kind kind = target->probe.kind;
+
+	return !target->skipped && !target->is_implied && (kind == PROBE_KERNEL_FUNCTION || kind == PROBE_SYSCALL);
+}
+
 static void choose_targets(struct chooser *chooser)
 {
+	size_t count = 0;
+
+	vec_each (target, &chooser->plan->targets)
+		count += target_takes_probes(*target);
+	if (chooser->plan->request->source == SOURCE_AUTO &&
+	    count * PROBES_PER_TARGET_MIN > chooser->plan->request->max_probes && count > SEARCH_FUNCTIONS)
+		chooser->probes = count * PROBES_PER_TARGET_MIN;
 	vec_each (each, &chooser->plan->targets) {
 		struct target *target = *each;
 		struct candidate *candidate;
 
-		if (target->skipped || target->program || over_budget(chooser))
+		if (!target_takes_probes(target) || over_budget(chooser))
 			continue;
+		if (target->probe.kind == PROBE_SYSCALL)
+			syscall_locate(chooser->plan, target);
 		candidate = candidate_at(chooser, target->probe.address);
 		target->no_path = candidate ? candidate->refusal : "its code is not known";
 		if (target->no_path || !candidate)
 			continue;
-		candidate->subject.is_target = true;
+		candidate->subject.starts_path |= target->probe.kind != PROBE_SYSCALL;
+		candidate->is_syscall |= target->probe.kind == PROBE_SYSCALL;
 		target->subject = &candidate->subject;
 		choose(chooser, candidate, 0);
 	}
@@ -281,6 +305,10 @@ struct error *plan_software(struct plan *plan)
 				  "raise --max-probes, or trace fewer functions");
 	if (!error)
 		adopt(plan, &chooser.chosen);
+	/* Its address is what says that a system call has a path. */
+	vec_each (target, &plan->targets)
+		if ((*target)->probe.kind == PROBE_SYSCALL && !(*target)->source)
+			(*target)->probe.address = (*target)->btf_id = 0;
 	vec_each (object, &chooser.objects)
 		vec_free(&object->detours);
 	vec_free(&chooser.objects);

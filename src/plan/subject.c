@@ -230,16 +230,17 @@ static bool leads_to_a_crash(const struct graph *graph, uint32_t index)
 	return index != NO_NODE && node_is_call(&graph->nodes[index]) && graph->nodes[index].next == NO_NODE;
 }
 
-bool subject_is_wrapper(const struct subject *subject)
+size_t subject_condition_count(const struct subject *subject)
 {
 	const struct graph *graph = &subject->graph;
+	size_t count = 0;
 
 	for (uint32_t index = 0; index < graph->count; index++) {
 		const struct node *node = &graph->nodes[index];
 
 		if (subject->sites[index].reachable && node->kind == BRANCH_JCC &&
 		    !leads_to_a_crash(graph, node->jump) && !leads_to_a_crash(graph, node->next))
-			return false;
+			count++;
 	}
-	return true;
+	return count;
 }

@@ -19,7 +19,7 @@ struct subject {
 	uint64_t entry_site; /* its ftrace site */
 	struct graph graph;
 	struct site_state *sites;
-	bool is_target;
+	bool starts_path;   /* it is a target, whose entry hook runs after the probe on its entry */
 	bool flow_is_known; /* jump labels and fixups are in the graph, so outcomes may be inferred */
 	bool dropped;	    /* its entry took no probe */
 };
@@ -37,5 +37,5 @@ void subject_place_probes(struct subject *subject);
 /* With the one at the entry. */
 size_t subject_probe_count(const struct subject *subject);
 size_t subject_block_count(const struct subject *subject);
-/* Whether it has no condition of its own. */
-bool subject_is_wrapper(const struct subject *subject);
+/* A wrapper has none. */
+size_t subject_condition_count(const struct subject *subject);

@@ -3,6 +3,7 @@
 #include "abi/hook.h"
 #include "host/types.h"
 #include "plan/gather.h"
+#include "plan/matchers.h"
 
 typedef vec(struct expr_variable) variable_vec;
 
@@ -39,6 +40,8 @@ struct error *target_compile(struct plan *plan, const struct target *target, con
 	error = error ?: expr_compile(text, &scope, use, &plan->arena, expression);
 	if (error || !waits_for_exit(expression))
 		return error;
+	if (target->is_hit)
+		return error_usage("'%s' needs the end of a call, and a tracepoint has none", text);
 	if (plan->request->mode == MODE_ENTRY)
 		return error_fix(error_usage("'%s' needs the end of the call, which -m entry does not see", text),
 				 "use -m exit or -m both");
@@ -47,14 +50,10 @@ struct error *target_compile(struct plan *plan, const struct target *target, con
 
 struct field *probe_add_capture(struct plan *plan, struct probe *probe, const char *name, uint32_t size)
 {
-	struct field *fields = arena_alloc(&plan->arena, (probe->field_count + 1) * sizeof(*fields));
-	struct field *field = &fields[probe->field_count];
+	struct field *field = probe_add_field(
+		plan, probe,
+		(struct field){ .name = name, .capture = probe->payload_size, .capture_room = MAX(size, 1) });
 
-	for (size_t i = 0; i < probe->field_count; i++)
-		fields[i] = probe->fields[i];
-	probe->fields = fields;
-	probe->field_count++;
-	*field = (struct field){ .name = name, .capture = probe->payload_size, .capture_room = MAX(size, 1) };
 	field->offset = field->capture + sizeof(struct capture);
 	probe->payload_size = field->offset + ROUND_UP(field->capture_room, 8);
 	return field;
@@ -119,9 +118,9 @@ struct error *values_plan(struct plan *plan, struct target *target)
 		if (error)
 			return error_wrap(error, "--output-arg");
 		target->needs_entry |= value.needs & NEEDS_DURATION;
-		if (request->mode != MODE_EXIT && !waits_for_exit(&value))
+		if ((request->mode != MODE_EXIT || target->is_hit) && !waits_for_exit(&value))
 			add_value(plan, target, &value, FIELD_ENTRY_VALUE);
-		if (request->mode != MODE_ENTRY)
+		if (request->mode != MODE_ENTRY && !target->is_hit)
 			add_value(plan, target, &value, FIELD_EXIT_VALUE);
 	}
 	if (target->probe.payload_size > PAYLOAD_MAX)

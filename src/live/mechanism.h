@@ -1,0 +1,22 @@
+/* What differs between the ways to attach. Each has one of these, and attach.c does the rest. */
+#pragma once
+
+#include "live/loader.h"
+
+struct attacher {
+	/* Sets the program's type and what it is loaded against. */
+	struct error *(*aim)(struct loader *loader, const struct target *target, enum stage stage,
+			     struct recipe *recipe);
+	/* Makes one link. There are several targets only if `takes_many`. */
+	struct error *(*link)(struct loader *loader, struct target *const *targets, size_t count, int program,
+			      bool at_exit, int *link);
+	/* Targets whose programs are equal share a link. */
+	bool takes_many;
+	/* All its targets share one pair of programs, which tell them apart. */
+	bool dispatches;
+};
+
+extern const struct attacher trampoline_attacher, kprobe_attacher, kprobe_multi_attacher, syscall_attacher;
+
+/* `tracepoint` is NULL for a program that was loaded against its hook. */
+must_check struct error *raw_tracepoint_link(const char *tracepoint, int program, int *link);

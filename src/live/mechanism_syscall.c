@@ -1,0 +1,25 @@
+/* System calls, through the two tracepoints that all of them pass. */
+#include "live/mechanism.h"
+#include "plan/syscalls.h"
+
+static struct error *aim(struct loader *loader, const struct target *target, enum stage stage, struct recipe *recipe)
+{
+	uint32_t probes[SYSCALL_TABLE_SIZE] = { 0 };
+
+	(void)target, (void)stage;
+	recipe->type = BPF_PROG_TYPE_RAW_TRACEPOINT;
+	recipe->settings[SET_CONTEXT] = CONTEXT_SYSCALL;
+	if (loader->maps.fds[MAP_SYSCALLS] >= 0)
+		return NULL;
+	syscall_fill_table(loader->plan, probes);
+	return maps_add_data(&loader->maps, MAP_SYSCALLS, "lbrtrace_calls", probes, sizeof(probes));
+}
+
+static struct error *link_all(struct loader *loader, struct target *const *targets, size_t count, int program,
+			      bool at_exit, int *link)
+{
+	(void)loader, (void)targets, (void)count;
+	return raw_tracepoint_link(at_exit ? "sys_exit" : "sys_enter", program, link);
+}
+
+const struct attacher syscall_attacher = { .aim = aim, .link = link_all, .dispatches = true };
