@@ -9,7 +9,7 @@ declare -A PACKAGES=(
     [unit]="libcmocka-dev binutils xz-utils zstd libdebuginfod1"
     [fuzz]="libclang-rt-14-dev libcmocka-dev"
     [pytest]="python3 python3-pytest pahole binutils libc6-dbg xz-utils zstd"
-    [guest]="qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 bpftool gcc make libelf1 pahole tcpdump"
+    [guest]="strace qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 bpftool gcc make libelf1 pahole tcpdump"
 )
 
 # bpftool and the kmod tools live here, which is not on an ordinary user's PATH.

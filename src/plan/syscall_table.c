@@ -12,7 +12,7 @@ const struct syscall syscalls[] = {
 	{ 6, 107, "lstat", "newlstat", "const char *filename, struct stat *statbuf" },
 	{ 7, 168, "poll", NULL, "struct pollfd *ufds, unsigned int nfds, int timeout_msecs" },
 	{ 8, 19, "lseek", NULL, "unsigned int fd, off_t offset, unsigned int whence" },
-	{ 9, 90, "mmap", NULL, "unsigned long addr, unsigned long len, unsigned long prot, unsigned long flags, unsigned long fd, unsigned long off" },
+	{ 9, 90, "mmap", NULL, "unsigned long addr, unsigned long len, unsigned long prot, unsigned long flags, int fd, unsigned long off" },
 	{ 10, 125, "mprotect", NULL, "unsigned long start, size_t len, unsigned long prot" },
 	{ 11, 91, "munmap", NULL, "unsigned long addr, size_t len" },
 	{ 12, 45, "brk", NULL, "unsigned long brk" },

@@ -51,7 +51,7 @@ enum field_state field_state(const struct field *field, const uint8_t *payload)
 		return FIELD_UNREADABLE;
 	if (field->format != FORMAT_STRING || !value_integer(field->type, payload + field->offset))
 		return FIELD_WHOLE;
-	if (capture_of(field, payload)->status <= 0)
+	if (capture_of(field, payload)->status < 0)
 		return FIELD_UNREADABLE;
 	return capture_of(field, payload)->status >= field->capture_room ? FIELD_TRUNCATED : FIELD_WHOLE;
 }
@@ -61,9 +61,10 @@ static const char *string_of(const struct field *field, const uint8_t *payload, 
 {
 	const struct capture *capture = capture_of(field, payload);
 
-	if (field->format != FORMAT_STRING || capture->status <= 0)
+	if (field->format != FORMAT_STRING || capture->status < 0)
 		return NULL;
-	*length = MIN((uint64_t)capture->status, field->capture_room - 1) - 1;
+	/* For an empty user string the kernel says 0 instead of 1. */
+	*length = MIN((uint64_t)MAX(capture->status, 1), field->capture_room - 1) - 1;
 	return capture->bytes;
 }
 
