@@ -38,6 +38,8 @@ struct error *options_help(const struct syntax *syntax)
 		return error;
 	put_format(&output.buffer, "Usage: %s\n", syntax->usage);
 	for (const struct option_group *group = syntax->groups; group->specs; group++) {
+		if (text_equal(group->title, OPTIONS_UNLISTED))
+			continue;
 		if (group->title)
 			put_format(&output.buffer, "%s:\n", group->title);
 		options_put(&output.buffer, group->specs);

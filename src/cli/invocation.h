@@ -19,3 +19,4 @@ struct invocation {
 
 must_check struct error *trace_main(struct invocation *invocation);
 must_check struct error *doctor_main(struct invocation *invocation);
+must_check struct error *list_main(struct invocation *invocation);

@@ -18,6 +18,7 @@ struct verb {
 static const struct verb verbs[] = {
 	{ "trace", trace_main, "print each call, with the branches that it took (the default)" },
 	{ "doctor", doctor_main, "what works on this machine, and how to fix the rest" },
+	{ "list", list_main, "what can be traced, with prototypes or fields" },
 };
 
 /* Standard error, which may end in a progress line that the next message overwrites. */

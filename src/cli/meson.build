@@ -3,6 +3,7 @@ cli_sources = files(
   'doctor.c',
   'dry_run.c',
   'help.c',
+  'list.c',
   'main.c',
   'options.c',
   'output.c',

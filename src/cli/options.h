@@ -27,6 +27,9 @@ struct option_spec {
 	struct error *(*apply)(void *field, const char *value, struct arena *arena);
 };
 
+/* The title of a group that is accepted, but that the help leaves to another verb. */
+#define OPTIONS_UNLISTED ""
+
 struct option_group {
 	const char *title; /* NULL continues the group before */
 	const struct option_spec *specs;
