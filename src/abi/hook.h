@@ -39,6 +39,7 @@ enum setting {
 enum context_kind {
 	CONTEXT_TRAMPOLINE,
 	CONTEXT_REGISTERS,
+	CONTEXT_USER, /* the registers of user code */
 	CONTEXT_SYSCALL,
 	CONTEXT_TRACEPOINT,
 };

@@ -55,7 +55,7 @@ static __always_inline __u64 context_address(void *context)
 /* The same at a call's entry and exit, and lower for a call inside it. */
 static __always_inline __u64 stack_address_of(void *context, enum phase phase)
 {
-	if (SETTING(SET_CONTEXT) == CONTEXT_REGISTERS)
+	if (SETTING(SET_CONTEXT) == CONTEXT_REGISTERS || SETTING(SET_CONTEXT) == CONTEXT_USER)
 		return saved_register(context, sp) - (phase == PHASE_EXIT ? 8 : 0);
 	if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL)
 		return tracepoint_argument(context, 0);

@@ -215,8 +215,6 @@ static struct error *check_disasm_options(const struct request_choice *choice)
 		return error_fix(error_usage("-d runs no command"), "drop the command, or drop -d to trace it");
 	if (!request->disassemble && choice->disasm_bytes)
 		return error_fix(error_usage("-B is for disassembly"), "add -d");
-	if (!request->disassemble && request->user_functions.count)
-		return error_fix(error_usage("user functions cannot be traced yet"), "add -d to disassemble them");
 	return NULL;
 }
 

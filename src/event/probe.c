@@ -3,9 +3,14 @@
 const char *mechanism_name(enum mechanism mechanism)
 {
 	static const char *const names[MECHANISM_COUNT] = {
-		[VIA_FENTRY] = "fentry",   [VIA_KPROBE] = "kprobe",	    [VIA_KPROBE_MULTI] = "kprobe.multi",
-		[VIA_SYSCALL] = "syscall", [VIA_TRACEPOINT] = "tracepoint", [VIA_RAW_TRACEPOINT] = "raw_tp",
+		[VIA_FENTRY] = "fentry",
+		[VIA_KPROBE] = "kprobe",
+		[VIA_KPROBE_MULTI] = "kprobe.multi",
+		[VIA_SYSCALL] = "syscall",
+		[VIA_TRACEPOINT] = "tracepoint",
+		[VIA_RAW_TRACEPOINT] = "raw_tp",
 		[VIA_UPROBE] = "uprobe",
+		[VIA_UPROBE_MULTI] = "uprobe.multi",
 	};
 
 	return names[mechanism];

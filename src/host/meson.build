@@ -27,4 +27,5 @@ sources += files(
   'trial.c',
   'trial_tail_calls.c',
   'types.c',
+  'uprobes.c',
 )

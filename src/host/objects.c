@@ -263,6 +263,21 @@ static bool find_code(const struct object *object, uint64_t location, size_t siz
 	return false;
 }
 
+bool user_object_has_section(struct host *host, const struct user_object *object, const char *name)
+{
+	return elf_image_section(&host->objects->all.items[object->number - 1]->image, name);
+}
+
+void user_code_bounds(struct host *host, const struct user_object *object, uint64_t *start, uint64_t *end)
+{
+	*start = UINT64_MAX;
+	*end = 0;
+	vec_each (segment, &host->objects->all.items[object->number - 1]->segments) {
+		*start = MIN(*start, user_location(object->number, segment->address));
+		*end = MAX(*end, user_location(object->number, segment->address + segment->size));
+	}
+}
+
 bool user_file_offset(struct host *host, uint64_t location, uint64_t *offset)
 {
 	return find_code(numbered(host, location_object(location)), location, 1, offset);

@@ -31,6 +31,9 @@ struct symbol_list user_functions(struct host *host, const struct user_object *o
 unsigned int user_function_traits(struct host *host, const struct symbol *function);
 /* Whether it has no symbol table here or in a debug file, so that only the functions it exports have names. */
 bool user_object_is_stripped(struct host *host, const struct user_object *object);
+bool user_object_has_section(struct host *host, const struct user_object *object, const char *name);
+/* The locations that its code lies between. */
+void user_code_bounds(struct host *host, const struct user_object *object, uint64_t *start, uint64_t *end);
 /* The function that holds a location, or NULL. Of aliases, the one people know. */
 const struct symbol *user_symbol_at(struct host *host, uint64_t location);
 /* False if the line is unknown; for lack of debug symbols it says why, once per object, through the log. */

@@ -11,6 +11,8 @@
 static const struct attacher *const attachers[MECHANISM_COUNT] = {
 	[VIA_FENTRY] = &trampoline_attacher,
 	[VIA_KPROBE] = &kprobe_attacher,
+	[VIA_UPROBE] = &uprobe_attacher,
+	[VIA_UPROBE_MULTI] = &uprobe_multi_attacher,
 	[VIA_KPROBE_MULTI] = &kprobe_multi_attacher,
 	[VIA_SYSCALL] = &syscall_attacher,
 };

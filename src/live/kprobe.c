@@ -10,7 +10,6 @@
 #include "base/file.h"
 
 #define KPROBE_PMU_TYPE "/sys/bus/event_source/devices/kprobe/type"
-#define PMU_CONFIG_RETURN 1
 #define PERF_LINK_KPROBE 3
 #define PERF_LINK_KRETPROBE 4
 
@@ -32,17 +31,22 @@ struct kprobe_link_info {
 	};
 };
 
-struct error *perf_event_link(struct perf_event_attr *event, int program, uint64_t cookie, int *link)
+struct error *perf_event_link_in(pid_t pid, struct perf_event_attr *event, int program, uint64_t cookie, int *link)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
 	cleanup_close int fd = -1;
 
 	event->size = sizeof(*event);
-	fd = (int)syscall(SYS_perf_event_open, event, -1, sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
+	fd = (int)syscall(SYS_perf_event_open, event, pid, pid < 0 ? sched_getcpu() : -1, -1, PERF_FLAG_FD_CLOEXEC);
 	if (fd < 0)
 		return error_os(errno, "the kernel refuses the probe");
 	*link = bpf_link_create(program, fd, BPF_PERF_EVENT, &options);
 	return *link < 0 ? error_os(errno, "cannot attach to the probe") : NULL;
+}
+
+struct error *perf_event_link(struct perf_event_attr *event, int program, uint64_t cookie, int *link)
+{
+	return perf_event_link_in(-1, event, program, cookie, link);
 }
 
 struct error *kprobe_link(int program, uint64_t address, bool at_return, uint64_t cookie, int *link)

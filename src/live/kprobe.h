@@ -2,11 +2,17 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
+#define PMU_CONFIG_RETURN 1
+
 /* Opens a tracing event, which runs the program on every CPU until the link is closed. */
 must_check struct error *perf_event_link(struct perf_event_attr *event, int program, uint64_t cookie, int *link);
+/* The same for one process, or for all if `pid` is -1. */
+must_check struct error *perf_event_link_in(pid_t pid, struct perf_event_attr *event, int program, uint64_t cookie,
+					    int *link);
 must_check struct error *kprobe_link(int program, uint64_t address, bool at_return, uint64_t cookie, int *link);
 must_check struct error *kprobe_multi_link(int program, const uint64_t *addresses, const uint64_t *cookies,
 					   size_t count, bool at_return, int *link);

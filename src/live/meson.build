@@ -19,4 +19,5 @@ sources += files(
   'source.c',
   'templates.c',
   'tracer.c',
+  'uprobe.c',
 )

@@ -2,9 +2,15 @@
 
 #include "plan/software.h"
 
-static bool is_any(const struct target *target)
+/* The LBR is set to record the kernel only. */
+static bool is_user(const struct target *target)
 {
-	return !target->is_implied;
+	return target->probe.kind == PROBE_USER_FUNCTION;
+}
+
+static bool takes_lbr(const struct target *target)
+{
+	return !target->is_implied && !is_user(target);
 }
 
 static bool is_bpf(const struct target *target)
@@ -38,7 +44,7 @@ static struct error *use_lbr(struct plan *plan, struct lbr **lbr)
 	struct error *error = lbr_open(plan->host, plan->request->branch_filter, lbr);
 
 	vec_each (target, &plan->targets)
-		if (!error && !(*target)->source)
+		if (!error && !(*target)->source && !is_user(*target))
 			(*target)->source = SOURCE_LBR;
 	return error;
 }
@@ -82,7 +88,7 @@ struct error *choose_sources(struct plan *plan, struct lbr **lbr)
 	}
 	if (software_first && software_can_serve(plan))
 		use_software_if_possible(plan);
-	if (!lacks_source(plan, is_any))
+	if (!lacks_source(plan, takes_lbr))
 		return NULL;
 	error = use_lbr(plan, lbr);
 	if (error && request->source == SOURCE_LBR)

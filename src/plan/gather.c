@@ -48,6 +48,15 @@ static void gather_from_trampoline(const struct target *target, size_t index, st
 	}
 }
 
+/* As gather_memory(), for an address on the function's own side. */
+static void gather_own_memory(const struct target *target, struct assembler *out, uint32_t size, uint32_t to_payload)
+{
+	if (target->probe.kind == PROBE_USER_FUNCTION)
+		emit_read(out, in_payload(to_payload), size, false);
+	else
+		gather_memory(out, size, to_payload);
+}
+
 static void gather_from_registers(const struct target *target, size_t index, struct assembler *out)
 {
 	static const int32_t registers[ARGUMENT_REGISTERS] = { SAVED(rdi), SAVED(rsi), SAVED(rdx),
@@ -62,7 +71,7 @@ static void gather_from_registers(const struct target *target, size_t index, str
 	}
 	asm_load(out, 8, BPF_REG_3, REG_CONTEXT, SAVED(rsp));
 	asm_alu_imm(out, BPF_ADD, BPF_REG_3, (int32_t)(8 * (location->index + 1)));
-	gather_memory(out, 8 * location->words, offset);
+	gather_own_memory(target, out, 8 * location->words, offset);
 }
 
 static void gather_function_arguments(const struct target *target, struct assembler *out)
@@ -84,7 +93,7 @@ static void gather_function_result(const struct target *target, struct assembler
 		asm_call(out, BPF_FUNC_get_func_ret);
 	} else if (result && target->result_home == RESULT_IN_MEMORY) {
 		asm_load(out, 8, BPF_REG_3, REG_CONTEXT, SAVED(rax));
-		gather_memory(out, result->type->size, result->offset);
+		gather_own_memory(target, out, result->type->size, result->offset);
 	} else {
 		/* For a void function too, so that more functions share one program. */
 		gather_word(out, SAVED(rax), RESULT_OFFSET);

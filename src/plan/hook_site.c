@@ -19,3 +19,23 @@ size_t hook_site_end(const uint8_t *code, size_t size)
 	return !memcmp(code + site, nop, sizeof(nop)) || code[site] == 0xe8 || code[site] == 0xcc ? site + sizeof(nop)
 												  : 0;
 }
+
+/*
+ * The kernel checks an instruction only when a process maps it, and then leaves the probe out in silence. It also
+ * takes some vector instructions for the jumps that have the same opcode.
+ */
+bool uprobe_can_step(const uint8_t *code, size_t size)
+{
+	static const uint8_t harmless_prefixes[] = { 0x64, 0x65, 0x66, 0x67, 0xf2, 0xf3 };
+	static const uint8_t refused[] = {
+		0x26, 0x2e, 0x36, 0x3e, 0xf0,			/* segment and lock prefixes */
+		0x62, 0xc4, 0xc5,				/* EVEX and VEX */
+		0xcc, 0xcd, 0xcf, 0xf1, 0xf4, 0xfa, 0xfb, 0x8e, /* interrupts, hlt, and moves to a segment */
+		0x6c, 0x6d, 0x6e, 0x6f, 0xe4, 0xe5, 0xe6, 0xe7, 0xec, 0xed, 0xee, 0xef, /* ports */
+	};
+	size_t at = 0;
+
+	while (at < size && memchr(harmless_prefixes, code[at], sizeof(harmless_prefixes)))
+		at++;
+	return at < size && !memchr(refused, code[at], sizeof(refused));
+}

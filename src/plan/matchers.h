@@ -6,6 +6,7 @@
 
 /* `seen` holds the targets so far by address, so that a function is traced once however often it is named. */
 must_check struct error *match_kernel_functions(struct plan *plan, const char *word, struct table *seen);
+must_check struct error *match_user_functions(struct plan *plan, const char *word, struct table *seen);
 must_check struct error *match_programs(struct plan *plan, const char *word, struct table *seen);
 must_check struct error *match_syscalls(struct plan *plan, const char *word, struct table *seen);
 
@@ -16,6 +17,8 @@ const char *denial_reason(const char *name);
 const char *path_denial_reason(const char *name);
 /* The offset after the five bytes that the compiler leaves for ftrace at a function's start; 0 if there are none. */
 size_t hook_site_end(const uint8_t *code, size_t size);
+/* Whether a uprobe on the instruction that `code` starts with works. */
+bool uprobe_can_step(const uint8_t *code, size_t size);
 
 /* Sets the fields and payload of a function's target from its prototype, or to raw registers without one. */
 void layout_function(struct plan *plan, struct target *target);

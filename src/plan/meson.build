@@ -10,6 +10,7 @@ sources += files(
   'match_kernel.c',
   'match_programs.c',
   'match_syscalls.c',
+  'match_user.c',
   'mechanism.c',
   'names.c',
   'packet.c',

@@ -75,6 +75,7 @@ struct error *plan_match(struct plan *plan, struct host *host, const struct requ
 	} kinds[] = {
 		{ &request->kernel_functions, match_kernel_functions },
 		{ &request->programs, match_programs },
+		{ &request->user_functions, match_user_functions },
 		{ &request->syscalls, match_syscalls },
 	};
 

@@ -1,0 +1,10 @@
+/* Links to user code. */
+#pragma once
+
+#include "live/loader.h"
+
+/* Sets what a program for VIA_UPROBE or VIA_UPROBE_MULTI is loaded as. */
+void uprobe_aim(enum mechanism mechanism, struct recipe *recipe);
+/* The locations are in one object. There is only one for VIA_UPROBE. */
+must_check struct error *uprobe_link(const struct plan *plan, enum mechanism mechanism, int program,
+				     const u64_vec *locations, const u64_vec *cookies, bool at_return, int *link);
