@@ -24,6 +24,7 @@ enum setting {
 	SET_REPORT_ENTRY,
 	SET_SNAPSHOT,
 	SET_SOFTWARE,
+	SET_MAY_SLEEP,
 	SET_STACK,
 	SET_CPU_MASK,
 	SET_OWN_PID,
@@ -100,6 +101,8 @@ struct scratch {
 
 /* The key of a frame is the address of its task plus its depth. */
 #define FRAME_DEPTH_MAX 64
+/* Added for calls in user code, which are on another stack and so have their own frames and log. */
+#define USER_SIDE FRAME_DEPTH_MAX
 
 /* A call between its entry and its exit. */
 struct frame {
@@ -127,10 +130,15 @@ struct path_log {
 
 #define SITE_NO_REGISTER 0xff
 
-/* A probe of the software engine. Its key is its address. */
+/* A probe of the software engine. Its key is its address or location, or the probe id of a user target's entry. */
 struct site {
 	__u32 id;
 	__u8 watch;
 	__u8 starts_path;
 	__u8 base; /* the offset of a register among the saved ones */
+
+	/* Only in user code: the rest of the operand, and the locations of the probe and of its object's code. */
+	__u8 index, scale, in_memory;
+	__s32 displacement;
+	__u64 location, code_start, code_end;
 };

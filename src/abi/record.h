@@ -74,6 +74,9 @@ enum watch {
 	WATCH_ENTRY,  /* the return address */
 };
 
+/* The value of a hit whose target is in memory that could not be read. */
+#define TARGET_UNREAD 1
+
 struct hit {
 	__u32 site;
 	__u32 stack_pointer; /* its lower half */

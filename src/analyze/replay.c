@@ -179,12 +179,13 @@ static uint32_t take_branch(struct replay *replay, struct walk *walk, const stru
 {
 	uint32_t jump = node->jump;
 
-	if (node->kind == BRANCH_IND_JMP && node->watch == WATCH_TARGET) {
+	if (node->kind == BRANCH_IND_JMP && node->watch == WATCH_TARGET && target != TARGET_UNREAD) {
 		/* To the function's own start it is a new call. */
 		jump = target == walk->graph->start ? NO_NODE : graph_node_at(walk->graph, target);
 	} else if (node->kind == BRANCH_IND_JMP && node->next == NO_NODE) {
 		add_branch(replay, walk, node, 0, false);
-		mark_gap(replay, "an indirect jump takes no probe");
+		mark_gap(replay, node->watch == WATCH_TARGET ? "an indirect jump's target could not be read"
+							     : "an indirect jump takes no probe");
 		return next_observed(replay, walk);
 	}
 	if (jump == NO_NODE)
@@ -222,7 +223,7 @@ static uint32_t step(struct replay *replay, struct walk *walk, uint32_t index)
 	if (taken)
 		return take_branch(replay, walk, node, target);
 	if (node_is_call(node))
-		make_call(replay, walk, node, target);
+		make_call(replay, walk, node, target == TARGET_UNREAD ? 0 : target);
 	return node->next == NO_NODE ? lose_track(replay, walk) : node->next;
 }
 

@@ -10,6 +10,12 @@
 /* How many frames whose exits never came are looked past. */
 #define LOST_EXITS_MAX 3
 
+/* What the frames and the log of the current task are found by. */
+static __always_inline __u64 task_key(void)
+{
+	return bpf_get_current_task() + (SETTING(SET_CONTEXT) == CONTEXT_USER ? USER_SIDE : 0);
+}
+
 static __always_inline struct frame *frame_find(__u64 task, __u32 depth)
 {
 	return bpf_map_lookup_elem(MAP(MAP_FRAMES), &(__u64){ task + depth });

@@ -42,6 +42,26 @@ TEMPLATE int on_single(void *context)
 	return 0;
 }
 
+static __always_inline void log_site(void *context, __u64 key)
+{
+	const struct site *site = bpf_map_lookup_elem(MAP(MAP_SITES), &key);
+	struct path_log *log = NULL;
+	__u64 task = task_key();
+	__u32 number;
+
+	if (!site)
+		return;
+	if (log_is_in_use(frame_find(task, 0)))
+		log = log_find(task);
+	else if (site->starts_path && STATE->armed && task_is_traced_now())
+		log = log_begin(task);
+	if (!log)
+		return;
+	number = log_append(log, (struct hit){ site->id, saved_register(context, sp), observe(context, site) });
+	log->unclaimed_entry = site->starts_path ? number + 1 : 0;
+	log->unclaimed_stack_pointer = saved_register(context, sp);
+}
+
 TEMPLATE int on_entry(void *context)
 {
 	__u64 ticket = snapshot_take(), task, payload_size;
@@ -51,7 +71,9 @@ TEMPLATE int on_entry(void *context)
 
 	if (!process_is_traced(&ids) || !STATE->armed || !(probe = probe_of(context)) || !task_is_traced_now())
 		return 0;
-	task = bpf_get_current_task();
+	if (SETTING(SET_SOFTWARE) && SETTING(SET_CONTEXT) == CONTEXT_USER)
+		log_site(context, probe);
+	task = task_key();
 	first = frame_make(task, 0);
 	if (first)
 		frame = frame_push(task, first, probe, stack_address_of(context, PHASE_ENTRY));
@@ -99,7 +121,7 @@ TEMPLATE int on_exit(void *context)
 
 	if (!process_is_traced(&ids) || !STATE->armed)
 		return 0;
-	task = bpf_get_current_task();
+	task = task_key();
 	first = frame_find(task, 0);
 	if (first)
 		frame = frame_match(task, first, SETTING(SET_CONTEXT) == CONTEXT_SYSCALL ? 0 : probe_of(context),
@@ -122,28 +144,12 @@ TEMPLATE int on_exit(void *context)
 TEMPLATE int on_site(void *context)
 {
 	struct task_ids ids = current_ids();
-	struct path_log *log = NULL;
-	const struct site *site;
-	__u64 task, address;
-	__u32 number;
 
 	if (!process_is_traced(&ids))
 		return 0;
-	/* The saved instruction pointer is past the one byte of a breakpoint. */
-	address = saved_register(context, ip) - 1;
-	site = bpf_map_lookup_elem(MAP(MAP_SITES), &address);
-	if (!site)
-		return 0;
-	task = bpf_get_current_task();
-	if (log_is_in_use(frame_find(task, 0)))
-		log = log_find(task);
-	else if (site->starts_path && STATE->armed && task_is_traced_now())
-		log = log_begin(task);
-	if (!log)
-		return 0;
-	number = log_append(log, (struct hit){ site->id, saved_register(context, sp), observe(context, site) });
-	log->unclaimed_entry = site->starts_path ? number + 1 : 0;
-	log->unclaimed_stack_pointer = saved_register(context, sp);
+	/* A kprobe's saved instruction pointer is past the one byte of its breakpoint. */
+	log_site(context, SETTING(SET_CONTEXT) == CONTEXT_USER ? bpf_get_attach_cookie(context)
+							       : saved_register(context, ip) - 1);
 	return 0;
 }
 
@@ -164,21 +170,26 @@ TEMPLATE int on_fork(__u64 *arguments)
 	return 0;
 }
 
-/* sched_process_free(task): later than its exit, after which a task still calls functions. */
-TEMPLATE int on_task_free(__u64 *arguments)
+static __always_inline void forget_calls(__u64 task)
 {
-	__u64 task = arguments[0];
 	struct frame *first = frame_find(task, 0);
 	__u32 deepest;
 
 	if (SETTING(SET_SOFTWARE))
 		log_end(task);
 	if (!first)
-		return 0;
+		return;
 	deepest = first->deepest;
 	if (first->depth)
 		COUNT(unmatched, first->depth);
 	for (__u32 depth = 0; depth < FRAME_DEPTH_MAX && depth <= deepest; depth++)
 		bpf_map_delete_elem(MAP(MAP_FRAMES), &(__u64){ task + depth });
+}
+
+/* sched_process_free(task): later than its exit, after which a task still calls functions. */
+TEMPLATE int on_task_free(__u64 *arguments)
+{
+	forget_calls(arguments[0]);
+	forget_calls(arguments[0] + USER_SIDE);
 	return 0;
 }

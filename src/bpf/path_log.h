@@ -99,7 +99,7 @@ static __always_inline __u32 log_claim_next(__u64 task, struct frame *first)
 /* Appends the hits that have not been sent to a call's record, and returns their size. */
 static __always_inline __u64 hits_append(struct call_record *call, struct hits_record *end, __u32 call_start)
 {
-	struct path_log *log = log_find(bpf_get_current_task());
+	struct path_log *log = log_find(task_key());
 	__u64 size = sizeof(*end) + (log ? log->chunk.count * sizeof(struct hit) : 0);
 
 	pin(size);
@@ -118,8 +118,31 @@ static __always_inline __u64 register_at(void *context, __u8 offset)
 	return offset == SITE_NO_REGISTER ? 0 : read_kernel_word(context_address(context) + offset);
 }
 
+static __always_inline bool read_user_word(__u64 address, __u64 *word)
+{
+	if (SETTING(SET_MAY_SLEEP))
+		return !bpf_copy_from_user(word, sizeof(*word), (const void *)address);
+	return !bpf_probe_read_user(word, sizeof(*word), (const void *)address);
+}
+
+/* The location that a user function returns or branches to; 0 if that is outside its object. */
+static __always_inline __u64 observe_location(void *context, const struct site *site)
+{
+	__u64 address = saved_register(context, sp), location;
+
+	if (site->watch == WATCH_TARGET)
+		address = register_at(context, site->base) + register_at(context, site->index) * site->scale +
+			  site->displacement;
+	if ((site->watch == WATCH_ENTRY || site->in_memory) && !read_user_word(address, &address))
+		return TARGET_UNREAD;
+	location = address - saved_register(context, ip) + site->location;
+	return location >= site->code_start && location < site->code_end ? location : 0;
+}
+
 static __always_inline __u64 observe(void *context, const struct site *site)
 {
+	if (SETTING(SET_CONTEXT) == CONTEXT_USER && (site->watch == WATCH_ENTRY || site->watch == WATCH_TARGET))
+		return observe_location(context, site);
 	if (site->watch == WATCH_ENTRY)
 		return read_kernel_word(saved_register(context, sp));
 	if (site->watch == WATCH_TARGET)

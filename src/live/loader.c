@@ -115,8 +115,9 @@ static int load_code(const struct recipe *recipe, const instruction_vec *code, c
 {
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = recipe->attach_type,
 		    .attach_btf_id = recipe->attach_btf_id, .attach_btf_obj_fd = recipe->attach_btf_fd,
-		    .attach_prog_fd = recipe->attach_program_fd, .log_buf = log, .log_level = log ? 1 : 0,
-		    .log_size = log ? VERIFIER_LOG_SIZE : 0);
+		    .attach_prog_fd = recipe->attach_program_fd,
+		    .prog_flags = recipe->settings[SET_MAY_SLEEP] ? BPF_F_SLEEPABLE : 0, .log_buf = log,
+		    .log_level = log ? 1 : 0, .log_size = log ? VERIFIER_LOG_SIZE : 0);
 
 	return bpf_prog_load(recipe->type, "lbrtrace", "Dual MIT/GPL", code->items, code->count, &options);
 }

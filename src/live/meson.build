@@ -16,6 +16,7 @@ sources += files(
   'ring.c',
   'signals.c',
   'sites.c',
+  'sites_user.c',
   'source.c',
   'templates.c',
   'tracer.c',

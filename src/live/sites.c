@@ -6,6 +6,7 @@
 
 #include "live/kprobe.h"
 #include "live/progress.h"
+#include "live/sites_user.h"
 #include "plan/software.h"
 
 struct placer {
@@ -93,7 +94,7 @@ static struct error *place_subject(struct placer *placer, struct subject *subjec
 	return error;
 }
 
-struct error *sites_attach(struct hooks *hooks)
+static struct error *kernel_sites_attach(struct hooks *hooks)
 {
 	struct plan *plan = hooks->loader->plan;
 	struct recipe recipe = loader_recipe(hooks->loader, TEMPLATE_SITE, BPF_PROG_TYPE_KPROBE);
@@ -107,11 +108,21 @@ struct error *sites_attach(struct hooks *hooks)
 		log_error(plan->host->log, error, "placing probes one by one, which is slower");
 	error = loader_load(hooks->loader, &recipe, &placer.program);
 	vec_each (subject, &plan->subjects)
-		error = error ?: place_subject(&placer, *subject);
+		if ((*subject)->symbol->kind == SYMBOL_KERNEL)
+			error = error ?: place_subject(&placer, *subject);
 	if (error || !hooks->site_event.has_probes)
 		return error;
 	error = kprobe_event_link(&hooks->site_event, placer.program, &link);
 	if (!error)
 		vec_push(&hooks->links, link);
 	return error;
+}
+
+struct error *sites_attach(struct hooks *hooks)
+{
+	bool has_kernel_code = false;
+
+	vec_each (subject, &hooks->loader->plan->subjects)
+		has_kernel_code |= (*subject)->symbol->kind == SYMBOL_KERNEL;
+	return (has_kernel_code ? kernel_sites_attach(hooks) : NULL) ?: user_sites_attach(hooks);
 }

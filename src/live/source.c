@@ -86,11 +86,18 @@ struct error *choose_sources(struct plan *plan, struct lbr **lbr)
 		error = software_can_serve(plan) ? plan_software(plan) : NULL;
 		return error ? error_wrap(error, "the software engine cannot run") : NULL;
 	}
+	if (request->source == SOURCE_LBR && lacks_source(plan, is_user)) {
+		if (!lacks_source(plan, takes_lbr))
+			return error_fix(error_new("the LBR is used for kernel code only"),
+					 "drop --branch-source, and probes give the paths of user functions");
+		log_notice(plan->host->log, "the LBR is used for kernel code only, so user functions have no branches");
+	}
 	if (software_first && software_can_serve(plan))
 		use_software_if_possible(plan);
-	if (!lacks_source(plan, takes_lbr))
-		return NULL;
-	error = use_lbr(plan, lbr);
+	error = lacks_source(plan, takes_lbr) ? use_lbr(plan, lbr) : NULL;
+	if (!error && request->source == SOURCE_AUTO && !software_first && lacks_source(plan, is_user) &&
+	    software_can_serve(plan))
+		use_software_if_possible(plan);
 	if (error && request->source == SOURCE_LBR)
 		return error_wrap(error, "no usable LBR");
 	if (error)

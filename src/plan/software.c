@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "host/features.h"
+#include "host/objects.h"
 #include "host/provider.h"
 #include "host/symbols.h"
 #include "plan/matchers.h"
@@ -31,6 +32,7 @@ struct candidate {
 };
 
 typedef vec(struct candidate *) candidate_vec;
+typedef vec(struct symbol_list) symbol_list_vec;
 
 struct object_detours {
 	const char *module;
@@ -42,6 +44,7 @@ struct chooser {
 	struct plan *plan;
 	struct catalog *catalog;
 	struct probe_limits limits;
+	const char *no_kprobes;	 /* why, or NULL */
 	struct table candidates; /* by address */
 	vec(struct object_detours) objects;
 	candidate_vec chosen;
@@ -80,7 +83,7 @@ static const detour_vec *detours_of(struct chooser *chooser, const char *module)
 	return object->known ? &object->detours : NULL;
 }
 
-/* NULL unless a kernel function starts there. */
+/* NULL unless a kernel or user function starts there. */
 static struct candidate *candidate_at(struct chooser *chooser, uint64_t address)
 {
 	struct candidate *candidate = table_get(&chooser->candidates, address);
@@ -88,12 +91,17 @@ static struct candidate *candidate_at(struct chooser *chooser, uint64_t address)
 	struct arena *arena = &chooser->plan->arena;
 	struct error *error;
 
-	if (!symbol || symbol->start != address || symbol->kind != SYMBOL_KERNEL)
+	if (!symbol || symbol->start != address || (symbol->kind != SYMBOL_KERNEL && !location_object(address)))
 		return candidate;
 	candidate = arena_new(arena, struct candidate);
 	candidate->subject.symbol = symbol;
 	table_put(&chooser->candidates, address, candidate);
-	candidate->refusal = denial_reason(symbol->name) ?: path_denial_reason(symbol->name);
+	if (location_object(address)) {
+		error = subject_build_user(&candidate->subject, chooser->plan->host, arena);
+		candidate->refusal = error ? error_to_text(error, arena) : NULL;
+		return candidate;
+	}
+	candidate->refusal = chooser->no_kprobes ?: denial_reason(symbol->name) ?: path_denial_reason(symbol->name);
 	if (candidate->refusal)
 		return candidate;
 	error = subject_build(&candidate->subject, chooser->catalog, detours_of(chooser, symbol->module),
@@ -155,14 +163,38 @@ static bool is_followed(const struct request *request, const struct symbol *symb
 	       (glob_match_any(&request->followed, source_name) || glob_match_any(&request->followed, symbol->name));
 }
 
-static struct error *list_followed(struct plan *plan, u64_vec *addresses)
+/* The functions of the kernel and of each user object, if a target lies there. */
+static struct error *list_followable(struct plan *plan, symbol_list_vec *lists)
 {
-	struct symbol_list functions;
-	struct error *error = kernel_functions(plan->host, &functions);
+	cleanup(table_free) struct table seen = { 0 };
+	struct error *error = NULL;
 
-	for (size_t i = 0; !error && i < functions.count; i++)
-		if (is_followed(plan->request, &functions.items[i]))
-			vec_push(addresses, functions.items[i].start);
+	vec_each (target, &plan->targets) {
+		uint64_t address = (*target)->probe.address;
+		const struct user_object *object = user_object_at(plan->host, address);
+		struct symbol_list functions = { 0 };
+
+		if (error || table_get(&seen, location_object(address) + 1))
+			continue;
+		table_put(&seen, location_object(address) + 1, *target);
+		if (object)
+			functions = user_functions(plan->host, object);
+		else
+			error = kernel_functions(plan->host, &functions);
+		vec_push(lists, functions);
+	}
+	return error;
+}
+
+static struct error *list_followed(struct plan *plan, const struct request *request, u64_vec *addresses)
+{
+	cleanup_vec symbol_list_vec lists = { 0 };
+	struct error *error = list_followable(plan, &lists);
+
+	vec_each (functions, &lists)
+		for (size_t i = 0; !error && i < functions->count; i++)
+			if (is_followed(request, &functions->items[i]))
+				vec_push(addresses, functions->items[i].start);
 	return error;
 }
 
@@ -212,7 +244,7 @@ static void choose_chains(struct chooser *chooser, const u64_vec *wanted)
 static struct error *choose_followed(struct chooser *chooser)
 {
 	cleanup_vec u64_vec wanted = { 0 };
-	struct error *error = list_followed(chooser->plan, &wanted);
+	struct error *error = list_followed(chooser->plan, chooser->plan->request, &wanted);
 	size_t unreached;
 
 	choose_chains(chooser, &wanted);
@@ -241,7 +273,8 @@ bool target_takes_probes(const struct target *target)
 {
 	enum probe_kind kind = target->probe.kind;
 
-	return !target->skipped && !target->is_implied && (kind == PROBE_KERNEL_FUNCTION || kind == PROBE_SYSCALL);
+	return !target->skipped && !target->is_implied &&
+	       (kind == PROBE_KERNEL_FUNCTION || kind == PROBE_USER_FUNCTION || kind == PROBE_SYSCALL);
 }
 
 static void choose_targets(struct chooser *chooser)
@@ -257,7 +290,7 @@ static void choose_targets(struct chooser *chooser)
 		struct target *target = *each;
 		struct candidate *candidate;
 
-		if (!target_takes_probes(target) || over_budget(chooser))
+		if (!target_takes_probes(target) || target->source || over_budget(chooser))
 			continue;
 		if (target->probe.kind == PROBE_SYSCALL)
 			syscall_locate(chooser->plan, target);
@@ -293,6 +326,8 @@ struct error *plan_software(struct plan *plan)
 	struct chooser chooser = { .plan = plan, .catalog = host_catalog(plan->host), .limits = limits_of_kernel() };
 	struct error *error = feature_require(plan->host, FEATURE_KPROBE);
 
+	if (error && plan->request->user_functions.count)
+		chooser.no_kprobes = error_to_text(take(error), &plan->arena);
 	if (!error) {
 		choose_targets(&chooser);
 		choose_callees(&chooser);
@@ -317,27 +352,35 @@ struct error *plan_software(struct plan *plan)
 	return error;
 }
 
+static struct error *explain_unfollowed(struct plan *plan, const char *word)
+{
+	cleanup_vec symbol_list_vec lists = { 0 };
+	struct error *error = list_followable(plan, &lists);
+	struct nearest nearest = { .wanted = word };
+	cleanup_free char *question = NULL;
+
+	if (error)
+		return error;
+	vec_each (functions, &lists)
+		for (size_t i = 0; i < functions->count; i++)
+			nearest_offer(&nearest, functions->items[i].name);
+	question = nearest_question(&nearest);
+	return error_fix(
+		error_new("--follow: no %s matches '%s'",
+			  plan->request->user_functions.count ? "function of the traced files" : "kernel function",
+			  word),
+		"%s", question ?: "an inlined function is part of its caller's path already");
+}
+
 struct error *plan_check_followed(struct plan *plan)
 {
 	vec_each (word, &plan->request->followed) {
 		struct request one = { .followed = { word, 1, 1 } };
-		struct nearest nearest = { .wanted = *word };
-		cleanup_free char *question = NULL;
-		struct symbol_list functions;
-		struct error *error = kernel_functions(plan->host, &functions);
-		size_t i = 0;
+		cleanup_vec u64_vec addresses = { 0 };
+		struct error *error = list_followed(plan, &one, &addresses);
 
-		if (error)
-			return error;
-		while (i < functions.count && !is_followed(&one, &functions.items[i]))
-			i++;
-		if (i < functions.count)
-			continue;
-		for (i = 0; i < functions.count; i++)
-			nearest_offer(&nearest, functions.items[i].name);
-		question = nearest_question(&nearest);
-		return error_fix(error_new("--follow: no kernel function matches '%s'", *word), "%s",
-				 question ?: "an inlined function is part of its caller's path already");
+		if (error || !addresses.count)
+			return error ?: explain_unfollowed(plan, *word);
 	}
 	return NULL;
 }

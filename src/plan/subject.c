@@ -2,6 +2,8 @@
 #include "plan/subject.h"
 
 #include "base/text.h"
+#include "host/objects.h"
+#include "host/provider.h"
 #include "plan/matchers.h"
 
 #define HOOK_SITE_SIZE 5
@@ -161,6 +163,19 @@ static struct error *mark_reachable(struct subject *subject)
 	return NULL;
 }
 
+static void describe_all(struct builder *builder, struct arena *arena)
+{
+	struct subject *subject = builder->subject;
+	struct graph *graph = &subject->graph;
+
+	graph->start = subject->symbol->start;
+	graph->count = builder->function.instructions.count;
+	graph->nodes = arena_alloc(arena, graph->count * sizeof(*graph->nodes));
+	subject->sites = arena_alloc(arena, graph->count * sizeof(*subject->sites));
+	for (size_t index = 0; index < graph->count; index++)
+		describe(builder, index);
+}
+
 static struct error *build(struct builder *builder, const detour_vec *detours, struct arena *arena)
 {
 	struct subject *subject = builder->subject;
@@ -171,15 +186,10 @@ static struct error *build(struct builder *builder, const detour_vec *detours, s
 	if (!hook_end)
 		return error_new("it has no ftrace site");
 	subject->entry_site = symbol->start + hook_end - HOOK_SITE_SIZE;
-	graph->start = symbol->start;
-	graph->count = builder->function.instructions.count;
 	graph->entry = node_at(builder, symbol->start + hook_end);
 	if (graph->entry == NO_NODE)
 		return error_new("it has no code after its ftrace site");
-	graph->nodes = arena_alloc(arena, graph->count * sizeof(*graph->nodes));
-	subject->sites = arena_alloc(arena, graph->count * sizeof(*subject->sites));
-	for (size_t index = 0; index < graph->count; index++)
-		describe(builder, index);
+	describe_all(builder, arena);
 	for (size_t part = 0; part < builder->function.part_count; part++)
 		avoid_unsafe_part(builder, &builder->function.parts[part]);
 	subject->flow_is_known = detours;
@@ -200,6 +210,87 @@ struct error *subject_build(struct subject *subject, struct catalog *catalog, co
 			error = function_add_cold_part(catalog, &builder.function, detours->items[i].to);
 	error = error ?: build(&builder, detours, arena);
 
+	function_free(&builder.function);
+	return error;
+}
+
+/* Only a switch table may lead to a cold part. Static functions can share a name, and then it proves nothing. */
+static struct error *add_cold_part_by_name(struct builder *builder, struct host *host)
+{
+	const struct symbol *symbol = builder->subject->symbol, *cold = NULL;
+	struct symbol_list functions = user_functions(host, user_object_at(host, symbol->start));
+
+	for (const struct symbol *other = functions.items; other < functions.items + functions.count; other++) {
+		if (*other->name != *symbol->name)
+			continue;
+		if (other->start != symbol->start && text_equal(other->name, symbol->name))
+			return NULL;
+		cold = symbol_is_cold_part_of(other, symbol) ? other : cold;
+	}
+	return cold ? function_add_cold_part(builder->catalog, &builder->function, cold->start) : NULL;
+}
+
+static bool is_jumped_to(const struct graph *graph, uint64_t address)
+{
+	for (const struct node *node = graph->nodes; node < graph->nodes + graph->count; node++)
+		if (node->target == address && !node_is_call(node))
+			return true;
+	return false;
+}
+
+/* Uprobes refuse the `notrack jmp *%rax` of a switch, but the `add %rdx,%rax` before it tells as much. */
+static void watch_sum_instead(const struct builder *builder, uint32_t index)
+{
+	const struct instruction *jump = &builder->function.instructions.items[index], *add = jump - 1;
+	const uint8_t *bytes = function_bytes(&builder->function, add);
+	struct site_state *site = &builder->subject->sites[index];
+
+	if (add->size != 3 || add->address + add->size != jump->address || (bytes[0] & 0xfa) != 0x48 ||
+	    bytes[1] != 0x01 || bytes[2] < 0xc0 || site->operand.in_memory ||
+	    site->operand.base != ((bytes[2] & 7) | (bytes[0] & 1) << 3) ||
+	    is_jumped_to(&builder->subject->graph, jump->address))
+		return;
+	site->operand.index = (bytes[2] >> 3 & 7) | (bytes[0] & 4) << 1;
+	site->operand.scale = 1;
+	site->possible = WATCH_TARGET;
+	site->probed_early = true;
+	site[-1].possible = WATCH_NONE;
+}
+
+static struct error *build_user(struct builder *builder, struct arena *arena)
+{
+	struct subject *subject = builder->subject;
+	const struct function *function = &builder->function;
+
+	if (!function->parts[0].count || !uprobe_can_step(function->parts[0].code, subject->symbol->size))
+		return error_new("uprobes cannot run its first instruction");
+	subject->entry_site = subject->symbol->start;
+	subject->flow_is_known = true;
+	describe_all(builder, arena);
+	if (is_jumped_to(&subject->graph, subject->entry_site))
+		return error_new("it loops back to its first instruction, so each round looks like a call");
+	subject->sites[0].possible = WATCH_NONE;
+	for (uint32_t index = 1; index < subject->graph.count; index++) {
+		const struct instruction *instruction = &function->instructions.items[index];
+		bool has_operand = subject->sites[index].possible == WATCH_TARGET;
+
+		if (uprobe_can_step(function_bytes(function, instruction), instruction->size))
+			continue;
+		subject->sites[index].possible = WATCH_NONE;
+		if (has_operand && index > 1)
+			watch_sum_instead(builder, index);
+	}
+	return mark_reachable(subject);
+}
+
+struct error *subject_build_user(struct subject *subject, struct host *host, struct arena *arena)
+{
+	struct builder builder = { .subject = subject, .catalog = host_catalog(host) };
+	struct error *error = ends_with(subject->symbol->name, "@plt")
+				      ? error_new("it is only a stub that jumps into a library")
+				      : function_decode(builder.catalog, subject->symbol, &builder.function);
+
+	error = error ?: add_cold_part_by_name(&builder, host) ?: build_user(&builder, arena);
 	function_free(&builder.function);
 	return error;
 }

@@ -11,12 +11,13 @@ struct site_state {
 	struct operand operand; /* of an indirect branch */
 	enum watch possible;	/* what a probe there could tell; WATCH_NONE if none can go there */
 	bool reachable;
-	bool placed; /* its probe exists, so it stays */
+	bool probed_early; /* its probe is on the instruction before, and `operand` holds there */
+	bool placed;	   /* its probe exists, so it stays */
 };
 
 struct subject {
 	const struct symbol *symbol;
-	uint64_t entry_site; /* its ftrace site */
+	uint64_t entry_site; /* its ftrace site; in user code, its first instruction */
 	struct graph graph;
 	struct site_state *sites;
 	bool starts_path;   /* it is a target, whose entry hook runs after the probe on its entry */
@@ -32,6 +33,8 @@ struct probe_limits {
 /* Fills the graph and the sites, in `arena`. `detours` is NULL if they are unknown. */
 must_check struct error *subject_build(struct subject *subject, struct catalog *catalog, const detour_vec *detours,
 				       struct probe_limits limits, struct arena *arena);
+/* The same for a function of a user object. */
+must_check struct error *subject_build_user(struct subject *subject, struct host *host, struct arena *arena);
 /* Chooses the nodes to watch: as few as tell all paths apart. Call it again after a site has become impossible. */
 void subject_place_probes(struct subject *subject);
 /* With the one at the entry. */

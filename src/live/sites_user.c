@@ -1,0 +1,178 @@
+#include "live/sites_user.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "host/objects.h"
+#include "live/progress.h"
+#include "live/uprobe.h"
+
+struct placer {
+	struct hooks *hooks;
+	struct plan *plan;
+	enum mechanism mechanism;
+	int program;
+};
+
+static const struct target *target_of(const struct plan *plan, const struct subject *subject)
+{
+	vec_each (target, &plan->targets)
+		if ((*target)->subject == subject && !(*target)->skipped)
+			return *target;
+	return NULL;
+}
+
+static struct error *describe(const struct placer *placer, uint64_t key, struct site site)
+{
+	struct host *host = placer->plan->host;
+	uint64_t start, end;
+
+	user_code_bounds(host, user_object_at(host, site.location), &start, &end);
+	site.code_start = start;
+	site.code_end = end;
+	if (bpf_map_update_elem(placer->hooks->loader->maps.fds[MAP_SITES], &key, &site, BPF_ANY))
+		return error_os(errno, "cannot describe a probe to the kernel");
+	return NULL;
+}
+
+static struct site site_of_node(const struct subject *subject, uint32_t index)
+{
+	const struct site_state *state = &subject->sites[index];
+	const struct node *node = &subject->graph.nodes[index];
+
+	return (struct site){
+		.id = subject->graph.first_site + index,
+		.watch = node->watch,
+		.base = register_offset(state->operand.base),
+		.index = register_offset(state->operand.index),
+		.scale = state->operand.scale,
+		.in_memory = state->operand.in_memory,
+		.displacement = state->operand.displacement,
+		.location = state->probed_early ? node[-1].address : node->address,
+	};
+}
+
+/* Appends the locations that need a probe. A target's entry needs none, since its entry hook logs that hit. */
+static struct error *describe_subject(const struct placer *placer, const struct subject *subject, u64_vec *locations)
+{
+	const struct graph *graph = &subject->graph;
+	const struct target *target = target_of(placer->plan, subject);
+	const struct site entry = { .id = graph->first_site + graph->count,
+				    .watch = WATCH_ENTRY,
+				    .starts_path = !!target,
+				    .location = subject->entry_site };
+	struct error *error = describe(placer, target ? target->probe.id : entry.location, entry);
+
+	if (!target)
+		vec_push(locations, entry.location);
+	for (uint32_t index = 0; index < graph->count && !error; index++) {
+		struct site site = site_of_node(subject, index);
+
+		if (!site.watch)
+			continue;
+		error = describe(placer, site.location, site);
+		vec_push(locations, site.location);
+	}
+	return error;
+}
+
+/* All of them or none. */
+static struct error *link_locations(struct placer *placer, const u64_vec *locations)
+{
+	size_t step = placer->mechanism == VIA_UPROBE_MULTI ? locations->count : 1, before = placer->hooks->links.count;
+	struct error *error = NULL;
+
+	for (size_t i = 0; i < locations->count && !error; i += step) {
+		const u64_vec some = { locations->items + i, step, step };
+		int link;
+
+		error = uprobe_link(placer->plan, placer->mechanism, placer->program, &some, &some, false, &link);
+		if (!error)
+			vec_push(&placer->hooks->links, link);
+	}
+	while (error && placer->hooks->links.count > before)
+		close(placer->hooks->links.items[--placer->hooks->links.count]);
+	return error;
+}
+
+static void drop(struct placer *placer, struct subject *subject, struct error *refusal)
+{
+	cleanup_free char *consequence = xasprintf("no path inside %s", subject->symbol->name);
+	const struct target *target = target_of(placer->plan, subject);
+
+	log_error(placer->plan->host->log, refusal, consequence);
+	subject->dropped = true;
+	if (target)
+		bpf_map_delete_elem(placer->hooks->loader->maps.fds[MAP_SITES], &(uint64_t){ target->probe.id });
+}
+
+/* The subjects are in one object. A refusal fails the whole link, so halve until its subject is found. */
+static struct error *place(struct placer *placer, struct subject *const *subjects, size_t count,
+			   struct progress *progress)
+{
+	cleanup_vec u64_vec locations = { 0 };
+	struct error *refusal, *error = progress_check(progress);
+
+	for (size_t i = 0; i < count && !error; i++)
+		error = describe_subject(placer, subjects[i], &locations);
+	if (error)
+		return error;
+	refusal = link_locations(placer, &locations);
+	if (refusal && count > 1) {
+		error_free(refusal);
+		return place(placer, subjects, count / 2, progress)
+			       ?: place(placer, subjects + count / 2, count - count / 2, progress);
+	}
+	if (refusal)
+		drop(placer, *subjects, refusal);
+	progress_advance(progress, count);
+	return NULL;
+}
+
+/* A switch table may not be in memory yet, and only a program that may sleep can fault it in. */
+static struct error *load(struct placer *placer)
+{
+	struct loader *loader = placer->hooks->loader;
+	struct recipe recipe = loader_recipe(loader, TEMPLATE_SITE, BPF_PROG_TYPE_KPROBE);
+	struct error *error;
+
+	uprobe_aim(placer->mechanism, &recipe);
+	recipe.settings[SET_MAY_SLEEP] = true;
+	error = loader_load(loader, &recipe, &placer->program);
+	if (!error)
+		return NULL;
+	log_debug(placer->plan->host->log, "probes in user code cannot sleep: %s", error->message);
+	error_free(error);
+	recipe.settings[SET_MAY_SLEEP] = false;
+	return loader_load(loader, &recipe, &placer->program);
+}
+
+static uint32_t object_of(const struct subject *subject)
+{
+	return location_object(subject->symbol->start);
+}
+
+struct error *user_sites_attach(struct hooks *hooks)
+{
+	struct plan *plan = hooks->loader->plan;
+	struct placer placer = { hooks, plan, .program = -1 };
+	struct progress progress = progress_start(plan->host->log, "placing probes", plan->subjects.count);
+	struct subject *const *subjects = plan->subjects.items;
+	struct error *error = NULL;
+
+	vec_each (target, &plan->targets)
+		if ((*target)->probe.kind == PROBE_USER_FUNCTION)
+			placer.mechanism = (*target)->probe.mechanism;
+	for (size_t first = 0, end; first < plan->subjects.count && !error; first = end) {
+		for (end = first + 1; end < plan->subjects.count && placer.mechanism == VIA_UPROBE_MULTI &&
+				      object_of(subjects[end]) == object_of(subjects[first]);)
+			end++;
+		if (!object_of(subjects[first]))
+			continue;
+		error = placer.program < 0 ? load(&placer) : NULL;
+		error = error ?: place(&placer, subjects + first, end - first, &progress);
+	}
+	return error;
+}
