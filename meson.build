@@ -5,7 +5,7 @@ add_project_arguments('-D_GNU_SOURCE', '-DLBRTRACE_VERSION="@0@"'.format(meson.p
                       '-Wshadow', '-Wmissing-prototypes', '-Wformat=2', '-Wno-format-nonliteral', language: 'c')
 
 libraries = []
-foreach name : ['libbpf', 'libelf', 'libdw', 'libzstd', 'liblzma', 'zlib', 'capstone', 'libpcap']
+foreach name : ['libbpf', 'libelf', 'libdw', 'libzstd', 'liblzma', 'zlib', 'capstone', 'libpcap', 'libtraceevent']
   libraries += dependency(name, include_type: 'system')
 endforeach
 

@@ -3,7 +3,7 @@
 
 declare -A PACKAGES=(
     [build]="gcc libc6-dev clang llvm meson ninja-build pkg-config bpftool libbpf-dev libelf-dev libdw-dev
-             libzstd-dev liblzma-dev zlib1g-dev libcapstone-dev libpcap-dev"
+             libzstd-dev liblzma-dev zlib1g-dev libcapstone-dev libpcap-dev libtraceevent-dev"
     [triggers]="gcc libc6-dev clang make libbpf-dev"
     [lint]="clang-format clang-tidy shellcheck flake8 libcmocka-dev"
     [unit]="libcmocka-dev binutils xz-utils zstd libdebuginfod1"

@@ -7,6 +7,8 @@
 
 #define FLAW_STARTS_INSIDE "the window starts inside the call"
 #define FLAW_BEFORE_CALL "the branches that led to the call"
+#define FLAW_BEFORE_HIT "the branches that led to the tracepoint"
+#define FLAW_FILTERED_HIT "under a branch filter, the way to a tracepoint cannot be told from the tracer's"
 #define FLAW_CALL_STACK "only the calls that have not returned are shown"
 
 static const struct symbol *traced_function(struct catalog *catalog, const struct event *event)
@@ -73,11 +75,11 @@ static const char *keep_the_approach(struct window *window)
 
 	if (first < 0)
 		return FLAW_ONLY_TRACER;
-	window->steps[first].depth = -1;
+	window->steps[first].depth = window->at_hit ? depth_before(&window->steps[first], 0) : -1;
 	for (; first > 0 && !hides_depth(&window->steps[first - 1]); first--)
 		window->steps[first - 1].depth = depth_before(&window->steps[first - 1], window->steps[first].depth);
 	window_remove(window, 0, first);
-	return FLAW_BEFORE_CALL;
+	return window->at_hit ? FLAW_BEFORE_HIT : FLAW_BEFORE_CALL;
 }
 
 /* Leaves the steps of the path in the window. Returns NULL if it is complete. */
@@ -85,7 +87,9 @@ static const char *trim(struct window *window, const struct branch_filter *recor
 {
 	const char *failure, *flaw = NULL;
 
-	if (recorded->call_stack) {
+	if (window->at_hit && !window->unbroken) {
+		failure = FLAW_FILTERED_HIT;
+	} else if (recorded->call_stack) {
 		failure = window_trim_call_stack(window);
 		flaw = FLAW_CALL_STACK;
 	} else if (!window->unbroken) {
@@ -161,6 +165,7 @@ void path_from_snapshot(struct catalog *catalog, const struct event *event, stru
 	struct window window = {
 		.catalog = catalog,
 		.at_exit = event->call->phase == PHASE_EXIT,
+		.at_hit = event->call->phase == PHASE_HIT,
 		.unbroken = !recorded->call_stack && (recorded->kinds & NEAR_KINDS) == NEAR_KINDS,
 	};
 
@@ -171,8 +176,8 @@ void path_from_snapshot(struct catalog *catalog, const struct event *event, stru
 		path->flaw = "another hook interrupted this one and overwrote its snapshot";
 		return;
 	}
-	window.function = traced_function(catalog, event);
-	if (!window.function) {
+	window.function = window.at_hit ? NULL : traced_function(catalog, event);
+	if (!window.function && !window.at_hit) {
 		path->flaw = "the address of the function is unknown";
 		return;
 	}

@@ -12,7 +12,8 @@ enum code_role {
 	CODE_TRAMPOLINE,  /* of BPF or ftrace; also all code that has no symbol */
 	CODE_RETURN_HOOK, /* what a kretprobe puts in place of the return address */
 	CODE_OWN_PROGRAM,
-	CODE_HOOK_HELPER, /* kernel functions that run only for hooks */
+	CODE_HOOK_HELPER,	 /* kernel functions that run only for hooks */
+	CODE_TRACEPOINT_HANDLER, /* between a tracepoint and the programs on it */
 	CODE_INDIRECT_THUNK,
 	CODE_RETURN_THUNK,
 	CODE_INTERRUPT_ENTRY,
@@ -34,7 +35,7 @@ static inline bool site_in_hook(const struct site *site)
 
 static inline bool site_in_tracer(const struct site *site)
 {
-	return site_in_hook(site) || site->role == CODE_HOOK_HELPER;
+	return site_in_hook(site) || site->role == CODE_HOOK_HELPER || site->role == CODE_TRACEPOINT_HANDLER;
 }
 
 static inline bool site_in_thunk(const struct site *site)

@@ -76,6 +76,21 @@ static int find_hook_call(const struct window *window, int index, const struct s
 	return NONE;
 }
 
+/* The call of a tracepoint's handlers that is newest before `index`. Its source becomes the window's function. */
+static int find_tracepoint_call(struct window *window, int index)
+{
+	while (--index >= 0) {
+		const struct step *step = &window->steps[index];
+
+		if (step->to.role == CODE_TRACEPOINT_HANDLER && site_is_start(&step->to) &&
+		    !site_in_tracer(&step->from)) {
+			window->function = step->from.symbol;
+			return index;
+		}
+	}
+	return NONE;
+}
+
 /* Removes the hook that took the snapshot. At an exit, the function's return stays. */
 static const char *remove_own_hook(struct window *window)
 {
@@ -86,7 +101,11 @@ static const char *remove_own_hook(struct window *window)
 	/* The newest that a hook did must be to ask for the snapshot, or the ring stopped at some earlier time. */
 	if (last < 0 || window->steps[last].kind == BRANCH_RETURN || step_leaves_entry_hook(&window->steps[last]))
 		return FLAW_NOT_RECORDED;
-	first = window->at_exit ? find_hooked_return(window, last) : find_hook_call(window, last, window->function);
+	if (window->at_hit)
+		first = find_tracepoint_call(window, last);
+	else
+		first = window->at_exit ? find_hooked_return(window, last)
+					: find_hook_call(window, last, window->function);
 	if (first == NONE)
 		return FLAW_ONLY_TRACER;
 	window->count = first;

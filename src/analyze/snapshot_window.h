@@ -18,6 +18,7 @@ struct window {
 	struct catalog *catalog;
 	const struct symbol *function; /* the traced one */
 	bool at_exit;
+	bool at_hit;		 /* of a tracepoint, whose function is known only once the hooks are removed */
 	bool unbroken;		 /* every kind was recorded, so each step leads to the next */
 	bool starts_after_entry; /* just before the oldest step, the traced function left its entry hook */
 	int count;

@@ -1,4 +1,4 @@
-/* The templates that every program is made from. They all return 0, which changes nothing for any hook. */
+/* The templates that every program is made from. What they return changes nothing for any hook. */
 #include "bpf/frames.h"
 #include "bpf/report.h"
 #include "bpf/task.h"
@@ -15,6 +15,12 @@ static __always_inline void call_begin(struct call_record *call, const struct ta
 	call->tid = ids->tid;
 }
 
+/* On a tracepoint, 0 would hide the hit from every perf event that anyone has opened on it. */
+static __always_inline int harmless_result(void)
+{
+	return SETTING(SET_CONTEXT) == CONTEXT_TRACEPOINT;
+}
+
 /* A hook that sees all it needs at one moment. */
 TEMPLATE int on_single(void *context)
 {
@@ -25,11 +31,11 @@ TEMPLATE int on_single(void *context)
 	__u32 probe;
 
 	if (!process_is_traced(&ids) || !STATE->armed || !(probe = probe_of(context)) || !task_is_traced_now())
-		return 0;
+		return harmless_result();
 	scratch = scratch_claim();
 	if (!scratch) {
 		COUNT(missed, 1);
-		return 0;
+		return harmless_result();
 	}
 	call_begin(&scratch->call, &ids, SETTING(SET_PHASE));
 	scratch->call.probe = probe;
@@ -39,7 +45,7 @@ TEMPLATE int on_single(void *context)
 		report(context, &scratch->call, payload_size, ticket);
 	}
 	scratch_release(scratch);
-	return 0;
+	return harmless_result();
 }
 
 static __always_inline void log_site(void *context, __u64 key)

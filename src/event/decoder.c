@@ -56,6 +56,10 @@ static bool field_fits(const struct field *field, uint32_t payload_size)
 		if (field->capture_room < (field->format == FORMAT_IP6 ? 16 : 6) ||
 		    field->offset != field->capture + sizeof(struct capture))
 			return false;
+	} else if (field->format == FORMAT_DYNAMIC_ARRAY) {
+		if (field->type->kind != TYPE_ARRAY || !field->type->target->size || !field->capture_room ||
+		    field->capture_room != field->type->size)
+			return false;
 	} else if (field->format != FORMAT_BY_TYPE && field->format != FORMAT_SHOWN_AS_HEX &&
 		   field->type->size > sizeof(uint64_t)) {
 		return false;

@@ -46,6 +46,7 @@ enum field_format {
 	FORMAT_IP6,
 	FORMAT_MAC,
 	FORMAT_SYMBOL,
+	FORMAT_DYNAMIC_ARRAY, /* its capture's status is its length in bytes, which may exceed the room */
 	FIELD_FORMAT_COUNT,
 };
 

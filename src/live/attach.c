@@ -15,6 +15,8 @@ static const struct attacher *const attachers[MECHANISM_COUNT] = {
 	[VIA_UPROBE_MULTI] = &uprobe_multi_attacher,
 	[VIA_KPROBE_MULTI] = &kprobe_multi_attacher,
 	[VIA_SYSCALL] = &syscall_attacher,
+	[VIA_TRACEPOINT] = &tracepoint_attacher,
+	[VIA_RAW_TRACEPOINT] = &raw_tracepoint_attacher,
 };
 
 /* -1 for a hook that is not needed. */

@@ -18,6 +18,7 @@ struct attacher {
 
 extern const struct attacher trampoline_attacher, kprobe_attacher, kprobe_multi_attacher, syscall_attacher;
 extern const struct attacher uprobe_attacher, uprobe_multi_attacher;
+extern const struct attacher tracepoint_attacher, raw_tracepoint_attacher;
 
 /* `tracepoint` is NULL for a program that was loaded against its hook. */
 must_check struct error *raw_tracepoint_link(const char *tracepoint, int program, int *link);

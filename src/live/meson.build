@@ -12,6 +12,7 @@ sources += files(
   'maps.c',
   'mechanism_function.c',
   'mechanism_syscall.c',
+  'mechanism_tracepoint.c',
   'progress.c',
   'ring.c',
   'signals.c',

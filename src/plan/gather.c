@@ -3,6 +3,7 @@
 #include <sys/user.h>
 
 #include "plan/syscalls.h"
+#include "plan/tracepoints.h"
 
 /* A kprobe's context starts like the registers that ptrace shows. */
 #define SAVED(name) ((int32_t)offsetof(struct user_regs_struct, name))
@@ -102,12 +103,17 @@ static void gather_function_result(const struct target *target, struct assembler
 	}
 }
 
+static void gather_hit(const struct target *target, struct assembler *out)
+{
+	(target->probe.mechanism == VIA_TRACEPOINT ? gather_tracepoint_record : gather_raw_tracepoint_arguments)(target,
+														 out);
+}
+
 void gather_arguments(const struct target *target, struct assembler *out)
 {
 	static void (*const by_kind[PROBE_KIND_COUNT])(const struct target *target, struct assembler *out) = {
-		[PROBE_KERNEL_FUNCTION] = gather_function_arguments,
-		[PROBE_BPF_FUNCTION] = gather_function_arguments,
-		[PROBE_SYSCALL] = gather_syscall_arguments,
+		[PROBE_KERNEL_FUNCTION] = gather_function_arguments, [PROBE_BPF_FUNCTION] = gather_function_arguments,
+		[PROBE_SYSCALL] = gather_syscall_arguments,	     [PROBE_TRACEPOINT] = gather_hit,
 		[PROBE_USER_FUNCTION] = gather_function_arguments,
 	};
 

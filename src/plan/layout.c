@@ -3,6 +3,7 @@
 
 #include "abi/record.h"
 #include "base/text.h"
+#include "host/types.h"
 #include "plan/matchers.h"
 #include "type/print.h"
 
@@ -67,6 +68,27 @@ static const struct type *raw_prototype(void)
 	};
 
 	return &prototype;
+}
+
+const struct type *plan_type_named(struct plan *plan, struct type_library *library, const char *name,
+				   struct table *cache)
+{
+	uint64_t key = hash_string(name) ^ (uintptr_t)library;
+	const struct type *type = table_get(cache, key);
+
+	if (!type) {
+		struct expr_scope scope = { .types = { library } };
+		struct expression cast = { 0 };
+		/* A struct cannot be cast to, but a pointer to it can. */
+		const char *text = arena_printf(&plan->arena, "(%s *)0", name);
+		struct error *error = kernel_types(plan->host, NULL, &scope.types[1])
+					      ?: expr_compile(text, &scope, USE_VALUE, &plan->arena, &cast);
+
+		type = error ? &type_void : cast.type->target;
+		error_free(error);
+		table_put(cache, key, (void *)type);
+	}
+	return type->kind == TYPE_VOID ? NULL : type;
 }
 
 struct field *probe_add_field(struct plan *plan, struct probe *probe, struct field field)

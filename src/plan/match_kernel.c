@@ -141,17 +141,15 @@ static struct error *describe(const struct search *search, const found_vec *foun
 	return check_hook_sites(search->plan, found);
 }
 
-struct error *match_kernel_functions(struct plan *plan, const char *word, struct table *seen)
+struct error *plan_add_kernel_functions(struct plan *plan, const symbol_ref_vec *named, struct table *seen)
 {
 	struct search search = { .plan = plan };
-	cleanup_vec symbol_ref_vec named = { 0 };
 	cleanup_vec found_vec found = { 0 };
-	struct error *error = kernel_functions(plan->host, &search.functions)
-				      ?: kernel_functions_named(plan->host, plan->request, word, &named);
+	struct error *error = kernel_functions(plan->host, &search.functions);
 
 	if (error)
 		return error;
-	vec_each (each, &named) {
+	vec_each (each, named) {
 		const struct symbol *symbol = *each;
 		struct target *target;
 
@@ -162,4 +160,12 @@ struct error *match_kernel_functions(struct plan *plan, const char *word, struct
 		vec_push(&found, { target, symbol });
 	}
 	return describe(&search, &found);
+}
+
+struct error *match_kernel_functions(struct plan *plan, const char *word, struct table *seen)
+{
+	cleanup_vec symbol_ref_vec named = { 0 };
+
+	return kernel_functions_named(plan->host, plan->request, word, &named)
+		       ?: plan_add_kernel_functions(plan, &named, seen);
 }

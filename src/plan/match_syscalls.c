@@ -30,25 +30,14 @@ static const struct register_block block32 = {
 struct matcher {
 	struct plan *plan;
 	struct table *seen; /* targets by number, and types by the hash of their name */
-	struct type_library *types;
 	const char *pattern;
 };
 
 static const struct type *type_named(const struct matcher *matcher, const char *name)
 {
-	const struct expr_scope scope = { .types = { matcher->types } };
-	const struct type *type = table_get(matcher->seen, hash_string(name));
-	struct arena *arena = &matcher->plan->arena;
-	struct expression cast;
-	struct error *error;
+	const struct type *type = plan_type_named(matcher->plan, NULL, name, matcher->seen);
 
-	if (type)
-		return type;
-	error = expr_compile(arena_printf(arena, "(%s)0", name), &scope, USE_VALUE, arena, &cast);
-	type = !error ? cast.type : strchr(name, '*') ? type_pointer_to(arena, &type_void) : &type_register;
-	error_free(error);
-	table_put(matcher->seen, hash_string(name), (void *)type);
-	return type;
+	return type ?: strchr(name, '*') ? type_pointer_to(&matcher->plan->arena, &type_void) : &type_register;
 }
 
 static struct members parse_parameters(const struct matcher *matcher, const char *declarations)
@@ -187,10 +176,11 @@ static const char *plain_name(const char *word)
 
 struct error *match_syscalls(struct plan *plan, const char *word, struct table *seen)
 {
-	struct matcher matcher = { plan, seen, NULL, plain_name(word) };
+	struct matcher matcher = { plan, seen, plain_name(word) };
+	struct type_library *types;
 	struct nearest nearest = { .wanted = matcher.pattern };
 	const char *pattern = matcher.pattern;
-	struct error *error = kernel_types(plan->host, NULL, &matcher.types);
+	struct error *error = kernel_types(plan->host, NULL, &types);
 	cleanup_free char *question = NULL;
 	size_t count = 0;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "plan/names.h"
 #include "plan/plan.h"
 
 /* `seen` holds the targets so far by address, so that a function is traced once however often it is named. */
@@ -9,6 +10,15 @@ must_check struct error *match_kernel_functions(struct plan *plan, const char *w
 must_check struct error *match_user_functions(struct plan *plan, const char *word, struct table *seen);
 must_check struct error *match_programs(struct plan *plan, const char *word, struct table *seen);
 must_check struct error *match_syscalls(struct plan *plan, const char *word, struct table *seen);
+must_check struct error *match_tracepoints(struct plan *plan, const char *word, struct table *seen);
+must_check struct error *match_raw_tracepoints(struct plan *plan, const char *word, struct table *seen);
+must_check struct error *match_lsm_hooks(struct plan *plan, const char *word, struct table *seen);
+
+/* Adds those of kernel_functions() that are not in `seen` yet. */
+must_check struct error *plan_add_kernel_functions(struct plan *plan, const symbol_ref_vec *named, struct table *seen);
+/* The type that C spells so, in `library` (which may be NULL) or the kernel, or NULL. `cache` is keyed by hashes. */
+const struct type *plan_type_named(struct plan *plan, struct type_library *library, const char *name,
+				   struct table *cache);
 
 /* Why a kernel function is never probed, or NULL. */
 const char *denial_reason(const char *name);

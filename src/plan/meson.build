@@ -8,8 +8,11 @@ sources += files(
   'hook_site.c',
   'layout.c',
   'match_kernel.c',
+  'match_lsm.c',
   'match_programs.c',
+  'match_raw_tracepoints.c',
   'match_syscalls.c',
+  'match_tracepoints.c',
   'match_user.c',
   'mechanism.c',
   'names.c',
@@ -21,5 +24,6 @@ sources += files(
   'software.c',
   'subject.c',
   'syscall_table.c',
+  'tracepoint_format.c',
   'values.c',
 )

@@ -77,6 +77,9 @@ struct error *plan_match(struct plan *plan, struct host *host, const struct requ
 		{ &request->programs, match_programs },
 		{ &request->user_functions, match_user_functions },
 		{ &request->syscalls, match_syscalls },
+		{ &request->tracepoints, match_tracepoints },
+		{ &request->raw_tracepoints, match_raw_tracepoints },
+		{ &request->lsm_hooks, match_lsm_hooks },
 	};
 
 	*plan = (struct plan){ .host = host, .request = request };

@@ -49,6 +49,8 @@ enum field_state field_state(const struct field *field, const uint8_t *payload)
 {
 	if (!field_is_known(field, payload))
 		return FIELD_UNREADABLE;
+	if (field->format == FORMAT_DYNAMIC_ARRAY)
+		return capture_of(field, payload)->status > field->capture_room ? FIELD_TRUNCATED : FIELD_WHOLE;
 	if (field->format != FORMAT_STRING || !value_integer(field->type, payload + field->offset))
 		return FIELD_WHOLE;
 	if (capture_of(field, payload)->status < 0)
@@ -66,6 +68,16 @@ static const char *string_of(const struct field *field, const uint8_t *payload, 
 	/* For an empty user string the kernel says 0 instead of 1. */
 	*length = MIN((uint64_t)MAX(capture->status, 1), field->capture_room - 1) - 1;
 	return capture->bytes;
+}
+
+/* The type of the part of a dynamic array that this event fills. */
+static struct type filled_array(const struct field *field, const uint8_t *payload)
+{
+	struct type array = *field->type;
+
+	array.count = MIN((uint64_t)capture_of(field, payload)->status, field->capture_room) / array.target->size;
+	array.size = array.count * array.target->size;
+	return array;
 }
 
 int field_errno(const struct field *field, const uint8_t *payload)
@@ -118,6 +130,16 @@ static void put_displayed(struct buffer *out, struct catalog *catalog, const str
 		put_hex(out, number);
 }
 
+static void put_dynamic_array(struct buffer *out, const struct field *field, const uint8_t *payload, bool as_json)
+{
+	struct type array = filled_array(field, payload);
+
+	if (as_json)
+		value_put_json(out, &array, payload + field->offset);
+	else
+		value_put_text(out, &array, payload + field->offset, false, NULL);
+}
+
 void field_put_text(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *payload)
 {
 	size_t length;
@@ -127,6 +149,8 @@ void field_put_text(struct buffer *out, struct catalog *catalog, const struct fi
 		put_char(out, '?');
 	else if (text)
 		put_quoted(out, text, length);
+	else if (field->format == FORMAT_DYNAMIC_ARRAY)
+		put_dynamic_array(out, field, payload, false);
 	else if (field->format >= FORMAT_SHOWN_AS_HEX)
 		put_displayed(out, catalog, field, payload + field->offset);
 	else if (!field_is_verdict(field) || !field_put_name(out, catalog, field, payload))
@@ -143,6 +167,8 @@ void field_put_json(struct buffer *out, struct catalog *catalog, const struct fi
 
 	if (text) {
 		put_json_string(out, text, length);
+	} else if (field->format == FORMAT_DYNAMIC_ARRAY) {
+		put_dynamic_array(out, field, payload, true);
 	} else if (field->format >= FORMAT_SHOWN_AS_HEX) {
 		cleanup_buffer struct buffer shown = { 0 };
 

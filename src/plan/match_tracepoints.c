@@ -1,0 +1,160 @@
+/* -t: the events of tracefs. */
+#include "base/file.h"
+#include "base/text.h"
+#include "host/symbols.h"
+#include "host/tracefs.h"
+#include "host/types.h"
+#include "plan/matchers.h"
+#include "plan/tracepoints.h"
+
+struct matcher {
+	struct plan *plan;
+	struct table *seen; /* targets by the hash of CATEGORY:NAME, and types by that of their name */
+	int tracefs;
+	struct table modules;	      /* by the hash of a tracepoint's name */
+	struct buffer dynamic_events; /* the file of that name */
+};
+
+static const char *denial_of(const char *name)
+{
+	static const struct {
+		const char *pattern, *reason;
+	} denials[] = {
+		{ "contention_*", "it fires inside spinlocks, which hooks take themselves" },
+		{ "lock_acquire*", "it fires inside locks, which hooks take themselves" },
+		{ "lock_contended", "it fires inside locks, which hooks take themselves" },
+		{ "lock_release", "it fires inside locks, which hooks take themselves" },
+		{ "irq_work_*", "delivering an event fires it again" },
+		{ "irq_disable", "hooks switch interrupts off and on themselves" },
+		{ "irq_enable", "hooks switch interrupts off and on themselves" },
+		{ "preempt_disable", "hooks switch preemption off and on themselves" },
+		{ "preempt_enable", "hooks switch preemption off and on themselves" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(denials); i++)
+		if (glob_match(denials[i].pattern, name))
+			return denials[i].reason;
+	return NULL;
+}
+
+struct target *tracepoint_add(struct plan *plan, enum mechanism mechanism, const char *probe_name, const char *name,
+			      const char *module)
+{
+	struct target *target = plan_add_target(plan, PROBE_TRACEPOINT, probe_name, 0);
+	const char *denial = denial_of(name);
+
+	target->is_hit = true;
+	target->probe.mechanism = mechanism;
+	target->probe.module = module;
+	target->probe.payload_size = ARGUMENTS_OFFSET;
+	/* A module without BTF still has the kernel's types. */
+	if (module)
+		error_free(kernel_types(plan->host, module, &target->types));
+	if (denial)
+		target_skip(plan, target, "it is denied: %s", denial);
+	return target;
+}
+
+void tracepoint_split_word(struct arena *arena, const char *word, const char **category, const char **name)
+{
+	const char *separator;
+
+	if (starts_with(word, "tracepoint:"))
+		word += strlen("tracepoint:");
+	separator = strpbrk(word, ":/");
+	*category = separator ? arena_strndup(arena, word, separator - word) : "*";
+	*name = separator ? separator + 1 : word;
+}
+
+static void index_modules(struct matcher *matcher)
+{
+	struct symbol_list functions = { 0 };
+
+	/* Only the types of a module's fields depend on this. */
+	error_free(kernel_functions(matcher->plan->host, &functions));
+	for (const struct symbol *symbol = functions.items; symbol < functions.items + functions.count; symbol++)
+		if (symbol->module && starts_with(symbol->name, ITERATOR_PREFIX))
+			table_put(&matcher->modules, hash_string(symbol->name + strlen(ITERATOR_PREFIX)),
+				  (void *)symbol->module);
+}
+
+static bool is_dynamic(struct matcher *matcher, const char *category, const char *name)
+{
+	cleanup_free char *definition = xasprintf(":%s/%s ", category, name);
+
+	return strstr(buffer_text(&matcher->dynamic_events), definition);
+}
+
+static void add_event(struct matcher *matcher, const char *category, const char *name)
+{
+	struct plan *plan = matcher->plan;
+	const char *full_name = arena_printf(&plan->arena, "%s:%s", category, name);
+	cleanup_free char *path = xasprintf("events/%s/%s/format", category, name);
+	cleanup_buffer struct buffer format = { 0 };
+	struct target *target;
+	struct error *error;
+
+	if (table_get(matcher->seen, hash_string(full_name)) || glob_match_any(&plan->request->excluded, name) ||
+	    glob_match_any(&plan->request->excluded, full_name))
+		return;
+	target = tracepoint_add(plan, VIA_TRACEPOINT, full_name, name, table_get(&matcher->modules, hash_string(name)));
+	table_put(matcher->seen, hash_string(full_name), target);
+	if (is_dynamic(matcher, category, name))
+		target_skip(plan, target, "it is another tool's dynamic event, not a tracepoint");
+	error = file_read_at(matcher->tracefs, path, &format)
+			?: tracepoint_lay_out(plan, target, buffer_text(&format), matcher->seen);
+	if (error)
+		target_skip(plan, target, "%s", error_to_text(error, &plan->arena));
+}
+
+/* `events` has a line CATEGORY:NAME for each. */
+static struct error *add_matches(struct matcher *matcher, const char *word, char *events)
+{
+	const char *category_pattern, *name_pattern, *elsewhere = NULL;
+	struct nearest nearest = { 0 };
+	cleanup_free char *question = NULL;
+	struct error *error;
+	size_t count = 0;
+
+	tracepoint_split_word(&matcher->plan->arena, word, &category_pattern, &name_pattern);
+	nearest.wanted = name_pattern;
+	for (char *name; (name = strsep(&events, "\n"));) {
+		const char *category = strsep(&name, ":");
+
+		if (!name)
+			continue;
+		if (!glob_match(name_pattern, name)) {
+			if (!count)
+				nearest_offer(&nearest, name);
+		} else if (glob_match(category_pattern, category)) {
+			add_event(matcher, category, name);
+			count++;
+		} else if (!has_wildcard(name_pattern)) {
+			elsewhere = category;
+		}
+	}
+	if (count)
+		return NULL;
+	error = error_new("no tracepoint matches '%s'", word);
+	if (elsewhere)
+		return error_fix(error, "did you mean %s:%s?", elsewhere, name_pattern);
+	question = nearest_question(&nearest);
+	return error_fix(error, "%s", question ?: "see lbrtrace list -t '*'; a module's appear once it is loaded");
+}
+
+struct error *match_tracepoints(struct plan *plan, const char *word, struct table *seen)
+{
+	cleanup_buffer struct buffer events = { 0 };
+	cleanup_close int tracefs = -1;
+	struct error *error = tracefs_open(plan->host, &tracefs) ?: file_read_at(tracefs, "available_events", &events);
+	struct matcher matcher = { .plan = plan, .seen = seen, .tracefs = tracefs };
+
+	if (error)
+		return error_fix(error, "-t needs to read tracefs; --raw-tracepoint does not");
+	error_free(file_read_at(tracefs, "dynamic_events", &matcher.dynamic_events));
+	index_modules(&matcher);
+	error = add_matches(&matcher, word, (char *)events.bytes);
+	table_free(&matcher.modules);
+	buffer_free(&matcher.dynamic_events);
+	return error;
+}
