@@ -220,26 +220,43 @@ const struct symbol *user_symbol_at(struct host *host, uint64_t location)
 	return object ? symbol_holding(&object->symbols.functions, location) : NULL;
 }
 
-static void open_lines(const struct host *host, struct object *object)
+static struct object *with_dwarf(const struct host *host, uint32_t number)
+{
+	struct object *object = with_symbols(host, number);
+
+	if (!object || object->lines_opened)
+		return object;
+	object->lines_opened = true;
+	if (!object->lack)
+		object->lack = debug_file_open(object->debug_path ?: object->public.access_path, NULL, &object->lines);
+	return object;
+}
+
+static void explain_lack(const struct host *host, struct object *object)
 {
 	cleanup_free char *consequence = xasprintf("no source lines for %s", basename(object->public.path));
-	struct error *error =
-		take(object->lack)
-			?: debug_file_open(object->debug_path ?: object->public.access_path, NULL, &object->lines);
 
-	object->lines_opened = true;
-	if (error)
-		log_error(host->log, error, consequence);
+	log_error(host->log, take(object->lack), consequence);
+}
+
+const struct type *user_prototype(struct host *host, const struct symbol *function)
+{
+	const struct object *object = with_dwarf(host, location_object(function->start));
+
+	/* A clone is described like its original, but takes other arguments. */
+	if (!object || !object->lines || strchr(function->name, '.'))
+		return NULL;
+	return debug_file_prototype(object->lines, location_address(function->start));
 }
 
 bool user_line_at(struct host *host, uint64_t location, struct source_line *line)
 {
-	struct object *object = with_symbols(host, location_object(location));
+	struct object *object = with_dwarf(host, location_object(location));
 	const struct symbol *symbol = user_symbol_at(host, location);
 
 	*line = (struct source_line){ 0 };
-	if (object && !object->lines_opened)
-		open_lines(host, object);
+	if (object && object->lack)
+		explain_lack(host, object);
 	if (!object || !object->lines || !debug_file_line_at(object->lines, location_address(location), line))
 		return false;
 	if (!line->function && symbol)

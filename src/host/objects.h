@@ -8,6 +8,7 @@
 
 #include "host/symbols.h"
 #include "sym/elf_symbols.h"
+#include "type/type.h"
 
 struct user_object {
 	uint32_t number;
@@ -38,6 +39,8 @@ void user_code_bounds(struct host *host, const struct user_object *object, uint6
 const struct symbol *user_symbol_at(struct host *host, uint64_t location);
 /* False if the line is unknown; for lack of debug symbols it says why, once per object, through the log. */
 bool user_line_at(struct host *host, uint64_t location, struct source_line *line);
+/* From DWARF. NULL without it, for a clone such as f.isra.0, and for languages other than C and C++. */
+const struct type *user_prototype(struct host *host, const struct symbol *function);
 
 /* Where code is in its file, as uprobes and /proc/PID/maps count. False if it is not code. */
 must_check bool user_file_offset(struct host *host, uint64_t location, uint64_t *offset);

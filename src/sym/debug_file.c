@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "sym/prototype.h"
 #include "sym/unit.h"
 
 /* Up to this size of .debug_info, visiting every unit costs little. */
@@ -29,6 +30,7 @@ struct debug_file {
 	struct table units; /* by offset */
 	struct table lines; /* by address; without a file where there is no line */
 	struct source_files sources;
+	struct dwarf_types types;
 	struct arena arena;
 };
 
@@ -234,7 +236,7 @@ static const struct unit_range *range_at(const struct debug_file *file, uint64_t
 	return low && address < file->ranges.items[low - 1].end ? &file->ranges.items[low - 1] : NULL;
 }
 
-static const struct unit *unit_holding(struct debug_file *file, uint64_t address)
+static const struct unit_range *range_holding(struct debug_file *file, uint64_t address)
 {
 	const struct unit_range *range = range_at(file, address);
 
@@ -242,7 +244,15 @@ static const struct unit *unit_holding(struct debug_file *file, uint64_t address
 		read_ranges_of_units(file);
 		range = range_at(file, address);
 	}
-	return range ? unit_at_offset(file, range->unit) : NULL;
+	return range;
+}
+
+const struct type *debug_file_prototype(struct debug_file *file, uint64_t address)
+{
+	const struct unit_range *range = range_holding(file, address);
+	Dwarf_Die root;
+
+	return range && find_root(file->dwarf, range->unit, &root) ? prototype_at(&file->types, &root, address) : NULL;
 }
 
 bool debug_file_line_at(struct debug_file *file, uint64_t address, struct source_line *line)
@@ -250,7 +260,8 @@ bool debug_file_line_at(struct debug_file *file, uint64_t address, struct source
 	struct source_line *known = table_get(&file->lines, address);
 
 	if (!known) {
-		const struct unit *unit = unit_holding(file, address);
+		const struct unit_range *range = range_holding(file, address);
+		const struct unit *unit = range ? unit_at_offset(file, range->unit) : NULL;
 
 		known = arena_new(&file->arena, struct source_line);
 		if (unit)
@@ -344,6 +355,7 @@ void debug_file_close(struct debug_file *file)
 	table_free(&file->units);
 	table_free(&file->lines);
 	vec_free(&file->ranges);
+	dwarf_types_free(&file->types);
 	source_files_free(&file->sources);
 	arena_free(&file->arena);
 	dwarf_end(file->dwarf);

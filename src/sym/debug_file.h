@@ -7,6 +7,7 @@
 #include "sym/elf_image.h"
 #include "sym/place.h"
 #include "sym/source_files.h"
+#include "type/type.h"
 
 struct debug_file;
 
@@ -17,6 +18,8 @@ const struct build_id *debug_file_build_id(const struct debug_file *file);
 const code_section_vec *debug_file_code(const struct debug_file *file);
 /* Without the source text. The function is NULL where DWARF names none, as in some assembly code. */
 bool debug_file_line_at(struct debug_file *file, uint64_t address, struct source_line *line);
+/* Of the function that starts there; NULL unless it is C or C++ and obeys the ABI. */
+const struct type *debug_file_prototype(struct debug_file *file, uint64_t address);
 /* Where to look for the text of a `file` pointer in a line or inline frame; NULL if it is not from here. */
 const struct source_file *debug_file_source(const struct debug_file *file, const char *name);
 /* Whether a function of this name is inlined somewhere. Gives up, with false, after `patience_ns`. */

@@ -3,9 +3,11 @@ sources += files(
   'debug_file.c',
   'debuginfod.c',
   'decompress.c',
+  'dwarf_types.c',
   'elf_image.c',
   'elf_symbols.c',
   'kallsyms.c',
+  'prototype.c',
   'source_files.c',
   'unit.c',
 )

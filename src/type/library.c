@@ -30,6 +30,15 @@ static const struct {
 	{ "__int128 unsigned", "unsigned __int128" },
 };
 
+const char *integer_usual_name(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+		if (text_equal(name, spellings[i].gcc))
+			return spellings[i].usual;
+	}
+	return name;
+}
+
 struct type_library *type_library_new(struct btf *btf, struct type_library *base)
 {
 	struct type_library *library = xcalloc(1, sizeof(*library));
@@ -95,10 +104,7 @@ static const struct type *convert_number(struct type_library *library, const str
 	type->name = name_or(library, raw->name_off, "int");
 	if (btf_is_float(raw))
 		return type;
-	for (size_t i = 0; i < COUNT_OF(spellings); i++) {
-		if (text_equal(type->name, spellings[i].gcc))
-			type->name = spellings[i].usual;
-	}
+	type->name = integer_usual_name(type->name);
 	type->kind = btf_int_encoding(raw) & BTF_INT_BOOL ? TYPE_BOOL : TYPE_INT;
 	type->is_signed = btf_int_encoding(raw) & BTF_INT_SIGNED;
 	type->is_char = raw->size == 1 && text_equal(type->name, "char");

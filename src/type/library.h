@@ -21,5 +21,7 @@ const struct type *type_library_find(struct type_library *library, const char *n
 /* The enum that has this constant, here or in the base, or NULL. */
 const struct type *type_library_constant(struct type_library *library, const char *name, int64_t *value);
 
+/* "unsigned long" for GCC's "long unsigned int", and so on. */
+const char *integer_usual_name(const char *name);
 /* Finds a member, through anonymous ones too, and gives its offset from the start of `aggregate`. */
 bool type_find_member(const struct type *aggregate, const char *name, struct member *found);

@@ -1,0 +1,260 @@
+#include "sym/dwarf_types.h"
+
+#include <dwarf.h>
+
+#include "base/text.h"
+#include "type/library.h"
+
+#define CONVERSION_DEPTH_MAX 64
+
+typedef vec(struct member) member_vec;
+
+/* What a lazy struct needs to load its members. */
+struct origin {
+	struct dwarf_types *types;
+	Dwarf_Die die;
+};
+
+static const struct type *type_at(struct dwarf_types *types, Dwarf_Die *die);
+
+uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t fallback)
+{
+	Dwarf_Attribute found;
+	Dwarf_Word number;
+
+	return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &number) ? fallback : number;
+}
+
+bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target)
+{
+	Dwarf_Attribute found;
+
+	return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &found), target);
+}
+
+const struct type *dwarf_type_of(struct dwarf_types *types, Dwarf_Die *owner)
+{
+	Dwarf_Die die;
+
+	return die_reference(owner, DW_AT_type, &die) ? type_at(types, &die) : &type_void;
+}
+
+static struct type *new_type(struct dwarf_types *types, enum type_kind kind, Dwarf_Die *die)
+{
+	struct type *type = arena_new(&types->arena, struct type);
+
+	type->kind = kind;
+	type->size = (uint32_t)die_number(die, DW_AT_byte_size, 0);
+	return type;
+}
+
+static struct type *new_tagged(struct dwarf_types *types, enum type_kind kind, const char *keyword, Dwarf_Die *die)
+{
+	struct type *type = new_type(types, kind, die);
+
+	type->tag = dwarf_diename(die);
+	type->name = arena_printf(&types->arena, "%s %s", keyword, type->tag ?: "{...}");
+	return type;
+}
+
+static const struct type *convert_number(struct dwarf_types *types, Dwarf_Die *die)
+{
+	uint64_t encoding = die_number(die, DW_AT_encoding, 0);
+	struct type *type = new_type(types, encoding == DW_ATE_boolean ? TYPE_BOOL : TYPE_INT, die);
+
+	if (!type->size || type->size > 16 || encoding == DW_ATE_complex_float || encoding == DW_ATE_decimal_float ||
+	    encoding >= DW_ATE_lo_user)
+		return &type_void;
+	if (encoding == DW_ATE_float)
+		type->kind = TYPE_FLOAT;
+	type->name = integer_usual_name(dwarf_diename(die) ?: "int");
+	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+	type->is_char = type->size == 1 && text_equal(type->name, "char");
+	return type;
+}
+
+static const struct type *convert_enum(struct dwarf_types *types, Dwarf_Die *die)
+{
+	struct type *type = new_tagged(types, TYPE_ENUM, "enum", die);
+	cleanup_vec vec(struct enumerator) items = { 0 };
+
+	if (!type->size || type->size > 8)
+		return &type_void;
+	type->is_signed = dwarf_type_of(types, die)->is_signed;
+	die_each_child (child, die)
+		if (dwarf_tag(child) == DW_TAG_enumerator)
+			vec_push(&items, (struct enumerator){ dwarf_diename(child) ?: "?",
+							      (int64_t)die_number(child, DW_AT_const_value, 0) });
+	type->count = (uint32_t)items.count;
+	if (items.count)
+		type->enumerators = arena_memdup(&types->arena, items.items, items.count * sizeof(*items.items));
+	return type;
+}
+
+/* False for a member without a fixed place: a static one, or a virtual base. */
+static bool read_member(struct dwarf_types *types, Dwarf_Die *die, struct member *member)
+{
+	uint64_t offset = die_number(die, DW_AT_data_member_location, UINT64_MAX);
+	Dwarf_Attribute attribute;
+	Dwarf_Op *operations;
+	size_t count;
+
+	if (dwarf_hasattr(die, DW_AT_declaration))
+		return false;
+	if (offset == UINT64_MAX && dwarf_attr(die, DW_AT_data_member_location, &attribute)) {
+		if (dwarf_getlocation(&attribute, &operations, &count) || count != 1 ||
+		    operations->atom != DW_OP_plus_uconst)
+			return false;
+		offset = operations->number;
+	}
+	*member = (struct member){
+		.name = dwarf_diename(die),
+		.type = dwarf_type_of(types, die),
+		.bit_offset = (uint32_t)die_number(die, DW_AT_data_bit_offset, offset == UINT64_MAX ? 0 : offset * 8),
+		.bit_size = (uint32_t)die_number(die, DW_AT_bit_size, 0),
+	};
+	/* The older way counts from the highest bit of the word that holds the field. */
+	if (dwarf_hasattr(die, DW_AT_bit_offset))
+		member->bit_offset += (uint32_t)(die_number(die, DW_AT_byte_size, member->type->size) * 8 -
+						 die_number(die, DW_AT_bit_offset, 0) - member->bit_size);
+	return true;
+}
+
+static struct members keep_members(struct dwarf_types *types, const member_vec *members)
+{
+	size_t size = members->count * sizeof(*members->items);
+
+	return (struct members){ size ? arena_memdup(&types->arena, members->items, size) : NULL, members->count };
+}
+
+/* A base class becomes an anonymous member. */
+static void load_members(struct type *type)
+{
+	struct origin *origin = type->origin;
+	const struct type *original = type_at(origin->types, &origin->die);
+	cleanup_vec member_vec members = { 0 };
+	struct member member;
+
+	/* Typedefs and qualifiers make copies, which share one list. */
+	if (original != type) {
+		type->members = type_members(original);
+		return;
+	}
+	die_each_child (child, &origin->die)
+		if ((dwarf_tag(child) == DW_TAG_member || dwarf_tag(child) == DW_TAG_inheritance) &&
+		    read_member(origin->types, child, &member))
+			vec_push(&members, member);
+	type->members = keep_members(origin->types, &members);
+}
+
+static const struct type *convert_aggregate(struct dwarf_types *types, Dwarf_Die *die)
+{
+	bool is_union = dwarf_tag(die) == DW_TAG_union_type;
+	struct type *type = new_tagged(types, is_union ? TYPE_UNION : TYPE_STRUCT, is_union ? "union" : "struct", die);
+
+	type->load_members = load_members;
+	type->origin = arena_memdup(&types->arena, &(struct origin){ types, *die }, sizeof(struct origin));
+	return type;
+}
+
+static const struct type *convert_array(struct dwarf_types *types, Dwarf_Die *die)
+{
+	const struct type *type = dwarf_type_of(types, die);
+	cleanup_vec u64_vec counts = { 0 };
+
+	if (dwarf_hasattr(die, DW_AT_GNU_vector))
+		return &type_void;
+	die_each_child (child, die)
+		if (dwarf_tag(child) == DW_TAG_subrange_type)
+			vec_push(&counts,
+				 die_number(child, DW_AT_count, die_number(child, DW_AT_upper_bound, UINT64_MAX) + 1));
+	while (counts.count)
+		type = type_array_of(&types->arena, type, (uint32_t)counts.items[--counts.count]);
+	return type;
+}
+
+/* Returns whether the function is variadic. */
+static bool read_parameters(struct dwarf_types *types, Dwarf_Die *parent, member_vec *parameters)
+{
+	bool is_variadic = false;
+
+	die_each_child (child, parent) {
+		int tag = dwarf_tag(child);
+
+		is_variadic |= tag == DW_TAG_unspecified_parameters;
+		if (tag == DW_TAG_GNU_formal_parameter_pack && dwarf_tag(parent) != tag)
+			read_parameters(types, child, parameters);
+		/* GCC describes a destructor with a parameter that none of its instances takes. */
+		if (tag == DW_TAG_formal_parameter && !text_equal(dwarf_diename(child), "__in_chrg"))
+			vec_push(parameters,
+				 (struct member){ .name = dwarf_diename(child), .type = dwarf_type_of(types, child) });
+	}
+	return is_variadic;
+}
+
+const struct type *dwarf_function_type(struct dwarf_types *types, Dwarf_Die *function)
+{
+	cleanup_vec member_vec parameters = { 0 };
+	bool is_variadic = read_parameters(types, function, &parameters);
+
+	return type_function(&types->arena, dwarf_type_of(types, function), keep_members(types, &parameters),
+			     is_variadic);
+}
+
+static const struct type *convert(struct dwarf_types *types, Dwarf_Die *die)
+{
+	struct arena *arena = &types->arena;
+
+	switch (dwarf_tag(die)) {
+	case DW_TAG_base_type:
+		return convert_number(types, die);
+	case DW_TAG_enumeration_type:
+		return convert_enum(types, die);
+	case DW_TAG_structure_type:
+	case DW_TAG_class_type:
+	case DW_TAG_union_type:
+		return convert_aggregate(types, die);
+	case DW_TAG_array_type:
+		return convert_array(types, die);
+	case DW_TAG_subroutine_type:
+		return dwarf_function_type(types, die);
+	case DW_TAG_pointer_type:
+	case DW_TAG_reference_type:
+	case DW_TAG_rvalue_reference_type:
+		return type_pointer_to(arena, dwarf_type_of(types, die));
+	case DW_TAG_typedef:
+		return type_alias(arena, dwarf_type_of(types, die), dwarf_diename(die) ?: "?");
+	case DW_TAG_const_type:
+		return type_qualified(arena, dwarf_type_of(types, die), "const");
+	case DW_TAG_volatile_type:
+		return type_qualified(arena, dwarf_type_of(types, die), "volatile");
+	case DW_TAG_restrict_type:
+	case DW_TAG_atomic_type:
+		return dwarf_type_of(types, die);
+	default:
+		return &type_void;
+	}
+}
+
+static const struct type *type_at(struct dwarf_types *types, Dwarf_Die *die)
+{
+	/* Not the offset, which an entry in a supplementary file can share. */
+	uint64_t key = (uintptr_t)die->addr;
+	const struct type *type = table_get(&types->converted, key);
+
+	if (type || types->depth == CONVERSION_DEPTH_MAX)
+		return type ?: &type_void;
+	/* Members load later, so only broken DWARF comes back to a type that is being converted. */
+	table_put(&types->converted, key, (void *)&type_void);
+	types->depth++;
+	type = convert(types, die);
+	types->depth--;
+	table_put(&types->converted, key, (void *)type);
+	return type;
+}
+
+void dwarf_types_free(struct dwarf_types *types)
+{
+	table_free(&types->converted);
+	arena_free(&types->arena);
+}
