@@ -102,6 +102,23 @@ struct error *program_entry_by_id(struct host *host, uint32_t id, struct program
 	return code ? explain_denial(host, error_os(code, "cannot open BPF program %" PRIu32, id)) : NULL;
 }
 
+struct error *program_by_id(struct host *host, uint32_t id, const struct program **program)
+{
+	struct program_entry *entry = NULL;
+	struct error *error = program_entry_by_id(host, id, &entry);
+
+	*program = error ? NULL : program_describe(host, entry);
+	return error;
+}
+
+uint32_t program_id_of(int fd)
+{
+	struct bpf_prog_info info = { 0 };
+	uint32_t size = sizeof(info);
+
+	return bpf_obj_get_info_by_fd(fd, &info, &size) ? 0 : info.id;
+}
+
 bool program_is_own(const struct program *program)
 {
 	return starts_with(program->name, "lbrtrace");

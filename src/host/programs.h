@@ -32,6 +32,10 @@ typedef vec(const struct program_function *) program_function_vec;
 must_check struct error *programs_list(struct host *host, program_vec *programs);
 /* Appends what SEL[:FUNC] names: main functions, unless FUNC is given. No match is an error that suggests names. */
 must_check struct error *programs_select(struct host *host, const char *selector, program_function_vec *functions);
+/* Any program, lbrtrace's own included. */
+must_check struct error *program_by_id(struct host *host, uint32_t id, const struct program **program);
+/* 0 if the descriptor is not a program's. */
+uint32_t program_id_of(int fd);
 /* A new descriptor, which the caller closes. Fails if the program has been unloaded. */
 must_check struct error *program_open(const struct program *program, int *fd);
 /* Whether it sits in a tail-call map, from where it runs without passing its entry hook. */

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "live/clsact.h"
 #include "live/kprobe.h"
 #include "live/mechanism.h"
 #include "live/progress.h"
@@ -87,6 +88,9 @@ static struct error *load_stage(struct loader *loader, const struct target *targ
 	struct error *error;
 
 	recipe.settings[SET_SOFTWARE] = false;
+	/* A packet is handled in whichever task it interrupts, which says nothing of whose it is. */
+	if (target->at_interface)
+		recipe.settings[SET_COMMAND_ONLY] = false;
 	if (attacher->dispatches) {
 		vec_each (other, &plan->targets)
 			if (!(*other)->skipped && (*other)->probe.mechanism == target->probe.mechanism)
@@ -236,6 +240,7 @@ struct error *hooks_attach(struct hooks *hooks, struct loader *loader)
 
 	hooks->loader = loader;
 	kprobe_events_sweep(plan->host);
+	clsact_sweep(plan->host->log);
 	if (loader->settings[SET_COMMAND_ONLY])
 		error = hooks_add_housekeeping(hooks, TEMPLATE_FORK, "sched_process_fork");
 	error = error ?: attach_targets(hooks, plan);

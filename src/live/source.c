@@ -21,7 +21,7 @@ static bool is_bpf(const struct target *target)
 static bool lacks_source(const struct plan *plan, bool (*counts)(const struct target *target))
 {
 	vec_each (target, &plan->targets)
-		if (!(*target)->skipped && !(*target)->source && counts(*target))
+		if (!(*target)->skipped && !(*target)->source && !(*target)->is_pathless && counts(*target))
 			return true;
 	return false;
 }
@@ -44,7 +44,7 @@ static struct error *use_lbr(struct plan *plan, struct lbr **lbr)
 	struct error *error = lbr_open(plan->host, plan->request->branch_filter, lbr);
 
 	vec_each (target, &plan->targets)
-		if (!error && !(*target)->source && !is_user(*target))
+		if (!error && !(*target)->source && !is_user(*target) && !(*target)->is_pathless)
 			(*target)->source = SOURCE_LBR;
 	return error;
 }

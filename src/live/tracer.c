@@ -64,7 +64,8 @@ struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sin
 	tracer->provider = (struct provider){ .host = tracer->plan.host, .sink = sink };
 	catalog_set_provider(catalog, provider_for_catalog(&tracer->provider));
 	error = loader_open(&tracer->loader, &tracer->plan) ?: ring_open(&tracer->ring, &tracer->loader.maps, sink);
-	error = error ?: hooks_attach(&tracer->hooks, &tracer->loader) ?: encode_session(sink, &session);
+	error = error ?: hooks_attach(&tracer->hooks, &tracer->loader);
+	error = error ?: placements_attach(&tracer->placements, &tracer->plan) ?: encode_session(sink, &session);
 	vec_each (target, &tracer->plan.targets)
 		if (!error && !(*target)->skipped)
 			error = encode_probe(sink, &(*target)->probe);
@@ -165,6 +166,7 @@ int tracer_close(struct tracer *tracer)
 	int status = 0;
 
 	signals_forget();
+	placements_detach(&tracer->placements, tracer->plan.host ? tracer->plan.host->log : NULL);
 	hooks_detach(&tracer->hooks);
 	ring_close(&tracer->ring);
 	loader_close(&tracer->loader);

@@ -6,6 +6,7 @@
 #include "live/attach.h"
 #include "live/command.h"
 #include "live/lbr.h"
+#include "live/placements.h"
 #include "live/ring.h"
 
 /* Start with a zeroed one, take the steps in order, and close it after whichever was the last. */
@@ -15,6 +16,7 @@ struct tracer {
 	struct lbr *lbr;
 	struct loader loader;
 	struct hooks hooks;
+	struct placements placements;
 	struct ring ring;
 	struct provider provider;
 	struct summary summary;

@@ -52,7 +52,7 @@ static const struct type *with_kernel_contexts(struct plan *plan, const struct t
 			     prototype->is_variadic);
 }
 
-static struct target *add_function(struct plan *plan, const struct program_function *function)
+struct target *add_program_function(struct plan *plan, const struct program_function *function, bool is_main)
 {
 	const struct program *program = function->program;
 	struct target *target =
@@ -66,7 +66,7 @@ static struct target *add_function(struct plan *plan, const struct program_funct
 		target_skip(plan, target, "program %u was loaded without BTF, which a hook needs; compile it with -g",
 			    program->id);
 	layout_function(plan, target);
-	check_tail_calls(plan, target, function == program->functions);
+	check_tail_calls(plan, target, is_main);
 	vec_each (other, &plan->targets)
 		if (*other != target && (*other)->program && text_equal((*other)->probe.name, target->probe.name))
 			(*other)->probe.has_namesake = target->probe.has_namesake = true;
@@ -85,7 +85,8 @@ struct error *match_programs(struct plan *plan, const char *word, struct table *
 
 		if (!glob_match_any(&plan->request->excluded, function->symbol.name) &&
 		    !table_get(seen, (uintptr_t)function))
-			table_put(seen, (uintptr_t)function, add_function(plan, function));
+			table_put(seen, (uintptr_t)function,
+				  add_program_function(plan, function, function == function->program->functions));
 	}
 	return NULL;
 }

@@ -20,6 +20,14 @@ must_check struct error *plan_add_kernel_functions(struct plan *plan, const symb
 const struct type *plan_type_named(struct plan *plan, struct type_library *library, const char *name,
 				   struct table *cache);
 
+must_check struct error *match_xdp(struct plan *plan, const char *word, struct table *seen);
+must_check struct error *match_tc(struct plan *plan, const char *word, struct table *seen);
+/* Adds no target, but comes first so that -p finds the object's programs. */
+must_check struct error *load_object(struct plan *plan, const char *word, struct table *seen);
+/* Every program of those objects. */
+must_check struct error *match_loaded_objects(struct plan *plan);
+struct target *add_program_function(struct plan *plan, const struct program_function *function, bool is_main);
+
 /* Why a kernel function is never probed, or NULL. */
 const char *denial_reason(const char *name);
 

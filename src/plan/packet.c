@@ -29,10 +29,17 @@ static size_t translated_size(const struct classic_program *program)
 	return scrap.code.count;
 }
 
+static bool shows_packets(const struct plan *plan)
+{
+	const struct request *request = plan->request;
+
+	return request->packet_summary || request->xdp_interfaces.count || request->tc_interfaces.count;
+}
+
 static struct error *compile_filters(struct plan *plan)
 {
 	const struct request *request = plan->request;
-	uint64_t reach = request->packet_summary ? PACKET_HEADER_BYTES : ETH_HLEN;
+	uint64_t reach = shows_packets(plan) ? PACKET_HEADER_BYTES : ETH_HLEN;
 	struct packet_plan *packets;
 	size_t code_size = 0;
 
@@ -64,13 +71,20 @@ static const struct field *find_packet(const struct probe *probe, enum packet_st
 	return NULL;
 }
 
+static bool is_examined(const struct plan *plan, const struct target *target)
+{
+	return plan->request->packet_filters.count || plan->request->packet_summary || target->at_interface;
+}
+
 static void plan_target(struct plan *plan, struct target *target)
 {
 	struct field *summary;
 
+	if (!is_examined(plan, target))
+		return;
 	/* The call may change or free the packet. */
 	target->needs_entry = true;
-	if (!plan->request->packet_summary)
+	if (!plan->request->packet_summary && !target->at_interface)
 		return;
 	summary = probe_add_capture(plan, &target->probe, "packet", sizeof(struct captured_packet));
 	summary->role = FIELD_PACKET;
@@ -94,7 +108,7 @@ static struct error *plan_targets(struct plan *plan)
 			target_skip(plan, *each, "it has no " PACKET_TYPES " for --filter-pkt");
 		}
 	}
-	if (any)
+	if (any || (!packets->filter_count && !plan->request->packet_summary))
 		return packet_layout_find(plan->host, &plan->packets->layout);
 	return error_fix(error_usage("%s needs an " PACKET_TYPES ", and %s%s",
 				     packets->filter_count ? "--filter-pkt" : "--output-pkt",
@@ -105,7 +119,7 @@ static struct error *plan_targets(struct plan *plan)
 
 struct error *packets_plan(struct plan *plan)
 {
-	if (!plan->request->packet_filters.count && !plan->request->packet_summary)
+	if (!plan->request->packet_filters.count && !shows_packets(plan))
 		return NULL;
 	return compile_filters(plan) ?: plan_targets(plan);
 }
@@ -200,7 +214,8 @@ void generate_packet(const struct plan *plan, const struct target *target, label
 {
 	const struct packet_plan *packets = plan->packets;
 	enum packet_struct holder;
-	const struct field *pointer = packets ? find_packet(&target->probe, &holder) : NULL;
+	const struct field *pointer =
+		packets && is_examined(plan, target) ? find_packet(&target->probe, &holder) : NULL;
 	const struct field *summary = probe_field(&target->probe, FIELD_PACKET);
 	struct assembler *out = emitter->out;
 	struct packet_reader reader;

@@ -1,5 +1,7 @@
 #include "plan/plan.h"
 
+#include <bpf/libbpf.h>
+
 #include "base/text.h"
 #include "plan/matchers.h"
 #include "plan/packet.h"
@@ -73,9 +75,9 @@ struct error *plan_match(struct plan *plan, struct host *host, const struct requ
 		const string_vec *words;
 		struct error *(*match)(struct plan *plan, const char *word, struct table *seen);
 	} kinds[] = {
-		{ &request->kernel_functions, match_kernel_functions },
-		{ &request->programs, match_programs },
-		{ &request->user_functions, match_user_functions },
+		{ &request->objects, load_object },	{ &request->kernel_functions, match_kernel_functions },
+		{ &request->programs, match_programs }, { &request->xdp_interfaces, match_xdp },
+		{ &request->tc_interfaces, match_tc },	{ &request->user_functions, match_user_functions },
 		{ &request->syscalls, match_syscalls },
 		{ &request->tracepoints, match_tracepoints },
 		{ &request->raw_tracepoints, match_raw_tracepoints },
@@ -93,7 +95,7 @@ struct error *plan_match(struct plan *plan, struct host *host, const struct requ
 				return error;
 		}
 	}
-	return apply_conditions(plan);
+	return (plan->targets.count ? NULL : match_loaded_objects(plan)) ?: apply_conditions(plan);
 }
 
 struct error *plan_check(const struct plan *plan)
@@ -170,6 +172,12 @@ bool target_is_paired(const struct plan *plan, const struct target *target)
 
 void plan_free(struct plan *plan)
 {
+	vec_each (pass, &plan->pass_throughs)
+		close_indirect(&pass->program);
+	vec_each (object, &plan->objects)
+		bpf_object__close(*object);
+	vec_free(&plan->pass_throughs);
+	vec_free(&plan->objects);
 	vec_free(&plan->subjects);
 	vec_free(&plan->targets);
 	buffer_free(&plan->constants);

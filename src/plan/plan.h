@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "event/probe.h"
 #include "expr/expr.h"
+#include "host/pass_through.h"
 #include "host/programs.h"
 #include "plan/request.h"
 #include "plan/subject.h"
@@ -42,6 +43,10 @@ struct target {
 	const char *no_trampoline; /* why fentry cannot take it, or NULL */
 	uint32_t btf_id;
 	const struct program *program;
+	bool at_interface;	    /* named by --xdp or --tc: it shows its packet, whichever task that interrupts */
+	bool is_everywhere;	    /* and by -p as well, which does not limit it to that interface */
+	bool is_pathless;	    /* its branches are of no use */
+	const char *implied_filter; /* an expression that must hold besides the user's, or NULL */
 
 	enum branch_source source;
 	struct subject *subject; /* for the software engine */
@@ -55,6 +60,8 @@ struct plan {
 	bool returns_by_function_graph; /* how this kernel's kprobe.multi hooks a return */
 	vec(struct target *) targets;	/* a probe's id is its position plus one */
 	struct packet_plan *packets;	/* NULL unless an option asks for packets */
+	vec(struct pass_through) pass_throughs;
+	vec(struct bpf_object *) objects; /* from --load */
 	struct buffer constants;
 	struct arena arena;
 };

@@ -89,7 +89,14 @@ static void add_value(struct plan *plan, struct target *target, const struct exp
 
 static struct error *plan_filters(struct plan *plan, struct target *target)
 {
-	target->filters = arena_alloc(&plan->arena, plan->request->filters.count * sizeof(*target->filters));
+	target->filters = arena_alloc(&plan->arena, (plan->request->filters.count + 1) * sizeof(*target->filters));
+	if (target->implied_filter) {
+		struct error *error = target_compile(plan, target, target->implied_filter, USE_CONDITION,
+						     &target->filters[target->filter_count++]);
+
+		if (error)
+			return error;
+	}
 	vec_each (text, &plan->request->filters) {
 		struct expression *filter = &target->filters[target->filter_count++];
 		struct error *error = target_compile(plan, target, *text, USE_CONDITION, filter);
