@@ -87,7 +87,7 @@ static void describe(const struct search *search, struct target *target, const s
 	struct plan *plan = search->plan;
 	const uint8_t *code = user_code(plan->host, symbol->start, MAX(symbol->size, 1));
 
-	target->probe.module = symbol->module;
+	target->probe.module = basename(search->object->path);
 	target->probe.mechanism = search->mechanism;
 	if (user_function_traits(plan->host, symbol) & TRAIT_IFUNC)
 		skip_resolver(search, target);
