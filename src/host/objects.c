@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,6 +44,8 @@ static void object_free(struct object *object)
 	free(object->debug_path);
 	elf_symbols_free(&object->symbols);
 	vec_free(&object->segments);
+	if (object->contents)
+		munmap((void *)object->contents, object->status.st_size);
 	elf_image_close(&object->image);
 	close_indirect(&object->fd);
 	free((char *)object->public.path);
@@ -98,10 +101,14 @@ static struct error *read_segments(struct object *object)
 {
 	const char *path = object->public.path;
 	GElf_Phdr header;
-	size_t size = 0;
+	size_t size = object->status.st_size;
+	/* Uprobes put their breakpoints into every private mapping of the file, but not into a shared one. */
+	void *contents = mmap(NULL, size, PROT_READ, MAP_SHARED, object->fd, 0);
 
-	object->contents = (const uint8_t *)elf_rawfile(object->image.elf, &size);
-	for (int i = 0; object->contents && gelf_getphdr(object->image.elf, i, &header); i++) {
+	if (contents == MAP_FAILED)
+		return error_os(errno, "cannot map %s", path);
+	object->contents = contents;
+	for (int i = 0; gelf_getphdr(object->image.elf, i, &header); i++) {
 		if (header.p_type != PT_LOAD || !(header.p_flags & PF_X) || !header.p_filesz)
 			continue;
 		if (header.p_offset > size || header.p_filesz > size - header.p_offset)
