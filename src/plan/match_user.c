@@ -95,7 +95,8 @@ static void describe(const struct search *search, struct target *target, const s
 		target_skip(plan, target, "uprobes cannot run its first instruction; trace a caller");
 	if (plan->request->mode != MODE_ENTRY)
 		check_return_probe(search, target, symbol);
-	target->doubt = "no debug symbols give its prototype";
+	target->prototype = user_prototype(plan->host, symbol);
+	target->doubt = target->prototype ? NULL : "no debug symbols give its prototype";
 	layout_function(plan, target);
 }
 
