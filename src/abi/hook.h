@@ -26,6 +26,7 @@ enum setting {
 	SET_SOFTWARE,
 	SET_MAY_SLEEP,
 	SET_STACK,
+	SET_USER_STACK,
 	SET_CPU_MASK,
 	SET_OWN_PID,
 	SET_PID_NAMESPACE, /* its inode number, or 0 in the first namespace */

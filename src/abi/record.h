@@ -37,6 +37,7 @@ enum call_flag {
 	CALL_HAS_STACK = 1 << 3,
 	CALL_OUTSIDE_NAMESPACE = 1 << 4, /* the task has no pid that lbrtrace's user could see */
 	CALL_HAS_HITS = 1 << 5,
+	CALL_HAS_USER_STACK = 1 << 6, /* it ends the record; see abi/user_stack.h */
 };
 
 /* Followed by the payload, the snapshot, the stack and a struct hits_record, each a multiple of 8 bytes. */

@@ -35,11 +35,25 @@ struct thread_info {
 /* In thread_info.status: the current system call is a 32-bit one. */
 #define TS_COMPAT 2
 
+struct return_instance {
+	unsigned long stack, orig_ret_vaddr;
+	struct return_instance *next;
+} relocatable;
+
+struct uprobe_task {
+	struct return_instance *return_instances;
+} relocatable;
+
+/* In task_struct.flags. */
+#define PF_KTHREAD 0x00200000
+
 struct task_struct {
 	struct thread_info thread_info;
 	int pid, tgid;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	struct uprobe_task *utask;
+	unsigned int flags;
 } relocatable;
 
 /* Part of the ptrace ABI, so not relocated. */

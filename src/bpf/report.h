@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/path_log.h"
+#include "bpf/user_stack.h"
 
 /* Call this before anything else: every branch until then pushes a wanted one out. Returns a ticket, or 0. */
 static __always_inline __u64 snapshot_take(void)
@@ -84,6 +85,8 @@ static __always_inline void report(void *context, struct call_record *call, __u6
 		size += stack_append(context, call, (void *)call + size);
 	if (SETTING(SET_SOFTWARE) && ticket)
 		size += hits_append(call, (void *)call + size, ticket - 1);
+	if (SETTING(SET_USER_STACK))
+		size += user_stack_append(call, (void *)call + size);
 	if (SETTING(SET_EVENT_LIMIT) && __sync_fetch_and_add(&STATE->admitted, 1) >= SETTING(SET_EVENT_LIMIT)) {
 		COUNT(admitted, -1);
 		return;

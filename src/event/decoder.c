@@ -209,6 +209,11 @@ static struct error *decode_call(struct decoder *decoder, struct cursor *cursor)
 		if (last)
 			event.hits = hit_logs_span(&decoder->logs, last);
 	}
+	if (call->flags & CALL_HAS_USER_STACK) {
+		event.user_stack_count = cursor_integer(cursor, sizeof(uint64_t));
+		cursor->failed |= event.user_stack_count > STACK_MAX;
+		event.user_stack = cursor_bytes(cursor, event.user_stack_count * sizeof(*event.user_stack));
+	}
 	return cursor->failed ? NULL : decoder->events.event(decoder->events.context, &event);
 }
 

@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "abi/record.h"
+#include "abi/user_stack.h"
 #include "event/hits.h"
 #include "event/probe.h"
 
@@ -18,6 +19,8 @@ struct event {
 	const uint64_t *stack;
 	size_t stack_count;
 	struct hit_span hits;
+	const struct user_frame *user_stack;
+	size_t user_stack_count;
 };
 
 /* Declares `field`, each of those that the event has in turn. */

@@ -31,6 +31,7 @@ struct object {
 
 	bool lines_opened;
 	struct debug_file *lines;
+	Dwarf_CFI *unwind_table;
 };
 
 struct user_objects {
@@ -39,6 +40,7 @@ struct user_objects {
 
 static void object_free(struct object *object)
 {
+	dwarf_cfi_end(object->unwind_table);
 	debug_file_close(object->lines);
 	error_free(object->lack);
 	free(object->debug_path);
@@ -270,6 +272,15 @@ bool user_line_at(struct host *host, uint64_t location, struct source_line *line
 		line->function = symbol->name;
 	source_text_fill(host, object->lines, SYMBOL_USER, line);
 	return true;
+}
+
+bool user_frame_rule(struct host *host, uint64_t location, struct frame_rule *rule)
+{
+	struct object *object = numbered(host, location_object(location));
+
+	if (object && !object->unwind_table)
+		object->unwind_table = dwarf_getcfi_elf(object->image.elf);
+	return object && object->unwind_table && frame_rule_at(object->unwind_table, location_address(location), rule);
 }
 
 static bool find_code(const struct object *object, uint64_t location, size_t size, uint64_t *offset)

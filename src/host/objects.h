@@ -8,6 +8,7 @@
 
 #include "host/symbols.h"
 #include "sym/elf_symbols.h"
+#include "sym/frame_rule.h"
 #include "type/type.h"
 
 struct user_object {
@@ -41,6 +42,8 @@ const struct symbol *user_symbol_at(struct host *host, uint64_t location);
 bool user_line_at(struct host *host, uint64_t location, struct source_line *line);
 /* From DWARF. NULL without it, for a clone such as f.isra.0, and for languages other than C and C++. */
 const struct type *user_prototype(struct host *host, const struct symbol *function);
+/* From .eh_frame, which stripped files have too. False if the caller of that code cannot be found. */
+bool user_frame_rule(struct host *host, uint64_t location, struct frame_rule *rule);
 
 /* Where code is in its file, as uprobes and /proc/PID/maps count. False if it is not code. */
 must_check bool user_file_offset(struct host *host, uint64_t location, uint64_t *offset);

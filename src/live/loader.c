@@ -29,6 +29,7 @@ static void set_run_settings(struct loader *loader)
 
 	settings[SET_SOFTWARE] = plan->subjects.count > 0;
 	settings[SET_STACK] = request->stack;
+	settings[SET_USER_STACK] = request->user_stack;
 	settings[SET_CPU_MASK] = loader->maps.cpu_mask;
 	settings[SET_OWN_PID] = getpid();
 	settings[SET_PID_NAMESPACE] = own_pid_namespace();

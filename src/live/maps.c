@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "abi/user_stack.h"
 #include "base/file.h"
 #include "host/cpus.h"
 #include "host/preemption.h"
@@ -69,6 +70,7 @@ static uint32_t largest_tail(const struct plan *plan)
 {
 	return (plan_uses_source(plan, SOURCE_LBR) ? SNAPSHOT_MAX * BRANCH_ENTRY_SIZE : 0) +
 	       (plan->subjects.count ? sizeof(struct path_log) : 0) +
+	       (plan->request->user_stack ? sizeof(struct user_capture) : 0) +
 	       (plan->request->stack ? STACK_MAX * sizeof(uint64_t) : 0);
 }
 

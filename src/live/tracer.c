@@ -54,6 +54,14 @@ static struct session describe_session(const struct tracer *tracer)
 	return session;
 }
 
+static struct error *open_ring(struct tracer *tracer, const struct record_sink *sink)
+{
+	if (!tracer->plan.request->user_stack)
+		return ring_open(&tracer->ring, &tracer->loader.maps, sink);
+	return unwinder_open(&tracer->unwinder, tracer->plan.host, tracer->loader.settings[SET_COMMAND_ONLY], sink)
+		       ?: ring_open(&tracer->ring, &tracer->loader.maps, &tracer->unwinder.sink);
+}
+
 struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sink, struct catalog *catalog)
 {
 	struct session session = describe_session(tracer);
@@ -63,7 +71,7 @@ struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sin
 	raise_descriptor_limit();
 	tracer->provider = (struct provider){ .host = tracer->plan.host, .sink = sink };
 	catalog_set_provider(catalog, provider_for_catalog(&tracer->provider));
-	error = loader_open(&tracer->loader, &tracer->plan) ?: ring_open(&tracer->ring, &tracer->loader.maps, sink);
+	error = loader_open(&tracer->loader, &tracer->plan) ?: open_ring(tracer, sink);
 	error = error ?: hooks_attach(&tracer->hooks, &tracer->loader);
 	error = error ?: placements_attach(&tracer->placements, &tracer->plan) ?: encode_session(sink, &session);
 	vec_each (target, &tracer->plan.targets)
@@ -169,6 +177,7 @@ int tracer_close(struct tracer *tracer)
 	placements_detach(&tracer->placements, tracer->plan.host ? tracer->plan.host->log : NULL);
 	hooks_detach(&tracer->hooks);
 	ring_close(&tracer->ring);
+	unwinder_close(&tracer->unwinder);
 	loader_close(&tracer->loader);
 	if (tracer->lbr)
 		lbr_close(tracer->lbr);

@@ -8,6 +8,7 @@
 #include "live/lbr.h"
 #include "live/placements.h"
 #include "live/ring.h"
+#include "live/unwinder.h"
 
 /* Start with a zeroed one, take the steps in order, and close it after whichever was the last. */
 struct tracer {
@@ -18,6 +19,7 @@ struct tracer {
 	struct hooks hooks;
 	struct placements placements;
 	struct ring ring;
+	struct unwinder unwinder;
 	struct provider provider;
 	struct summary summary;
 };

@@ -137,6 +137,10 @@ static void put_event(struct printer *printer, const struct event *event, const 
 		json_key(out, "stack");
 		stack_put_json(out, printer->catalog, findings->stack.items, findings->stack.count);
 	}
+	if (event->call->flags & CALL_HAS_USER_STACK) {
+		json_key(out, "ustack");
+		user_stack_put_json(out, printer->catalog, event);
+	}
 	if (findings->has_why)
 		why_put_json(out, &findings->why);
 	if (findings->has_path) {

@@ -150,6 +150,7 @@ static void put_event(struct printer *printer, const struct event *event, const 
 	if (findings->has_stack)
 		stack_put_text(out, printer->catalog, &printer->style, "stack", findings->stack.items,
 			       findings->stack.count);
+	user_stack_put_text(out, printer->catalog, &printer->style, event);
 }
 
 static void put_loss(struct printer *printer, uint64_t count)

@@ -16,3 +16,7 @@ void stack_put_text(struct buffer *out, struct catalog *catalog, const struct st
 		    const uint64_t *frames, size_t count);
 /* An array of places. */
 void stack_put_json(struct buffer *out, struct catalog *catalog, const uint64_t *frames, size_t count);
+/* The same for the user stack of an event. */
+void user_stack_put_text(struct buffer *out, struct catalog *catalog, const struct style *style,
+			 const struct event *event);
+void user_stack_put_json(struct buffer *out, struct catalog *catalog, const struct event *event);

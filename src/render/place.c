@@ -22,13 +22,18 @@ struct place place_of_frame(struct catalog *catalog, uint64_t address)
 	return place;
 }
 
+static uint64_t shown_address(const struct place *place)
+{
+	return place->process_address ?: location_address(place->address);
+}
+
 void place_put_symbol(struct buffer *out, const struct place *place)
 {
 	const struct symbol *symbol = place->symbol;
 
 	if (!symbol) {
-		if (place->address)
-			put_hex(out, location_address(place->address));
+		if (shown_address(place))
+			put_hex(out, shown_address(place));
 		else
 			put_char(out, '?');
 		return;
@@ -102,7 +107,7 @@ void place_put_json(struct buffer *out, const struct place *place)
 	const struct source_line *source = &place->source;
 
 	put_text(out, "{\"addr\":\"");
-	put_hex(out, location_address(place->address));
+	put_hex(out, shown_address(place));
 	put_char(out, '"');
 	if (place->symbol) {
 		put_known_text(out, "symbol", place->symbol->name);

@@ -6,6 +6,7 @@ sources += files(
   'dwarf_types.c',
   'elf_image.c',
   'elf_symbols.c',
+  'frame_rule.c',
   'kallsyms.c',
   'prototype.c',
   'source_files.c',

@@ -61,4 +61,5 @@ struct place {
 	uint64_t address;
 	const struct symbol *symbol;
 	struct source_line source;
+	uint64_t process_address; /* of user code, where it is known; shown in place of the file's */
 };

@@ -1,0 +1,136 @@
+#include "live/sideband.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/cursor.h"
+#include "host/cpus.h"
+
+#define DATA_BYTES (512 << 10)
+#define MAPPED_BYTES (4096 + DATA_BYTES)
+#define BUILD_ID_ROOM 20
+
+/* The mapping keeps the event alive, so it needs no descriptor. */
+static struct error *open_on_cpu(struct sideband *sideband, uint32_t cpu)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attr),
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = 1,
+		.mmap = 1,
+		.mmap2 = 1,
+		.build_id = 1,
+		.comm = 1,
+		.comm_exec = 1,
+		.task = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+	};
+	cleanup_close int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	void *buffer = fd < 0 ? MAP_FAILED : mmap(NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (buffer == MAP_FAILED)
+		return error_os(errno, "cannot watch what processes map on CPU %u, which --output-ustack needs", cpu);
+	vec_push(&sideband->buffers, buffer);
+	return NULL;
+}
+
+struct error *sideband_open(struct sideband *sideband, const struct host *host)
+{
+	cleanup_vec cpu_vec cpus = { 0 };
+	struct error *error = cpus_online(host, &cpus);
+
+	vec_each (cpu, &cpus)
+		error = error ?: open_on_cpu(sideband, *cpu);
+	return error;
+}
+
+static void parse_map(struct cursor *body, bool has_build_id, struct change *change)
+{
+	struct mapped {
+		uint32_t pid, tid;
+		uint64_t start, size, offset;
+		union {
+			struct {
+				uint64_t device, inode;
+			};
+			struct {
+				uint8_t id_size, unused[3], id[BUILD_ID_ROOM];
+			};
+		};
+		uint32_t protection, flags;
+	} const *map = cursor_bytes(body, sizeof(*map));
+
+	if (!map)
+		return;
+	change->pid = map->pid;
+	change->start = map->start;
+	change->size = map->size;
+	change->offset = map->offset;
+	change->inode = has_build_id ? 0 : map->inode;
+	for (size_t i = 0; has_build_id && i < map->id_size && i < BUILD_ID_ROOM; i++)
+		snprintf(change->build_id.hex + 2 * i, 3, "%02x", map->id[i]);
+	change->path = xstrndup((const char *)body->next, strnlen((const char *)body->next, body->left));
+}
+
+static void parse(const struct perf_event_header *header, change_vec *changes)
+{
+	struct cursor body = cursor_over(header + 1, header->size - sizeof(*header) - sizeof(uint64_t));
+	struct change change = { .kind = CHANGE_MAP };
+
+	memcpy(&change.time_ns, body.next + body.left, sizeof(change.time_ns));
+	if (header->type == PERF_RECORD_MMAP2) {
+		parse_map(&body, header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID, &change);
+	} else if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC) {
+		change.kind = CHANGE_EXEC;
+		change.pid = cursor_integer(&body, sizeof(uint32_t));
+	} else if (header->type == PERF_RECORD_FORK) {
+		change.kind = CHANGE_FORK;
+		change.pid = cursor_integer(&body, sizeof(uint32_t));
+		change.parent = cursor_integer(&body, sizeof(uint32_t));
+	} else if (header->type == PERF_RECORD_LOST) {
+		change.kind = CHANGE_LOSS;
+	}
+	/* Neither a new thread nor a process outside our namespace is of interest. */
+	if (change.kind == CHANGE_LOSS || (change.pid && change.pid != change.parent))
+		vec_push(changes, change);
+	else
+		free(change.path);
+}
+
+static void read_buffer(struct perf_event_mmap_page *buffer, change_vec *changes)
+{
+	const uint8_t *data = (const uint8_t *)buffer + buffer->data_offset;
+	uint64_t head = __atomic_load_n(&buffer->data_head, __ATOMIC_ACQUIRE);
+
+	for (uint64_t tail = buffer->data_tail; tail < head;) {
+		const struct perf_event_header *header = (const void *)(data + tail % DATA_BYTES);
+		size_t before_wrap = MIN(header->size, DATA_BYTES - tail % DATA_BYTES);
+		cleanup_free void *whole = xmalloc(header->size);
+
+		memcpy(mempcpy(whole, header, before_wrap), data, header->size - before_wrap);
+		parse(whole, changes);
+		tail += header->size;
+	}
+	__atomic_store_n(&buffer->data_tail, head, __ATOMIC_RELEASE);
+}
+
+void sideband_read(struct sideband *sideband, change_vec *changes)
+{
+	vec_each (buffer, &sideband->buffers)
+		read_buffer(*buffer, changes);
+}
+
+void sideband_close(struct sideband *sideband)
+{
+	vec_each (buffer, &sideband->buffers)
+		munmap(*buffer, MAPPED_BYTES);
+	vec_free(&sideband->buffers);
+}
