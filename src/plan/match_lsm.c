@@ -17,7 +17,14 @@ struct hook {
 
 typedef vec(struct hook) hook_vec;
 
-static char *function_of(const char *hook)
+static const struct symbol *function_named(const struct table *functions, const char *stem, size_t length)
+{
+	cleanup_free char *name = xasprintf(FUNCTION_PREFIX "%.*s", (int)length, stem);
+
+	return table_get(functions, hash_string(name));
+}
+
+static const struct symbol *function_of(const struct table *functions, const char *hook)
 {
 	static const char *const renamed[][2] = {
 		{ "cred_prepare", "prepare_creds" },	 { "cred_transfer", "transfer_creds" },
@@ -29,8 +36,8 @@ static char *function_of(const char *hook)
 
 	for (size_t i = 0; i < COUNT_OF(renamed); i++)
 		if (!strcmp(hook, renamed[i][0]))
-			return xasprintf(FUNCTION_PREFIX "%s", renamed[i][1]);
-	return xasprintf(FUNCTION_PREFIX "%.*s", (int)length, hook);
+			return function_named(functions, renamed[i][1], strlen(renamed[i][1]));
+	return function_named(functions, hook, strlen(hook)) ?: function_named(functions, hook, length);
 }
 
 static struct error *list_hooks(struct host *host, hook_vec *hooks)
@@ -48,12 +55,9 @@ static struct error *list_hooks(struct host *host, hook_vec *hooks)
 		if (!symbol->module && starts_with(symbol->name, FUNCTION_PREFIX))
 			table_put(&by_name, hash_string(symbol->name), (void *)symbol);
 	members = type_members(all);
-	for (const struct member *member = members.items; member < members.items + members.count; member++) {
-		cleanup_free char *function = function_of(member->name);
-
+	for (const struct member *member = members.items; member < members.items + members.count; member++)
 		if (member->type->kind == TYPE_POINTER && member->type->target->kind == TYPE_FUNCTION)
-			vec_push(hooks, { member->name, table_get(&by_name, hash_string(function)) });
-	}
+			vec_push(hooks, { member->name, function_of(&by_name, member->name) });
 	return NULL;
 }
 

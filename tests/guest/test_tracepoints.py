@@ -85,6 +85,11 @@ def test_the_branches_before_a_hit_are_the_kernel_s_own(guest):
         assert not any(re.match("(__)?bpf_|lbrtrace", entry["to"]["symbol"]) for entry in path["entries"][-2:])
 
 
+def test_hooks_are_found_whatever_their_function_is_called(guest):
+    names = ["cred_prepare", "file_alloc_security", "inode_init_security"]
+    assert re.findall(r"(\w+)\(", guest.run(f"lbrtrace list --lsm {','.join(names)}").stdout)[:3] == names
+
+
 def test_bad_names_and_unsafe_hooks_are_explained(guest):
     output = guest.run("""for target in '-t sched_swich' '--lsm file_opn' '--raw-tracepoint contention_begin'; do
                               lbrtrace $target 2>&1 && exit 1
