@@ -85,10 +85,10 @@ static struct error *link_locations(struct placer *placer, const u64_vec *locati
 	struct error *error = NULL;
 
 	for (size_t i = 0; i < locations->count && !error; i += step) {
-		const u64_vec some = { locations->items + i, step, step };
+		const uint64_t *some = locations->items + i;
 		int link;
 
-		error = uprobe_link(placer->plan, placer->mechanism, placer->program, &some, &some, false, &link);
+		error = uprobe_link(placer->plan, placer->mechanism, placer->program, some, some, step, false, &link);
 		if (!error)
 			vec_push(&placer->hooks->links, link);
 	}

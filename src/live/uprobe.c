@@ -42,21 +42,21 @@ static struct error *link_one(int program, const struct uprobe_set *set, int *li
 	return perf_event_link_in(set->pid ?: -1, &event, program, *set->cookies, link);
 }
 
-struct error *uprobe_link(const struct plan *plan, enum mechanism mechanism, int program, const u64_vec *locations,
-			  const u64_vec *cookies, bool at_return, int *link)
+struct error *uprobe_link(const struct plan *plan, enum mechanism mechanism, int program, const uint64_t *locations,
+			  const uint64_t *cookies, size_t count, bool at_return, int *link)
 {
-	cleanup_free uint64_t *offsets = xcalloc(locations->count, sizeof(*offsets));
+	cleanup_free uint64_t *offsets = xcalloc(count, sizeof(*offsets));
 	const struct uprobe_set set = {
-		.path = user_object_at(plan->host, locations->items[0])->access_path,
+		.path = user_object_at(plan->host, locations[0])->access_path,
 		.offsets = offsets,
-		.cookies = cookies->items,
-		.count = locations->count,
+		.cookies = cookies,
+		.count = count,
 		.at_return = at_return,
 		.pid = only_process(plan->request),
 	};
 
-	for (size_t i = 0; i < locations->count; i++)
-		if (!user_file_offset(plan->host, locations->items[i], &offsets[i]))
+	for (size_t i = 0; i < count; i++)
+		if (!user_file_offset(plan->host, locations[i], &offsets[i]))
 			return error_new("its code is not in the file");
 	if (mechanism == VIA_UPROBE)
 		return link_one(program, &set, link);
@@ -82,14 +82,15 @@ static struct error *aim(struct loader *loader, const struct target *target, enu
 static struct error *link_targets(struct loader *loader, struct target *const *targets, size_t count, int program,
 				  bool at_exit, int *link)
 {
-	cleanup_vec u64_vec locations = { 0 };
-	cleanup_vec u64_vec cookies = { 0 };
+	cleanup_free uint64_t *locations = xcalloc(count, sizeof(*locations));
+	cleanup_free uint64_t *cookies = xcalloc(count, sizeof(*cookies));
 
 	for (size_t i = 0; i < count; i++) {
-		vec_push(&locations, targets[i]->probe.address);
-		vec_push(&cookies, targets[i]->probe.id);
+		locations[i] = targets[i]->probe.address;
+		cookies[i] = targets[i]->probe.id;
 	}
-	return uprobe_link(loader->plan, (*targets)->probe.mechanism, program, &locations, &cookies, at_exit, link);
+	return uprobe_link(loader->plan, (*targets)->probe.mechanism, program, locations, cookies, count, at_exit,
+			   link);
 }
 
 const struct attacher uprobe_attacher = { .aim = aim, .link = link_targets };

@@ -7,4 +7,5 @@
 void uprobe_aim(enum mechanism mechanism, struct recipe *recipe);
 /* The locations are in one object. There is only one for VIA_UPROBE. */
 must_check struct error *uprobe_link(const struct plan *plan, enum mechanism mechanism, int program,
-				     const u64_vec *locations, const u64_vec *cookies, bool at_return, int *link);
+				     const uint64_t *locations, const uint64_t *cookies, size_t count, bool at_return,
+				     int *link);
