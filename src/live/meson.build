@@ -15,6 +15,7 @@ sources += files(
   'mechanism_function.c',
   'mechanism_syscall.c',
   'mechanism_tracepoint.c',
+  'offloads.c',
   'placements.c',
   'progress.c',
   'ring.c',

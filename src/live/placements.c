@@ -24,8 +24,11 @@ static struct error *attach_pass_through(struct placements *placements, const st
 	struct error *error;
 
 	if (pass->hook == HOOK_XDP || interface_has_tcx(&pass->interface)) {
+		struct offloads *offloads = vec_push(&placements->offloads, offloads_before(pass->interface.name));
+
 		*descriptor =
 			bpf_link_create(pass->program, pass->interface.index, hook_attach_type(pass->hook), &options);
+		offloads_after(offloads, log);
 		return *descriptor < 0 ? error_os(-*descriptor, "the kernel refused the link") : NULL;
 	}
 	error = clsact_attach(pass, log, descriptor);
@@ -95,6 +98,9 @@ void placements_detach(struct placements *placements, const struct log *log)
 		clsact_detach(*pass, log);
 	vec_each (descriptor, &placements->descriptors)
 		close_indirect(descriptor);
+	vec_each (offloads, &placements->offloads)
+		offloads_restore(offloads, log);
+	vec_free(&placements->offloads);
 	vec_free(&placements->links);
 	vec_free(&placements->filters);
 	vec_free(&placements->descriptors);

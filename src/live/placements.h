@@ -1,10 +1,12 @@
 /* Puts the programs that the plan loaded in order to trace them, pass-throughs and --load's, at their hooks. */
 #pragma once
 
+#include "live/offloads.h"
 #include "plan/plan.h"
 
 struct placements {
 	fd_vec descriptors;
+	vec(struct offloads) offloads;
 	vec(const struct pass_through *) filters;
 	vec(struct bpf_link *) links;
 };

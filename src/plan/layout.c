@@ -85,6 +85,10 @@ const struct type *plan_type_named(struct plan *plan, struct type_library *libra
 					      ?: expr_compile(text, &scope, USE_VALUE, &plan->arena, &cast);
 
 		type = error ? &type_void : cast.type->target;
+		/* A cast drops the qualifier, which tells a string that is read from a buffer that is filled. */
+		if (!error && starts_with(name, "const ") && type->kind == TYPE_POINTER &&
+		    type->target->kind != TYPE_POINTER)
+			type = type_pointer_to(&plan->arena, type_qualified(&plan->arena, type->target, "const"));
 		error_free(error);
 		table_put(cache, key, (void *)type);
 	}
