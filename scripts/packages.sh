@@ -42,3 +42,14 @@ need() {
     apt_get update
     apt_get install -y --no-install-recommends "${missing[@]}"
 }
+
+# Debian has promtool only in the server's package, and installing that would start the server.
+need_promtool() {
+    local tools=${XDG_CACHE_HOME:-$HOME/.cache}/lbrtrace-rig/tools
+    PATH=$PATH:$tools/usr/bin
+    ! command -v promtool >/dev/null || return 0
+    mkdir -p "$tools"
+    apt_get update
+    (cd "$tools" && apt-get -qq -o APT::Sandbox::User=root download prometheus >&2 &&
+        dpkg --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool && rm prometheus_*.deb)
+}

@@ -98,6 +98,7 @@ test_guest() {
     if is_kernel "${1:-}"; then kernels=("$1"); shift; fi
     echo "== guest tests on Linux ${kernels[*]} (the first run downloads about 1.2 GB for each)"
     need guest
+    need_promtool
     prepare_pytest
     for series in "${kernels[@]}"; do
         # A background job would otherwise ignore Ctrl-C.

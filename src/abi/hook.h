@@ -7,6 +7,7 @@
 #pragma once
 
 #include "abi/record.h"
+#include "abi/stat.h"
 
 /* The upper half of a marked constant; the lower half is an id. */
 #define MARK_SETTING 0x1b7ace01
@@ -31,10 +32,14 @@ enum setting {
 	SET_OWN_PID,
 	SET_PID_NAMESPACE, /* its inode number, or 0 in the first namespace */
 	SET_COMMAND_ONLY,
-	SET_HAS_CGROUP,
+	SET_CGROUP, /* its id, or 0 */
 	SET_EVENT_LIMIT,
 	SET_WAKE_BYTES,
-	SETTING_COUNT,
+	SET_AREA_SIZE, /* of the struct stat_area with its key; 0 unless calls are counted */
+	SET_ROWS,      /* per epoch */
+	SET_EXEMPLARS,
+	SET_MEASURE,
+	SETTING_COUNT = SET_MEASURE + MEASURES_MAX,
 };
 
 /* What a hook's context points to. */
@@ -62,6 +67,10 @@ enum map_id {
 	MAP_COMMAND,
 	MAP_CGROUP,
 	MAP_CONSTANTS,
+	MAP_WAITS,
+	MAP_DEPTHS,
+	MAP_ROWS,
+	MAP_KEYS,
 	MAP_LOGS,
 	MAP_SITES,
 	MAP_SYSCALLS,
@@ -81,6 +90,7 @@ struct shared_state {
 	__u32 armed;
 	__u32 reader_asleep;
 	__u64 admitted; /* events let in under a limit */
+	__u64 epoch, rows_taken[2];
 	__u64 logs_begun;
 	__u64 lost, missed, unmatched, filter_errors;
 };

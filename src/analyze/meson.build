@@ -1,4 +1,5 @@
 sources += files(
+  'distribution.c',
   'executed.c',
   'findings.c',
   'fold.c',

@@ -64,3 +64,47 @@ void output_close(struct output *output)
 	buffer_free(&output->buffer);
 	output->path = NULL;
 }
+
+/* Beside the file, under a name that collectors of *.prom files pass over. */
+static struct error *create_temporary(const char *path, char **temporary, int *fd)
+{
+	struct stat status;
+
+	*temporary = xasprintf("%s.XXXXXX", path);
+	if (!lstat(path, &status) && !S_ISREG(status.st_mode))
+		return error_fix(error_new("cannot replace %s, which is not a regular file", path),
+				 "name a file, or leave out -o");
+	*fd = mkostemp(*temporary, O_CLOEXEC);
+	return *fd < 0 ? error_os(errno, "cannot create a file beside %s", path) : NULL;
+}
+
+struct error *output_check_replaceable(const char *path)
+{
+	cleanup_free char *temporary = NULL;
+	cleanup_close int fd = -1;
+	struct error *error = create_temporary(path, &temporary, &fd);
+
+	if (!error)
+		unlink(temporary);
+	return error;
+}
+
+struct error *output_replace(const char *path, struct buffer *contents)
+{
+	cleanup_free char *temporary = NULL;
+	cleanup_close int fd = -1;
+	struct error *error = create_temporary(path, &temporary, &fd);
+	mode_t mask = umask(0);
+	int code;
+
+	umask(mask);
+	if (error)
+		return error;
+	code = write_all(fd, contents->bytes, contents->size);
+	contents->size = 0;
+	if (!code && (fchmod(fd, 0666 & ~mask) || close(take_fd(&fd)) || rename(temporary, path)))
+		code = errno;
+	if (code)
+		unlink(temporary);
+	return code ? error_os(code, "cannot write to %s", path) : NULL;
+}

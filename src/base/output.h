@@ -22,6 +22,10 @@ must_check struct error *output_finish(struct output *output);
 /* Closes without flushing, and removes a file that was made for nothing. Safe on a zeroed or finished output. */
 void output_close(struct output *output);
 
+/* Replaces a file in one step, so that a reader sees all of the old or all of the new. Empties `contents`. */
+must_check struct error *output_replace(const char *path, struct buffer *contents);
+must_check struct error *output_check_replaceable(const char *path);
+
 /* Flushes once a batch has built up. */
 must_check static inline struct error *output_spill(struct output *output)
 {

@@ -1,7 +1,9 @@
 /* The templates that every program is made from. What they return changes nothing for any hook. */
+#include "bpf/aggregate.h"
 #include "bpf/frames.h"
 #include "bpf/report.h"
 #include "bpf/task.h"
+#include "bpf/waits.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -40,7 +42,7 @@ TEMPLATE int on_single(void *context)
 	call_begin(&scratch->call, &ids, SETTING(SET_PHASE));
 	scratch->call.probe = probe;
 	payload_size = GENERATED(GENERATED_EXAMINE, &scratch->call, context);
-	if (payload_size) {
+	if (payload_size && aggregate(&scratch->call, payload_size)) {
 		scratch->call.time_ns = bpf_ktime_get_ns();
 		report(context, &scratch->call, payload_size, ticket);
 	}
@@ -109,7 +111,7 @@ static __always_inline void call_end(void *context, struct call_record *call, __
 
 	call->duration_ns = now - call->time_ns;
 	payload_size = GENERATED(GENERATED_EXAMINE, call, context);
-	if (!payload_size)
+	if (!payload_size || !aggregate(call, payload_size))
 		return;
 	if (SETTING(SET_REPORT_ENTRY) == ENTRY_WITH_EXIT)
 		report_copy(context, call, payload_size, 0);

@@ -1,6 +1,7 @@
 /* The few kernel types that the hooks read. CO-RE finds their real offsets when the templates are loaded. */
 #pragma once
 
+#include <asm-generic/errno-base.h>
 #include <linux/bpf.h>
 #include <linux/types.h>
 #include <stdbool.h>
@@ -46,8 +47,49 @@ struct uprobe_task {
 
 /* In task_struct.flags. */
 #define PF_KTHREAD 0x00200000
+struct kernfs_node {
+	__u64 id;
+} relocatable;
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+} relocatable;
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+} relocatable;
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+} relocatable;
+
+struct cred {
+	struct {
+		__u32 val;
+	} relocatable uid;
+} relocatable;
+
+struct gendisk {
+	char disk_name[32];
+} relocatable;
+
+struct request_queue {
+	struct gendisk *disk;
+} relocatable;
+
+struct request {
+	struct request_queue *q;
+	__u32 cmd_flags, __data_len;
+	__u64 __sector, start_time_ns;
+} relocatable;
 
 struct task_struct {
+	char comm[16];
+	int prio;
+	const struct cred *cred;
+	struct css_set *cgroups;
 	struct thread_info thread_info;
 	int pid, tgid;
 	struct task_struct *group_leader;

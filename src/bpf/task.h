@@ -16,9 +16,8 @@ static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
 }
 
 /* Gives the pid in the upper half and the tid in the lower; 0 for a task outside lbrtrace's namespace. */
-static __noinline __u64 ids_in_own_namespace(void)
+static __noinline __u64 ids_in_own_namespace(struct task_struct *task)
 {
-	struct task_struct *task = (void *)bpf_get_current_task();
 	struct pid *thread = BPF_CORE_READ(task, thread_pid), *process = BPF_CORE_READ(task, group_leader, thread_pid);
 	__u32 levels = BPF_CORE_READ(thread, level);
 
@@ -31,12 +30,18 @@ static __noinline __u64 ids_in_own_namespace(void)
 	return 0;
 }
 
-static __always_inline struct task_ids current_ids(void)
+/* `global` holds the ids that the kernel knows it by. `task` is NULL for the current one. */
+static __always_inline struct task_ids ids_of(struct task_struct *task, __u64 global)
 {
-	__u64 global = bpf_get_current_pid_tgid();
-	__u64 visible = SETTING(SET_PID_NAMESPACE) ? ids_in_own_namespace() : global;
+	__u64 visible =
+		SETTING(SET_PID_NAMESPACE) ? ids_in_own_namespace(task ?: (void *)bpf_get_current_task()) : global;
 
 	return (struct task_ids){ .pid = visible >> 32, .tid = visible, .global_pid = global >> 32 };
+}
+
+static __always_inline struct task_ids current_ids(void)
+{
+	return ids_of(NULL, bpf_get_current_pid_tgid());
 }
 
 /* One bit per process: whether it is the traced command or descends from it. */
@@ -65,7 +70,7 @@ static __always_inline bool process_is_traced(const struct task_ids *ids)
 /* The conditions that can, and so are decided when a call begins. */
 static __always_inline bool task_is_traced_now(void)
 {
-	if (SETTING(SET_HAS_CGROUP) && bpf_current_task_under_cgroup(MAP(MAP_CGROUP), 0) != 1)
+	if (SETTING(SET_CGROUP) && bpf_current_task_under_cgroup(MAP(MAP_CGROUP), 0) != 1)
 		return false;
 	return GENERATED(GENERATED_COMM_FILTER, 0, 0);
 }

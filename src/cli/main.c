@@ -17,6 +17,7 @@ struct verb {
 
 static const struct verb verbs[] = {
 	{ "trace", trace_main, "print each call, with the branches that it took (the default)" },
+	{ "stat", stat_main, "counts and latency histograms, kept in the kernel" },
 	{ "doctor", doctor_main, "what works on this machine, and how to fix the rest" },
 	{ "list", list_main, "what can be traced, with prototypes or fields" },
 };

@@ -8,5 +8,7 @@ cli_sources = files(
   'options.c',
   'output.c',
   'request_options.c',
+  'stat.c',
+  'stat_presets.c',
   'trace.c',
 )

@@ -23,5 +23,6 @@ struct style output_style(const struct output *output)
 	return (struct style){
 		.colour = !(no_colour && *no_colour) && !text_equal(getenv("TERM"), "dumb"),
 		.columns = window.ws_col,
+		.lines = text_equal(getenv("TERM"), "dumb") ? 0 : window.ws_row,
 	};
 }

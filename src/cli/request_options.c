@@ -8,6 +8,7 @@
 #include "abi/hook.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/output.h"
 #include "event/branch_filter.h"
 #include "type/errno.h"
 
@@ -166,6 +167,22 @@ struct host request_host(const struct request_choice *choice, const struct log *
 		.wants_source_text =
 			choice->request.disassemble || choice->request.why || choice->view != VIEW_BRANCHES,
 	};
+}
+
+struct printer request_printer(const struct request_choice *choice, const struct event_format *format,
+			       struct output *output, const struct log *log)
+{
+	struct printer printer = {
+		.format = format,
+		.output = output,
+		.style = output_style(output),
+		.log = log,
+		.findings = { .wants_instructions = choice->view != VIEW_BRANCHES, .wants_why = choice->request.why },
+	};
+
+	printer.style.view = choice->view;
+	printer.style.intel_syntax = choice->intel_syntax;
+	return printer;
 }
 
 static struct error *check_branch_options(const struct request_choice *choice)

@@ -4,7 +4,7 @@
 #include "cli/options.h"
 #include "host/host.h"
 #include "plan/request.h"
-#include "render/style.h"
+#include "render/printer.h"
 
 /* The target of each table below. */
 struct request_choice {
@@ -26,4 +26,7 @@ struct request_choice request_defaults(void);
 must_check struct error *request_finish(struct request_choice *choice, const struct invocation *invocation);
 /* This machine, with the places to look for symbols and source that the options name. */
 struct host request_host(const struct request_choice *choice, const struct log *log);
+/* A printer as the options describe it, still without a catalog. */
+struct printer request_printer(const struct request_choice *choice, const struct event_format *format,
+			       struct output *output, const struct log *log);
 void request_choice_free(struct request_choice *choice);

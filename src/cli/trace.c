@@ -33,24 +33,13 @@ static struct error *parse(struct invocation *invocation, struct request_choice 
 static struct error *print_events(struct tracer *tracer, const struct request_choice *choice, struct output *output,
 				  enum output_format format)
 {
-	struct catalog *catalog = catalog_new();
-	cleanup(printer_free) struct printer printer = {
-		.format = format == OUTPUT_JSON ? &json_events : &text_events,
-		.output = output,
-		.catalog = catalog,
-		.style = output_style(output),
-		.log = tracer->plan.host->log,
-		.findings = { .wants_instructions = choice->view != VIEW_BRANCHES, .wants_why = choice->request.why },
-	};
-	struct decoder decoder = { .catalog = catalog, .events = printer_sink(&printer) };
+	cleanup(printer_free) struct printer printer = request_printer(
+		choice, format == OUTPUT_JSON ? &json_events : &text_events, output, tracer->plan.host->log);
+	cleanup(decoder_free) struct decoder decoder = { .catalog = printer.catalog = catalog_new(),
+							 .events = printer_sink(&printer) };
 	struct record_sink sink = decoder_sink(&decoder);
-	struct error *error;
 
-	printer.style.view = choice->view;
-	printer.style.intel_syntax = choice->intel_syntax;
-	error = tracer_attach(tracer, &sink, catalog) ?: tracer_run(tracer);
-	decoder_free(&decoder);
-	return error;
+	return tracer_attach(tracer, &sink, decoder.catalog) ?: tracer_run(tracer);
 }
 
 struct error *trace_main(struct invocation *invocation)

@@ -11,6 +11,8 @@ const char *mechanism_name(enum mechanism mechanism)
 		[VIA_RAW_TRACEPOINT] = "raw_tp",
 		[VIA_UPROBE] = "uprobe",
 		[VIA_UPROBE_MULTI] = "uprobe.multi",
+		[VIA_BLOCK] = "raw_tp",
+		[VIA_RUNQ] = "raw_tp",
 	};
 
 	return names[mechanism];

@@ -11,6 +11,7 @@ enum probe_kind {
 	PROBE_SYSCALL,
 	PROBE_TRACEPOINT,
 	PROBE_USER_FUNCTION,
+	PROBE_WAIT,
 	PROBE_KIND_COUNT,
 };
 
@@ -23,6 +24,8 @@ enum mechanism {
 	VIA_RAW_TRACEPOINT,
 	VIA_UPROBE,
 	VIA_UPROBE_MULTI,
+	VIA_BLOCK,
+	VIA_RUNQ,
 	MECHANISM_COUNT,
 };
 
@@ -32,6 +35,7 @@ enum field_role {
 	FIELD_ENTRY_VALUE, /* an expression, as it is at an entry or a hit */
 	FIELD_EXIT_VALUE,
 	FIELD_PACKET, /* a `struct captured_packet`, as the call found it */
+	FIELD_KEY,    /* of a row of stat, and no part of an event */
 	FIELD_ROLE_COUNT,
 };
 
@@ -47,6 +51,7 @@ enum field_format {
 	FORMAT_MAC,
 	FORMAT_SYMBOL,
 	FORMAT_DYNAMIC_ARRAY, /* its capture's status is its length in bytes, which may exceed the room */
+	FORMAT_STACK,	      /* return addresses; the capture's status is their size */
 	FIELD_FORMAT_COUNT,
 };
 
@@ -84,7 +89,7 @@ static inline bool field_is_present(const struct field *field, bool at_exit)
 {
 	if (field->role == FIELD_RESULT || field->role == FIELD_EXIT_VALUE)
 		return at_exit;
-	return field->role != FIELD_ENTRY_VALUE || !at_exit;
+	return field->role == FIELD_ENTRY_VALUE ? !at_exit : field->role != FIELD_KEY;
 }
 
 static inline bool field_is_value(const struct field *field)

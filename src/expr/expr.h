@@ -89,6 +89,7 @@ enum expr_need {
 	NEEDS_EXIT = 1 << 0,
 	NEEDS_DURATION = 1 << 1,
 	NEEDS_MEMORY = 1 << 2, /* it reads outside the record, so when it runs matters */
+	NEEDS_ARGUMENTS = 1 << 3,
 };
 
 struct expression {

@@ -10,6 +10,8 @@
 #include "live/sites.h"
 
 static const struct attacher *const attachers[MECHANISM_COUNT] = {
+	[VIA_BLOCK] = &block_attacher,
+	[VIA_RUNQ] = &runq_attacher,
 	[VIA_FENTRY] = &trampoline_attacher,
 	[VIA_KPROBE] = &kprobe_attacher,
 	[VIA_UPROBE] = &uprobe_attacher,
@@ -67,7 +69,7 @@ static void add_settings(const struct plan *plan, const struct target *target, e
 	settings[SET_PHASE] = stage_is_exit(stage) ? PHASE_EXIT : target->is_hit ? PHASE_HIT : PHASE_ENTRY;
 	settings[SET_PAYLOAD_SIZE] = MAX(settings[SET_PAYLOAD_SIZE], target->probe.payload_size);
 	settings[SET_SOFTWARE] |= target->source == SOURCE_SOFT;
-	if (plan->request->mode == MODE_BOTH && settings[SET_REPORT_ENTRY] != ENTRY_WITH_EXIT)
+	if (plan->mode == MODE_BOTH && settings[SET_REPORT_ENTRY] != ENTRY_WITH_EXIT)
 		settings[SET_REPORT_ENTRY] = target->filters_at_exit ? ENTRY_WITH_EXIT : ENTRY_AT_ONCE;
 	/* An entry that is not reported would only push the caller's branches out of another hook's window. */
 	if (stage != STAGE_PAIRED_ENTRY || settings[SET_REPORT_ENTRY] == ENTRY_AT_ONCE)
@@ -115,7 +117,7 @@ static struct error *load_programs(struct hooks *hooks, const struct target *tar
 	if (target_is_paired(loader->plan, target))
 		return provide_frames(hooks) ?: load_stage(loader, target, STAGE_PAIRED_EXIT, &programs->exit)
 						?: load_stage(loader, target, STAGE_PAIRED_ENTRY, &programs->entry);
-	if (loader->plan->request->mode == MODE_ENTRY || target->is_hit)
+	if (loader->plan->mode == MODE_ENTRY || target->is_hit)
 		return load_stage(loader, target, STAGE_ONLY_ENTRY, &programs->entry);
 	return load_stage(loader, target, STAGE_ONLY_EXIT, &programs->exit);
 }
@@ -157,6 +159,9 @@ static void attach_alone(struct hooks *hooks, struct target *target, struct prog
 		struct error *error =
 			load_programs(hooks, target, &programs) ?: link_programs(hooks, programs, &target, 1);
 
+		for (const struct companion *more = attachers[target->probe.mechanism]->companions;
+		     !error && more && more->tracepoint; more++)
+			error = hooks_add_housekeeping(hooks, more->template, more->tracepoint);
 		if (!error) {
 			progress_advance(progress, 1);
 			return;

@@ -34,7 +34,7 @@ static void set_run_settings(struct loader *loader)
 	settings[SET_OWN_PID] = getpid();
 	settings[SET_PID_NAMESPACE] = own_pid_namespace();
 	settings[SET_COMMAND_ONLY] = loader->maps.fds[MAP_COMMAND] >= 0;
-	settings[SET_HAS_CGROUP] = request->cgroup != NULL;
+	settings[SET_CGROUP] = loader->maps.cgroup_id;
 	settings[SET_EVENT_LIMIT] = request->event_limit;
 	settings[SET_WAKE_BYTES] = loader->maps.ring_size / 8;
 }
@@ -51,7 +51,7 @@ struct error *loader_open(struct loader *loader, struct plan *plan)
 	if (!asm_finish(&loader->pid_filter) || !asm_finish(&loader->comm_filter))
 		return error_usage("--filter-pid or --comm has too many items");
 	set_run_settings(loader);
-	return templates_open(&loader->templates);
+	return templates_open(&loader->templates, plan->request->waits.count);
 }
 
 struct recipe loader_recipe(const struct loader *loader, enum template_id template, enum bpf_prog_type type)

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -20,13 +21,7 @@
 #define LOGS_MAX 8192
 #define FRAME_BATCH 256
 
-struct map_shape {
-	const char *name;
-	enum bpf_map_type type;
-	uint32_t key_size, value_size, entries, flags;
-};
-
-static struct error *create(struct maps *maps, enum map_id id, struct map_shape shape)
+struct error *maps_add(struct maps *maps, enum map_id id, struct map_shape shape)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = shape.flags);
 
@@ -40,7 +35,7 @@ struct error *maps_add_data(struct maps *maps, enum map_id id, const char *name,
 {
 	uint32_t flags = id == MAP_STATE ? BPF_F_MMAPABLE : 0, key = 0;
 	struct error *error =
-		create(maps, id, (struct map_shape){ name, BPF_MAP_TYPE_ARRAY, sizeof(key), size, 1, flags });
+		maps_add(maps, id, (struct map_shape){ name, BPF_MAP_TYPE_ARRAY, sizeof(key), size, 1, flags });
 
 	if (!error && contents && bpf_map_update_elem(maps->fds[id], &key, contents, BPF_ANY))
 		return error_os(errno, "cannot fill the BPF map %s", name);
@@ -111,15 +106,16 @@ static struct error *open_cpu_slots(struct maps *maps, const struct plan *plan)
 
 static struct error *open_ring(struct maps *maps, const struct plan *plan)
 {
-	uint64_t wanted = plan->request->buffer_size ?: RING_SIZE_DEFAULT << (largest_tail(plan) ? 1 : 0);
+	uint64_t usual = request_shows_calls(plan->request) ? RING_SIZE_DEFAULT << (largest_tail(plan) ? 1 : 0) : 0;
+	uint64_t wanted = plan->request->buffer_size ?: usual;
 	uint64_t two_records = 2 * (maps->frame_size + largest_tail(plan));
 	struct error *error;
 
 	if (wanted > RING_SIZE_MAX)
 		return error_usage("--buffer-size can be at most 1G");
 	maps->ring_size = power_of_two_from(MAX(wanted, MAX(two_records, (uint64_t)getpagesize())));
-	error = create(maps, MAP_EVENTS,
-		       (struct map_shape){ "lbrtrace_events", BPF_MAP_TYPE_RINGBUF, .entries = maps->ring_size });
+	error = maps_add(maps, MAP_EVENTS,
+			 (struct map_shape){ "lbrtrace_events", BPF_MAP_TYPE_RINGBUF, .entries = maps->ring_size });
 	return error && error->code == ENOMEM ? error_fix(error, "give a smaller --buffer-size") : error;
 }
 
@@ -129,6 +125,7 @@ static struct error *open_cgroup(struct maps *maps, const char *path)
 	cleanup_close int fd = -1;
 	struct error *error;
 	struct statfs system;
+	struct stat status;
 	uint32_t key = 0;
 
 	/* The path may be a folder, or as /proc/PID/cgroup spells it. */
@@ -136,11 +133,12 @@ static struct error *open_cgroup(struct maps *maps, const char *path)
 		fd = open(mounted, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	else
 		fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (fd < 0 || fstatfs(fd, &system) || system.f_type != CGROUP2_SUPER_MAGIC)
+	if (fd < 0 || fstat(fd, &status) || fstatfs(fd, &system) || system.f_type != CGROUP2_SUPER_MAGIC)
 		return error_fix(error_new("%s is not a cgroup of version 2", path),
 				 "give a folder under /sys/fs/cgroup, or the path after 0:: in /proc/PID/cgroup");
-	error = create(maps, MAP_CGROUP,
-		       (struct map_shape){ "lbrtrace_cgroup", BPF_MAP_TYPE_CGROUP_ARRAY, 4, 4, 1, 0 });
+	maps->cgroup_id = status.st_ino;
+	error = maps_add(maps, MAP_CGROUP,
+			 (struct map_shape){ "lbrtrace_cgroup", BPF_MAP_TYPE_CGROUP_ARRAY, 4, 4, 1, 0 });
 	if (!error && bpf_map_update_elem(maps->fds[MAP_CGROUP], &key, &fd, BPF_ANY))
 		return error_os(errno, "cannot filter by the cgroup %s", path);
 	return error;
@@ -151,12 +149,12 @@ static struct error *open_software_maps(struct maps *maps, const struct plan *pl
 	const struct subject *last = *vec_last(&plan->subjects);
 	uint32_t sites = last->graph.first_site + last->graph.count + 1;
 
-	return create(maps, MAP_LOGS,
-		      (struct map_shape){ "lbrtrace_logs", BPF_MAP_TYPE_HASH, sizeof(uint64_t), sizeof(struct path_log),
-					  LOGS_MAX, 0 })
-		       ?: create(maps, MAP_SITES,
-				 (struct map_shape){ "lbrtrace_sites", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
-						     sizeof(struct site), sites, 0 });
+	return maps_add(maps, MAP_LOGS,
+			(struct map_shape){ "lbrtrace_logs", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
+					    sizeof(struct path_log), LOGS_MAX, 0 })
+		       ?: maps_add(maps, MAP_SITES,
+				   (struct map_shape){ "lbrtrace_sites", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
+						       sizeof(struct site), sites, 0 });
 }
 
 struct error *maps_open(struct maps *maps, struct plan *plan)
@@ -170,9 +168,9 @@ struct error *maps_open(struct maps *maps, struct plan *plan)
 	memset(maps->fds, -1, sizeof(maps->fds));
 	error = open_state(maps) ?: open_cpu_slots(maps, plan) ?: open_ring(maps, plan);
 	if (!error)
-		error = create(maps, MAP_SCRATCH,
-			       (struct map_shape){ "lbrtrace_scratch", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t),
-						   scratch_size, SCRATCH_LEVELS, 0 });
+		error = maps_add(maps, MAP_SCRATCH,
+				 (struct map_shape){ "lbrtrace_scratch", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t),
+						     scratch_size, SCRATCH_LEVELS, 0 });
 	if (!error && request->command && !request->all_tasks)
 		error = maps_add_data(maps, MAP_COMMAND, "lbrtrace_tasks", NULL, PID_LIMIT / 8);
 	if (!error && plan->subjects.count)
@@ -200,9 +198,9 @@ struct error *maps_add_frames(struct maps *maps, const struct plan *plan)
 		maps_add_data(maps, MAP_ZEROS, "lbrtrace_zeros", NULL, MAX(maps->frame_size, sizeof(struct path_log)));
 
 	return error
-		       ?: create(maps, MAP_FRAMES,
-				 (struct map_shape){ "lbrtrace_frames", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
-						     maps->frame_size, frames_wanted(plan), 0 });
+		       ?: maps_add(maps, MAP_FRAMES,
+				   (struct map_shape){ "lbrtrace_frames", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
+						       maps->frame_size, frames_wanted(plan), 0 });
 }
 
 struct error *maps_update_constants(struct maps *maps, const struct buffer *constants)

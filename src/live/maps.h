@@ -8,11 +8,19 @@ struct maps {
 	int fds[MAP_COUNT]; /* -1 for one that the run has no use for */
 	volatile struct shared_state *state;
 	uint32_t cpu_mask, ring_size, frame_size;
+	uint64_t cgroup_id;
 	size_t constants_size;
+};
+
+struct map_shape {
+	const char *name;
+	enum bpf_map_type type;
+	uint32_t key_size, value_size, entries, flags;
 };
 
 /* Close the maps after a failure too. */
 must_check struct error *maps_open(struct maps *maps, struct plan *plan);
+must_check struct error *maps_add(struct maps *maps, enum map_id id, struct map_shape shape);
 /* An array of one element, which programs address without a look-up. `contents` may be NULL for zeros. */
 must_check struct error *maps_add_data(struct maps *maps, enum map_id id, const char *name, const void *contents,
 				       size_t size);

@@ -3,6 +3,12 @@
 
 #include "live/loader.h"
 
+/* A further program, on a raw tracepoint. */
+struct companion {
+	enum template_id template;
+	const char *tracepoint; /* NULL ends a list */
+};
+
 struct attacher {
 	/* Sets the program's type and what it is loaded against. */
 	struct error *(*aim)(struct loader *loader, const struct target *target, enum stage stage,
@@ -14,11 +20,13 @@ struct attacher {
 	bool takes_many;
 	/* All its targets share one pair of programs, which tell them apart. */
 	bool dispatches;
+	const struct companion *companions;
 };
 
 extern const struct attacher trampoline_attacher, kprobe_attacher, kprobe_multi_attacher, syscall_attacher;
 extern const struct attacher uprobe_attacher, uprobe_multi_attacher;
 extern const struct attacher tracepoint_attacher, raw_tracepoint_attacher;
+extern const struct attacher block_attacher, runq_attacher;
 
 /* `tracepoint` is NULL for a program that was loaded against its hook. */
 must_check struct error *raw_tracepoint_link(const char *tracepoint, int program, int *link);

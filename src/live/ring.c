@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/epoll.h>
 
+#include "base/file.h"
 #include "event/encoder.h"
 
 /* Hooks do not wake the reader for each event, so this is how late an event can be shown. */
@@ -54,12 +55,12 @@ struct error *ring_drain(struct ring *ring)
 	return take(ring->error) ?: mark_loss(ring, lost);
 }
 
-void ring_wait(struct ring *ring)
+void ring_wait(struct ring *ring, uint64_t limit_ns)
 {
 	struct epoll_event wake;
 
 	ring->maps->state->reader_asleep = true;
-	epoll_wait(ring->epoll, &wake, 1, POLL_INTERVAL_MS);
+	epoll_wait(ring->epoll, &wake, 1, (int)MIN(limit_ns / NS_PER_MS + 1, POLL_INTERVAL_MS));
 	ring->maps->state->reader_asleep = false;
 }
 

@@ -16,7 +16,7 @@ struct ring {
 must_check struct error *ring_open(struct ring *ring, const struct maps *maps, const struct record_sink *sink);
 /* Passes on all that is there. */
 must_check struct error *ring_drain(struct ring *ring);
-/* Returns when the buffer fills, a signal comes, or output would otherwise be late. */
-void ring_wait(struct ring *ring);
+/* Returns when the buffer fills, a signal comes, output would otherwise be late, or after `limit_ns`. */
+void ring_wait(struct ring *ring, uint64_t limit_ns);
 /* Safe on a zeroed ring. */
 void ring_close(struct ring *ring);

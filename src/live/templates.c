@@ -8,8 +8,19 @@
 #include "bpf/hooks.skeleton.h"
 
 static const char *const names[TEMPLATE_COUNT] = {
-	[TEMPLATE_SINGLE] = "on_single", [TEMPLATE_ENTRY] = "on_entry", [TEMPLATE_EXIT] = "on_exit",
-	[TEMPLATE_SITE] = "on_site",	 [TEMPLATE_FORK] = "on_fork",	[TEMPLATE_TASK_FREE] = "on_task_free",
+	[TEMPLATE_SINGLE] = "on_single",
+	[TEMPLATE_ENTRY] = "on_entry",
+	[TEMPLATE_EXIT] = "on_exit",
+	[TEMPLATE_SITE] = "on_site",
+	[TEMPLATE_FORK] = "on_fork",
+	[TEMPLATE_TASK_FREE] = "on_task_free",
+	[TEMPLATE_BLOCK_INSERT] = "on_block_insert",
+	[TEMPLATE_BLOCK_MERGE] = "on_block_merge",
+	[TEMPLATE_BLOCK_REQUEUE] = "on_block_requeue",
+	[TEMPLATE_BLOCK_ISSUE] = "on_block_issue",
+	[TEMPLATE_BLOCK_COMPLETE] = "on_block_complete",
+	[TEMPLATE_WAKEUP] = "on_wakeup",
+	[TEMPLATE_SWITCH] = "on_switch",
 };
 
 /* libbpf hands out relocated code only as it is about to load it, so it gets an empty program to load instead. */
@@ -29,15 +40,18 @@ static int keep_code(struct bpf_program *program, struct bpf_prog_load_opts *opt
 	return bpf_program__set_insns(program, empty, COUNT_OF(empty));
 }
 
-struct error *templates_open(struct templates *templates)
+struct error *templates_open(struct templates *templates, bool with_waits)
 {
 	LIBBPF_OPTS(libbpf_prog_handler_opts, handling, .cookie = (long)templates, .prog_prepare_load_fn = keep_code);
 	int handler = libbpf_register_prog_handler("lbrtrace", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &handling);
 	size_t size;
 	const void *bytes = hooks__elf_bytes(&size);
 	struct bpf_object *object = handler < 0 ? NULL : bpf_object__open_mem(bytes, size, NULL);
-	int status = object ? bpf_object__load(object) : -errno;
+	int status = object ? 0 : -errno;
 
+	for (size_t id = TEMPLATE_BLOCK_INSERT; object && !with_waits && id < TEMPLATE_COUNT; id++)
+		bpf_program__set_autoload(bpf_object__find_program_by_name(object, names[id]), false);
+	status = status ?: bpf_object__load(object);
 	bpf_object__close(object);
 	libbpf_unregister_prog_handler(handler);
 	if (status)

@@ -11,6 +11,14 @@ enum template_id {
 	TEMPLATE_SITE,
 	TEMPLATE_FORK,
 	TEMPLATE_TASK_FREE,
+	/* Those of waits come last, and are relocated only when they are needed. */
+	TEMPLATE_BLOCK_INSERT,
+	TEMPLATE_BLOCK_MERGE,
+	TEMPLATE_BLOCK_REQUEUE,
+	TEMPLATE_BLOCK_ISSUE,
+	TEMPLATE_BLOCK_COMPLETE,
+	TEMPLATE_WAKEUP,
+	TEMPLATE_SWITCH,
 	TEMPLATE_COUNT,
 };
 
@@ -18,5 +26,5 @@ struct templates {
 	instruction_vec code[TEMPLATE_COUNT];
 };
 
-must_check struct error *templates_open(struct templates *templates);
+must_check struct error *templates_open(struct templates *templates, bool with_waits);
 void templates_close(struct templates *templates);

@@ -72,6 +72,10 @@ struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sin
 	tracer->provider = (struct provider){ .host = tracer->plan.host, .sink = sink };
 	catalog_set_provider(catalog, provider_for_catalog(&tracer->provider));
 	error = loader_open(&tracer->loader, &tracer->plan) ?: open_ring(tracer, sink);
+	if (!error && tracer->stat_sink) {
+		error = collector_open(&tracer->collector, &tracer->plan, &tracer->loader.maps, tracer->stat_sink);
+		collector_add_settings(&tracer->collector, tracer->loader.settings);
+	}
 	error = error ?: hooks_attach(&tracer->hooks, &tracer->loader);
 	error = error ?: placements_attach(&tracer->placements, &tracer->plan) ?: encode_session(sink, &session);
 	vec_each (target, &tracer->plan.targets)
@@ -101,6 +105,14 @@ static uint64_t count_skipped_hits(const struct tracer *tracer)
 	return loader_count_missed(&tracer->loader) + hooks_count_missed(&tracer->hooks);
 }
 
+static struct error *collect_rows(struct tracer *tracer, bool is_last)
+{
+	collector_end_epoch(&tracer->collector);
+	if (!is_last)
+		wait_for_running_hooks();
+	return pass_on_events(tracer) ?: collector_empty(&tracer->collector, is_last);
+}
+
 static struct error *stream_events(struct tracer *tracer)
 {
 	uint64_t limit = tracer->plan.request->event_limit;
@@ -108,8 +120,11 @@ static struct error *stream_events(struct tracer *tracer)
 	while (tracer->loader.maps.state->armed && (!limit || tracer->ring.events < limit)) {
 		struct error *error;
 
-		ring_wait(&tracer->ring);
+		ring_wait(&tracer->ring, tracer->stat_sink ? collector_time_left(&tracer->collector) : UINT64_MAX);
 		error = pass_on_events(tracer);
+		if (!error && tracer->stat_sink && !collector_time_left(&tracer->collector) &&
+		    tracer->loader.maps.state->armed)
+			error = collect_rows(tracer, false);
 		if (error)
 			return error;
 		if (tracer->lbr)
@@ -135,7 +150,7 @@ static void announce(const struct tracer *tracer)
 	if (plan->subjects.count)
 		put_format(&line, ", branches from software (%zu probe%s)", plan_site_count(plan),
 			   plural(plan_site_count(plan)));
-	if (!plan_uses_source(plan, SOURCE_LBR) && !plan->subjects.count)
+	if (!plan_uses_source(plan, SOURCE_LBR) && !plan->subjects.count && request_shows_calls(plan->request))
 		put_text(&line, ", without branches");
 	log_notice(plan->host->log, "tracing %s%s", buffer_text(&line), tracer->command.path ? "" : "; Ctrl-C stops");
 }
@@ -149,6 +164,8 @@ struct error *tracer_run(struct tracer *tracer)
 
 	/* Whoever waits for the announcement may act at once, so it comes after arming. */
 	state->armed = !tracer->command.path;
+	if (tracer->stat_sink)
+		collector_start(&tracer->collector);
 	announce(tracer);
 	error = tracer->command.path ? command_start(&tracer->command, &state->armed) : NULL;
 	if (error)
@@ -158,7 +175,7 @@ struct error *tracer_run(struct tracer *tracer)
 	state->armed = false;
 	skipped = count_skipped_hits(tracer) - skipped_before;
 	wait_for_running_hooks();
-	error = error ?: pass_on_events(tracer);
+	error = error ?: tracer->stat_sink ? collect_rows(tracer, true) : pass_on_events(tracer);
 	tracer->summary = (struct summary){
 		.events = tracer->ring.events,
 		.lost = state->lost,
@@ -166,6 +183,12 @@ struct error *tracer_run(struct tracer *tracer)
 		.unmatched = state->unmatched + maps_count_open_frames(&tracer->loader.maps),
 		.filter_errors = state->filter_errors,
 	};
+	if (tracer->stat_sink) {
+		if (state->lost)
+			log_notice(tracer->plan.host->log, "some exemplars were lost; raise --buffer-size");
+		tracer->summary.events = tracer->collector.counted;
+		tracer->summary.lost = 0;
+	}
 	return error ?: encode_summary(sink, &tracer->summary) ?: sink->flush(sink->context);
 }
 
@@ -178,6 +201,7 @@ int tracer_close(struct tracer *tracer)
 	hooks_detach(&tracer->hooks);
 	ring_close(&tracer->ring);
 	unwinder_close(&tracer->unwinder);
+	collector_close(&tracer->collector);
 	loader_close(&tracer->loader);
 	if (tracer->lbr)
 		lbr_close(tracer->lbr);

@@ -4,6 +4,7 @@
 #include "event/event.h"
 #include "host/provider.h"
 #include "live/attach.h"
+#include "live/collector.h"
 #include "live/command.h"
 #include "live/lbr.h"
 #include "live/placements.h"
@@ -21,6 +22,8 @@ struct tracer {
 	struct ring ring;
 	struct unwinder unwinder;
 	struct provider provider;
+	const struct stat_sink *stat_sink; /* set it before attaching, if the request is for stat */
+	struct collector collector;
 	struct summary summary;
 };
 

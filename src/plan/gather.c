@@ -112,8 +112,11 @@ static void gather_hit(const struct target *target, struct assembler *out)
 void gather_arguments(const struct target *target, struct assembler *out)
 {
 	static void (*const by_kind[PROBE_KIND_COUNT])(const struct target *target, struct assembler *out) = {
-		[PROBE_KERNEL_FUNCTION] = gather_function_arguments, [PROBE_BPF_FUNCTION] = gather_function_arguments,
-		[PROBE_SYSCALL] = gather_syscall_arguments,	     [PROBE_TRACEPOINT] = gather_hit,
+		[PROBE_KERNEL_FUNCTION] = gather_function_arguments,
+		[PROBE_BPF_FUNCTION] = gather_function_arguments,
+		[PROBE_SYSCALL] = gather_syscall_arguments,
+		[PROBE_TRACEPOINT] = gather_hit,
+		[PROBE_WAIT] = gather_wait,
 		[PROBE_USER_FUNCTION] = gather_function_arguments,
 	};
 
@@ -124,6 +127,6 @@ void gather_result(const struct target *target, struct assembler *out)
 {
 	if (target->probe.mechanism == VIA_SYSCALL)
 		gather_word(out, sizeof(uint64_t), RESULT_OFFSET);
-	else
+	else if (target->probe.kind != PROBE_WAIT)
 		gather_function_result(target, out);
 }

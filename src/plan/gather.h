@@ -11,6 +11,7 @@ static inline int32_t in_payload(uint32_t offset)
 	return (int32_t)(sizeof(struct call_record) + offset);
 }
 
+void gather_wait(const struct target *target, struct assembler *out);
 void gather_arguments(const struct target *target, struct assembler *out);
 void gather_result(const struct target *target, struct assembler *out);
 

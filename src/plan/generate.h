@@ -29,3 +29,5 @@ void generate_dispatch(struct plan *plan, enum mechanism mechanism, enum stage s
 uint32_t target_record_room(struct plan *plan, const struct target *target);
 /* Adds one to the counter at that offset of the shared state. */
 void generate_count(struct assembler *out, size_t counter);
+/* Leaves the positive errno of a result in r1, or jumps to `drop`. */
+void generate_errno(const struct field *result, label_id drop, struct assembler *out);

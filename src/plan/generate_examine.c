@@ -2,11 +2,11 @@
 #include "abi/hook.h"
 #include "plan/gather.h"
 #include "plan/packet.h"
+#include "plan/stat.h"
 #include "plan/values.h"
 #include "type/errno.h"
 
-/* Leaves the positive errno in r1, or jumps to `drop`. */
-static void load_errno(const struct field *result, label_id drop, struct assembler *out)
+void generate_errno(const struct field *result, label_id drop, struct assembler *out)
 {
 	asm_load(out, result->type->size, BPF_REG_1, REG_CALL, in_payload(result->offset));
 	asm_extend(out, BPF_REG_1, result->type->size, true);
@@ -29,7 +29,7 @@ static void filter_errors(const struct errno_filter *errors, const struct target
 {
 	label_id keep = asm_label(out);
 
-	load_errno(probe_result(&target->probe), drop, out);
+	generate_errno(probe_result(&target->probe), drop, out);
 	vec_each (code, &errors->codes)
 		asm_jump_if_imm(out, BPF_JEQ, BPF_REG_1, (int32_t)*code, keep);
 	if (errors->codes.count)
@@ -93,13 +93,15 @@ uint32_t generate_examine(struct plan *plan, const struct target *target, enum s
 		gather_result(target, out);
 	if (stage_is_exit(stage) && plan->request->errors.enabled)
 		filter_errors(&plan->request->errors, target, drop, out);
-	if (stage != STAGE_PAIRED_EXIT)
+	if (stage != STAGE_PAIRED_EXIT && (request_shows_calls(plan->request) || target->needs_arguments))
 		gather_arguments(target, out);
 	generate_filters(target, stage, drop, &emitter);
 	if (stage != STAGE_PAIRED_EXIT)
 		generate_packet(plan, target, drop, &emitter);
 	capture_strings(&target->probe, stage, out);
 	capture_values(target, stage, &emitter);
+	if (target->stat)
+		generate_stat(plan, target, stage, &emitter);
 	asm_return(out, (int32_t)target->probe.payload_size);
 	asm_bind(out, drop);
 	asm_return(out, 0);

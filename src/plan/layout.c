@@ -114,6 +114,8 @@ void layout_strings(struct plan *plan, struct target *target)
 	struct probe *probe = &target->probe;
 
 	for (struct field *field = probe->fields; field < probe->fields + probe->field_count; field++) {
+		if (field->format == FORMAT_STRING && !request_shows_calls(plan->request))
+			field->format = FORMAT_BY_TYPE;
 		if (field->format != FORMAT_STRING)
 			continue;
 		field->capture = probe->payload_size;

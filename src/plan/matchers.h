@@ -8,6 +8,7 @@
 /* `seen` holds the targets so far by address, so that a function is traced once however often it is named. */
 must_check struct error *match_kernel_functions(struct plan *plan, const char *word, struct table *seen);
 must_check struct error *match_user_functions(struct plan *plan, const char *word, struct table *seen);
+must_check struct error *match_waits(struct plan *plan, const char *word, struct table *seen);
 must_check struct error *match_programs(struct plan *plan, const char *word, struct table *seen);
 must_check struct error *match_syscalls(struct plan *plan, const char *word, struct table *seen);
 must_check struct error *match_tracepoints(struct plan *plan, const char *word, struct table *seen);

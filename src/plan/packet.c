@@ -83,7 +83,7 @@ static void plan_target(struct plan *plan, struct target *target)
 	if (!is_examined(plan, target))
 		return;
 	/* The call may change or free the packet. */
-	target->needs_entry = true;
+	target->needs_entry = target->needs_arguments = true;
 	if (!plan->request->packet_summary && !target->at_interface)
 		return;
 	summary = probe_add_capture(plan, &target->probe, "packet", sizeof(struct captured_packet));

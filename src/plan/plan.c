@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "plan/matchers.h"
 #include "plan/packet.h"
+#include "plan/stat.h"
 #include "plan/values.h"
 #include "type/errno.h"
 
@@ -56,6 +57,8 @@ static struct error *apply_conditions(struct plan *plan)
 		if (plan->request->errors.enabled)
 			require_errno_result(plan, target);
 		error = target->skipped ? NULL : values_plan(plan, target);
+		if (!error && !target->skipped && plan->request->stat)
+			error = stat_compile(plan, target);
 		if (!error)
 			continue;
 		target_skip(plan, target, "%.*s", (int)strcspn(error->message, "\n"), error->message);
@@ -75,16 +78,22 @@ struct error *plan_match(struct plan *plan, struct host *host, const struct requ
 		const string_vec *words;
 		struct error *(*match)(struct plan *plan, const char *word, struct table *seen);
 	} kinds[] = {
-		{ &request->objects, load_object },	{ &request->kernel_functions, match_kernel_functions },
-		{ &request->programs, match_programs }, { &request->xdp_interfaces, match_xdp },
-		{ &request->tc_interfaces, match_tc },	{ &request->user_functions, match_user_functions },
+		{ &request->objects, load_object },
+		{ &request->kernel_functions, match_kernel_functions },
+		{ &request->programs, match_programs },
+		{ &request->xdp_interfaces, match_xdp },
+		{ &request->tc_interfaces, match_tc },
+		{ &request->user_functions, match_user_functions },
 		{ &request->syscalls, match_syscalls },
 		{ &request->tracepoints, match_tracepoints },
 		{ &request->raw_tracepoints, match_raw_tracepoints },
 		{ &request->lsm_hooks, match_lsm_hooks },
+		{ &request->waits, match_waits },
 	};
 
-	*plan = (struct plan){ .host = host, .request = request };
+	*plan = (struct plan){ .host = host, .request = request, .mode = request->mode };
+	if (request->stat)
+		plan->stat = *request->stat;
 	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
 		cleanup(table_free) struct table seen = { 0 };
 
@@ -95,7 +104,7 @@ struct error *plan_match(struct plan *plan, struct host *host, const struct requ
 				return error;
 		}
 	}
-	return (plan->targets.count ? NULL : match_loaded_objects(plan)) ?: apply_conditions(plan);
+	return (plan->targets.count ? NULL : match_loaded_objects(plan)) ?: apply_conditions(plan) ?: request->stat ? stat_lay_out(plan) : NULL;
 }
 
 struct error *plan_check(const struct plan *plan)
@@ -162,10 +171,10 @@ void plan_announce(const struct plan *plan)
 
 bool target_is_paired(const struct plan *plan, const struct target *target)
 {
-	if (target->is_hit)
+	if (target->is_hit || target->probe.kind == PROBE_WAIT)
 		return false;
-	if (plan->request->mode != MODE_EXIT)
-		return plan->request->mode == MODE_BOTH;
+	if (plan->mode != MODE_EXIT)
+		return plan->mode == MODE_BOTH;
 	/* Only a trampoline still has the arguments at the exit. */
 	return target->probe.mechanism != VIA_FENTRY || target->source == SOURCE_SOFT || target->needs_entry;
 }

@@ -37,8 +37,10 @@ struct target {
 	struct expression *filters;
 	struct planned_value *values;
 	size_t filter_count, value_count;
-	bool needs_entry;     /* something is taken at the entry and used at the exit */
-	bool filters_at_exit; /* a filter has to wait for the end of the call */
+	struct target_stat *stat;
+	bool needs_arguments, needs_exit; /* for stat, which otherwise does without */
+	bool needs_entry;		  /* something is taken at the entry and used at the exit */
+	bool filters_at_exit;		  /* a filter has to wait for the end of the call */
 
 	const char *no_trampoline; /* why fentry cannot take it, or NULL */
 	uint32_t btf_id;
@@ -56,6 +58,8 @@ struct target {
 struct plan {
 	struct host *host;
 	const struct request *request;
+	enum mode mode;
+	struct stat_spec stat;
 	vec(struct subject *) subjects;
 	bool returns_by_function_graph; /* how this kernel's kprobe.multi hooks a return */
 	vec(struct target *) targets;	/* a probe's id is its position plus one */

@@ -3,6 +3,7 @@
 
 #include "base/vec.h"
 #include "event/branch.h"
+#include "event/stat.h"
 
 enum mode {
 	MODE_EXIT,
@@ -43,14 +44,24 @@ struct request {
 	bool packet_summary;
 	bool stack, user_stack;
 	uint64_t buffer_size; /* 0 lets lbrtrace choose */
+
+	/* To count calls instead of reporting them. The plan completes the spec. */
+	const struct stat_spec *stat;
+	string_vec keys;
+	string_vec waits; /* "block" or "runq" */
 };
+
+static inline bool request_shows_calls(const struct request *request)
+{
+	return !request->stat || request->stat->keeps_exemplars;
+}
 
 static inline bool request_has_targets(const struct request *request)
 {
 	return request->kernel_functions.count || request->programs.count || request->user_functions.count ||
 	       request->syscalls.count || request->tracepoints.count || request->raw_tracepoints.count ||
 	       request->lsm_hooks.count || request->xdp_interfaces.count || request->tc_interfaces.count ||
-	       request->objects.count;
+	       request->objects.count || request->waits.count;
 }
 
 static inline void request_free(struct request *request)
@@ -70,6 +81,8 @@ static inline void request_free(struct request *request)
 	vec_free(&request->filters);
 	vec_free(&request->packet_filters);
 	vec_free(&request->values);
+	vec_free(&request->keys);
+	vec_free(&request->waits);
 	vec_free(&request->pids);
 	vec_free(&request->comms);
 	vec_free(&request->errors.codes);

@@ -7,11 +7,6 @@
 
 typedef vec(struct expr_variable) variable_vec;
 
-static bool waits_for_exit(const struct expression *expression)
-{
-	return expression->needs & (NEEDS_EXIT | NEEDS_DURATION);
-}
-
 static void list_variables(struct plan *plan, const struct target *target, variable_vec *variables)
 {
 	const struct field *result = probe_result(&target->probe);
@@ -19,7 +14,7 @@ static void list_variables(struct plan *plan, const struct target *target, varia
 	for (size_t i = 0; i < target->parameter_count; i++) {
 		const struct field *field = &target->probe.fields[i];
 
-		vec_push(variables, { field->name, field->type, in_payload(field->offset), 0 });
+		vec_push(variables, { field->name, field->type, in_payload(field->offset), NEEDS_ARGUMENTS });
 	}
 	for (size_t i = 0; i < target->parameter_count; i++)
 		vec_push(variables, variables->items[i])->name = arena_printf(&plan->arena, "arg%zu", i);
@@ -96,6 +91,7 @@ static struct error *plan_filters(struct plan *plan, struct target *target)
 
 		if (error)
 			return error;
+		target->needs_arguments = true;
 	}
 	vec_each (text, &plan->request->filters) {
 		struct expression *filter = &target->filters[target->filter_count++];
@@ -103,8 +99,8 @@ static struct error *plan_filters(struct plan *plan, struct target *target)
 
 		if (error)
 			return error_wrap(error, "--filter");
-		/* Memory is read as the call finds it, unless the filter has to wait for the result anyway. */
-		target->needs_entry |= filter->needs == NEEDS_MEMORY || filter->needs & NEEDS_DURATION;
+		target->needs_arguments |= filter->needs & NEEDS_ARGUMENTS;
+		target->needs_entry |= reads_memory_at_entry(filter) || filter->needs & NEEDS_DURATION;
 		target->filters_at_exit |= waits_for_exit(filter);
 	}
 	return NULL;

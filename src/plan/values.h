@@ -4,6 +4,17 @@
 #include "expr/emit.h"
 #include "plan/generate.h"
 
+static inline bool waits_for_exit(const struct expression *expression)
+{
+	return expression->needs & (NEEDS_EXIT | NEEDS_DURATION);
+}
+
+/* Memory is read as the call finds it, unless the expression has to wait for the result anyway. */
+static inline bool reads_memory_at_entry(const struct expression *expression)
+{
+	return expression->needs & NEEDS_MEMORY && !waits_for_exit(expression);
+}
+
 /* Compiles an expression over the target's parameters and result. */
 must_check struct error *target_compile(struct plan *plan, const struct target *target, const char *text,
 					enum expr_use use, struct expression *expression);

@@ -21,7 +21,7 @@ enum path_view {
 
 struct style {
 	bool colour;
-	unsigned int columns; /* of the terminal; 0 elsewhere */
+	unsigned int columns, lines; /* of the terminal; 0 elsewhere */
 	enum path_view view;
 	bool intel_syntax;
 };

@@ -116,8 +116,9 @@ class Guest:
 
     def _start_rig(self, address):
         port = f"-device virtio-serial -chardev socket,id=jobs,path={address} -device virtserialport,chardev=jobs"
+        disk = "-blockdev null-co,node-name=disk,size=67108864,read-zeroes=on -device virtio-blk-pci,drive=disk"
         environment = dict(os.environ, GUEST_IO=str(self._io), GUEST_TIMEOUT="0",
-                           GUEST_QEMU=f"{port} {os.environ.get('GUEST_QEMU', '')}")
+                           GUEST_QEMU=f"{port} {disk} {os.environ.get('GUEST_QEMU', '')}")
         path = shlex.quote(f"{BUILD}:{TRIGGERS}")
         command = f"PATH={path}:$PATH SHARED=/run/io/shared tests/rig/serve"
         with open(self._directory / "rig.log", "wb") as log:

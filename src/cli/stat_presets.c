@@ -1,0 +1,70 @@
+#include "cli/stat_presets.h"
+
+#include "base/text.h"
+
+static struct error *apply_syscalls(struct request *request, struct stat_spec *spec)
+{
+	if (!request->syscalls.count)
+		vec_push(&request->syscalls, "*");
+	spec->counts_errors = true;
+	return NULL;
+}
+
+static struct error *add_wait(struct request *request, const struct stat_spec *spec, const char *name)
+{
+	if (request_has_targets(request))
+		return error_usage("stat %s takes no other target", name);
+	if (spec->keeps_exemplars || glob_match_any(&request->keys, "stack"))
+		return error_usage("stat %s times waits, which have no stack or path for --exemplars or --by stack",
+				   name);
+	vec_push(&request->waits, name);
+	return NULL;
+}
+
+static struct error *apply_block(struct request *request, struct stat_spec *spec)
+{
+	static const struct measure_spec further[] = {
+		{ .expression = "queued", .name = "queued_ns", .unit = UNIT_NANOSECONDS, .has_histogram = true },
+		{ .expression = "bytes", .name = "size_bytes", .unit = UNIT_BYTES, .has_histogram = true },
+		{ .expression = "depth", .name = "depth", .has_histogram = true },
+	};
+
+	if (spec->measure_count + COUNT_OF(further) > MEASURES_MAX)
+		return error_usage("stat block has no room for --sum beside its own sums");
+	for (size_t i = 0; i < COUNT_OF(further); i++)
+		spec->measures[spec->measure_count++] = further[i];
+	if (!glob_match_any(&request->keys, "device")) {
+		vec_push(&request->keys, NULL);
+		memmove(request->keys.items + 1, request->keys.items, (request->keys.count - 1) * sizeof(char *));
+		request->keys.items[0] = "device";
+	}
+	/* Kernel threads issue much of what a command reads and writes, so it only says how long to measure. */
+	request->all_tasks = true;
+	return add_wait(request, spec, "block");
+}
+
+static struct error *apply_runq(struct request *request, struct stat_spec *spec)
+{
+	return add_wait(request, spec, "runq");
+}
+
+static const struct stat_preset presets[] = {
+	{ "syscalls", apply_syscalls, true },
+	{ "block", apply_block, false },
+	{ "runq", apply_runq, false },
+};
+
+struct error *stat_preset_find(const char *name, const struct stat_preset **preset)
+{
+	struct nearest nearest = { .wanted = name };
+	cleanup_free char *question = NULL;
+
+	for (*preset = presets; *preset < presets + COUNT_OF(presets); ++*preset) {
+		if (text_equal((*preset)->name, name))
+			return NULL;
+		nearest_offer(&nearest, (*preset)->name);
+	}
+	question = nearest_question(&nearest);
+	return error_fix(error_usage("stat knows syscalls, block and runq, but not '%s'", name), "%s",
+			 question ?: "put a flag such as -k before a target, and -- before a command");
+}
