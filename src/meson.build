@@ -1,7 +1,7 @@
 includes = include_directories('.')
 sources = []
 
-foreach folder : ['base', 'bpf', 'expr', 'type', 'isa', 'sym', 'event', 'host', 'plan', 'live', 'analyze', 'render']
+foreach folder : ['base', 'bpf', 'expr', 'type', 'isa', 'sym', 'event', 'host', 'plan', 'live', 'store', 'analyze', 'render']
   subdir(folder)
 endforeach
 

@@ -21,6 +21,8 @@ enum record_type {
 	RECORD_SUMMARY,
 	RECORD_GRAPH,
 	RECORD_HITS,
+	RECORD_DROPPED,
+	RECORD_SAMPLE,
 };
 
 enum phase {

@@ -18,6 +18,8 @@ struct verb {
 static const struct verb verbs[] = {
 	{ "trace", trace_main, "print each call, with the branches that it took (the default)" },
 	{ "stat", stat_main, "counts and latency histograms, kept in the kernel" },
+	{ "record", record_main, "save events, or every branch, to a file" },
+	{ "report", report_main, "read a recording or a perf.data; needs no root" },
 	{ "doctor", doctor_main, "what works on this machine, and how to fix the rest" },
 	{ "list", list_main, "what can be traced, with prototypes or fields" },
 };

@@ -8,6 +8,8 @@ cli_sources = files(
   'options.c',
   'output.c',
   'request_options.c',
+  'record.c',
+  'report.c',
   'stat.c',
   'stat_presets.c',
   'trace.c',

@@ -19,6 +19,7 @@ struct catalog {
 	struct arena arena;
 	struct catalog_provider provider;
 	struct session session;
+	bool omits_source_text;
 	struct table probes, places, strings;
 	vec(struct known_symbol *) symbols; /* by start */
 	vec(const struct graph *) graphs;
@@ -109,6 +110,11 @@ static struct known_place *place_for(struct catalog *catalog, uint64_t address)
 	return known;
 }
 
+void catalog_omit_source_text(struct catalog *catalog)
+{
+	catalog->omits_source_text = true;
+}
+
 void catalog_add_session(struct catalog *catalog, const struct session *session)
 {
 	catalog->session = *session;
@@ -133,20 +139,23 @@ void catalog_add_symbol(struct catalog *catalog, const struct symbol *symbol)
 
 void catalog_add_line(struct catalog *catalog, uint64_t address, const struct source_line *line)
 {
+	const struct known_symbol *owner = find_symbol(catalog, address);
+	bool with_text = !catalog->omits_source_text || catalog->session.asked_why ||
+			 (owner && owner->symbol.kind == SYMBOL_BPF);
 	struct known_place *known = place_for(catalog, address);
 	struct inline_frame *inlined = arena_alloc(&catalog->arena, line->inlined_count * sizeof(*inlined));
 
 	for (size_t i = 0; i < line->inlined_count; i++) {
 		inlined[i].function = intern(catalog, line->inlined[i].function);
 		inlined[i].file = intern(catalog, line->inlined[i].file);
-		inlined[i].text = intern(catalog, line->inlined[i].text);
+		inlined[i].text = with_text ? intern(catalog, line->inlined[i].text) : NULL;
 		inlined[i].line = line->inlined[i].line;
 	}
 	known->line_asked = true;
 	known->place.source = *line;
 	known->place.source.function = intern(catalog, line->function);
 	known->place.source.file = intern(catalog, line->file);
-	known->place.source.text = intern(catalog, line->text);
+	known->place.source.text = with_text ? intern(catalog, line->text) : NULL;
 	known->place.source.inlined = inlined;
 }
 

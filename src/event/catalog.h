@@ -13,6 +13,8 @@
 /* How the run was set up. */
 struct session {
 	bool keeps_every_branch; /* of a call, however many */
+	bool asked_why;
+	bool is_sampled; /* the stream has samples, not calls */
 	struct branch_filter filter;
 	struct lbr_setup lbr;
 	int64_t realtime_offset_ns; /* added to an event's time, it gives the time since 1970 */
@@ -36,6 +38,9 @@ struct catalog;
 struct catalog *catalog_new(void);
 void catalog_free(struct catalog *catalog);
 void catalog_set_provider(struct catalog *catalog, struct catalog_provider provider);
+
+/* A recording has the source text for every view, where a live run has it only for some. BPF code always has it. */
+void catalog_omit_source_text(struct catalog *catalog);
 
 void catalog_add_session(struct catalog *catalog, const struct session *session);
 /* These copy what they are given. */

@@ -42,6 +42,8 @@ static void decode_session(struct catalog *catalog, struct cursor *cursor)
 	read_branch_filter(cursor, &session.lbr.recorded);
 	session.realtime_offset_ns = (int64_t)cursor_varint(cursor);
 	session.utc_offset_seconds = (int64_t)cursor_varint(cursor);
+	session.asked_why = cursor_varint(cursor);
+	session.is_sampled = cursor_varint(cursor);
 	if (!cursor->failed)
 		catalog_add_session(catalog, &session);
 }
@@ -214,14 +216,27 @@ static struct error *decode_call(struct decoder *decoder, struct cursor *cursor)
 		cursor->failed |= event.user_stack_count > STACK_MAX;
 		event.user_stack = cursor_bytes(cursor, event.user_stack_count * sizeof(*event.user_stack));
 	}
-	return cursor->failed ? NULL : decoder->events.event(decoder->events.context, &event);
+	return cursor->failed || !decoder->events.event ? NULL : decoder->events.event(decoder->events.context, &event);
 }
 
-static struct error *decode_loss(const struct decoder *decoder, struct cursor *cursor)
+static struct error *decode_sample(const struct decoder *decoder, struct cursor *cursor)
+{
+	const struct sample_record *sample = cursor_bytes(cursor, sizeof(*sample));
+
+	if (sample)
+		cursor_bytes(cursor, sample->entry_count * sizeof(struct perf_branch_entry) +
+					     sample->range_count * sizeof(struct sample_range));
+	cursor->failed |= !sample;
+	return cursor->failed || !decoder->events.sample ? NULL
+							 : decoder->events.sample(decoder->events.context, sample);
+}
+
+static struct error *decode_count(const struct decoder *decoder, struct cursor *cursor,
+				  struct error *(*handle)(void *context, uint64_t count))
 {
 	uint64_t count = cursor_varint(cursor);
 
-	return cursor->failed ? NULL : decoder->events.loss(decoder->events.context, count);
+	return cursor->failed || !handle ? NULL : handle(decoder->events.context, count);
 }
 
 static struct error *decode_summary(const struct decoder *decoder, struct cursor *cursor)
@@ -232,7 +247,11 @@ static struct error *decode_summary(const struct decoder *decoder, struct cursor
 	summary.missed = cursor_varint(cursor);
 	summary.unmatched = cursor_varint(cursor);
 	summary.filter_errors = cursor_varint(cursor);
-	return cursor->failed ? NULL : decoder->events.summary(decoder->events.context, &summary);
+	summary.throttled = cursor_varint(cursor);
+	summary.branches_taken = cursor_varint(cursor);
+	summary.branches_captured = cursor_varint(cursor);
+	return cursor->failed || !decoder->events.summary ? NULL
+							  : decoder->events.summary(decoder->events.context, &summary);
 }
 
 static struct error *decode(void *context, const struct record *record)
@@ -250,7 +269,11 @@ static struct error *decode(void *context, const struct record *record)
 	else if (record->type == RECORD_HITS)
 		decode_hits(decoder, &cursor);
 	else if (record->type == RECORD_LOSS)
-		error = decode_loss(decoder, &cursor);
+		error = decode_count(decoder, &cursor, decoder->events.loss);
+	else if (record->type == RECORD_DROPPED)
+		error = decode_count(decoder, &cursor, decoder->events.dropped);
+	else if (record->type == RECORD_SAMPLE)
+		error = decode_sample(decoder, &cursor);
 	else if (record->type == RECORD_SUMMARY)
 		error = decode_summary(decoder, &cursor);
 	else if (record->type < COUNT_OF(facts) && facts[record->type])
@@ -264,7 +287,7 @@ static struct error *flush(void *context)
 {
 	const struct decoder *decoder = context;
 
-	return decoder->events.flush(decoder->events.context);
+	return decoder->events.flush ? decoder->events.flush(decoder->events.context) : NULL;
 }
 
 struct record_sink decoder_sink(struct decoder *decoder)

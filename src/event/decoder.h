@@ -3,13 +3,20 @@
 
 #include "event/catalog.h"
 #include "event/event.h"
+#include "event/sample.h"
 
+/* What has no function here is passed over. */
 struct event_sink {
 	struct error *(*event)(void *context, const struct event *event);
 	struct error *(*loss)(void *context, uint64_t count);
 	struct error *(*summary)(void *context, const struct summary *summary);
 	struct error *(*flush)(void *context);
 	void *context;
+	struct error *(*sample)(void *context, const struct sample_record *sample);
+	/* Events that --max-size has pushed out of a recording. */
+	struct error *(*dropped)(void *context, uint64_t count);
+	/* Frees the context, for a sink that owns it. */
+	void (*close)(void *context);
 };
 
 struct decoder {

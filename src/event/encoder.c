@@ -27,7 +27,8 @@ struct error *encode_session(const struct record_sink *sink, const struct sessio
 
 	put_varints(&body, session->keeps_every_branch, session->filter.kinds, session->filter.call_stack);
 	put_varints(&body, lbr->kind, lbr->depth, lbr->hybrid, lbr->recorded.kinds, lbr->recorded.call_stack);
-	put_varints(&body, session->realtime_offset_ns, session->utc_offset_seconds);
+	put_varints(&body, session->realtime_offset_ns, session->utc_offset_seconds, session->asked_why,
+		    session->is_sampled);
 	return send(sink, RECORD_SESSION, &body);
 }
 
@@ -105,10 +106,19 @@ struct error *encode_loss(const struct record_sink *sink, uint64_t count)
 	return send(sink, RECORD_LOSS, &body);
 }
 
+struct error *encode_dropped(const struct record_sink *sink, uint64_t count)
+{
+	struct buffer body = { 0 };
+
+	put_varint(&body, count);
+	return send(sink, RECORD_DROPPED, &body);
+}
+
 struct error *encode_summary(const struct record_sink *sink, const struct summary *summary)
 {
 	struct buffer body = { 0 };
 
 	put_varints(&body, summary->events, summary->lost, summary->missed, summary->unmatched, summary->filter_errors);
+	put_varints(&body, summary->throttled, summary->branches_taken, summary->branches_captured);
 	return send(sink, RECORD_SUMMARY, &body);
 }

@@ -1,4 +1,4 @@
-/* Writes the records that do not come from the kernel. docs/ describes their layouts. */
+/* Writes the records that do not come from the kernel. docs/recording-format.md describes their layouts. */
 #pragma once
 
 #include "event/catalog.h"
@@ -11,4 +11,5 @@ must_check struct error *encode_symbol(const struct record_sink *sink, const str
 must_check struct error *encode_line(const struct record_sink *sink, uint64_t address, const struct source_line *line);
 must_check struct error *encode_code(const struct record_sink *sink, uint64_t start, const void *bytes, size_t size);
 must_check struct error *encode_loss(const struct record_sink *sink, uint64_t count);
+must_check struct error *encode_dropped(const struct record_sink *sink, uint64_t count);
 must_check struct error *encode_summary(const struct record_sink *sink, const struct summary *summary);

@@ -43,4 +43,9 @@ struct summary {
 	uint64_t missed;	/* hits that the kernel skipped */
 	uint64_t unmatched;	/* entries or exits without their other half */
 	uint64_t filter_errors; /* calls dropped because a filter could not read, or divided by zero */
+	uint64_t dropped;	/* by --max-size */
+
+	/* Of sampling, whose events are samples. */
+	uint64_t throttled;			    /* how often the kernel paused it */
+	uint64_t branches_taken, branches_captured; /* the first is 0 if it was not counted */
 };

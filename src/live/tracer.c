@@ -46,6 +46,8 @@ static struct session describe_session(const struct tracer *tracer)
 	struct timespec now;
 	struct tm local;
 
+	session.keeps_every_branch = tracer->plan.request->continuous;
+	session.asked_why = tracer->plan.request->why;
 	if (tracer->lbr)
 		session.lbr = *lbr_setup(tracer->lbr);
 	clock_gettime(CLOCK_REALTIME, &now);

@@ -40,6 +40,7 @@ struct request {
 	uint64_t depth, max_probes;
 	string_vec followed;
 	bool why;
+	bool continuous; /* keep every branch of each call */
 	string_vec values;
 	bool packet_summary;
 	bool stack, user_stack;

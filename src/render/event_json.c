@@ -169,6 +169,8 @@ static void put_summary(struct printer *printer, const struct summary *summary)
 	json_number(out, "missed", summary->missed);
 	json_number(out, "unmatched", summary->unmatched);
 	json_number(out, "filter_errors", summary->filter_errors);
+	if (summary->dropped)
+		json_number(out, "dropped", summary->dropped);
 	json_end(out);
 }
 

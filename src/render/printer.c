@@ -28,7 +28,7 @@ static struct error *flush(void *context)
 	return output_flush(printer->output);
 }
 
-static void announce_summary(const struct log *log, const struct summary *summary)
+void announce_summary(const struct log *log, const struct summary *summary)
 {
 	cleanup_buffer struct buffer line = { 0 };
 
@@ -36,6 +36,8 @@ static void announce_summary(const struct log *log, const struct summary *summar
 		   summary->lost);
 	if (summary->lost)
 		put_text(&line, " (filter more, or raise --buffer-size)");
+	if (summary->dropped)
+		put_format(&line, ", %" PRIu64 " older ones dropped by --max-size", summary->dropped);
 	if (summary->missed)
 		put_format(&line, ", %" PRIu64 " missed (the kernel skipped the hook)", summary->missed);
 	if (summary->unmatched)
@@ -61,7 +63,9 @@ static struct error *print_summary(void *context, const struct summary *summary)
 
 struct event_sink printer_sink(struct printer *printer)
 {
-	return (struct event_sink){ print_event, print_loss, print_summary, flush, printer };
+	return (struct event_sink){
+		.event = print_event, .loss = print_loss, .summary = print_summary, .flush = flush, .context = printer
+	};
 }
 
 void printer_free(struct printer *printer)

@@ -251,13 +251,6 @@ static struct error *take_exemplar(void *context, const struct event *event)
 	return NULL;
 }
 
-/* Only exemplars can be lost, and the run says so at its end. */
-static struct error *ignore_loss(void *context, uint64_t count)
-{
-	(void)context, (void)count;
-	return NULL;
-}
-
 static struct error *print_summary(void *context, const struct summary *summary)
 {
 	struct event_sink printer = printer_sink(((struct stat_table *)context)->printer);
@@ -265,15 +258,9 @@ static struct error *print_summary(void *context, const struct summary *summary)
 	return printer.summary(printer.context, summary);
 }
 
-static struct error *hold_back(void *context)
-{
-	(void)context;
-	return NULL;
-}
-
 struct event_sink stat_table_event_sink(struct stat_table *table)
 {
-	return (struct event_sink){ take_exemplar, ignore_loss, print_summary, hold_back, table };
+	return (struct event_sink){ .event = take_exemplar, .summary = print_summary, .context = table };
 }
 
 void stat_table_free(struct stat_table *table)

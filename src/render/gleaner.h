@@ -1,0 +1,22 @@
+/*
+ * Asks the catalog for everything that any view of an event would, and shows nothing. While recording, that makes the
+ * provider put those symbols, lines and code into the file.
+ */
+#pragma once
+
+#include "base/table.h"
+#include "render/printer.h"
+
+/* Set the catalog in a zeroed one. */
+struct gleaner {
+	struct catalog *catalog;
+	struct table seen; /* hashes of events, and addresses of samples */
+	struct findings findings;
+	struct output scrap;
+	struct buffer scratch;
+};
+
+struct event_sink gleaner_sink(struct gleaner *gleaner);
+/* The code of the function at a location, the lines of all its instructions, and the names of their targets. */
+void gleaner_learn_function(struct gleaner *gleaner, uint64_t location);
+void gleaner_free(struct gleaner *gleaner);

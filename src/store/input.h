@@ -1,0 +1,26 @@
+/* A file or pipe that is read once, from start to end, in bounded memory. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct input {
+	int fd;
+	const char *name;
+	const struct log *log; /* for progress; may be NULL */
+	uint64_t position;     /* of the next byte */
+	uint64_t size;	       /* 0 for a pipe */
+
+	struct buffer buffer;
+	size_t used;
+	uint64_t next_progress_ns;
+};
+
+/* "-" is standard input. Close it after a failure too. */
+must_check struct error *input_open(struct input *input, const char *path, const struct log *log);
+/* Makes the next `size` bytes available, valid until the next call. `*available` is less only at the end. */
+must_check struct error *input_peek(struct input *input, size_t size, const void **bytes, size_t *available);
+/* Moves past bytes that have been peeked at. */
+void input_skip(struct input *input, size_t size);
+void input_close(struct input *input);
+bool input_is(const struct input *input, const char *path);

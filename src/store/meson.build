@@ -1,0 +1,6 @@
+sources += files(
+  'chunks.c',
+  'input.c',
+  'reader.c',
+  'writer.c',
+)

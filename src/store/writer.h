@@ -1,0 +1,24 @@
+/* Saves a record stream. */
+#pragma once
+
+#include "store/chunks.h"
+
+#define RECORDING_LIMIT_MIN (64 << 10)
+
+struct recording {
+	const char *path;
+	const struct log *log;
+	uint64_t size_limit; /* 0 for none */
+	struct chunk_writer chunks;
+	char *temporary; /* its name until the run has begun */
+	uint64_t next_flush_ns;
+	uint64_t descriptions_size; /* of the symbols, code and the like that outlive dropped events */
+};
+
+/* A file that is there already stays until the first flush, and is then moved aside. Close it after a failure too. */
+must_check struct error *recording_open(struct recording *recording, const char *path, uint64_t size_limit, const struct log *log);
+/* Its flush writes a chunk if one is due. */
+struct record_sink recording_sink(struct recording *recording);
+must_check struct error *recording_finish(struct recording *recording);
+/* Safe on a zeroed one. */
+void recording_close(struct recording *recording);
