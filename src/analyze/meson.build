@@ -1,10 +1,13 @@
 sources += files(
   'distribution.c',
+  'entry.c',
   'executed.c',
   'findings.c',
   'fold.c',
   'listing.c',
   'path.c',
+  'profile.c',
+  'profile_finish.c',
   'replay.c',
   'snapshot.c',
   'snapshot_code.c',

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "analyze/entry.h"
+
 /* No jump inside a trampoline goes further. */
 #define TRAMPOLINE_REACH 1024
 
@@ -10,33 +12,6 @@ void window_remove(struct window *window, int first, int end)
 {
 	memmove(&window->steps[first], &window->steps[end], (window->count - end) * sizeof(struct step));
 	window->count -= end - first;
-}
-
-static enum branch_kind kind_from_type(unsigned int type)
-{
-	switch (type) {
-	case PERF_BR_UNKNOWN:
-		return BRANCH_UNKNOWN;
-	case PERF_BR_COND:
-		return BRANCH_JCC;
-	case PERF_BR_UNCOND:
-		return BRANCH_REL_JMP;
-	case PERF_BR_IND:
-		return BRANCH_IND_JMP;
-	case PERF_BR_CALL:
-		return BRANCH_REL_CALL;
-	case PERF_BR_IND_CALL:
-		return BRANCH_IND_CALL;
-	case PERF_BR_RET:
-		return BRANCH_RETURN;
-	case PERF_BR_SYSCALL:
-	case PERF_BR_SYSRET:
-	case PERF_BR_ERET:
-	case PERF_BR_IRQ:
-		return BRANCH_FAR;
-	default:
-		return BRANCH_OTHER;
-	}
 }
 
 /* The code of a hook may be unreadable, but it has few shapes. */
@@ -51,18 +26,13 @@ static enum branch_kind kind_in_hook(const struct step *step)
 
 static enum branch_kind kind_from_code(struct catalog *catalog, const struct step *step)
 {
-	static const enum branch_kind kinds[] = {
-		[FLOW_PLAIN] = BRANCH_UNKNOWN,	   [FLOW_JCC] = BRANCH_JCC,	  [FLOW_REL_CALL] = BRANCH_REL_CALL,
-		[FLOW_IND_CALL] = BRANCH_IND_CALL, [FLOW_RETURN] = BRANCH_RETURN, [FLOW_IND_JMP] = BRANCH_IND_JMP,
-		[FLOW_REL_JMP] = BRANCH_REL_JMP,   [FLOW_FAR] = BRANCH_FAR,	  [FLOW_TRAP] = BRANCH_FAR,
-	};
 	struct instruction instruction;
 
 	/* An interrupt is recorded as coming from the instruction that it put off, which may be a branch itself. */
 	if (step->to.role == CODE_INTERRUPT_ENTRY && step->from.symbol != step->to.symbol)
 		return BRANCH_FAR;
 	if (site_decode(catalog, &step->from, &instruction))
-		return kinds[instruction.flow];
+		return branch_kind_of_flow(instruction.flow);
 	return site_in_hook(&step->from) ? kind_in_hook(step) : BRANCH_UNKNOWN;
 }
 
@@ -71,12 +41,11 @@ static struct step step_from_entry(struct catalog *catalog, const struct perf_br
 	struct step step = {
 		.from = site_at(catalog, entry->from),
 		.to = site_at(catalog, entry->to),
-		.kind = kind_from_type(entry->type),
+		.kind = branch_kind_of_type(entry->type),
+		.prediction = entry_prediction(entry),
 		.cycles = entry->cycles,
 	};
 
-	if (entry->mispred || entry->predicted)
-		step.prediction = entry->mispred ? MISPREDICTED : PREDICTED;
 	if (step.kind == BRANCH_UNKNOWN)
 		step.kind = kind_from_code(catalog, &step);
 	return step;

@@ -34,6 +34,7 @@ static const struct option_spec report_options[] = {
 	{ "binary", 0, OPTION_TEXTS, REPORT(binaries), "FILE", "for a perf.data: a recorded program", NULL },
 	{ "vmlinux", 0, OPTION_TEXT, REPORT(common.vmlinux), "FILE", "for a perf.data: the recorded kernel", NULL },
 	{ "source-dir", 0, OPTION_TEXTS, REPORT(common.source_folders), "DIR", "for a perf.data: the source text", NULL },
+	{ "program", 0, OPTION_TEXT, REPORT(options.program), "NAME", "for brstack: give its addresses as in its file", NULL },
 	{ "output", 'o', OPTION_TEXT, REPORT(output_path), "FILE", "write results there", NULL },
 	{ "format", 0, OPTION_CHOICE, REPORT(options.format), REPORT_FORMAT_WORDS, "", NULL },
 	{ 0 },
@@ -45,7 +46,8 @@ static struct error *parse(struct invocation *invocation, struct report_choice *
 	const struct option_group groups[] = { { "Options", report_options, choice }, { 0 } };
 	const struct syntax syntax = {
 		.verb = "report",
-		.usage = "lbrtrace report FILE [OPTION...]\nFILE is a recording or a perf.data with branch stacks; - is standard input.",
+		.usage = "lbrtrace report FILE [OPTION...]\nFILE is a recording or a perf.data with branch stacks; - "
+			 "is standard input.",
 		.examples = "  lbrtrace report opens.lbr --why\n"
 			    "  lbrtrace report opens.lbr --paths\n"
 			    "  lbrtrace report perf.data --format folded\n",
@@ -72,7 +74,9 @@ static struct error *pass_event(void *context, const struct event *event)
 	struct reporter *reporter = context;
 
 	reporter->seen.events++;
-	return choose(reporter) ?: reporter->chosen.event ? reporter->chosen.event(reporter->chosen.context, event) : NULL;
+	return choose(reporter)
+		       ?: reporter->chosen.event ? reporter->chosen.event(reporter->chosen.context, event)
+						 : NULL;
 }
 
 static struct error *pass_sample(void *context, const struct sample_record *sample)
@@ -80,7 +84,9 @@ static struct error *pass_sample(void *context, const struct sample_record *samp
 	struct reporter *reporter = context;
 
 	reporter->seen.events++;
-	return choose(reporter) ?: reporter->chosen.sample ? reporter->chosen.sample(reporter->chosen.context, sample) : NULL;
+	return choose(reporter)
+		       ?: reporter->chosen.sample ? reporter->chosen.sample(reporter->chosen.context, sample)
+						  : NULL;
 }
 
 static struct error *pass_loss(void *context, uint64_t count)
@@ -88,7 +94,9 @@ static struct error *pass_loss(void *context, uint64_t count)
 	struct reporter *reporter = context;
 
 	reporter->seen.lost += count;
-	return choose(reporter) ?: reporter->chosen.loss ? reporter->chosen.loss(reporter->chosen.context, count) : NULL;
+	return choose(reporter)
+		       ?: reporter->chosen.loss ? reporter->chosen.loss(reporter->chosen.context, count)
+						: NULL;
 }
 
 static struct error *note_dropped(void *context, uint64_t count)
@@ -133,14 +141,21 @@ static struct error *read_any(struct input *input, const struct record_sink *sin
 			 "make one with lbrtrace record or perf record -b");
 }
 
-static struct error *print_report(struct input *input, const struct report_choice *choice, struct output *output, const struct log *log)
+static struct error *print_report(struct input *input, const struct report_choice *choice, struct output *output,
+				  const struct log *log)
 {
 	const struct event_format *format = choice->options.format == REPORT_JSON ? &json_events : &text_events;
-	struct reporter reporter = { .printer = request_printer(&choice->common, format, output, log), .options = &choice->options };
+	struct reporter reporter = { .printer = request_printer(&choice->common, format, output, log),
+				     .options = &choice->options };
 	cleanup(decoder_free) struct decoder decoder = {
 		.catalog = reporter.printer.catalog = catalog_new(),
-		.events = { .event = pass_event, .sample = pass_sample, .loss = pass_loss, .dropped = note_dropped,
-			    .summary = pass_summary, .flush = pass_flush, .context = &reporter },
+		.events = { .event = pass_event,
+			    .sample = pass_sample,
+			    .loss = pass_loss,
+			    .dropped = note_dropped,
+			    .summary = pass_summary,
+			    .flush = pass_flush,
+			    .context = &reporter },
 	};
 	struct record_sink sink = decoder_sink(&decoder);
 	struct error *error;
@@ -149,7 +164,10 @@ static struct error *print_report(struct input *input, const struct report_choic
 		catalog_omit_source_text(decoder.catalog);
 	error = read_any(input, &sink);
 	if (!error && !reporter.has_ended)
-		log_notice(log, "%s has no summary: its run was killed or is still going, so the last events and losses are missing", input->name);
+		log_notice(log,
+			   "%s has no summary: its run was killed or is still going, so the last events and losses are "
+			   "missing",
+			   input->name);
 	/* Whatever could be read is reported, also before an error. */
 	if (!reporter.has_ended && (!error || (reporter.seen.events && reporter.chosen.context)))
 		error = error_first(error, pass_summary(&reporter, &reporter.seen));

@@ -171,6 +171,12 @@ static void put_summary(struct printer *printer, const struct summary *summary)
 	json_number(out, "filter_errors", summary->filter_errors);
 	if (summary->dropped)
 		json_number(out, "dropped", summary->dropped);
+	if (catalog_session(printer->catalog)->is_sampled)
+		json_number(out, "throttled", summary->throttled);
+	if (summary->branches_captured)
+		json_number(out, "branches_captured", summary->branches_captured);
+	if (summary->branches_taken)
+		json_number(out, "branches_taken", summary->branches_taken);
 	json_end(out);
 }
 

@@ -1,4 +1,5 @@
 sources += files(
+  'brstack.c',
   'event_json.c',
   'event_text.c',
   'field.c',
@@ -13,6 +14,7 @@ sources += files(
   'place_row.c',
   'printer.c',
   'reports.c',
+  'sample_json.c',
   'stack.c',
   'stat_json.c',
   'stat_prometheus.c',

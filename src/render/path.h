@@ -4,12 +4,14 @@
 #include "analyze/path.h"
 #include "event/catalog.h"
 #include "event/event.h"
+#include "event/sample.h"
 #include "render/style.h"
 
 /* Whole lines, indented under the event's own: "  path  ..." and a line for each branch. */
 void path_put_text(struct buffer *out, struct catalog *catalog, const struct style *style, const struct path *path);
 /* The value of "branches". */
 void path_put_json(struct buffer *out, struct catalog *catalog, const struct path *path);
+void sample_branches_put_json(struct buffer *out, struct catalog *catalog, const struct sample_record *sample);
 
 /* `frames` are return addresses, innermost first. Whole lines, the first labelled "  stack ". */
 void stack_put_text(struct buffer *out, struct catalog *catalog, const struct style *style, const char *label,

@@ -17,8 +17,10 @@ enum report_format {
 struct report_options {
 	enum report_format format;
 	bool groups_paths;
+	const char *program;  /* whose addresses brstack gives as in its file; may be NULL */
 	string_vec functions; /* patterns; empty lets the report choose */
 };
 
 /* Picks by the options and by what the catalog's session says that the file holds. The sink has a summary. */
-must_check struct error *report_open(struct printer *printer, const struct report_options *options, struct event_sink *sink);
+must_check struct error *report_open(struct printer *printer, const struct report_options *options,
+				     struct event_sink *sink);

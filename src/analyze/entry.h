@@ -1,0 +1,19 @@
+/* What one entry of a branch stack says. */
+#pragma once
+
+#include "analyze/path.h"
+#include "event/sample.h"
+#include "isa/instruction.h"
+
+/* `type` is a PERF_BR_ constant. */
+enum branch_kind branch_kind_of_type(unsigned int type);
+enum branch_kind branch_kind_of_flow(enum flow flow);
+/* By the code at `from`. Unknown without it, or if it cannot lead to `to`, as when an interrupt put it off. */
+enum branch_kind branch_kind_in_code(struct catalog *catalog, uint64_t from, uint64_t to);
+/* Where a call comes back to, or 0 if its code is unknown. */
+uint64_t branch_return_address(struct catalog *catalog, const struct branch *call);
+
+static inline enum prediction entry_prediction(const struct perf_branch_entry *entry)
+{
+	return entry->mispred ? MISPREDICTED : entry->predicted ? PREDICTED : PREDICTION_UNKNOWN;
+}
