@@ -2,6 +2,7 @@
 #include "cli/output.h"
 #include "cli/request_options.h"
 #include "render/reports.h"
+#include "store/perf_data.h"
 #include "store/reader.h"
 
 #define REPORT(field) offsetof(struct report_choice, field)
@@ -127,7 +128,7 @@ static struct error *pass_flush(void *context)
 	return output_spill(reporter->printer.output);
 }
 
-static struct error *read_any(struct input *input, const struct record_sink *sink)
+static struct error *read_any(struct input *input, struct perf_objects *objects, const struct record_sink *sink)
 {
 	const void *start;
 	size_t size;
@@ -137,6 +138,8 @@ static struct error *read_any(struct input *input, const struct record_sink *sin
 		return error;
 	if (is_recording(start, size))
 		return recording_read(input, UINT64_MAX, sink);
+	if (is_perf_data(start, size))
+		return perf_data_read(input, objects, sink);
 	return error_fix(error_new("%s is %s", input->name, size ? "neither a recording nor a perf.data" : "empty"),
 			 "make one with lbrtrace record or perf record -b");
 }
@@ -158,11 +161,12 @@ static struct error *print_report(struct input *input, const struct report_choic
 			    .context = &reporter },
 	};
 	struct record_sink sink = decoder_sink(&decoder);
+	cleanup(perf_objects_free) struct perf_objects objects = { 0 };
 	struct error *error;
 
 	if (!choice->common.request.why && choice->common.view == VIEW_BRANCHES)
 		catalog_omit_source_text(decoder.catalog);
-	error = read_any(input, &sink);
+	error = read_any(input, &objects, &sink);
 	if (!error && !reporter.has_ended)
 		log_notice(log,
 			   "%s has no summary: its run was killed or is still going, so the last events and losses are "
