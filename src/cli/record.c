@@ -1,6 +1,7 @@
 /* lbrtrace record: saves the record stream instead of printing it. */
 #include "cli/dry_run.h"
 #include "cli/request_options.h"
+#include "event/scrub.h"
 #include "live/tracer.h"
 #include "render/gleaner.h"
 #include "store/writer.h"
@@ -16,6 +17,8 @@ struct record_choice {
 /* Each record is decoded before it is saved, so that the answers to what it raises are saved ahead of it. */
 struct tee {
 	struct record_sink decoder, file;
+	const struct catalog *catalog;
+	struct buffer scrubbed;
 };
 
 /* clang-format off */
@@ -39,7 +42,8 @@ static struct error *finish(struct record_choice *choice, const struct invocatio
 		return error_usage("--max-size must be at least %dK", RECORDING_LIMIT_MIN >> 10);
 	if (request->continuous && request_has_targets(request)) {
 		if (request->source == SOURCE_LBR || request->source == SOURCE_NONE)
-			return error_fix(error_usage("--continuous with targets needs the software engine"), "drop --branch-source");
+			return error_fix(error_usage("--continuous with targets needs the software engine"),
+					 "drop --branch-source");
 		request->source = SOURCE_SOFT;
 	}
 	return request_finish(&choice->common, invocation);
@@ -72,9 +76,14 @@ static struct error *parse(struct invocation *invocation, struct record_choice *
 
 static struct error *tee_write(void *context, const struct record *record)
 {
-	const struct tee *tee = context;
+	struct tee *tee = context;
+	struct error *error = tee->decoder.write(tee->decoder.context, record);
+	struct record clean;
 
-	return tee->decoder.write(tee->decoder.context, record) ?: tee->file.write(tee->file.context, record);
+	if (error)
+		return error;
+	clean = record_scrubbed(tee->catalog, record, &tee->scrubbed);
+	return tee->file.write(tee->file.context, &clean);
 }
 
 static struct error *tee_flush(void *context)
@@ -89,11 +98,12 @@ static struct error *save_events(struct tracer *tracer, const struct record_choi
 	cleanup(recording_close) struct recording recording = { 0 };
 	cleanup(gleaner_free) struct gleaner gleaner = { .catalog = catalog_new() };
 	cleanup(decoder_free) struct decoder decoder = { .catalog = gleaner.catalog, .events = gleaner_sink(&gleaner) };
-	struct tee tee = { decoder_sink(&decoder), recording_sink(&recording) };
+	struct tee tee = { decoder_sink(&decoder), recording_sink(&recording), decoder.catalog, { 0 } };
 	struct record_sink sink = { tee_write, tee_flush, &tee };
 	struct error *error = recording_open(&recording, choice->path, choice->size_limit, log);
 
 	error = error ?: tracer_attach(tracer, &sink, decoder.catalog) ?: tracer_run(tracer) ?: recording_finish(&recording);
+	buffer_free(&tee.scrubbed);
 	if (!error) {
 		announce_summary(log, &tracer->summary);
 		log_notice(log, "wrote %llu bytes to %s", (unsigned long long)recording.chunks.file_size, choice->path);
@@ -122,7 +132,9 @@ struct error *record_main(struct invocation *invocation)
 		/* The report may ask for any view. */
 		host.wants_source_text = true;
 		error = tracer_plan(&tracer, &host, &choice.common.request);
-		error = error ?: choice.common.dry_run ? print_plan(&tracer.plan) : save_events(&tracer, &choice, host.log);
+		error = error
+				?: choice.common.dry_run ? print_plan(&tracer.plan)
+							 : save_events(&tracer, &choice, host.log);
 		invocation->status = tracer_close(&tracer);
 	}
 	request_choice_free(&choice.common);

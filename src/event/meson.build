@@ -8,4 +8,5 @@ sources += files(
   'graph.c',
   'hits.c',
   'probe.c',
+  'scrub.c',
 )

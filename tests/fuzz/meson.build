@@ -1,6 +1,7 @@
 # These link only in the clang build that ./dev test fuzz configures.
 foreach name : [
   'expr',
+  'recording',
 ]
   executable(name + '_fuzz', name + '_fuzz.c', dependencies: [core_dependency, dependency('cmocka', required: false)],
              include_directories: '../unit', link_args: '-fsanitize=fuzzer', build_by_default: false)

@@ -1,0 +1,31 @@
+#include "event/scrub.h"
+
+static void scrub_field(const struct field *field, bool at_exit, uint8_t *payload)
+{
+	struct capture *capture = (struct capture *)(payload + field->capture);
+	bool is_sized = field->format == FORMAT_STRING || field->format == FORMAT_DYNAMIC_ARRAY;
+	uint32_t used = field->capture_room;
+
+	if (!field_is_present(field, at_exit)) {
+		memset(payload + field->offset, 0, field->type->size);
+		used = 0;
+	} else if (used && (capture->status < 0 || is_sized)) {
+		used = MIN((uint64_t)MAX(capture->status, 0), used);
+	}
+	if (field->capture_room)
+		memset(capture->bytes + used, 0, field->capture_room - used);
+}
+
+struct record record_scrubbed(const struct catalog *catalog, const struct record *record, struct buffer *copy)
+{
+	const struct call_record *call = record->bytes;
+	const struct probe *probe = record->type == RECORD_CALL ? catalog_probe(catalog, call->probe) : NULL;
+
+	if (!probe)
+		return *record;
+	copy->size = 0;
+	put_bytes(copy, record->bytes, record->size);
+	for (const struct field *field = probe->fields; field < probe->fields + probe->field_count; field++)
+		scrub_field(field, call->phase == PHASE_EXIT, (uint8_t *)copy->bytes + sizeof(*call));
+	return (struct record){ record->type, copy->bytes, copy->size };
+}
