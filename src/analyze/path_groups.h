@@ -1,0 +1,47 @@
+/* Calls, grouped by their probe and the path that they took. Who made a call is no part of its path. */
+#pragma once
+
+#include "analyze/findings.h"
+#include "analyze/tally.h"
+
+/* Results can be pointers or sizes, of which there is no end. Errors are kept beyond this. */
+#define GROUP_RESULTS_MAX 4
+
+struct result_count {
+	const char *text;
+	uint64_t count;
+	bool is_error;
+};
+
+struct path_group {
+	const struct probe *probe;
+	size_t order;
+	bool is_entry, has_path, has_why;
+	struct path path; /* without cycles and predictions, and without the caller if there were several */
+	struct why why;
+	uint64_t calls, failures, timed_calls, total_ns;
+	vec(struct result_count) results;
+	uint64_t other_results;
+};
+
+typedef vec(struct path_group *) path_group_vec;
+
+/* A zeroed one is empty. */
+struct path_groups {
+	path_group_vec all;
+	struct tally keys;
+	u64_vec key;
+	bool has_exits;
+};
+
+/* `result` is NULL if the event has none. */
+void path_groups_add(struct path_groups *groups, const struct event *event, const struct findings *findings,
+		     const char *result, bool is_error);
+/* Sorts `all` by probe and then the commonest first. Drops entries if there are exits, which are the same calls. */
+void path_groups_finish(struct path_groups *groups);
+void path_groups_free(struct path_groups *groups);
+
+/* The first of a path's branches that is not its caller's. */
+const struct branch *path_own_start(const struct path *path);
+/* Where a branch leads, or 0 for the return to the caller. */
+uint64_t branch_own_target(const struct branch *branch);
