@@ -48,6 +48,7 @@ void profile_add_sample(struct profile *profile, const struct sample_record *sam
 void profile_add_path(struct profile *profile, struct catalog *catalog, const struct path *path);
 void profile_finish(struct profile *profile, struct catalog *catalog);
 void profile_free(struct profile *profile);
+void profile_counts_add(struct profile_counts *sum, const struct profile_counts *counts);
 
 /* The branches from one address, which follow each other. */
 const struct profile_branch *profile_branches_from(const struct profile *profile, uint64_t from, size_t *count);

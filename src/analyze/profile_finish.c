@@ -3,7 +3,7 @@
 #include "analyze/profile_tally.h"
 #include "analyze/snapshot_code.h"
 
-static void add_counts(struct profile_counts *sum, const struct profile_counts *counts)
+void profile_counts_add(struct profile_counts *sum, const struct profile_counts *counts)
 {
 	sum->taken += counts->taken;
 	sum->judged += counts->judged;
@@ -48,7 +48,7 @@ static void add_branch(struct profile *profile, struct catalog *catalog, const s
 	struct profile_branch *last = profile->branches.count ? vec_last(&profile->branches) : NULL;
 
 	if (last && last->from == branch->from && last->to == branch->to) {
-		add_counts(&last->counts, &branch->counts);
+		profile_counts_add(&last->counts, &branch->counts);
 		return;
 	}
 	last = vec_push(&profile->branches, *branch);
@@ -106,8 +106,8 @@ static void sum_functions(struct profile *profile, struct catalog *catalog)
 
 		if (symbol && (!profile->functions.count || vec_last(&profile->functions)->symbol != symbol))
 			vec_push(&profile->functions, (struct profile_function){ .symbol = symbol });
-		add_counts(symbol ? &vec_last(&profile->functions)->counts : &nameless.counts, &branch->counts);
-		add_counts(&profile->total, &branch->counts);
+		profile_counts_add(symbol ? &vec_last(&profile->functions)->counts : &nameless.counts, &branch->counts);
+		profile_counts_add(&profile->total, &branch->counts);
 	}
 	if (nameless.counts.taken)
 		vec_push(&profile->functions, nameless);

@@ -6,6 +6,7 @@
 #include "store/reader.h"
 
 #define REPORT(field) offsetof(struct report_choice, field)
+#define DEFAULT_TOP 20
 #define MAGIC_SIZE 8
 
 struct report_choice {
@@ -31,6 +32,7 @@ static const struct option_spec report_options[] = {
 	{ "paths", 0, OPTION_FLAG, REPORT(options.groups_paths), NULL, "group calls by the path that they took", NULL },
 	{ "kfunc", 'k', OPTION_LIST, REPORT(options.functions), "GLOB", "the functions to annotate or draw", NULL },
 	{ "function", 0, OPTION_LIST, REPORT(options.functions), "GLOB", NULL, NULL },
+	{ "top", 0, OPTION_COUNT, REPORT(options.top), "N", "rows in each table of a profile; default 20, 0 for all", NULL },
 	{ "disasm-intel-syntax", 0, OPTION_FLAG, REPORT(common.intel_syntax), NULL, "for --view asm", NULL },
 	{ "binary", 0, OPTION_TEXTS, REPORT(binaries), "FILE", "for a perf.data: a recorded program", NULL },
 	{ "vmlinux", 0, OPTION_TEXT, REPORT(common.vmlinux), "FILE", "for a perf.data: the recorded kernel", NULL },
@@ -183,7 +185,7 @@ static struct error *print_report(struct input *input, const struct report_choic
 
 struct error *report_main(struct invocation *invocation)
 {
-	struct report_choice choice = { .common = request_defaults() };
+	struct report_choice choice = { .common = request_defaults(), .options.top = DEFAULT_TOP };
 	cleanup(output_close) struct output output = { 0 };
 	cleanup(input_close) struct input input = { 0 };
 	struct error *error = parse(invocation, &choice);

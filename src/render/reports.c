@@ -1,6 +1,7 @@
 #include "render/reports.h"
 
 #include "render/exports.h"
+#include "render/profile.h"
 #include "render/sample.h"
 
 struct error *report_open(struct printer *printer, const struct report_options *options, struct event_sink *sink)
@@ -24,6 +25,9 @@ struct error *report_open(struct printer *printer, const struct report_options *
 		*sink = brstack_sink(printer, options);
 	else if (options->format == REPORT_JSON && session->is_sampled)
 		*sink = sample_json_sink(printer);
+	else if (options->format == REPORT_TEXT &&
+		 (session->is_sampled || (session->keeps_every_branch && !printer->findings.wants_why)))
+		*sink = profile_sink(printer, options);
 	else
 		*sink = printer_sink(printer);
 	return NULL;

@@ -17,6 +17,7 @@ enum report_format {
 struct report_options {
 	enum report_format format;
 	bool groups_paths;
+	uint64_t top;	      /* rows in each table of a profile; 0 for all */
 	const char *program;  /* whose addresses brstack gives as in its file; may be NULL */
 	string_vec functions; /* patterns; empty lets the report choose */
 };

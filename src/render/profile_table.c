@@ -1,0 +1,99 @@
+#include "render/profile_table.h"
+
+#include "render/place_row.h"
+
+#define COLUMN_GAP 2
+/* One long name must not push every row aside. */
+#define WIDTH_MAX 48
+
+void cell_end(struct profile_table *table)
+{
+	vec_push(&table->ends, table->text.size);
+}
+
+void put_count(struct buffer *out, uint64_t count)
+{
+	uint64_t scale = 1;
+
+	while (count / scale >= 1000)
+		scale *= 1000;
+	put_unsigned(out, count / scale);
+	while (scale /= 1000) {
+		put_char(out, ',');
+		put_zero_padded(out, count / scale % 1000, 3);
+	}
+}
+
+void put_share(struct buffer *out, uint64_t part, uint64_t whole)
+{
+	if (!whole)
+		return;
+	if (!part || part >= whole)
+		put_text(out, part ? "100%" : "0%");
+	else if (part < whole / 1000)
+		put_text(out, "<0.1%");
+	else
+		put_format(out, "%.1f%%", MIN(100.0 * (double)part / (double)whole, 99.9));
+}
+
+void cell_count(struct profile_table *table, uint64_t count)
+{
+	put_count(&table->text, count);
+	cell_end(table);
+}
+
+void cell_share(struct profile_table *table, uint64_t part, uint64_t whole)
+{
+	put_share(&table->text, part, whole);
+	cell_end(table);
+}
+
+static size_t cell_size(const struct profile_table *table, size_t cell)
+{
+	return table->ends.items[cell] - (cell ? table->ends.items[cell - 1] : 0);
+}
+
+/* `first` is the row's first cell, or SIZE_MAX for the titles. */
+static void put_row(struct buffer *out, const struct style *style, const struct profile_table *table,
+		    const size_t *widths, size_t first)
+{
+	struct row row = row_begin(out, style);
+	bool is_title = first == SIZE_MAX;
+	size_t left = COLUMN_GAP;
+
+	for (size_t i = 0; i < table->column_count; i++) {
+		const struct profile_column *column = &table->columns[i];
+		size_t size = is_title ? strlen(column->title) : cell_size(table, first + i);
+
+		if (!widths[i])
+			continue;
+		if (size) {
+			row_move(&row, column->is_number ? left + widths[i] - size : left, COLUMN_GAP);
+			row_ink(&row, is_title ? INK_FAINT : column->ink);
+			put_bytes(out,
+				  is_title ? column->title : table->text.bytes + table->ends.items[first + i] - size,
+				  size);
+			row_ink(&row, INK_PLAIN);
+		}
+		left += widths[i] + COLUMN_GAP;
+	}
+	put_char(out, '\n');
+}
+
+void profile_table_finish(struct buffer *out, const struct style *style, struct profile_table *table)
+{
+	cleanup_free size_t *widths = xcalloc(table->column_count, sizeof(*widths));
+
+	for (size_t cell = 0; cell < table->ends.count; cell++) {
+		size_t column = cell % table->column_count, size = MIN(cell_size(table, cell), WIDTH_MAX);
+
+		if (size)
+			widths[column] = MAX(widths[column], MAX(size, strlen(table->columns[column].title)));
+	}
+	if (table->ends.count)
+		put_row(out, style, table, widths, SIZE_MAX);
+	for (size_t first = 0; first < table->ends.count; first += table->column_count)
+		put_row(out, style, table, widths, first);
+	buffer_free(&table->text);
+	vec_free(&table->ends);
+}

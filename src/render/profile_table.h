@@ -1,0 +1,28 @@
+/* A table whose columns are as wide as their cells. A column without any is left out. */
+#pragma once
+
+#include "base/vec.h"
+#include "render/style.h"
+
+struct profile_column {
+	const char *title;
+	bool is_number;
+	enum ink ink;
+};
+
+struct profile_table {
+	const struct profile_column *columns;
+	size_t column_count;
+	struct buffer text; /* append a cell's text, made safe to print, and then end the cell */
+	u64_vec ends;
+};
+
+void cell_end(struct profile_table *table);
+/* With separators: "1,234,567". */
+void put_count(struct buffer *out, uint64_t count);
+/* "12.5%", and never "0%" or "100%" unless that is exact. Nothing if `whole` is 0. */
+void put_share(struct buffer *out, uint64_t part, uint64_t whole);
+void cell_count(struct profile_table *table, uint64_t count);
+void cell_share(struct profile_table *table, uint64_t part, uint64_t whole);
+/* Prints and frees the table. */
+void profile_table_finish(struct buffer *out, const struct style *style, struct profile_table *table);
