@@ -110,7 +110,8 @@ static struct error *note_dropped(void *context, uint64_t count)
 	return NULL;
 }
 
-static struct error *pass_summary(void *context, const struct summary *recorded)
+/* It is passed on after reading, so that an error of the report is not taken for damage to the file. */
+static struct error *keep_summary(void *context, const struct summary *recorded)
 {
 	struct reporter *reporter = context;
 	struct summary summary = *recorded;
@@ -120,7 +121,13 @@ static struct error *pass_summary(void *context, const struct summary *recorded)
 	reporter->has_ended = true;
 	summary.dropped = reporter->seen.dropped;
 	summary.events = reporter->seen.events;
-	return choose(reporter) ?: reporter->chosen.summary(reporter->chosen.context, &summary);
+	reporter->seen = summary;
+	return NULL;
+}
+
+static struct error *pass_summary(struct reporter *reporter)
+{
+	return choose(reporter) ?: reporter->chosen.summary(reporter->chosen.context, &reporter->seen);
 }
 
 static struct error *pass_flush(void *context)
@@ -158,7 +165,7 @@ static struct error *print_report(struct input *input, const struct report_choic
 			    .sample = pass_sample,
 			    .loss = pass_loss,
 			    .dropped = note_dropped,
-			    .summary = pass_summary,
+			    .summary = keep_summary,
 			    .flush = pass_flush,
 			    .context = &reporter },
 	};
@@ -175,8 +182,8 @@ static struct error *print_report(struct input *input, const struct report_choic
 			   "missing",
 			   input->name);
 	/* Whatever could be read is reported, also before an error. */
-	if (!reporter.has_ended && (!error || (reporter.seen.events && reporter.chosen.context)))
-		error = error_first(error, pass_summary(&reporter, &reporter.seen));
+	if (!error || (reporter.seen.events && reporter.chosen.context))
+		error = error_first(error, pass_summary(&reporter));
 	if (reporter.chosen.close)
 		reporter.chosen.close(reporter.chosen.context);
 	printer_free(&reporter.printer);

@@ -13,6 +13,11 @@ struct error *report_open(struct printer *printer, const struct report_options *
 	if (options->groups_paths && session->is_sampled)
 		return error_fix(error_usage("--paths groups calls, but this file holds samples"),
 				 "leave --paths out, or record with a target");
+	if (printer->findings.wants_why && session->is_sampled)
+		return error_fix(error_usage("--why explains calls, but this file holds samples"),
+				 "leave --why out, or record with a target");
+	if (options->program && options->format != REPORT_BRSTACK)
+		return error_usage("--program goes with --format brstack only");
 	if (options->groups_paths)
 		*sink = paths_sink(printer, options);
 	else if (options->format == REPORT_FOLDED)

@@ -63,7 +63,7 @@ static struct error *pass_on_records(const struct input *input, struct cursor cu
 			return damaged(input, "has a record that runs past its chunk");
 		error = sink->write(sink->context, &record);
 	}
-	return error && !error->code ? error_wrap(error, "%s is damaged in the chunk at byte %" PRIu64, input->name, input->position) : error;
+	return error && !error->code && !error->usage ? error_wrap(error, "%s is damaged in the chunk at byte %" PRIu64, input->name, input->position) : error;
 }
 
 static struct error *read_chunk(struct input *input, const struct chunk_header *header, const struct record_sink *sink)
