@@ -2,6 +2,7 @@
 #include "cli/dry_run.h"
 #include "cli/request_options.h"
 #include "event/scrub.h"
+#include "live/sampler.h"
 #include "live/tracer.h"
 #include "render/gleaner.h"
 #include "store/writer.h"
@@ -30,6 +31,50 @@ static const struct option_spec record_options[] = {
 };
 /* clang-format on */
 
+static bool wants_samples(const struct request *request)
+{
+	return request->continuous && !request_has_targets(request);
+}
+
+static struct error *check_sampling_options(const struct request_choice *choice)
+{
+	const struct request *request = &choice->request;
+	const struct {
+		bool is_given;
+		const char *name;
+	} for_calls[] = {
+		{ request->all_modules, "--kfunc-all-kmods" },
+		{ request->excluded.count, "--exclude" },
+		{ request->comms.count, "--comm" },
+		{ request->cgroup, "--cgroup" },
+		{ request->errors.enabled, "--errors" },
+		{ request->filters.count, "--filter or --slower-than" },
+		{ request->packet_filters.count, "--filter-pkt" },
+		{ request->source == SOURCE_SOFT, "--branch-source soft" },
+		{ request->source == SOURCE_NONE, "--branch-source none" },
+		{ request->why, "--why" },
+		{ choice->view != VIEW_BRANCHES, "--view" },
+		{ request->depth, "--depth" },
+		{ request->followed.count, "--follow" },
+		{ request->max_probes != request_defaults().request.max_probes, "--max-probes" },
+		{ request->mode != MODE_EXIT, "--mode" },
+		{ request->values.count, "--output-arg" },
+		{ request->packet_summary, "--output-pkt" },
+		{ request->stack, "--output-stack" },
+		{ request->user_stack, "--output-ustack" },
+		{ choice->dry_run, "--dry-run" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(for_calls); i++)
+		if (for_calls[i].is_given)
+			return error_fix(error_usage("%s does not apply to LBR samples", for_calls[i].name),
+					 "drop it, or name a target such as -k FUNCTION");
+	vec_each (pid, &request->pids)
+		if (!*pid)
+			return error_fix(error_usage("pid 0 cannot be sampled alone"), "drop --filter-pid");
+	return NULL;
+}
+
 static struct error *finish(struct record_choice *choice, const struct invocation *invocation)
 {
 	struct request *request = &choice->common.request;
@@ -40,7 +85,9 @@ static struct error *finish(struct record_choice *choice, const struct invocatio
 		return error_usage("-d is an option of trace, not of record");
 	if (choice->size_limit && choice->size_limit < RECORDING_LIMIT_MIN)
 		return error_usage("--max-size must be at least %dK", RECORDING_LIMIT_MIN >> 10);
-	if (request->continuous && request_has_targets(request)) {
+	if (wants_samples(request))
+		return check_sampling_options(&choice->common) ?: request_finish(&choice->common, invocation);
+	if (request->continuous) {
 		if (request->source == SOURCE_LBR || request->source == SOURCE_NONE)
 			return error_fix(error_usage("--continuous with targets needs the software engine"),
 					 "drop --branch-source");
@@ -93,7 +140,14 @@ static struct error *tee_flush(void *context)
 	return tee->file.flush(tee->file.context);
 }
 
-static struct error *save_events(struct tracer *tracer, const struct record_choice *choice, const struct log *log)
+/* What writes the record stream. */
+struct producer {
+	struct error *(*run)(void *context, const struct record_sink *sink, struct catalog *catalog);
+	void *context;
+	const struct summary *summary; /* complete after the run */
+};
+
+static struct error *save(const struct producer *producer, const struct record_choice *choice, const struct log *log)
 {
 	cleanup(recording_close) struct recording recording = { 0 };
 	cleanup(gleaner_free) struct gleaner gleaner = { .catalog = catalog_new() };
@@ -102,10 +156,10 @@ static struct error *save_events(struct tracer *tracer, const struct record_choi
 	struct record_sink sink = { tee_write, tee_flush, &tee };
 	struct error *error = recording_open(&recording, choice->path, choice->size_limit, log);
 
-	error = error ?: tracer_attach(tracer, &sink, decoder.catalog) ?: tracer_run(tracer) ?: recording_finish(&recording);
+	error = error ?: producer->run(producer->context, &sink, decoder.catalog) ?: recording_finish(&recording);
 	buffer_free(&tee.scrubbed);
 	if (!error) {
-		announce_summary(log, &tracer->summary);
+		announce_summary(log, catalog_session(decoder.catalog), producer->summary);
 		log_notice(log, "wrote %llu bytes to %s", (unsigned long long)recording.chunks.file_size, choice->path);
 	}
 	return error;
@@ -120,22 +174,51 @@ static struct error *print_plan(const struct plan *plan)
 	return error ?: output_finish(&output);
 }
 
+static struct error *run_tracer(void *tracer, const struct record_sink *sink, struct catalog *catalog)
+{
+	return tracer_attach(tracer, sink, catalog) ?: tracer_run(tracer);
+}
+
+static struct error *record_calls(struct host *host, const struct record_choice *choice, int *status)
+{
+	struct tracer tracer = { 0 };
+	const struct producer producer = { run_tracer, &tracer, &tracer.summary };
+	struct error *error = tracer_plan(&tracer, host, &choice->common.request);
+
+	if (!error)
+		error = choice->common.dry_run ? print_plan(&tracer.plan) : save(&producer, choice, host->log);
+	*status = tracer_close(&tracer);
+	return error;
+}
+
+static struct error *run_sampler(void *sampler, const struct record_sink *sink, struct catalog *catalog)
+{
+	return sampler_run(sampler, sink, catalog);
+}
+
+static struct error *record_samples(struct host *host, const struct record_choice *choice, int *status)
+{
+	struct sampler sampler = { 0 };
+	const struct producer producer = { run_sampler, &sampler, &sampler.reader.summary };
+	struct error *error =
+		sampler_open(&sampler, host, &choice->common.request) ?: save(&producer, choice, host->log);
+
+	*status = sampler_close(&sampler);
+	return error;
+}
+
 struct error *record_main(struct invocation *invocation)
 {
 	struct record_choice choice = { .common = request_defaults() };
 	cleanup(host_close) struct host host = { 0 };
-	struct tracer tracer = { 0 };
 	struct error *error = parse(invocation, &choice);
 
 	if (!error && !invocation->helped) {
 		host = request_host(&choice.common, &invocation->log);
 		/* The report may ask for any view. */
 		host.wants_source_text = true;
-		error = tracer_plan(&tracer, &host, &choice.common.request);
-		error = error
-				?: choice.common.dry_run ? print_plan(&tracer.plan)
-							 : save_events(&tracer, &choice, host.log);
-		invocation->status = tracer_close(&tracer);
+		error = wants_samples(&choice.common.request) ? record_samples(&host, &choice, &invocation->status)
+							      : record_calls(&host, &choice, &invocation->status);
 	}
 	request_choice_free(&choice.common);
 	return error;

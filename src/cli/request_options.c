@@ -244,7 +244,7 @@ struct error *request_finish(struct request_choice *choice, const struct invocat
 	error = error_first(error, check_source_folders(choice)) ?: check_disasm_options(choice);
 	if (error)
 		return error;
-	if (!request_has_targets(request))
+	if (!request_has_targets(request) && !request->continuous)
 		return error_fix(error_usage("there is no target to trace"),
 				 "name one, such as -k vfs_open or -p name:my_program; see 'lbrtrace --help'");
 	if (request->errors.enabled && request->mode == MODE_ENTRY)

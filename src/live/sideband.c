@@ -10,6 +10,7 @@
 
 #include "base/cursor.h"
 #include "host/cpus.h"
+#include "live/perf_ring.h"
 
 #define DATA_BYTES (512 << 10)
 #define MAPPED_BYTES (4096 + DATA_BYTES)
@@ -37,7 +38,7 @@ static struct error *open_on_cpu(struct sideband *sideband, uint32_t cpu)
 	void *buffer = fd < 0 ? MAP_FAILED : mmap(NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (buffer == MAP_FAILED)
-		return error_os(errno, "cannot watch what processes map on CPU %u, which --output-ustack needs", cpu);
+		return error_os(errno, "cannot watch what processes map on CPU %u", cpu);
 	vec_push(&sideband->buffers, buffer);
 	return NULL;
 }
@@ -105,27 +106,14 @@ static void parse(const struct perf_event_header *header, change_vec *changes)
 		free(change.path);
 }
 
-static void read_buffer(struct perf_event_mmap_page *buffer, change_vec *changes)
-{
-	const uint8_t *data = (const uint8_t *)buffer + buffer->data_offset;
-	uint64_t head = __atomic_load_n(&buffer->data_head, __ATOMIC_ACQUIRE);
-
-	for (uint64_t tail = buffer->data_tail; tail < head;) {
-		const struct perf_event_header *header = (const void *)(data + tail % DATA_BYTES);
-		size_t before_wrap = MIN(header->size, DATA_BYTES - tail % DATA_BYTES);
-		cleanup_free void *whole = xmalloc(header->size);
-
-		memcpy(mempcpy(whole, header, before_wrap), data, header->size - before_wrap);
-		parse(whole, changes);
-		tail += header->size;
-	}
-	__atomic_store_n(&buffer->data_tail, head, __ATOMIC_RELEASE);
-}
-
 void sideband_read(struct sideband *sideband, change_vec *changes)
 {
+	cleanup_buffer struct buffer records = { 0 };
+
 	vec_each (buffer, &sideband->buffers)
-		read_buffer(*buffer, changes);
+		perf_ring_take(*buffer, &records);
+	for (size_t offset = 0; offset < records.size; offset += perf_record_at(&records, offset)->size)
+		parse(perf_record_at(&records, offset), changes);
 }
 
 void sideband_close(struct sideband *sideband)

@@ -1,18 +1,27 @@
 #include "live/signals.h"
 
 #include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
 /* A signal handler can reach nothing but globals. */
 static volatile sig_atomic_t last_signal, signal_count, from_terminal, watched_child;
 static volatile uint32_t *volatile armed_flag;
+static const int *volatile perf_events;
+static volatile size_t perf_event_count;
 
 static void disarm(int signal_number)
 {
+	int saved_errno = errno;
+
 	(void)signal_number;
 	if (armed_flag)
 		*armed_flag = 0;
+	for (size_t i = 0; i < perf_event_count; i++)
+		ioctl(perf_events[i], PERF_EVENT_IOC_DISABLE, 0);
+	errno = saved_errno;
 }
 
 static void on_stop(int signal_number, siginfo_t *info, void *context)
@@ -81,8 +90,15 @@ void signals_disarm(volatile uint32_t *armed, pid_t child, uint64_t duration_ns)
 	on_child(SIGCHLD);
 }
 
+void signals_disable(const int *events, size_t count)
+{
+	perf_events = events;
+	perf_event_count = count;
+}
+
 void signals_forget(void)
 {
+	perf_event_count = 0;
 	armed_flag = NULL;
 	set_alarm(0);
 }

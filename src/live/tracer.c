@@ -19,14 +19,19 @@
 
 #define SETTLE_MS 50
 
-static struct error *check_machine(struct host *host, const struct request *request)
+struct error *check_pids(const struct request *request)
+{
+	vec_each (pid, &request->pids)
+		if (kill((pid_t)*pid, 0) && errno == ESRCH)
+			return error_fix(error_new("there is no process %d", (int)*pid), "check --filter-pid with ps");
+	return NULL;
+}
+
+static struct error *check_machine(struct host *host)
 {
 	struct type_library *library;
 	const char *path;
 
-	vec_each (pid, &request->pids)
-		if (kill((pid_t)*pid, 0) && errno == ESRCH)
-			return error_fix(error_new("there is no process %d", (int)*pid), "check --filter-pid with ps");
 	return feature_require(host, FEATURE_BPF) ?: kernel_types(host, NULL, &library)
 						  ?: host->vmlinux ? kernel_debug_file(host, NULL, &path) : NULL;
 }
@@ -35,21 +40,19 @@ struct error *tracer_plan(struct tracer *tracer, struct host *host, const struct
 {
 	struct error *error = request->command ? command_find(&tracer->command, request->command) : NULL;
 
-	error = error ?: check_machine(host, request) ?: plan_match(&tracer->plan, host, request);
+	error = error ?: check_pids(request) ?: check_machine(host) ?: plan_match(&tracer->plan, host, request);
 	error = error ?: choose_sources(&tracer->plan, &tracer->lbr);
 	return error ?: plan_mechanisms(&tracer->plan);
 }
 
-static struct session describe_session(const struct tracer *tracer)
+struct session session_for(const struct request *request)
 {
-	struct session session = { .filter = tracer->plan.request->branch_filter };
+	struct session session = { .filter = request->branch_filter };
 	struct timespec now;
 	struct tm local;
 
-	session.keeps_every_branch = tracer->plan.request->continuous;
-	session.asked_why = tracer->plan.request->why;
-	if (tracer->lbr)
-		session.lbr = *lbr_setup(tracer->lbr);
+	session.keeps_every_branch = request->continuous;
+	session.asked_why = request->why;
 	clock_gettime(CLOCK_REALTIME, &now);
 	session.realtime_offset_ns = (int64_t)(now.tv_sec * NS_PER_SECOND + now.tv_nsec - monotonic_ns());
 	session.utc_offset_seconds = localtime_r(&now.tv_sec, &local) ? local.tm_gmtoff : 0;
@@ -66,9 +69,11 @@ static struct error *open_ring(struct tracer *tracer, const struct record_sink *
 
 struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sink, struct catalog *catalog)
 {
-	struct session session = describe_session(tracer);
+	struct session session = session_for(tracer->plan.request);
 	struct error *error;
 
+	if (tracer->lbr)
+		session.lbr = *lbr_setup(tracer->lbr);
 	signals_catch();
 	raise_descriptor_limit();
 	tracer->provider = (struct provider){ .host = tracer->plan.host, .sink = sink };

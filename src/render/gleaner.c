@@ -89,7 +89,8 @@ static bool may_name_code(const struct field *field)
 {
 	const struct type *type = field->type;
 
-	return field->format == FORMAT_SYMBOL || type_is_aggregate(type) || (type->kind == TYPE_ARRAY && !type_is_integer(type->target)) ||
+	return field->format == FORMAT_SYMBOL || type_is_aggregate(type) ||
+	       (type->kind == TYPE_ARRAY && !type_is_integer(type->target)) ||
 	       (type->kind == TYPE_POINTER && type->target->kind == TYPE_FUNCTION);
 }
 
@@ -108,9 +109,29 @@ static struct error *take_event(void *context, const struct event *event)
 	return NULL;
 }
 
+static void learn_address(struct gleaner *gleaner, uint64_t location)
+{
+	if (!is_new(gleaner, mix(1, location)))
+		return;
+	catalog_place(gleaner->catalog, location);
+	gleaner_learn_function(gleaner, location);
+}
+
+static struct error *take_sample(void *context, const struct sample_record *sample)
+{
+	const struct perf_branch_entry *entries = sample_entries(sample);
+
+	learn_address(context, sample_locate(sample, sample->ip));
+	for (size_t i = 0; i < sample->entry_count; i++) {
+		learn_address(context, sample_locate(sample, entries[i].from));
+		learn_address(context, sample_locate(sample, entries[i].to));
+	}
+	return NULL;
+}
+
 struct event_sink gleaner_sink(struct gleaner *gleaner)
 {
-	return (struct event_sink){ .event = take_event, .context = gleaner };
+	return (struct event_sink){ .event = take_event, .sample = take_sample, .context = gleaner };
 }
 
 void gleaner_free(struct gleaner *gleaner)

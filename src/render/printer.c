@@ -28,12 +28,24 @@ static struct error *flush(void *context)
 	return output_flush(printer->output);
 }
 
-void announce_summary(const struct log *log, const struct summary *summary)
+static void put_coverage(struct buffer *line, const struct summary *summary)
+{
+	uint64_t taken = summary->branches_taken, captured = summary->branches_captured;
+
+	put_format(line, ", throttled %" PRIu64 " time%s; %" PRIu64 " branches captured", summary->throttled,
+		   plural(summary->throttled), captured);
+	if (taken && captured > taken)
+		put_format(line, " of %" PRIu64 " counted, so samples overlap", taken);
+	else if (taken)
+		put_format(line, ", %" PRIu64 "%% of the %" PRIu64 " counted", captured * 100 / taken, taken);
+}
+
+void announce_summary(const struct log *log, const struct session *session, const struct summary *summary)
 {
 	cleanup_buffer struct buffer line = { 0 };
 
-	put_format(&line, "%" PRIu64 " event%s, %" PRIu64 " lost", summary->events, plural(summary->events),
-		   summary->lost);
+	put_format(&line, "%" PRIu64 " %s%s, %" PRIu64 " lost", summary->events,
+		   session->is_sampled ? "sample" : "event", plural(summary->events), summary->lost);
 	if (summary->lost)
 		put_text(&line, " (filter more, or raise --buffer-size)");
 	if (summary->dropped)
@@ -45,6 +57,8 @@ void announce_summary(const struct log *log, const struct summary *summary)
 	if (summary->filter_errors)
 		put_format(&line, ", %" PRIu64 " dropped by a filter that could not read or divided by zero",
 			   summary->filter_errors);
+	if (session->is_sampled)
+		put_coverage(&line, summary);
 	log_notice(log, "%s", buffer_text(&line));
 }
 
@@ -57,7 +71,7 @@ static struct error *print_summary(void *context, const struct summary *summary)
 		printer->format->summary(printer, summary);
 	error = flush(printer);
 	if (!error)
-		announce_summary(printer->log, summary);
+		announce_summary(printer->log, catalog_session(printer->catalog), summary);
 	return error;
 }
 

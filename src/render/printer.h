@@ -31,4 +31,4 @@ struct printer {
 struct event_sink printer_sink(struct printer *printer);
 void printer_free(struct printer *printer);
 /* The line on standard error that ends a run. */
-void announce_summary(const struct log *log, const struct summary *summary);
+void announce_summary(const struct log *log, const struct session *session, const struct summary *summary);

@@ -1,0 +1,29 @@
+/* Turns what the kernel has put into the sampling rings into records. */
+#pragma once
+
+#include "base/table.h"
+#include "event/event.h"
+#include "event/stream.h"
+#include "live/mappings.h"
+#include "live/sampling_events.h"
+#include "live/sampling_overlap.h"
+
+/* Set the first four members in a zeroed one. */
+struct sampling_reader {
+	const struct sampling_events *events;
+	struct mappings *mappings;
+	const struct record_sink *sink;
+	uint64_t sample_limit; /* 0 for none */
+
+	struct summary summary;
+	struct table names;		/* of tasks */
+	struct stack_reading *previous; /* for each of events->cpus */
+	struct buffer batch, record;
+	vec(struct batch_item) order;
+};
+
+/* Empties every ring, in the order of time. */
+must_check struct error *sampling_read(struct sampling_reader *reader);
+bool sampling_has_enough(const struct sampling_reader *reader);
+must_check struct error *sampling_note_loss(struct sampling_reader *reader, uint64_t count);
+void sampling_reader_free(struct sampling_reader *reader);

@@ -1,0 +1,105 @@
+#include "live/sampling_trigger.h"
+
+#include <linux/perf_event.h>
+#include <string.h>
+
+#include "host/settings.h"
+
+#define AMD_TAKEN_BRANCHES 0xc4
+
+/* Raw events from Intel's perfmon tables, 0 where there is none. No sysfs alias names them. */
+struct cores {
+	uint8_t models[32];	  /* of family 6 */
+	uint16_t taken, inserted; /* the second counts what passes the LBR's filter */
+	uint16_t atom_taken;	  /* on the efficient cores of a hybrid */
+	uint8_t least_period;
+};
+
+#define ATOM_INSERTED 0x01e4
+
+static const struct cores intel_cores[] = {
+	/* Nehalem */
+	{ { 0x1a, 0x1e, 0x1f, 0x2e }, .least_period = 32 },
+	/* Haswell */
+	{ { 0x3c, 0x3f, 0x45, 0x46 }, .taken = 0x20c4, .inserted = 0x20cc, .least_period = 32 },
+	/* The other large cores from Sandy Bridge to Granite Rapids */
+	{ { 0x2a, 0x2d, 0x3a, 0x3e, 0x3d, 0x47, 0x4f, 0x56, 0x4e, 0x5e, 0x55, 0x8e, 0x9e, 0xa5,
+	    0xa6, 0x66, 0x6a, 0x6c, 0x7d, 0x7e, 0xa7, 0x8c, 0x8d, 0x8f, 0xcf, 0xad, 0xae },
+	  .taken = 0x20c4,
+	  .inserted = 0x20cc },
+	/* Alder Lake, Raptor Lake, Meteor Lake */
+	{ { 0x97, 0x9a, 0xb7, 0xba, 0xbf, 0xaa, 0xac, 0xb5 },
+	  .taken = 0x20c4,
+	  .inserted = 0x20cc,
+	  .atom_taken = 0xc0c4 },
+	/* Lunar Lake, Arrow Lake */
+	{ { 0xbd, 0xc5, 0xc6 }, .taken = 0x20c4, .inserted = 0x01e4, .atom_taken = 0xc0c4 },
+	/* Panther Lake, Clearwater Forest */
+	{ { 0xcc, 0xdd }, .taken = 0xfbc4, .inserted = 0x01e4, .atom_taken = 0xfbc4 },
+	/* Gracemont, Crestmont */
+	{ { 0xbe, 0xaf, 0xb6 }, .taken = 0xc0c4, .inserted = ATOM_INSERTED },
+	/* Silvermont, Airmont, Goldmont */
+	{ { 0x37, 0x4d, 0x4a, 0x4c, 0x5a, 0x5c, 0x5f, 0x7a }, .taken = 0x80c4 },
+};
+
+static long cpuinfo_number(const struct host *host, const char *key)
+{
+	cleanup_free char *text = host_field(host, "/proc/cpuinfo", key);
+
+	return text ? strtol(text, NULL, 10) : 0;
+}
+
+static struct cores identify_cores(const struct host *host, const struct pmu *pmu)
+{
+	long model;
+
+	if (pmu->kind == LBR_AMD_V2)
+		return (struct cores){ .taken = AMD_TAKEN_BRANCHES };
+	/* Branch Sampling fills its stack after the overflow, and takes that many branches off the period. */
+	if (pmu->has_brs)
+		return (struct cores){ .taken = AMD_TAKEN_BRANCHES, .least_period = 2 * pmu->depth };
+	if (pmu->kind == LBR_UNKNOWN || cpuinfo_number(host, "cpu family") != 6)
+		return (struct cores){ 0 };
+	model = cpuinfo_number(host, "model");
+	for (size_t i = 0; model && i < COUNT_OF(intel_cores); i++)
+		if (memchr(intel_cores[i].models, (int)model, sizeof(intel_cores[i].models)))
+			return intel_cores[i];
+	return (struct cores){ 0 };
+}
+
+/* If the PMU of that name serves the CPU, this gives its type. */
+static bool unit_serves(const struct host *host, const char *name, uint32_t cpu, int64_t *type)
+{
+	cleanup_free char *list_path = xasprintf("/sys/bus/event_source/devices/%s/cpus", name);
+	cleanup_free char *type_path = xasprintf("/sys/bus/event_source/devices/%s/type", name);
+	cleanup_free char *list = host_line(host, list_path);
+	cleanup_vec cpu_vec cpus = { 0 };
+
+	if (!list || !cpu_list_parse(list, &cpus))
+		return false;
+	vec_each (served, &cpus)
+		if (*served == cpu)
+			return host_number(host, type_path, type);
+	return false;
+}
+
+struct trigger trigger_for(const struct host *host, const struct pmu *pmu, uint32_t cpu, bool is_filtered)
+{
+	struct cores cores = identify_cores(host, pmu);
+	uint64_t period = MAX(pmu->depth, (uint32_t)cores.least_period);
+	int64_t type = PERF_TYPE_RAW;
+
+	if (pmu->hybrid && !unit_serves(host, "cpu_core", cpu, &type)) {
+		bool is_atom =
+			unit_serves(host, "cpu_atom", cpu, &type) || unit_serves(host, "cpu_lowpower", cpu, &type);
+
+		cores.taken = is_atom ? cores.atom_taken : 0;
+		cores.inserted = ATOM_INSERTED;
+	}
+	if (!cores.taken)
+		return (struct trigger){ PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, period,
+					 "branches, taken or not (the generic event: this CPU is unknown)" };
+	if (is_filtered && cores.inserted)
+		return (struct trigger){ type, cores.inserted, period, "branches that pass the filter" };
+	return (struct trigger){ type, cores.taken, period, "taken branches" };
+}
