@@ -1,6 +1,7 @@
 /* Turns what the kernel has put into the sampling rings into records. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/table.h"
 #include "event/event.h"
 #include "event/stream.h"

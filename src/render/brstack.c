@@ -170,7 +170,7 @@ static struct error *finish(void *context, const struct summary *summary)
 	if (!brstack->program && brstack->has_moved_code)
 		log_notice(printer->log, "these are addresses in memory; for a PIE program or a library, llvm-profgen "
 					 "needs --program NAME here");
-	announce_summary(printer->log, summary);
+	announce_summary(printer->log, catalog_session(printer->catalog), summary);
 	return NULL;
 }
 
