@@ -1,6 +1,5 @@
 """`record --continuous` without targets, on the emulated LBR, against the emulator's own log."""
 import re
-from collections import Counter
 from dataclasses import dataclass
 
 import pytest
@@ -10,8 +9,10 @@ from harness.guest import LBR_16_STALE, LBR_32, NO_LBR
 from harness.result import Result
 
 RECORD = "record --continuous -w /tmp/samples.lbr"
-CLEAR_LOG = "rm -f /tmp/samples.lbr; echo >/sys/kernel/debug/steplbr"
-REPORT = "cat /sys/kernel/debug/steplbr >$SHARED/steps; lbrtrace report /tmp/samples.lbr --format brstack"
+CLEAR_LOG = "echo >/sys/kernel/debug/steplbr"
+# lbrtrace reads kernel code through test runs, which the emulator steps too. So it is stopped until the log is saved.
+SAVE_LOG = "cat /sys/kernel/debug/steplbr >$SHARED/steps"
+REPORT = "lbrtrace report /tmp/samples.lbr --format brstack"
 ENTRY = re.compile(r"(0x[0-9a-f]+)/(0x[0-9a-f]+)/")
 
 
@@ -23,7 +24,7 @@ class Recording:
 
 
 def record(guest, script, lbr=LBR_32):
-    result = guest.run(f"{CLEAR_LOG}\n{script}\n{REPORT}", lbr=lbr)
+    result = guest.run(f"rm -f /tmp/samples.lbr\n{script}\n{REPORT}", lbr=lbr)
     stacks = [[(int(source, 16), int(target, 16)) for source, target in reversed(ENTRY.findall(line))]
               for line in result.stdout.splitlines()]
     log = [oracle.Branch(int(source, 16), int(target, 16), *rest)
@@ -48,7 +49,8 @@ def captured_positions(recording):
 
 @pytest.fixture(scope="module")
 def command(guest):
-    return record(guest, f"lbrtrace {RECORD} -- sh -c 'taskset 1 mprotect; exit 7' || echo status $? >&2")
+    script = f"kill -STOP $PPID; {CLEAR_LOG}; taskset 1 mprotect; {SAVE_LOG}; kill -CONT $PPID; exit 7"
+    return record(guest, f"export SHARED; lbrtrace {RECORD} -- sh -c '{script}' || echo status $? >&2")
 
 
 def test_a_descendant_of_the_command_is_sampled_almost_whole(command):
@@ -70,8 +72,8 @@ def test_the_run_says_what_it_captured_and_ends_as_the_command_did(command):
 
 def test_the_whole_machine_is_sampled_until_a_signal_and_a_full_ring_is_a_loss(guest):
     script = f"""start_lbrtrace {RECORD} --buffer-size 4K
-        kill -STOP $lbrtrace_pid; taskset 1 mprotect; kill -CONT $lbrtrace_pid
-        stop_lbrtrace"""
+        kill -STOP $lbrtrace_pid; {CLEAR_LOG}; taskset 1 mprotect; {SAVE_LOG}
+        kill -INT $lbrtrace_pid; kill -CONT $lbrtrace_pid; wait_lbrtrace"""
     recording = record(guest, script, LBR_16_STALE)
     samples, lost = map(int, re.search(r"(\d+) samples, (\d+) lost", recording.result.stderr).groups())
     assert len(captured_positions(recording)) == 16 * samples > 0
@@ -83,11 +85,11 @@ def test_a_pid_is_sampled_alone_and_through_a_branch_filter(guest):
         (read -r </tmp/go; exec taskset 1 mprotect) &
         chosen=$!
         start_lbrtrace {RECORD} --filter-pid $chosen --branch-filter cond
-        mprotect; echo >/sys/kernel/debug/steplbr
-        echo >/tmp/go; wait $chosen
-        stop_lbrtrace"""
+        kill -STOP $lbrtrace_pid; mprotect; {CLEAR_LOG}
+        echo >/tmp/go; wait $chosen; {SAVE_LOG}
+        kill -CONT $lbrtrace_pid; stop_lbrtrace"""
     recording = record(guest, script)
-    conditional = Counter(pairs(branch for branch in recording.log if branch.kind == "jcc"))
+    conditional = set(pairs(branch for branch in recording.log if branch.kind == "jcc"))
     assert recording.stacks and all(pair in conditional for stack in recording.stacks for pair in stack)
     assert f" {len(recording.log)} counted" in recording.result.stderr
 
