@@ -8,6 +8,8 @@ cli_sources = files(
   'options.c',
   'output.c',
   'request_options.c',
+  'perf_files.c',
+  'perf_symbols.c',
   'record.c',
   'report.c',
   'stat.c',

@@ -1,5 +1,6 @@
 /* lbrtrace report: a recording or a perf.data. */
 #include "cli/output.h"
+#include "cli/perf_symbols.h"
 #include "cli/request_options.h"
 #include "render/reports.h"
 #include "store/perf_data.h"
@@ -137,7 +138,8 @@ static struct error *pass_flush(void *context)
 	return output_spill(reporter->printer.output);
 }
 
-static struct error *read_any(struct input *input, struct perf_objects *objects, const struct record_sink *sink)
+static struct error *read_any(struct input *input, struct perf_symbols *symbols, struct catalog *catalog,
+			      const struct record_sink *sink)
 {
 	const void *start;
 	size_t size;
@@ -148,7 +150,7 @@ static struct error *read_any(struct input *input, struct perf_objects *objects,
 	if (is_recording(start, size))
 		return recording_read(input, UINT64_MAX, sink);
 	if (is_perf_data(start, size))
-		return perf_data_read(input, objects, sink);
+		return perf_symbols_serve(symbols, catalog) ?: perf_data_read(input, &symbols->objects, sink);
 	return error_fix(error_new("%s is %s", input->name, size ? "neither a recording nor a perf.data" : "empty"),
 			 "make one with lbrtrace record or perf record -b");
 }
@@ -170,12 +172,13 @@ static struct error *print_report(struct input *input, const struct report_choic
 			    .context = &reporter },
 	};
 	struct record_sink sink = decoder_sink(&decoder);
-	cleanup(perf_objects_free) struct perf_objects objects = { 0 };
+	cleanup(perf_symbols_close) struct perf_symbols symbols = { .host = request_host(&choice->common, log),
+								    .binaries = &choice->binaries };
 	struct error *error;
 
 	if (!choice->common.request.why && choice->common.view == VIEW_BRANCHES)
 		catalog_omit_source_text(decoder.catalog);
-	error = read_any(input, &objects, &sink);
+	error = read_any(input, &symbols, decoder.catalog, &sink);
 	if (!error && !reporter.has_ended)
 		log_notice(log,
 			   "%s has no summary: its run was killed or is still going, so the last events and losses are "

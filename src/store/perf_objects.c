@@ -8,7 +8,7 @@
 
 struct named_build {
 	const char *path;
-	struct build_id id;
+	struct perf_build_id id;
 };
 
 static bool has_room(struct perf_objects *objects, size_t size)
@@ -45,7 +45,7 @@ const struct perf_object *perf_objects_add(struct perf_objects *objects, const s
 		.path = arena_strdup(&objects->arena, mapping->path),
 		.mapped_id = mapping->build_id,
 		.in_kernel = mapping->in_kernel,
-		.start = mapping->in_kernel ? mapping->start : mapping->offset,
+		.start = mapping->start,
 		.size = mapping->size,
 	};
 	if (mapping->in_kernel && starts_with(mapping->path, KERNEL_NAME))
@@ -55,9 +55,9 @@ const struct perf_object *perf_objects_add(struct perf_objects *objects, const s
 	return object;
 }
 
-void perf_build_id_set(struct build_id *id, const uint8_t *bytes, size_t size)
+void perf_build_id_set(struct perf_build_id *id, const uint8_t *bytes, size_t size)
 {
-	*id = (struct build_id){ 0 };
+	*id = (struct perf_build_id){ 0 };
 	for (size_t i = 0; i < MIN(size, PERF_BUILD_ID_SIZE); i++)
 		snprintf(id->hex + 2 * i, 3, "%02x", bytes[i]);
 	if (!id->hex[strspn(id->hex, "0")])

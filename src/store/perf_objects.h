@@ -3,28 +3,39 @@
 
 #include "base/table.h"
 #include "base/vec.h"
-#include "sym/build_id.h"
-#include "sym/place.h"
+#include "event/catalog.h"
+#include "event/sample.h"
+
+#define PERF_BUILD_ID_DIGITS 40
+
+/* Empty if there is none. */
+struct perf_build_id {
+	char hex[PERF_BUILD_ID_DIGITS + 1];
+};
 
 /* User code is located by the number of its object and its offset in the file; kernel code by its address. */
 struct perf_object {
 	uint32_t number;
 	const char *path;
-	struct build_id mapped_id; /* if its mapping had one; see perf_object_build_id() */
+	struct perf_build_id mapped_id; /* if its mapping had one; see perf_object_build_id() */
 	bool in_kernel;
-	uint64_t start, size; /* of its first mapping: addresses in the kernel, else offsets in the file */
+	uint64_t start, size; /* only in the kernel */
 	const char *anchor;   /* only of the kernel itself: a symbol, which was at `start` */
 };
 
 struct perf_mapping {
 	const char *path;
-	struct build_id build_id;
+	struct perf_build_id build_id;
 	uint64_t start, size, offset;
 	bool in_kernel;
 };
 
 /* A zeroed one is empty. */
 struct perf_objects {
+	/* If set, gives a sampled range the location that has the file's own addresses in place of offsets, or 0. */
+	uint64_t (*place)(void *context, const struct sample_range *range);
+	void *context;
+
 	vec(struct perf_object *) all; /* by number, from 1 */
 	struct table by_identity, build_ids;
 	size_t bytes;
@@ -39,5 +50,5 @@ must_check bool perf_objects_add_build_id(struct perf_objects *objects, const vo
 const struct perf_object *perf_object_at(const struct perf_objects *objects, uint64_t location);
 /* In hex, or "". Old versions of perf pad a short one with zeros. */
 const char *perf_object_build_id(const struct perf_objects *objects, const struct perf_object *object);
-void perf_build_id_set(struct build_id *id, const uint8_t *bytes, size_t size);
+void perf_build_id_set(struct perf_build_id *id, const uint8_t *bytes, size_t size);
 void perf_objects_free(struct perf_objects *objects);

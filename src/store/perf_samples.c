@@ -6,6 +6,7 @@
 
 /* Collects the mappings that one sample touches. */
 struct locator {
+	const struct perf_objects *objects;
 	const struct perf_space *space;
 	struct sample_range latest;
 	struct sample_range *ranges;
@@ -58,6 +59,8 @@ static void change_range(struct locator *locator, uint64_t address)
 		}
 	}
 	locator->latest = perf_space_find(locator->space, address);
+	if (locator->latest.location && locator->objects->place)
+		locator->latest.location = locator->objects->place(locator->objects->context, &locator->latest);
 	if (locator->latest.location)
 		locator->ranges[locator->count++] = locator->latest;
 }
@@ -69,11 +72,13 @@ static inline void locate(struct locator *locator, uint64_t address)
 		change_range(locator, address);
 }
 
-static void add_task(struct perf_tasks *tasks, struct sample_record *sample)
+static void add_task(struct perf_samples *samples, struct sample_record *sample)
 {
-	const struct perf_task *task = perf_task_get(tasks, sample->pid, sample->tid);
+	const struct perf_task *task = perf_task_get(&samples->tasks, sample->pid, sample->tid);
 	const struct perf_branch_entry *entries = sample_entries(sample);
-	struct locator locator = { .space = task->space, .ranges = (struct sample_range *)sample_ranges(sample) };
+	struct locator locator = { .objects = samples->objects,
+				   .space = task->space,
+				   .ranges = (struct sample_range *)sample_ranges(sample) };
 
 	memcpy(sample->comm, task->comm, sizeof(sample->comm));
 	locate(&locator, sample->ip);
@@ -109,7 +114,7 @@ static struct error *take_sample(struct perf_samples *samples, const struct perf
 		return error_new("a sample is shorter than its fields");
 	copy_entries(sample, stack);
 	if (sample->flags & SAMPLE_HAS_TASK)
-		add_task(&samples->tasks, sample);
+		add_task(samples, sample);
 	record.size = (const char *)(sample_ranges(sample) + sample->range_count) - (const char *)sample;
 	samples->summary.events++;
 	samples->summary.branches_captured += sample->entry_count;

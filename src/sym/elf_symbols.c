@@ -19,6 +19,7 @@ struct reader {
 	const struct elf_image *image;
 	vec(struct entry) entries;
 	struct arena *arena;
+	bool is_located; /* the top bits of an address are needed for the number of the object */
 };
 
 static void add_entry(struct reader *reader, struct entry entry)
@@ -26,7 +27,8 @@ static void add_entry(struct reader *reader, struct entry entry)
 	vec_each (section, &reader->image->code) {
 		uint64_t offset = entry.address - section->address;
 
-		if (offset >= section->size || (section->address | section->size) >> (OBJECT_SHIFT - 1))
+		if (offset >= section->size ||
+		    (reader->is_located && (section->address | section->size) >> (OBJECT_SHIFT - 1)))
 			continue;
 		entry.section_end = section->address + section->size;
 		entry.size = MIN(entry.size, section->size - offset);
@@ -209,7 +211,7 @@ static void collect(const struct reader *reader, uint64_t base, const char *modu
 void elf_symbols_read(const struct elf_image *image, const struct elf_image *debug, uint64_t base, const char *module,
 		      struct elf_symbols *symbols)
 {
-	struct reader reader = { .image = image, .arena = &symbols->arena };
+	struct reader reader = { .image = image, .arena = &symbols->arena, .is_located = base != 0 };
 	cleanup(table_free) struct table slots = { 0 };
 
 	*symbols = (struct elf_symbols){ 0 };
