@@ -176,7 +176,8 @@ static struct error *print_report(struct input *input, const struct report_choic
 								    .binaries = &choice->binaries };
 	struct error *error;
 
-	if (!choice->common.request.why && choice->common.view == VIEW_BRANCHES)
+	if (!choice->common.request.why && choice->common.view == VIEW_BRANCHES && !choice->options.groups_paths &&
+	    choice->options.format != REPORT_DOT)
 		catalog_omit_source_text(decoder.catalog);
 	error = read_any(input, &symbols, decoder.catalog, &sink);
 	if (!error && !reporter.has_ended)

@@ -255,9 +255,9 @@ static struct error *put_graph(struct drawer *drawer)
 	if (drawn)
 		return NULL;
 	if (patterns->count)
-		return error_fix(error_new("no function that matches -k has both branches and code in this file"),
+		return error_fix(error_usage("no function that matches -k has both branches and code in this file"),
 				 "leave -k out to draw the hottest");
-	return error_new("no function has both branches and code in this file, so there is nothing to draw");
+	return error_usage("no function has both branches and code in this file, so there is nothing to draw");
 }
 
 static struct error *add_event(void *context, const struct event *event)
