@@ -56,6 +56,25 @@ static void add_branch(struct profile *profile, struct catalog *catalog, const s
 		last->kind = branch_kind_in_code(catalog, last->from, last->to);
 }
 
+/* Code that was read while it was traced calls its entry hook, and paths leave that call out. */
+static struct site past_entry_hook(struct catalog *catalog, struct site start, uint64_t end)
+{
+	if (!site_is_start(&start) || start.symbol->kind == SYMBOL_USER)
+		return start;
+	for (uint64_t offset = 0; offset <= ENDBR_SIZE; offset += ENDBR_SIZE) {
+		struct site hook = { .address = start.address + offset, .symbol = start.symbol };
+		struct instruction call;
+
+		if (hook.address >= end || !site_decode(catalog, &hook, &call))
+			break;
+		if (call.flow == FLOW_REL_CALL)
+			return (struct site){ .address = hook.address + call.size, .symbol = start.symbol };
+		if (call.size != ENDBR_SIZE)
+			break;
+	}
+	return start;
+}
+
 /* Until sum_levels(), `runs` is the change at that address, modulo 2^64. */
 static void add_run(struct profile *profile, struct catalog *catalog, const struct profile_tally *tally)
 {
@@ -64,6 +83,7 @@ static void add_run(struct profile *profile, struct catalog *catalog, const stru
 	struct site last = { .address = end, .symbol = catalog_symbol(catalog, end) };
 	enum branch_kind kind = vec_last(&profile->branches)->kind;
 
+	first = past_entry_hook(catalog, first, end);
 	if (end == UINT64_MAX || !runs_straight(catalog, &first, &last)) {
 		profile->broken_runs += count;
 		return;

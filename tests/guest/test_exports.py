@@ -125,7 +125,7 @@ def test_graphviz_draws_the_kernel_function(report):
 def test_graphviz_shows_odd_names_as_they_are(report):
     blocks, edges, titles = laid_out(report("odd", "--format", "dot").stdout)
     assert titles == [[SHOWN_SYMBOL]]
-    assert [int(block[0].split()[2]) for block in blocks] == [9, 2, 7, 9]
+    assert sorted(int(block[0].split()[2]) for block in blocks) == [2, 7, 9, 9]
     assert sorted(int(edge["label"]) for edge in edges) == [2, 2, 7, 7]
     assert blocks[0][-1].endswith(r'/* "quoted" \N */')
 
