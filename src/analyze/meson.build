@@ -16,6 +16,7 @@ sources += files(
   'snapshot_code.c',
   'snapshot_filtered.c',
   'snapshot_hooks.c',
+  'snapshot_ring.c',
   'snapshot_window.c',
   'stack.c',
   'tally.c',

@@ -36,7 +36,7 @@ static enum branch_kind kind_from_code(struct catalog *catalog, const struct ste
 	return site_in_hook(&step->from) ? kind_in_hook(step) : BRANCH_UNKNOWN;
 }
 
-static struct step step_from_entry(struct catalog *catalog, const struct perf_branch_entry *entry)
+struct step step_from_entry(struct catalog *catalog, const struct perf_branch_entry *entry)
 {
 	struct step step = {
 		.from = site_at(catalog, entry->from),
@@ -51,13 +51,8 @@ static struct step step_from_entry(struct catalog *catalog, const struct perf_br
 	return step;
 }
 
-static bool in_kernel(uint64_t address)
-{
-	return address >> 63;
-}
-
 /* A driver that drops entries leaves copies of the oldest behind. A tight loop looks the same, and loses turns. */
-static size_t without_repeats(const struct perf_branch_entry *entries, size_t count)
+size_t without_repeats(const struct perf_branch_entry *entries, size_t count)
 {
 	while (count > 1 && !memcmp(&entries[count - 1], &entries[count - 2], sizeof(*entries)))
 		count--;

@@ -49,6 +49,15 @@ static inline bool step_enters(const struct step *step, const struct symbol *fun
 	return step->to.address == function->start;
 }
 
+static inline bool in_kernel(uint64_t address)
+{
+	return address >> 63;
+}
+
+struct step step_from_entry(struct catalog *catalog, const struct perf_branch_entry *entry);
+/* How many entries are left without the copies of the oldest. */
+size_t without_repeats(const struct perf_branch_entry *entries, size_t count);
+
 /* Fills the window with what is valid in the snapshot, with thunks folded and interrupts taken out. */
 void window_read(struct window *window, const struct event *event);
 /* Removes the steps from `first` up to, but without, `end`. */

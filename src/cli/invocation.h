@@ -21,5 +21,6 @@ must_check struct error *trace_main(struct invocation *invocation);
 must_check struct error *stat_main(struct invocation *invocation);
 must_check struct error *record_main(struct invocation *invocation);
 must_check struct error *report_main(struct invocation *invocation);
+must_check struct error *lbr_main(struct invocation *invocation);
 must_check struct error *doctor_main(struct invocation *invocation);
 must_check struct error *list_main(struct invocation *invocation);

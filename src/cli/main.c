@@ -20,6 +20,7 @@ static const struct verb verbs[] = {
 	{ "stat", stat_main, "counts and latency histograms, kept in the kernel" },
 	{ "record", record_main, "save events, or every branch, to a file" },
 	{ "report", report_main, "read a recording or a perf.data; needs no root" },
+	{ "lbr", lbr_main, "switch the Last Branch Record on or off, filter it, dump it" },
 	{ "doctor", doctor_main, "what works on this machine, and how to fix the rest" },
 	{ "list", list_main, "what can be traced, with prototypes or fields" },
 };

@@ -3,6 +3,8 @@ cli_sources = files(
   'doctor.c',
   'dry_run.c',
   'help.c',
+  'lbr.c',
+  'lbr_show.c',
   'list.c',
   'main.c',
   'options.c',

@@ -126,6 +126,7 @@ const struct option_spec branch_options[] = {
 	{ "branch-source", 0, OPTION_CUSTOM, REQUEST(source), "SOURCE", "auto, lbr, soft or none", apply_source },
 	{ "suppress-lbr", 0, OPTION_CUSTOM, REQUEST(source), NULL, "the same as --branch-source none", apply_source },
 	{ "branch-filter", 0, OPTION_LIST, CHOICE(branch_words), "WORD,...", "kinds to keep: cond, any_call, call_stack ...", NULL },
+	{ "branch-exclude", 0, OPTION_LIST, CHOICE(excluded_branches), "WORD,...", "kinds to drop: jcc, rel_jmp, return ...", NULL },
 	{ "why", 0, OPTION_FLAG, REQUEST(why), NULL, "name the condition that decided the result", NULL },
 	{ "view", 0, OPTION_CHOICE, CHOICE(view), "branches|source|asm", "how to show a path", NULL },
 	{ "depth", 0, OPTION_COUNT, REQUEST(depth), "N", "also probe callees, N levels down", NULL },
@@ -190,7 +191,8 @@ static struct error *check_branch_options(const struct request_choice *choice)
 	const struct request *request = &choice->request;
 	const char *reader = request->why ? "--why" : choice->view != VIEW_BRANCHES ? "--view" : NULL;
 	const char *callees = request->depth ? "--depth" : request->followed.count ? "--follow" : NULL;
-	const char *user = reader ?: callees ?: choice->branch_words.count ? "--branch-filter" : NULL;
+	const char *excluder = choice->excluded_branches.count ? "--branch-exclude" : NULL;
+	const char *user = reader ?: callees ?: choice->branch_words.count ? "--branch-filter" : excluder;
 
 	if (user && request->source == SOURCE_NONE)
 		return error_fix(error_usage("%s needs branches, which are switched off", user),
@@ -235,10 +237,27 @@ static struct error *check_disasm_options(const struct request_choice *choice)
 	return NULL;
 }
 
+static struct error *choose_branches(struct request_choice *choice)
+{
+	struct request *request = &choice->request, in_kernel = *request;
+	struct branch_selection left;
+	struct error *error = branch_filter_parse(&choice->branch_words, &request->branch_filter)
+				      ?: branch_exclusion_parse(&choice->excluded_branches, &left);
+
+	if (error)
+		return error;
+	in_kernel.user_functions.count = 0;
+	if ((!left.kernel && request_has_targets(&in_kernel)) || (!left.user && request->user_functions.count))
+		return error_fix(error_usage("--branch-exclude leaves no branch of the %s targets",
+					     left.kernel ? "user" : "kernel"),
+				 "drop the level, or use --branch-source none");
+	return branch_filter_narrow(&request->branch_filter, left.filter);
+}
+
 struct error *request_finish(struct request_choice *choice, const struct invocation *invocation)
 {
 	struct request *request = &choice->request;
-	struct error *error = branch_filter_parse(&choice->branch_words, &request->branch_filter);
+	struct error *error = choose_branches(choice);
 
 	request->command = invocation->command;
 	error = error_first(error, check_source_folders(choice)) ?: check_disasm_options(choice);
@@ -258,4 +277,5 @@ void request_choice_free(struct request_choice *choice)
 	request_free(&choice->request);
 	vec_free(&choice->source_folders);
 	vec_free(&choice->branch_words);
+	vec_free(&choice->excluded_branches);
 }

@@ -16,7 +16,7 @@ struct request_choice {
 	bool intel_syntax, dry_run;
 
 	/* Checked together by request_finish(). */
-	string_vec branch_words;
+	string_vec branch_words, excluded_branches;
 };
 
 extern const struct option_spec target_options[], call_options[], branch_options[], gather_options[];

@@ -75,3 +75,123 @@ struct error *branch_filter_parse(const string_vec *words, struct branch_filter 
 	*filter = parsed;
 	return NULL;
 }
+
+static enum branch_kind find_kind(const char *name)
+{
+	enum branch_kind kind = 0;
+
+	while (kind < BRANCH_UNKNOWN && !text_equal(name, branch_kind_name(kind)))
+		kind++;
+	return kind;
+}
+
+static struct error *unknown_exclusion(const char *name)
+{
+	static const char *const modes[] = { "kernel", "user", "call_stack" };
+	struct nearest nearest = { .wanted = name };
+	cleanup_buffer struct buffer choices = { 0 };
+	cleanup_free char *question = NULL;
+
+	put_text(&choices, "choose from ");
+	for (size_t i = 0; i < COUNT_OF(modes); i++) {
+		nearest_offer(&nearest, modes[i]);
+		put_format(&choices, "%s, ", modes[i]);
+	}
+	for (enum branch_kind kind = 0; kind < BRANCH_UNKNOWN; kind++)
+		nearest_offer(&nearest, branch_kind_name(kind));
+	branch_kinds_put(&choices, BRANCH_ALL);
+	question = nearest_question(&nearest);
+	return error_fix(error_usage("'%s' names no branches to leave out", name), "%s",
+			 question ?: buffer_text(&choices));
+}
+
+static struct error *select_call_stack(bool kernel, bool user, const char *kind_word,
+				       struct branch_selection *selection)
+{
+	if (kind_word)
+		return error_fix(error_usage("call_stack cannot be combined with '%s'", kind_word),
+				 "it is a mode that keeps only open calls: give it with 'user' or 'kernel' alone");
+	if (kernel && user)
+		return error_fix(error_usage("call_stack cannot be combined with both 'kernel' and 'user'"),
+				 "name the one level to keep");
+	*selection = (struct branch_selection){ { CALLS, true }, .kernel = !user, .user = !kernel };
+	return NULL;
+}
+
+struct error *branch_exclusion_parse(const string_vec *words, struct branch_selection *selection)
+{
+	bool kernel = false, user = false, call_stack = false;
+	uint32_t kinds = BRANCH_ALL;
+	const char *kind_word = NULL;
+
+	vec_each (word, words) {
+		if (text_equal(*word, "kernel")) {
+			kernel = true;
+		} else if (text_equal(*word, "user")) {
+			user = true;
+		} else if (text_equal(*word, "call_stack")) {
+			call_stack = true;
+		} else if (find_kind(*word) != BRANCH_UNKNOWN) {
+			kind_word = *word;
+			kinds &= ~BRANCH_BIT(find_kind(*word));
+		} else {
+			return unknown_exclusion(*word);
+		}
+	}
+	if (call_stack)
+		return select_call_stack(kernel, user, kind_word, selection);
+	if ((kernel && user) || !kinds)
+		return error_fix(error_usage("leaving out %s leaves nothing to capture",
+					     kinds ? "both 'kernel' and 'user'" : "every kind"),
+				 "the words name what is not captured; drop one");
+	*selection = (struct branch_selection){ { kinds, false }, .kernel = !kernel, .user = !user };
+	return NULL;
+}
+
+void branch_exclusion_words(const struct branch_selection *selection, string_vec *words)
+{
+	bool call_stack = selection->filter.call_stack;
+
+	if (call_stack)
+		vec_push(words, "call_stack");
+	if (selection->kernel != selection->user)
+		vec_push(words, selection->kernel == call_stack ? "kernel" : "user");
+	for (enum branch_kind kind = 0; kind < BRANCH_UNKNOWN && !call_stack; kind++)
+		if (!(selection->filter.kinds & BRANCH_BIT(kind)))
+			vec_push(words, branch_kind_name(kind));
+}
+
+struct error *branch_filter_narrow(struct branch_filter *filter, struct branch_filter left)
+{
+	const struct branch_filter *beside = filter->call_stack ? &left : filter;
+
+	if (filter->call_stack != left.call_stack && beside->kinds != BRANCH_ALL)
+		return error_fix(error_usage("call_stack cannot be combined with a choice of kinds"),
+				 "drop --branch-filter or --branch-exclude");
+	if (!(filter->kinds & left.kinds))
+		return error_fix(error_usage("--branch-exclude drops every kind that --branch-filter keeps"),
+				 "drop one of them");
+	filter->kinds &= left.kinds;
+	filter->call_stack |= left.call_stack;
+	return NULL;
+}
+
+void branch_kinds_put(struct buffer *out, uint32_t kinds)
+{
+	for (enum branch_kind kind = 0; kind < BRANCH_UNKNOWN; kind++)
+		if (kinds & BRANCH_BIT(kind))
+			put_format(out, "%s%s", kinds & (BRANCH_BIT(kind) - 1) ? ", " : "", branch_kind_name(kind));
+}
+
+void branch_selection_put(struct buffer *out, const struct branch_selection *selection)
+{
+	put_text(out, !selection->user ? "kernel" : selection->kernel ? "kernel and user" : "user");
+	if (selection->filter.call_stack) {
+		put_text(out, " call stacks");
+	} else if (selection->filter.kinds == BRANCH_ALL) {
+		put_text(out, " branches of every kind");
+	} else {
+		put_text(out, " branches: ");
+		branch_kinds_put(out, selection->filter.kinds);
+	}
+}

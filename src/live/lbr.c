@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "live/lbr_event.h"
+#include "live/lbr_hold.h"
 #include "live/lbr_proof.h"
 
 struct lbr {
@@ -65,9 +65,11 @@ struct error *lbr_open(struct host *host, struct branch_filter wanted, struct lb
 
 	opened->host = host;
 	opened->request = lbr_request_for(wanted, cpus_use_indirect_thunks(host));
+	error = lbr_hold_share(host, &opened->request);
 	opened->setup =
 		(struct lbr_setup){ .kind = pmu.kind, .hybrid = pmu.hybrid, .recorded = opened->request.recorded };
-	error = cover_online_cpus(opened, true);
+	if (!error)
+		error = cover_online_cpus(opened, true);
 	if (!error)
 		error = lbr_prove(host, &pmu, &opened->setup.depth);
 	if (error) {

@@ -79,6 +79,14 @@ bool lbr_event_read(int fd, uint64_t *enabled_ns)
 	return true;
 }
 
+bool lbr_is_taken(const struct lbr_request *request, uint32_t cpu)
+{
+	cleanup_close int event = lbr_event_open(request, cpu);
+	uint64_t enabled_ns;
+
+	return event >= 0 && !lbr_event_read(event, &enabled_ns);
+}
+
 struct error *lbr_absence(const struct pmu *pmu)
 {
 	static const char fix[] = "use an Intel CPU, or AMD Zen 4 or later";
@@ -111,7 +119,7 @@ static struct error *unsupported(struct host *host, const struct lbr_request *re
 	if (plain->code == ENOENT)
 		return error_fix(plain, "no PMU serves that CPU; see 'Performance Events' in dmesg");
 	if (request->recorded.call_stack)
-		return error_fix(plain, "--branch-filter call_stack needs Intel Haswell or later");
+		return error_fix(plain, "call_stack needs Intel Haswell or later");
 	if (request->sample_type != EVERYTHING)
 		return error_fix(plain, "this CPU may not have that filter; try without --branch-filter");
 	return error_fix(plain, "the PMU refuses to record branches; see 'Performance Events' in dmesg");
@@ -145,5 +153,5 @@ struct error *lbr_conflict(uint32_t cpu)
 {
 	return error_fix(
 		error_new("another perf user holds the LBR of CPU %u with a different filter, or every counter", cpu),
-		"stop it (perf record -b, a profiler, another lbrtrace), or use the same --branch-filter");
+		"stop it (perf record -b, a profiler, another lbrtrace), or use the same filter");
 }

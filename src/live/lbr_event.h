@@ -14,6 +14,8 @@ struct lbr_request lbr_request_for(struct branch_filter wanted, bool indirect_th
 int lbr_event_open(const struct lbr_request *request, uint32_t cpu);
 /* False if the event is pinned out of the PMU. The time that it gives stands still once its CPU has been offline. */
 bool lbr_event_read(int fd, uint64_t *enabled_ns);
+/* Whether another user keeps such an event from running. */
+bool lbr_is_taken(const struct lbr_request *request, uint32_t cpu);
 
 /* The cause and fix of an errno from lbr_event_open(). */
 returns_error struct error *lbr_open_error(struct host *host, const struct lbr_request *request, uint32_t cpu,

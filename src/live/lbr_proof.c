@@ -87,7 +87,15 @@ struct error *lbr_judge(const struct pmu *pmu, const struct lbr_sample samples[2
 	return NULL;
 }
 
-struct error *lbr_prove(struct host *host, const struct pmu *pmu, uint32_t *depth)
+static struct error *judge_size(const struct pmu *pmu, const struct lbr_sample samples[2], uint32_t *depth)
+{
+	if (samples[0].size < 0)
+		return no_snapshots(pmu, (int)-samples[0].size);
+	*depth = entry_count(&samples[0]);
+	return NULL;
+}
+
+static struct error *self_test(struct host *host, const struct pmu *pmu, __typeof__(lbr_judge) *judge, uint32_t *depth)
 {
 	cleanup_close int jumps = trial_map(BPF_MAP_TYPE_PROG_ARRAY, sizeof(int));
 	cleanup_close int results = jumps < 0 ? jumps : trial_map(BPF_MAP_TYPE_ARRAY, sizeof(struct lbr_sample));
@@ -108,9 +116,19 @@ struct error *lbr_prove(struct host *host, const struct pmu *pmu, uint32_t *dept
 			status = trial_run(second, jumps, results, &samples[1]);
 		if (status)
 			return explain_denial(host, error_os(-status, "cannot run the LBR's self-test"));
-		error = lbr_judge(pmu, samples, depth);
+		error = judge(pmu, samples, depth);
 		if (!error)
 			break;
 	}
 	return error;
+}
+
+struct error *lbr_prove(struct host *host, const struct pmu *pmu, uint32_t *depth)
+{
+	return self_test(host, pmu, lbr_judge, depth);
+}
+
+struct error *lbr_prove_snapshots(struct host *host, const struct pmu *pmu, uint32_t *depth)
+{
+	return self_test(host, pmu, judge_size, depth);
 }

@@ -17,3 +17,5 @@ struct lbr_sample {
 must_check struct error *lbr_judge(const struct pmu *pmu, const struct lbr_sample samples[2], uint32_t *depth);
 /* Takes such snapshots on the current CPU, whose event must be open, and judges them. */
 must_check struct error *lbr_prove(struct host *host, const struct pmu *pmu, uint32_t *depth);
+/* For a filter that leaves the kernel out: shows only that snapshots can be taken. */
+must_check struct error *lbr_prove_snapshots(struct host *host, const struct pmu *pmu, uint32_t *depth);

@@ -4,6 +4,7 @@
 #include "event/branch_filter.h"
 #include "live/lbr_event.h"
 #include "live/lbr_proof.h"
+#include "live/lbr_setting.h"
 #include "machine.h"
 
 #define KERNEL PERF_SAMPLE_BRANCH_KERNEL
@@ -207,6 +208,70 @@ static void only_fresh_kernel_branches_prove_the_lbr(void **state)
 	assert_int_equal(depth, 16);
 }
 
+static struct error *set(const struct host *host, const char *list, struct lbr_setting *setting)
+{
+	cleanup(arena_free) struct arena arena = { 0 };
+	cleanup_vec string_vec words = { 0 };
+	struct pmu pmu = pmu_describe(host);
+	struct branch_selection asked;
+
+	split_list(list, &arena, &words);
+	return branch_exclusion_parse(&words, &asked) ?: lbr_setting_for(&pmu, &asked, setting);
+}
+
+static void assert_refused(const struct host *host, const char *list, bool usage, const char *reason)
+{
+	struct lbr_setting setting;
+	struct error *error = set(host, list, &setting);
+
+	assert_true(error && error->usage == usage);
+	assert_error(error, reason);
+}
+
+static void contradictions_are_usage_errors(void **state)
+{
+	assert_refused(*state, "kernel,user", true, "both 'kernel' and 'user'");
+	assert_refused(*state, "call_stack,kernel,user", true, "one level");
+	assert_refused(*state, "call_stack,jcc", true, "'jcc'");
+	assert_refused(*state, "jcc,rel_call,ind_call,return,ind_jmp,rel_jmp,far", true, "every kind");
+	assert_refused(*state, "retrun", true, "did you mean return");
+}
+
+static void each_recorder_refuses_what_it_lacks(void **state)
+{
+	struct lbr_setting setting;
+
+	set_pmu(*state, "cpu", "32\n");
+	set_cpu(*state, "GenuineIntel", "arch_lbr");
+	assert_refused(*state, "far", false, "no filter for 'far'");
+	assert_ok(set(*state, "rel_call,ind_call,return,ind_jmp,rel_jmp,other_branches", &setting));
+	assert_int_equal(setting.request.recorded.kinds, BRANCH_BIT(BRANCH_JCC));
+	assert_int_equal(lbr_setting_surplus(&setting), 0);
+
+	set_cpu(*state, "GenuineIntel", "pdcm");
+	assert_refused(*state, "other_branches", false, "legacy LBR");
+	assert_ok(set(*state, "call_stack,user", &setting));
+	assert_int_equal(setting.request.sample_type, PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_USER);
+
+	set_cpu(*state, "AuthenticAMD", "amd_lbr_v2");
+	assert_refused(*state, "call_stack,user", false, "no call_stack mode");
+}
+
+static void a_held_ring_is_shared_if_it_records_enough(void **state)
+{
+	struct lbr_request request = lbr_request_for((struct branch_filter){ BRANCH_BIT(BRANCH_JCC), false }, false);
+	struct lbr_setting held;
+
+	assert_ok(set(*state, "kernel", &held));
+	assert_error(lbr_setting_share(&held, &request), "user branches");
+	assert_ok(set(*state, "jcc,rel_jmp", &held));
+	assert_error(lbr_setting_share(&held, &request), "conflicts");
+	assert_ok(set(*state, "user,jcc", &held));
+	assert_int_equal(lbr_setting_surplus(&held), BRANCH_BIT(BRANCH_JCC));
+	assert_ok(lbr_setting_share(&held, &request));
+	assert_int_equal(request.sample_type, PERF_SAMPLE_BRANCH_ANY | KERNEL);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -214,6 +279,9 @@ int main(void)
 		machine_test(hybrid_cores_have_two_pmus),
 		machine_test(a_missing_recorder_is_explained),
 		machine_test(each_errno_has_its_fix),
+		machine_test(contradictions_are_usage_errors),
+		machine_test(each_recorder_refuses_what_it_lacks),
+		machine_test(a_held_ring_is_shared_if_it_records_enough),
 		machine_test(cpu_0_may_be_offline),
 		cmocka_unit_test(words_select_the_filter_of_the_same_name),
 		machine_test(retpolines_hide_indirect_branches_from_the_filter),
