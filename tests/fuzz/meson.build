@@ -1,6 +1,7 @@
 # These link only in the clang build that ./dev test fuzz configures.
 foreach name : [
   'expr',
+  'perf_data',
   'recording',
 ]
   executable(name + '_fuzz', name + '_fuzz.c', dependencies: [core_dependency, dependency('cmocka', required: false)],
