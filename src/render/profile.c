@@ -77,8 +77,8 @@ static void put_header(struct buffer *out, const struct profiler *profiler, cons
 	if (profile->is_filtered)
 		put_text(out, "Only some kinds of branches were recorded, so runs and taken shares are unknown\n");
 	if (profile->broken_runs)
-		put_counted(out, "Left out of runs and taken shares: ", profile->broken_runs,
-			    " pairs of branches that straight code does not join\n");
+		put_counted(out, "Neighbouring branches that straight code does not join, left out of taken shares: ",
+			    profile->broken_runs, "\n");
 }
 
 static bool has_wanted_function(const struct profile_page *page)
