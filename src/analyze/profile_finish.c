@@ -43,17 +43,19 @@ static void sort_tallies(struct profile *profile)
 		qsort(profile->tallies, used, sizeof(*profile->tallies), by_branch);
 }
 
-static void add_branch(struct profile *profile, struct catalog *catalog, const struct profile_branch *branch)
+static const struct profile_branch *add_branch(struct profile *profile, struct catalog *catalog,
+					       const struct profile_branch *branch)
 {
 	struct profile_branch *last = profile->branches.count ? vec_last(&profile->branches) : NULL;
 
 	if (last && last->from == branch->from && last->to == branch->to) {
 		profile_counts_add(&last->counts, &branch->counts);
-		return;
+		return last;
 	}
 	last = vec_push(&profile->branches, *branch);
 	if (last->kind == BRANCH_UNKNOWN)
 		last->kind = branch_kind_in_code(catalog, last->from, last->to);
+	return last;
 }
 
 /* Code that was read while it was traced calls its entry hook, and paths leave that call out. */
@@ -76,12 +78,12 @@ static struct site past_entry_hook(struct catalog *catalog, struct site start, u
 }
 
 /* Until sum_levels(), `runs` is the change at that address, modulo 2^64. */
-static void add_run(struct profile *profile, struct catalog *catalog, const struct profile_tally *tally)
+static void add_run(struct profile *profile, struct catalog *catalog, const struct profile_tally *tally,
+		    enum branch_kind kind)
 {
 	uint64_t end = tally->branch.from, count = tally->branch.counts.taken;
 	struct site first = { .address = tally->start, .symbol = catalog_symbol(catalog, tally->start) };
 	struct site last = { .address = end, .symbol = catalog_symbol(catalog, end) };
-	enum branch_kind kind = vec_last(&profile->branches)->kind;
 
 	first = past_entry_hook(catalog, first, end);
 	if (end == UINT64_MAX || !runs_straight(catalog, &first, &last)) {
@@ -150,10 +152,10 @@ void profile_finish(struct profile *profile, struct catalog *catalog)
 	sort_tallies(profile);
 	for (size_t i = 0; i < profile->tally_count; i++) {
 		const struct profile_tally *tally = &profile->tallies[i];
+		const struct profile_branch *branch = add_branch(profile, catalog, &tally->branch);
 
-		add_branch(profile, catalog, &tally->branch);
 		if (tally->start && tally->branch.from && !profile->is_filtered)
-			add_run(profile, catalog, tally);
+			add_run(profile, catalog, tally, branch->kind);
 	}
 	free(take(profile->tallies));
 	profile->tally_count = profile->tally_room = 0;

@@ -13,7 +13,8 @@ def recorded(request, guest):
     """The program and its recording."""
     name = "profiled" + request.param
     subprocess.run(["gcc", "-g", "-O1", request.param, SOURCE, "-o", guest.shared / name], check=True)
-    guest.run(f"cd $SHARED; cp {name} /run; lbrtrace record -u /run/{name}:work --continuous -w {name}.lbr -- /run/{name}")
+    guest.run(f"cd $SHARED; cp {name} /run\n"
+              f"lbrtrace record -u /run/{name}:work --continuous -w {name}.lbr -- /run/{name}")
     return guest.shared / name, guest.shared / f"{name}.lbr"
 
 
