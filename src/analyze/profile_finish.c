@@ -46,15 +46,16 @@ static void sort_tallies(struct profile *profile)
 static const struct profile_branch *add_branch(struct profile *profile, struct catalog *catalog,
 					       const struct profile_branch *branch)
 {
-	struct profile_branch *last = profile->branches.count ? vec_last(&profile->branches) : NULL;
+	struct profile_branch *last;
 
-	if (last && last->from == branch->from && last->to == branch->to) {
-		profile_counts_add(&last->counts, &branch->counts);
-		return last;
-	}
-	last = vec_push(&profile->branches, *branch);
-	if (last->kind == BRANCH_UNKNOWN)
+	if (!profile->branches.count || vec_last(&profile->branches)->from != branch->from ||
+	    vec_last(&profile->branches)->to != branch->to)
+		vec_push(&profile->branches,
+			 (struct profile_branch){ .from = branch->from, .to = branch->to, .kind = branch->kind });
+	last = vec_last(&profile->branches);
+	if (!last->counts.taken && last->kind == BRANCH_UNKNOWN)
 		last->kind = branch_kind_in_code(catalog, last->from, last->to);
+	profile_counts_add(&last->counts, &branch->counts);
 	return last;
 }
 

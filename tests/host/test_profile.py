@@ -48,18 +48,20 @@ def test_json_has_each_stack_oldest_first(lbrtrace, sampled):
 def test_the_profile_counts_every_entry(lbrtrace, sampled):
     result = lbrtrace("report", sampled.path, "--top", "0")
     samples = lbrtrace("report", sampled.path, "--format", "json").events
-    ran = [entry for event, stack in zip(samples, sampled.stacks)
+    ran = [(entry, ours) for event, stack in zip(samples, sampled.stacks)
            for entry, ours in zip(stack, reversed(event["branches"]["entries"])) if not ours.get("wrong_path")]
     header, functions, branches = result.stdout.split("\n\n")
     assert header.startswith(f"{len(sampled.stacks):,} samples, 0 lost; {len(ran):,} branches")
     for table in functions, branches:
         counts = [int(line.split()[0].replace(",", "")) for line in table.splitlines()[2:]]
         assert sum(counts) == len(ran) and counts == sorted(counts, reverse=True)
-    # User code is shown by its address in the file, so only the kernel's can be matched.
-    expected = Counter((entry.source, entry.target) for entry in ran if entry.source.startswith("0xffffffff")
-                       and entry.target.startswith("0xffffffff"))
-    rows = re.findall(r"^ +([\d,]+) .* (0xffffffff\w+) +(0xffffffff\w+)$", branches, re.M)
-    assert {(source, target): int(count.replace(",", "")) for count, source, target in rows} == expected
+    # Processes share the rows of user code, so only the kernel's can be matched with perf's addresses.
+    expected = Counter((entry.source, entry.target, ours["from"]["offset"], ours["to"]["offset"]) for entry, ours in ran
+                       if {ours.get(end, {}).get("symbol") for end in ("from", "to")} == {"[kernel]"})
+    rows = re.findall(r"^ +([\d,]+) .* \[kernel\]\+(\w+) +\+(\w+)$", branches, re.M)
+    assert rows or "[kernel]" not in functions
+    assert ({(int(source, 16), int(target, 16)): int(count.replace(",", "")) for count, source, target in rows}
+            == {key[2:]: count for key, count in expected.items()})
 
 
 def test_throttling_cycles_and_the_number_of_rows(lbrtrace):
