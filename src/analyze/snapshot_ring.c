@@ -40,10 +40,22 @@ static size_t count_own(const struct step *steps, size_t count, bool by_interrup
 	return own;
 }
 
+/* Copies of the oldest entry are padding, unless it is a loop that leads back to itself. */
+static size_t count_unpadded(struct catalog *catalog, const struct perf_branch_entry *entries, size_t count)
+{
+	size_t distinct = without_repeats(entries, count);
+	struct step oldest;
+
+	if (distinct == count || !entries[count - 1].from)
+		return distinct;
+	oldest = step_from_entry(catalog, &entries[count - 1]);
+	return runs_straight(catalog, &oldest.to, &oldest.from) ? count : distinct;
+}
+
 /* Newest first. Stops at padding, and at a stale entry where that shows. */
 static size_t read_steps(struct catalog *catalog, const struct ring_snapshot *snapshot, struct step *steps)
 {
-	size_t valid = without_repeats(snapshot->entries, MIN(snapshot->count, SNAPSHOT_MAX)), count = 0;
+	size_t valid = count_unpadded(catalog, snapshot->entries, MIN(snapshot->count, SNAPSHOT_MAX)), count = 0;
 
 	for (size_t i = 0; i < valid && snapshot->entries[i].from; i++) {
 		const struct perf_branch_entry *entry = &snapshot->entries[i];
