@@ -88,7 +88,7 @@ static bool read_trailer(struct input *input, const struct perf_file_header *hea
 		if (!(header->features[0] >> feature & 1))
 			continue;
 		error = read_section(input, index, &contents);
-		if (error)
+		if (error || !contents.bytes)
 			break;
 		memcpy(&section, contents.bytes, sizeof(section));
 		index.offset += sizeof(section);

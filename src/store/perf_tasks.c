@@ -41,7 +41,7 @@ static struct perf_task *find_or_add(struct perf_tasks *tasks, uint32_t tid)
 	if (!task) {
 		task = xcalloc(1, sizeof(*task));
 		task->pid = tid;
-		strcpy(task->comm, tid ? "" : "swapper");
+		strncpy(task->comm, tid ? "" : "swapper", sizeof(task->comm));
 		enter_space(tasks, task, NULL);
 		table_put(&tasks->by_tid, tid, task);
 		tasks->bytes += TASK_BYTES;

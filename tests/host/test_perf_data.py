@@ -53,7 +53,7 @@ def newest(result):
     return [event["branches"]["entries"][-1] for event in result.events]
 
 
-@pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", RECORDINGS, ids=[path.name for path in RECORDINGS])
 def test_real_recording_in_every_form(report, path):
     contents = path.read_bytes()
     head, records = perf.split_file(contents)
