@@ -31,7 +31,7 @@ static bool is_string_parameter(struct members parameters, size_t index)
 
 	if (!points_to_chars(parameter->type))
 		return false;
-	if (next && type_is_integer(next->type) && mentions_any(next->name, lengths))
+	if (next && next->type->kind == TYPE_INT && mentions_any(next->name, lengths))
 		return false;
 	return parameter->type->target->is_const || sounds_like_text;
 }

@@ -10,7 +10,8 @@ def plan(guest, arguments):
 
 
 def test_lists_wildcards_and_exclude(guest):
-    probes, _ = plan(guest, "-k do_mprotect_pkey,'lbr-specimen:specimen_s*' -k do_tcp_setsockopt --exclude '*_split*'")
+    probes, _ = plan(guest, "-k do_mprotect_pkey,'lbr-specimen:specimen_s*' -k do_tcp_setsockopt "
+                            "--exclude '*_split*,*_shadow'")
     assert set(probes) == {"do_mprotect_pkey", "do_tcp_setsockopt", "specimen_six", "specimen_seven"}
     assert probes["do_mprotect_pkey"] == "fentry"
 

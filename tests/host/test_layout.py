@@ -15,7 +15,7 @@ MAY_INCLUDE = {
     "base": set(),
     "type": set(),
     "isa": set(),
-    "sym": set(),
+    "sym": {"type"},
     "expr": {"type"},
     "event": {"type", "sym", "isa"},
     "host": {"type", "sym", "isa", "event"},
