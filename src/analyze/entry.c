@@ -56,6 +56,20 @@ enum branch_kind branch_kind_in_code(struct catalog *catalog, uint64_t from, uin
 	return to && (from ^ to) >> 63 ? BRANCH_FAR : branch_kind_of_flow(instruction.flow);
 }
 
+uint32_t branch_possible_kinds(struct catalog *catalog, uint64_t from, uint64_t to)
+{
+	enum code_role source = site_at(catalog, from).role, target = site_at(catalog, to).role;
+	enum branch_kind kind = branch_kind_in_code(catalog, from, to);
+
+	if (source == CODE_INDIRECT_THUNK)
+		return BRANCH_BIT(BRANCH_IND_CALL) | BRANCH_BIT(BRANCH_IND_JMP);
+	if (source == CODE_RETURN_THUNK || target == CODE_RETURN_THUNK)
+		return BRANCH_BIT(BRANCH_RETURN);
+	if (target == CODE_INDIRECT_THUNK)
+		return BRANCH_BIT(kind == BRANCH_REL_CALL ? BRANCH_IND_CALL : BRANCH_IND_JMP);
+	return kind == BRANCH_UNKNOWN ? BRANCH_ALL : BRANCH_BIT(kind);
+}
+
 uint64_t branch_return_address(struct catalog *catalog, const struct branch *call)
 {
 	struct instruction instruction;

@@ -10,6 +10,8 @@ enum branch_kind branch_kind_of_type(unsigned int type);
 enum branch_kind branch_kind_of_flow(enum flow flow);
 /* By the code at `from`. Unknown without it, or if it cannot lead to `to`, as when an interrupt put it off. */
 enum branch_kind branch_kind_in_code(struct catalog *catalog, uint64_t from, uint64_t to);
+/* The BRANCH_BIT() of each kind that it may stand for, seen through thunks. All of them if its code is unknown. */
+uint32_t branch_possible_kinds(struct catalog *catalog, uint64_t from, uint64_t to);
 /* Where a call comes back to, or 0 if its code is unknown. */
 uint64_t branch_return_address(struct catalog *catalog, const struct branch *call);
 

@@ -1,4 +1,5 @@
 /* lbrtrace record: saves the record stream instead of printing it. */
+#include "analyze/entry.h"
 #include "cli/dry_run.h"
 #include "cli/request_options.h"
 #include "event/scrub.h"
@@ -198,7 +199,7 @@ static struct error *run_sampler(void *sampler, const struct record_sink *sink, 
 
 static struct error *record_samples(struct host *host, const struct record_choice *choice, int *status)
 {
-	struct sampler sampler = { 0 };
+	struct sampler sampler = { .reader.possible_kinds = branch_possible_kinds };
 	const struct producer producer = { run_sampler, &sampler, &sampler.reader.summary };
 	struct error *error =
 		sampler_open(&sampler, host, &choice->common.request) ?: save(&producer, choice, host->log);

@@ -82,11 +82,14 @@ static struct error *end_stream(struct sampler *sampler)
 
 struct error *sampler_run(struct sampler *sampler, const struct record_sink *sink, struct catalog *catalog)
 {
+	const struct branch_filter *filter = &sampler->request->branch_filter;
 	struct sampling_reader *reader = &sampler->reader;
 	struct error *error;
 
 	reader->events = &sampler->events;
 	reader->sink = sink;
+	reader->catalog = catalog;
+	reader->wanted_kinds = filter->call_stack ? BRANCH_ALL : filter->kinds;
 	reader->sample_limit = sampler->request->event_limit;
 	sampler->provider = (struct provider){ .host = sampler->host, .sink = sink };
 	catalog_set_provider(catalog, provider_for_catalog(&sampler->provider));

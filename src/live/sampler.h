@@ -11,7 +11,7 @@ struct sampler {
 	const struct request *request;
 	struct command command;
 	struct sampling_events events;
-	struct sampling_reader reader; /* its summary is that of the run */
+	struct sampling_reader reader; /* set its possible_kinds; its summary is that of the run */
 	struct provider provider;
 	volatile uint32_t armed;
 };

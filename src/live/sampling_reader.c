@@ -90,6 +90,22 @@ static void add_range(struct sampling_reader *reader, uint64_t address)
 		  sizeof(struct sample_range));
 }
 
+/* The hardware's filter may let more kinds through than were asked for. */
+static bool is_wanted(struct sampling_reader *reader, const struct sample_record *sample,
+		      const struct perf_branch_entry *entry)
+{
+	uint64_t ends[] = { entry->from, entry->to };
+
+	if ((!entry->from && !entry->to) || entry->spec == PERF_BR_SPEC_WRONG_PATH)
+		return false;
+	if (!(reader->events->lbr.recorded.kinds & ~reader->wanted_kinds))
+		return true;
+	for (size_t i = 0; i < COUNT_OF(ends); i++)
+		if ((int64_t)ends[i] > 0)
+			ends[i] = mappings_locate(reader->mappings, sample->pid, sample->time_ns, ends[i]) ?: ends[i];
+	return reader->possible_kinds(reader->catalog, ends[0], ends[1]) & reader->wanted_kinds;
+}
+
 static struct error *write_sample(struct sampling_reader *reader, struct sample_record *sample,
 				  const struct perf_branch_entry *entries, size_t count)
 {
@@ -97,7 +113,7 @@ static struct error *write_sample(struct sampling_reader *reader, struct sample_
 	struct buffer *record = &reader->record;
 
 	for (size_t i = 0; i < count; i++)
-		if ((entries[i].from || entries[i].to) && entries[i].spec != PERF_BR_SPEC_WRONG_PATH)
+		if (is_wanted(reader, sample, &entries[i]))
 			kept[sample->entry_count++] = entries[i];
 	if (!sample->entry_count)
 		return NULL;

@@ -3,17 +3,21 @@
 
 #include "base/buffer.h"
 #include "base/table.h"
+#include "event/catalog.h"
 #include "event/event.h"
 #include "event/stream.h"
 #include "live/mappings.h"
 #include "live/sampling_events.h"
 #include "live/sampling_overlap.h"
 
-/* Set the first four members in a zeroed one. */
+/* Set the members down to the limit in a zeroed one. */
 struct sampling_reader {
 	const struct sampling_events *events;
 	struct mappings *mappings;
 	const struct record_sink *sink;
+	struct catalog *catalog;
+	uint32_t (*possible_kinds)(struct catalog *catalog, uint64_t from, uint64_t to);
+	uint32_t wanted_kinds; /* of BRANCH_BIT() */
 	uint64_t sample_limit; /* 0 for none */
 
 	struct summary summary;

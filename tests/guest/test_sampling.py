@@ -84,13 +84,14 @@ def test_a_pid_is_sampled_alone_and_through_a_branch_filter(guest):
     script = f"""rm -f /tmp/go; mkfifo /tmp/go
         (read -r </tmp/go; exec taskset 1 mprotect) &
         chosen=$!
-        start_lbrtrace {RECORD} --filter-pid $chosen --branch-filter cond
+        start_lbrtrace {RECORD} --filter-pid $chosen --branch-filter cond,ind_jmp
         kill -STOP $lbrtrace_pid; mprotect; {CLEAR_LOG}
         echo >/tmp/go; wait $chosen; {SAVE_LOG}
         kill -CONT $lbrtrace_pid; stop_lbrtrace"""
     recording = record(guest, script)
-    conditional = set(pairs(branch for branch in recording.log if branch.kind == "jcc"))
-    assert recording.stacks and all(pair in conditional for stack in recording.stacks for pair in stack)
+    wanted = pairs(branch for branch in recording.log if branch.kind in ("jcc", "ind_jmp")
+                   or "indirect" in branch.source_name + branch.target_name)
+    assert recording.stacks and {pair for stack in recording.stacks for pair in stack} <= set(wanted)
     assert f" {len(recording.log)} counted" in recording.result.stderr
 
 

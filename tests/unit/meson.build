@@ -15,6 +15,7 @@ foreach name : [
   'program_selector',
   'render_path',
   'replay',
+  'sampling',
   'snapshot',
   'source_text',
   'view',
