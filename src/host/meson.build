@@ -5,6 +5,7 @@ sources += files(
   'features.c',
   'host.c',
   'interfaces.c',
+  'lookup.c',
   'memory.c',
   'objects.c',
   'objects_debug.c',

@@ -166,6 +166,8 @@ struct error *match_kernel_functions(struct plan *plan, const char *word, struct
 {
 	cleanup_vec symbol_ref_vec named = { 0 };
 
+	if (match_exact_function(plan, word, seen))
+		return NULL;
 	return kernel_functions_named(plan->host, plan->request, word, &named)
 		       ?: plan_add_kernel_functions(plan, &named, seen);
 }

@@ -7,6 +7,7 @@ sources += files(
   'generate_task.c',
   'hook_site.c',
   'layout.c',
+  'match_exact.c',
   'match_interfaces.c',
   'match_kernel.c',
   'match_lsm.c',

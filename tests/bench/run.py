@@ -1,0 +1,187 @@
+"""./dev bench: what lbrtrace costs beside its peers. docs/performance.md has the method."""
+import os
+import re
+import struct
+import sys
+
+import offline
+from harness import recording
+from harness.guest import LBR_32, Guest
+
+F = "__task_pid_nr_ns"
+CALLS, BATCH = 4000, 200
+TRACING = "'lbrtrace: tracing'"
+PRINTED = f"lbrtrace -k {F} --suppress-lbr"
+BPFTRACE_PRINTS = (f'kretfunc:{F} {{ printf("%llu %d %s %d %p %d %p = %d\\n", nsecs, cpu, comm, pid, '
+                   "args->task, args->type, args->ns, retval) }")
+ABOUT_2000 = "tcp_* inet* ip_* ip6* ipv6* udp* sk_* skb_* sock* xfrm*".split()
+RECORD_CALL, ENTRY = 1, 24
+MILLION = 1e6
+
+
+class Bench:
+    def __init__(self):
+        os.environ["GUEST_ICOUNT"] = "1"
+        self.guest = Guest("6.12")
+        self._bare = {}
+
+    def measure(self, ready, tracer, call="getppid", count=CALLS, batch=BATCH):
+        """Adds `per_call`, the load's extra instructions and the tracer's own, and `output`, its last lines."""
+        def run(words):
+            result = self.guest.run(f": >/run/measure.out; measure {ready} {call} {count} {batch} {words}\n"
+                                    "sleep 1; tail -n 2 /run/measure.out >&2", timeout=900)
+            return {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", result.stdout)}, result.stderr
+
+        load = (call, count, batch)
+        if load not in self._bare:
+            self._bare[load] = run("")[0]["load"]
+        # The first start of a program reads it, and its libraries, from the host.
+        self.guest.run(f"{tracer.removeprefix('stdbuf -oL ').split()[0]} --help >/dev/null 2>&1 || true")
+        figures, output = run(tracer)
+        return dict(figures, per_call=(figures["load"] - self._bare[load] + figures["tracer"]) / count, output=output)
+
+    def ours(self, arguments, **load):
+        return self.measure(TRACING, arguments, **load)
+
+    def bpftrace(self, program, **load):
+        self.guest.run("bpftrace -e 'BEGIN { exit() }'")
+        return self.measure("ready", "env BPFTRACE_MAX_PROBES=9999 BPFTRACE_MAX_BPF_PROGS=9999 "
+                            f"bpftrace -B line -e 'BEGIN {{ printf(\"ready\\n\") }} {program}'", **load)
+
+
+def row(job, unit, ours, peer=None, theirs=None, goal=None):
+    def number(value):
+        return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.1f}"
+
+    cells = [job, f"{number(ours)} {unit}".strip(), "", "", ""]
+    if peer:
+        cells[2:] = [f"{peer}, {number(theirs)}", f"{ours / theirs:.2f}",
+                     f"{goal:g}{'' if ours <= goal * theirs else ', missed'}"]
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def printing(bench):
+    bench.ours(PRINTED, count=BATCH)
+    ours, peer = bench.ours(PRINTED), bench.bpftrace(BPFTRACE_PRINTS)
+    row("Start until tracing F", "million", ours["start"] / MILLION, "bpftrace", peer["start"] / MILLION, 0.2)
+    row("Peak RSS while printing", "MiB", ours["rss"] / 1024, "bpftrace", peer["rss"] / 1024, 0.25)
+    row("A printed call of F", "", ours["per_call"], "bpftrace", peer["per_call"], 0.15)
+    row("The same as JSON", "", bench.ours(f"{PRINTED} --format json")["per_call"])
+
+
+def rejected(bench):
+    row("A call of F that the pid filter rejects", "", bench.ours(f"{PRINTED} --filter-pid 1")["per_call"], "bpftrace",
+        bench.bpftrace(BPFTRACE_PRINTS.replace(" {", " /pid == 1/ {"))["per_call"], 1.25)
+
+
+def histogram(bench):
+    row("Latency histogram of F", "", bench.ours(f"lbrtrace stat -k {F} --hist duration")["per_call"],
+        "funclatency", bench.measure("Tracing", f"stdbuf -oL funclatency {F}")["per_call"], 0.6)
+
+
+def syscalls(bench):
+    row("`stat -s read --by comm --hist duration`, per read", "",
+        bench.ours("lbrtrace stat -s read --by comm --hist duration", call="read")["per_call"],
+        "syscount -L", bench.measure("Tracing", "stdbuf -oL syscount -L", call="read")["per_call"], 0.7)
+
+
+def wildcards(bench):
+    for patterns in ["tcp_*"], ABOUT_2000:
+        words = ",".join(patterns)
+        count = bench.guest.run(f"lbrtrace list -k '{words}' | wc -l", timeout=600).stdout.strip()
+        kprobes = ",".join(f"kprobe:{word}" for word in patterns)
+        peer = bench.bpftrace(kprobes + ' { printf("%x\\n", arg0) }', count=BATCH)
+        ours = bench.ours(f"lbrtrace -k '{words}' --suppress-lbr", count=BATCH)
+        for moment in "ready", "exit":
+            row(f"{count} functions, until {moment}", "million", ours[moment] / MILLION, "bpftrace",
+                peer[moment] / MILLION, 1)
+
+
+def lines(bench):
+    def cost(command):
+        """Of the second run, which finds the files in memory."""
+        times = bench.guest.run(f"{command} >/dev/null; /usr/bin/time -o $SHARED/time -f '%U %S %M' {command}",
+                                timeout=900)
+        user, system, peak = map(float, (bench.guest.shared / "time").read_text().split())
+        return times.stdout, (user + system) * 1000, peak / 1024
+
+    output, ours, peak = cost(f"{PRINTED} --output-stack --limit-events 1 --format json -- measure x getppid 1 9")
+    slide = int(bench.guest.run("grep -m 1 ' _text$' /proc/kallsyms").stdout.split()[0], 16) - 0xffffffff81000000
+    addresses = " ".join(hex(int(address, 16) - slide) for address in re.findall(r'"addr":"(\w+)"', output))
+    _, theirs, _ = cost(f"addr2line -i -e /usr/lib/debug/boot/vmlinux-$(uname -r) {addresses}")
+    row("First event with a stack and lines", "million", ours, "addr2line -i", theirs, 1)
+    row("Its peak RSS", "MiB", peak, "the limit", 150, 1)
+
+
+def window(bench):
+    """Counts, in the raw snapshots of a recording, the entries that are newer than the function's return."""
+    used = []
+    for options in "", "-m both --errors --output-stack --filter 'len > 0' --output-arg prot --comm 'step*'":
+        bench.guest.run(f"lbrtrace record -k do_mprotect_pkey {options} -w - -- mprotect >$SHARED/window.lbr",
+                        lbr=LBR_32)
+        start = int(bench.guest.run("grep ' do_mprotect_pkey$' /proc/kallsyms", lbr=LBR_32).stdout.split()[0], 16)
+        for kind, call in recording.records((bench.guest.shared / "window.lbr").read_bytes()):
+            if kind == RECORD_CALL and call[1] == 1:
+                entries = call[len(call) - 8 * call[63] - ENTRY * call[62]:][:ENTRY * call[62]]
+                sources = [source for source, *_ in struct.iter_unpack("<3Q", entries)]
+                used.append(next(index for index, source in enumerate(sources) if 0 <= source - start < 2048))
+    bench.guest.power_off()
+    row("LBR entries used up at an fexit", "", max(used), "a bare snapshot", 9, 1)
+
+
+def software(bench):
+    function = "-k do_tcp_setsockopt"
+    [plan] = bench.guest.run(f"lbrtrace {function} --dry-run --format json").of_type("function")
+    row(f"Software engine: probes per 100 of the {plan['blocks']} blocks of `do_tcp_setsockopt`", "",
+        100 * plan["probes"] / plan["blocks"], "the aim", 60, 1)
+    # The filter drops each call at its end, so that only the probes are measured.
+    command = f"lbrtrace {function} --errors --slower-than 0 --branch-source"
+    probed, plain = (bench.ours(f"{command} {source}", call="sockopt") for source in ("soft", "none"))
+    counts = bench.guest.trace(function, during="measure x sockopt 90 90; cat /sys/kernel/tracing/kprobe_profile")
+    hits = sum(map(int, re.findall(r"path_\S+ +(\d+)", counts.stderr))) // len(counts.events)
+    row(f"Software engine: one of a call's {hits} probe hits", "", (probed["per_call"] - plain["per_call"]) / hits)
+    row("Software engine: until ready", "million", probed["ready"] / MILLION)
+    row("Software engine: until exit", "million", probed["exit"] / MILLION)
+
+
+def scale(bench):
+    more = bench.ours(PRINTED, count=10 * CALLS)
+    row("A printed call, at ten times the events", "", more["per_call"])
+    row("Peak RSS then", "MiB", more["rss"] / 1024)
+    others = ",".join(f"vfs_{name}" for name in "mkdir rmdir link unlink symlink rename mknod create fsync".split())
+    wide = bench.ours(f"{PRINTED} -k {others}")
+    row("A printed call, at ten times the targets", "", wide["per_call"])
+    row("Peak RSS then", "MiB", wide["rss"] / 1024)
+    for verb, command in ("trace", PRINTED), ("record", PRINTED.replace("-k", "record -w /run/bench.lbr -k")):
+        burst = bench.ours(command, count=500000, batch=500000)
+        lost = re.search(r"(\d+) lost", burst["output"])[1]
+        row(f"`{verb}` under 500,000 calls without a pause ({lost} lost): events per 10^9 instructions", "",
+            1e9 * 500000 / (burst["load"] + burst["tracer"]))
+        bench.guest.run("rm -f /run/bench.lbr* /run/measure.out")
+
+
+def report(_):
+    ours, theirs = offline.compare()
+    row("`report` of a perf.data of 200 MB, natively", "ms", ours[0] * 1000, "perf report -b", theirs[0] * 1000, 0.2)
+    row("Its peak RSS", "MiB", ours[1], "perf report -b", theirs[1], 1)
+
+
+JOBS = {job.__name__: job for job in
+        (printing, rejected, histogram, syscalls, wildcards, lines, window, software, scale, report)}
+
+
+def main(names):
+    if not set(names) <= set(JOBS):
+        sys.exit(f"the jobs are: {' '.join(JOBS)}")
+    bench = Bench()
+    print("Figures without a unit, and millions, are guest instructions, not hardware time.\n")
+    print("| Job | lbrtrace | Peer | Ratio | Goal |\n|---|---|---|---|---|", flush=True)
+    try:
+        for name in names or JOBS:
+            JOBS[name](bench)
+    finally:
+        bench.guest.close()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
