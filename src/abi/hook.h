@@ -63,6 +63,7 @@ enum map_id {
 	MAP_EVENTS,
 	MAP_SCRATCH,
 	MAP_FRAMES,
+	MAP_HOMES,
 	MAP_ZEROS,
 	MAP_COMMAND,
 	MAP_CGROUP,
@@ -95,11 +96,15 @@ struct shared_state {
 	__u64 lost, missed, unmatched, filter_errors;
 };
 
+#define RECENT_KEY_WORDS 8
+
 struct cpu_slot {
 	__u64 preempt_count_address;
 	__u64 snapshots_taken;
 	__s64 snapshot_bytes;
 	__u8 snapshot[SNAPSHOT_MAX * BRANCH_ENTRY_SIZE];
+	/* The key of stat that came last, and its row. The version is odd while they are being written. */
+	__u64 recent_version, recent_row, recent_key[RECENT_KEY_WORDS];
 } __attribute__((aligned(1024)));
 
 /* Hooks interrupt and preempt each other, so a CPU has several places to build a record in. */
@@ -112,12 +117,14 @@ struct scratch {
 
 /* The key of a frame is the address of its task plus its depth. */
 #define FRAME_DEPTH_MAX 64
+#define FRAME_HOME_BITS 11
 /* Added for calls in user code, which are on another stack and so have their own frames and log. */
 #define USER_SIDE FRAME_DEPTH_MAX
 
 /* A call between its entry and its exit. */
 struct frame {
 	/* Of the whole task, and only in its first frame. */
+	__u64 owner; /* its key, if it is in the array of homes */
 	__u16 depth, deepest;
 	__u32 log_owner; /* how many frames there are up to the outermost one that logs hits, or 0 */
 

@@ -26,8 +26,9 @@ enum measure_flag {
 #define MEASURE_OFFSET_SHIFT 8
 
 struct stat_key {
-	__u32 probe, epoch;
-	/* The fields of --by follow. */
+	__u32 probe;
+	__u32 epoch; /* counts up; its lowest bit picks the set of rows */
+		     /* The fields of --by follow. */
 };
 
 /* The end of a payload. Generated code fills all but the key's head. */

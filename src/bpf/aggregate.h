@@ -75,6 +75,39 @@ static __always_inline __u32 row_for_key(const struct stat_key *key, __u32 epoch
 	return known ? *known : 0;
 }
 
+/* Calls come in runs of one key, so each CPU remembers the last. An interrupt may do the same in the middle of this. */
+static __always_inline __u32 row_for_likely_key(const struct stat_key *key, __u32 epoch)
+{
+	__u64 words = (SETTING(SET_AREA_SIZE) - __builtin_offsetof(struct stat_area, key)) / 8, difference = 0, version,
+	      row;
+	struct cpu_slot *slot = this_cpu_slot();
+	const __u64 *wanted = (const __u64 *)key;
+
+	if (words > RECENT_KEY_WORDS)
+		return row_for_key(key, epoch);
+	version = *(volatile __u64 *)&slot->recent_version;
+	keep_order();
+#pragma unroll
+	for (__u64 i = 0; i < RECENT_KEY_WORDS; i++)
+		if (i < words)
+			difference |= slot->recent_key[i] ^ wanted[i];
+	row = slot->recent_row;
+	keep_order();
+	if (!(difference | (version & 1) | (version ^ *(volatile __u64 *)&slot->recent_version)))
+		return row;
+	row = row_for_key(key, epoch);
+	if (version & 1 || __sync_val_compare_and_swap(&slot->recent_version, version, version + 1) != version)
+		return row;
+#pragma unroll
+	for (__u64 i = 0; i < RECENT_KEY_WORDS; i++)
+		if (i < words)
+			slot->recent_key[i] = wanted[i];
+	slot->recent_row = row;
+	keep_order();
+	slot->recent_version = version + 2;
+	return row;
+}
+
 /* A race here only lets through a call more than needed. */
 static __always_inline bool is_among_slowest(struct stat_row *row, __u64 rank)
 {
@@ -93,14 +126,15 @@ static __always_inline bool is_among_slowest(struct stat_row *row, __u64 rank)
 static __always_inline bool aggregate(struct call_record *call, __u64 payload_size)
 {
 	struct stat_area *area = (void *)(call + 1) + payload_size - SETTING(SET_AREA_SIZE);
-	__u32 epoch = STATE->epoch & 1, index = 0;
+	__u32 epoch, index = 0;
 	struct stat_row *row;
 
 	if (!SETTING(SET_AREA_SIZE))
 		return true;
-	area->key = (struct stat_key){ call->probe, epoch };
+	area->key = (struct stat_key){ call->probe, STATE->epoch };
+	epoch = area->key.epoch & 1;
 	if (SETTING(SET_AREA_SIZE) > sizeof(*area)) {
-		index = row_for_key(&area->key, epoch);
+		index = row_for_likely_key(&area->key, epoch);
 		area->is_other = !index;
 	}
 	index = (index ?: call->probe) + epoch * SETTING(SET_ROWS);

@@ -25,13 +25,11 @@
 static __always_inline __u32 syscall_probe(__u64 number)
 {
 	const __u32 *probes = DATA(__u32, MAP_SYSCALLS);
-	struct task_struct *task;
 
 	if (number >= SYSCALL_TABLE_SIZE / 2 || !(probes[number] | probes[number + SYSCALL_TABLE_SIZE / 2]))
 		return 0;
-	task = (void *)bpf_get_current_task();
-	return BPF_CORE_READ(task, thread_info.status) & TS_COMPAT ? probes[number + SYSCALL_TABLE_SIZE / 2]
-								   : probes[number];
+	return bpf_get_current_task_btf()->thread_info.status & TS_COMPAT ? probes[number + SYSCALL_TABLE_SIZE / 2]
+									  : probes[number];
 }
 
 /* 0 if the hit is none of ours. Not for the exit of a system call, by when an exec or sigreturn has changed its number.

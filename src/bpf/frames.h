@@ -36,6 +36,38 @@ static __always_inline struct frame *frame_make(__u64 task, __u32 depth)
 	return frame_find(task, depth);
 }
 
+/* Most tasks keep their first frame in an array, where finding it takes a tenth of a hash look-up. */
+static __always_inline struct frame *home_of(__u64 task)
+{
+	return bpf_map_lookup_elem(MAP(MAP_HOMES), &(__u32){ task * 0x9e3779b97f4a7c15 >> (64 - FRAME_HOME_BITS) });
+}
+
+static __always_inline struct frame *first_frame_find(__u64 task)
+{
+	struct frame *home = home_of(task);
+
+	return home && home->owner == task ? home : frame_find(task, 0);
+}
+
+static __always_inline struct frame *first_frame_make(__u64 task)
+{
+	struct frame *first = first_frame_find(task), *home;
+
+	if (first)
+		return first;
+	home = home_of(task);
+	if (home)
+		__sync_val_compare_and_swap(&home->owner, 0, task);
+	return home && home->owner == task ? home : frame_make(task, 0);
+}
+
+static __always_inline void first_frame_release(struct frame *first)
+{
+	first->depth = first->deepest = first->log_owner = first->stack_address = 0;
+	keep_order();
+	first->owner = 0;
+}
+
 /* A task keeps its first frame, so that most calls change nothing in the map. */
 static __always_inline void frame_pop(__u64 task, struct frame *first, __u32 depth)
 {

@@ -59,7 +59,7 @@ static __always_inline void log_site(void *context, __u64 key)
 
 	if (!site)
 		return;
-	if (log_is_in_use(frame_find(task, 0)))
+	if (log_is_in_use(first_frame_find(task)))
 		log = log_find(task);
 	else if (site->starts_path && STATE->armed && task_is_traced_now())
 		log = log_begin(task);
@@ -82,7 +82,7 @@ TEMPLATE int on_entry(void *context)
 	if (SETTING(SET_SOFTWARE) && SETTING(SET_CONTEXT) == CONTEXT_USER)
 		log_site(context, probe);
 	task = task_key();
-	first = frame_make(task, 0);
+	first = first_frame_make(task);
 	if (first)
 		frame = frame_push(task, first, probe, stack_address_of(context, PHASE_ENTRY));
 	if (!first || !frame) {
@@ -130,7 +130,7 @@ TEMPLATE int on_exit(void *context)
 	if (!process_is_traced(&ids) || !STATE->armed)
 		return 0;
 	task = task_key();
-	first = frame_find(task, 0);
+	first = first_frame_find(task);
 	if (first)
 		frame = frame_match(task, first, SETTING(SET_CONTEXT) == CONTEXT_SYSCALL ? 0 : probe_of(context),
 				    stack_address_of(context, PHASE_EXIT));
@@ -180,7 +180,7 @@ TEMPLATE int on_fork(__u64 *arguments)
 
 static __always_inline void forget_calls(__u64 task)
 {
-	struct frame *first = frame_find(task, 0);
+	struct frame *first = first_frame_find(task);
 	__u32 deepest;
 
 	if (SETTING(SET_SOFTWARE))
@@ -190,6 +190,7 @@ static __always_inline void forget_calls(__u64 task)
 	deepest = first->deepest;
 	if (first->depth)
 		COUNT(unmatched, first->depth);
+	first_frame_release(first);
 	for (__u32 depth = 0; depth < FRAME_DEPTH_MAX && depth <= deepest; depth++)
 		bpf_map_delete_elem(MAP(MAP_FRAMES), &(__u64){ task + depth });
 }

@@ -114,3 +114,12 @@ static __always_inline __u64 read_kernel_word(__u64 address)
 	bpf_probe_read_kernel(&word, sizeof(word), (const void *)address);
 	return word;
 }
+
+/* The kernel pads the name with zeros, so two loads do what takes the helper a hundred instructions. */
+static __always_inline void copy_current_comm(void *to)
+{
+	const __u64 *comm = (const __u64 *)bpf_get_current_task_btf()->comm;
+
+	((__u64 *)to)[0] = comm[0];
+	((__u64 *)to)[1] = comm[1];
+}

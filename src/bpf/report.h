@@ -74,7 +74,7 @@ static __always_inline void report(void *context, struct call_record *call, __u6
 	call->cpu = bpf_get_smp_processor_id();
 	call->snapshot_count = 0;
 	call->stack_count = 0;
-	bpf_get_current_comm(call->comm, sizeof(call->comm));
+	copy_current_comm(call->comm);
 	if (SETTING(SET_PID_NAMESPACE) && !call->pid)
 		call->flags |= CALL_OUTSIDE_NAMESPACE;
 	if (SETTING(SET_SNAPSHOT) && ticket)

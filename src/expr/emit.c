@@ -280,12 +280,33 @@ static void emit_unary(struct emitter *emitter, const struct expr *expr)
 	normalise(emitter->out, expr);
 }
 
-static void emit_comm(struct assembler *out)
+static void copy_comm(const struct emitter *emitter, int32_t to)
 {
-	asm_address(out, BPF_REG_1, REG_CALL, offsetof(struct call_record, comm));
-	asm_constant(out, BPF_REG_2, COMM_SIZE);
-	asm_call(out, BPF_FUNC_get_current_comm);
-	emit_record_address(out, offsetof(struct call_record, comm));
+	struct assembler *out = emitter->out;
+
+	if (!emitter->comm_in_task) {
+		asm_address(out, BPF_REG_1, REG_CALL, to);
+		asm_constant(out, BPF_REG_2, COMM_SIZE);
+		asm_call(out, BPF_FUNC_get_current_comm);
+		return;
+	}
+	asm_call(out, BPF_FUNC_get_current_task_btf);
+	for (int32_t at = 0; at < COMM_SIZE; at += 8) {
+		asm_load(out, 8, OTHER, VALUE, emitter->comm_in_task + at);
+		asm_store(out, 8, REG_CALL, to + at, OTHER);
+	}
+}
+
+void emit_object(struct emitter *emitter, const struct expr *address, int32_t to, uint32_t size)
+{
+	if (address->op == EXPR_COMM && size == COMM_SIZE) {
+		copy_comm(emitter, to);
+		asm_constant(emitter->out, VALUE, 0);
+		return;
+	}
+	emit_value(emitter, address);
+	asm_alu(emitter->out, BPF_MOV, BPF_REG_3, VALUE);
+	emit_read(emitter->out, to, size, false);
 }
 
 void emit_value(struct emitter *emitter, const struct expr *expr)
@@ -298,7 +319,8 @@ void emit_value(struct emitter *emitter, const struct expr *expr)
 		emit_record_address(emitter->out, (int32_t)expr->value);
 		break;
 	case EXPR_COMM:
-		emit_comm(emitter->out);
+		copy_comm(emitter, offsetof(struct call_record, comm));
+		emit_record_address(emitter->out, offsetof(struct call_record, comm));
 		break;
 	case EXPR_UID:
 	case EXPR_CPU:

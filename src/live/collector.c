@@ -91,7 +91,7 @@ uint64_t collector_time_left(const struct collector *collector)
 
 void collector_end_epoch(struct collector *collector)
 {
-	collector->maps->state->epoch ^= 1;
+	collector->maps->state->epoch++;
 	collector->next_epoch_ns = monotonic_ns();
 }
 
@@ -123,7 +123,7 @@ static struct error *list_keys(const struct collector *collector, uint32_t epoch
 		if (status && status != -ENOENT)
 			return error_os(-status, "cannot read the keys");
 		for (size_t i = 0; i < count; i++) {
-			if (((const struct stat_key *)(batch + i * size))->epoch != epoch)
+			if (((const struct stat_key *)(batch + i * size))->epoch % 2 != epoch)
 				continue;
 			put_bytes(keys, batch + i * size, size);
 			vec_push(rows, values[i]);
@@ -157,7 +157,7 @@ static struct error *pass_on_keyed_rows(struct collector *collector, uint32_t ep
 struct error *collector_empty(struct collector *collector, bool is_last)
 {
 	const struct stat_sink *sink = collector->sink;
-	uint32_t epoch = collector->maps->state->epoch ^ 1;
+	uint32_t epoch = (collector->maps->state->epoch - 1) & 1;
 	uint64_t ended = collector->next_epoch_ns, elapsed = ended - collector->shown_ns;
 	bool shows = is_last || ended >= collector->next_show_ns;
 	struct error *error = collector->plan->stat.has_keys ? pass_on_keyed_rows(collector, epoch) : NULL;

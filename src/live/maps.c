@@ -197,6 +197,10 @@ struct error *maps_add_frames(struct maps *maps, const struct plan *plan)
 	struct error *error =
 		maps_add_data(maps, MAP_ZEROS, "lbrtrace_zeros", NULL, MAX(maps->frame_size, sizeof(struct path_log)));
 
+	error = error
+			?: maps_add(maps, MAP_HOMES,
+				    (struct map_shape){ "lbrtrace_homes", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
+							maps->frame_size, 1 << FRAME_HOME_BITS, 0 });
 	return error
 		       ?: maps_add(maps, MAP_FRAMES,
 				   (struct map_shape){ "lbrtrace_frames", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
@@ -211,23 +215,28 @@ struct error *maps_update_constants(struct maps *maps, const struct buffer *cons
 	return maps_add_data(maps, MAP_CONSTANTS, "lbrtrace_const", constants->bytes, constants->size);
 }
 
-uint64_t maps_count_open_frames(const struct maps *maps)
+static uint64_t count_open_frames(const struct maps *maps, enum map_id id)
 {
 	cleanup_free char *frames = NULL;
 	uint64_t keys[FRAME_BATCH], open_frames = 0;
 	uint32_t position, *from = NULL;
 
-	if (maps->fds[MAP_FRAMES] < 0)
+	if (maps->fds[id] < 0)
 		return 0;
 	frames = xcalloc(FRAME_BATCH, maps->frame_size);
 	for (int status = 0; !status; from = &position) {
 		uint32_t count = FRAME_BATCH;
 
-		status = bpf_map_lookup_batch(maps->fds[MAP_FRAMES], from, &position, keys, frames, &count, NULL);
+		status = bpf_map_lookup_batch(maps->fds[id], from, &position, keys, frames, &count, NULL);
 		for (size_t i = 0; i < count && (!status || status == -ENOENT); i++)
 			open_frames += ((const struct frame *)(frames + i * maps->frame_size))->depth;
 	}
 	return open_frames;
+}
+
+uint64_t maps_count_open_frames(const struct maps *maps)
+{
+	return count_open_frames(maps, MAP_HOMES) + count_open_frames(maps, MAP_FRAMES);
 }
 
 void maps_close(struct maps *maps)

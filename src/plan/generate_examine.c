@@ -84,7 +84,11 @@ void generate_count(struct assembler *out, size_t counter)
 uint32_t generate_examine(struct plan *plan, const struct target *target, enum stage stage, struct assembler *out)
 {
 	uint32_t end = in_payload(target->probe.payload_size);
-	struct emitter emitter = { .out = out, .constants = &plan->constants, .workspace = end, .end = end };
+	struct emitter emitter = { .out = out,
+				   .constants = &plan->constants,
+				   .comm_in_task = plan->comm_in_task,
+				   .workspace = end,
+				   .end = end };
 	label_id drop = asm_label(out);
 
 	asm_alu(out, BPF_MOV, REG_CALL, BPF_REG_1);

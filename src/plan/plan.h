@@ -59,6 +59,7 @@ struct plan {
 	struct host *host;
 	const struct request *request;
 	enum mode mode;
+	int32_t comm_in_task; /* for the emitter */
 	struct stat_spec stat;
 	vec(struct subject *) subjects;
 	bool returns_by_function_graph; /* how this kernel's kprobe.multi hooks a return */

@@ -22,6 +22,14 @@ static void list_variables(struct plan *plan, const struct target *target, varia
 		vec_push(variables, { "retval", result->type, in_payload(result->offset), NEEDS_EXIT });
 }
 
+static int32_t find_comm(struct type_library *kernel)
+{
+	const struct type *task = type_library_find(kernel, "struct task_struct");
+	struct member comm;
+
+	return task && type_find_member(task, "comm", &comm) && comm.bit_offset % 64 == 0 ? comm.bit_offset / 8 : 0;
+}
+
 struct error *target_compile(struct plan *plan, const struct target *target, const char *text, enum expr_use use,
 			     struct expression *expression)
 {
@@ -33,6 +41,8 @@ struct error *target_compile(struct plan *plan, const struct target *target, con
 	scope.variables = variables.items;
 	scope.variable_count = variables.count;
 	error = error ?: expr_compile(text, &scope, use, &plan->arena, expression);
+	if (!error && !plan->comm_in_task)
+		plan->comm_in_task = find_comm(scope.types[1]);
 	if (error || !waits_for_exit(expression))
 		return error;
 	if (target->is_hit)
@@ -159,16 +169,18 @@ void generate_value(const struct expression *value, const struct field *field, s
 	label_id done = asm_label(out);
 
 	emitter->failed = asm_label(out);
-	emit_value(emitter, value->root);
-	if (value->shape != SHAPE_OBJECT)
+	if (value->shape == SHAPE_OBJECT) {
+		emit_object(emitter, value->root, bytes, value->type->size);
+	} else {
+		emit_value(emitter, value->root);
 		asm_store(out, 8, REG_CALL, in_payload(field->offset), BPF_REG_0);
-	asm_alu(out, BPF_MOV, BPF_REG_3, BPF_REG_0);
-	if (value->shape == SHAPE_STRING)
+	}
+	if (value->shape == SHAPE_STRING) {
+		asm_alu(out, BPF_MOV, BPF_REG_3, BPF_REG_0);
 		emit_read(out, bytes, field->capture_room - !!value->string_limit, true);
-	else if (value->shape == SHAPE_OBJECT)
-		emit_read(out, bytes, value->type->size, false);
-	else
+	} else if (value->shape == SHAPE_SCALAR) {
 		asm_constant(out, BPF_REG_0, 0);
+	}
 	asm_jump(out, done);
 	asm_bind(out, emitter->failed);
 	asm_constant(out, BPF_REG_0, (uint64_t)CAPTURE_NOT_EVALUATED);

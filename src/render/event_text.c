@@ -14,18 +14,22 @@
 #define TASK_COLUMNS 23
 #define CPU_COLUMNS 6
 
-static void put_time_of_day(struct buffer *out, const struct session *session, uint64_t time_ns)
+static void put_time_of_day(struct printer *printer, uint64_t time_ns)
 {
+	const struct session *session = catalog_session(printer->catalog);
 	uint64_t microseconds = (time_ns + session->realtime_offset_ns) / 1000;
-	uint32_t seconds = (microseconds / 1000000 + session->utc_offset_seconds) % SECONDS_PER_DAY;
+	struct buffer *clock = &printer->memo.clock;
 
-	put_zero_padded(out, seconds / 3600, 2);
-	put_char(out, ':');
-	put_zero_padded(out, seconds / 60 % 60, 2);
-	put_char(out, ':');
-	put_zero_padded(out, seconds % 60, 2);
-	put_char(out, '.');
-	put_zero_padded(out, microseconds % 1000000, 6);
+	if (!clock->size || printer->memo.second != microseconds / 1000000) {
+		uint32_t seconds = (microseconds / 1000000 + session->utc_offset_seconds) % SECONDS_PER_DAY;
+
+		printer->memo.second = microseconds / 1000000;
+		clock->size = 0;
+		put_ink(clock, &printer->style, INK_FAINT);
+		put_format(clock, "%02u:%02u:%02u.", seconds / 3600, seconds / 60 % 60, seconds % 60);
+	}
+	put_bytes(&printer->output->buffer, clock->bytes, clock->size);
+	put_zero_padded(&printer->output->buffer, microseconds % 1000000, 6);
 }
 
 /* Fills what was written since `start` to a column, and leaves at least one space. */
@@ -34,13 +38,10 @@ static void end_column(struct buffer *out, size_t start, size_t columns)
 	put_repeated(out, ' ', out->size - start < columns ? columns - (out->size - start) : 1);
 }
 
-static void put_origin(struct printer *printer, const struct call_record *call)
+static void put_task(const struct printer *printer, const struct call_record *call, struct buffer *out)
 {
-	struct buffer *out = &printer->output->buffer;
 	size_t start;
 
-	put_ink(out, &printer->style, INK_FAINT);
-	put_time_of_day(out, catalog_session(printer->catalog), call->time_ns);
 	put_char(out, ' ');
 	start = out->size;
 	put_text(out, "cpu");
@@ -61,10 +62,25 @@ static void put_origin(struct printer *printer, const struct call_record *call)
 	end_column(out, start, TASK_COLUMNS);
 }
 
-static void put_call(struct printer *printer, const struct event *event)
+static void put_origin(struct printer *printer, const struct call_record *call)
 {
-	struct buffer *out = &printer->output->buffer;
-	const struct probe *probe = event->probe;
+	struct text_memo *memo = &printer->memo;
+
+	if (!memo->task.size || call->cpu != memo->origin.cpu || call->pid != memo->origin.pid ||
+	    call->tid != memo->origin.tid || (call->flags ^ memo->origin.flags) & CALL_OUTSIDE_NAMESPACE ||
+	    memcmp(call->comm, memo->origin.comm, COMM_SIZE) != 0) {
+		memo->origin = *call;
+		memo->task.size = 0;
+		put_task(printer, call, &memo->task);
+	}
+	put_time_of_day(printer, call->time_ns);
+	put_bytes(&printer->output->buffer, memo->task.bytes, memo->task.size);
+}
+
+/* One string after another: what stands before each argument's value, then what follows the last. */
+static char *make_labels(const struct printer *printer, const struct probe *probe)
+{
+	struct buffer labels = { 0 }, *out = &labels;
 
 	put_ink(out, &printer->style, INK_NAME);
 	if (probe->module) {
@@ -81,13 +97,39 @@ static void put_call(struct printer *printer, const struct event *event)
 	for (const struct field *field = probe->fields; field < probe->fields + probe->field_count; field++) {
 		if (field->role != FIELD_ARGUMENT)
 			continue;
-		if (field > probe->fields)
-			put_text(out, ", ");
+		put_text(out, field > probe->fields ? ", " : "");
 		put_safe(out, field->name);
-		put_char(out, '=');
-		field_put_text(out, printer->catalog, field, event->payload);
+		put_bytes(out, "=", sizeof("="));
 	}
-	put_char(out, ')');
+	put_bytes(out, ")", sizeof(")"));
+	return labels.bytes;
+}
+
+static const char *put_label(struct buffer *out, const char *label)
+{
+	size_t length = strlen(label);
+
+	put_bytes(out, label, length);
+	return label + length + 1;
+}
+
+static void put_call(struct printer *printer, const struct event *event)
+{
+	struct buffer *out = &printer->output->buffer;
+	const struct probe *probe = event->probe;
+	const char *label = table_get(&printer->memo.labels, (uintptr_t)probe);
+
+	if (!label) {
+		label = make_labels(printer, probe);
+		table_put(&printer->memo.labels, (uintptr_t)probe, (void *)label);
+	}
+	for (const struct field *field = probe->fields; field < probe->fields + probe->field_count; field++) {
+		if (field->role == FIELD_ARGUMENT) {
+			label = put_label(out, label);
+			field_put_text(out, printer->catalog, field, event->payload);
+		}
+	}
+	put_label(out, label);
 }
 
 static void put_result(struct printer *printer, const struct event *event)

@@ -143,8 +143,15 @@ static void put_dynamic_array(struct buffer *out, const struct field *field, con
 void field_put_text(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *payload)
 {
 	size_t length;
-	const char *text = string_of(field, payload, &length);
+	const char *text;
 
+	/* Nearly every field is of this kind. */
+	if (!field->capture_room && field->format <= FORMAT_HEX) {
+		value_put_text(out, field->type, payload + field->offset, field->format == FORMAT_HEX,
+			       &(struct code_namer){ put_code_name, catalog });
+		return;
+	}
+	text = string_of(field, payload, &length);
 	if (!field_is_known(field, payload))
 		put_char(out, '?');
 	else if (text)

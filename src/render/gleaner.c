@@ -82,7 +82,7 @@ static void learn_event(struct gleaner *gleaner, const struct event *event)
 	text_events.event(&printer, event, findings);
 	findings->path.branches.count = branches;
 	gleaner->scrap.buffer.size = 0;
-	buffer_free(&printer.scratch);
+	printer_free(&printer);
 }
 
 static bool may_name_code(const struct field *field)

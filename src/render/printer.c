@@ -86,4 +86,9 @@ void printer_free(struct printer *printer)
 {
 	findings_free(&printer->findings);
 	buffer_free(&printer->scratch);
+	buffer_free(&printer->memo.clock);
+	buffer_free(&printer->memo.task);
+	table_each (slot, &printer->memo.labels)
+		free(slot->value);
+	table_free(&printer->memo.labels);
 }

@@ -3,6 +3,7 @@
 
 #include "analyze/findings.h"
 #include "base/output.h"
+#include "base/table.h"
 #include "event/decoder.h"
 #include "render/style.h"
 
@@ -17,6 +18,14 @@ struct event_format {
 
 extern const struct event_format text_events, json_events;
 
+/* Text that is the same for many events in a row, kept because making it again is most of an event's cost. */
+struct text_memo {
+	uint64_t second;
+	struct call_record origin; /* whose CPU and task `task` shows */
+	struct buffer clock, task;
+	struct table labels; /* by probe: what stands before each argument, and after the last */
+};
+
 struct printer {
 	const struct event_format *format;
 	struct output *output;
@@ -26,6 +35,7 @@ struct printer {
 
 	struct findings findings;
 	struct buffer scratch;
+	struct text_memo memo;
 };
 
 struct event_sink printer_sink(struct printer *printer);

@@ -234,7 +234,7 @@ static struct error *take_exemplar(void *context, const struct event *event)
 	struct stat_table *table = context;
 	struct printer *printer = table->printer;
 	const struct stat_area *area = payload_area(table->spec, event->probe, event->payload);
-	struct early_exemplar early = { .probe = event->probe, .epoch = area->key.epoch };
+	struct early_exemplar early = { .probe = event->probe, .epoch = area->key.epoch % 2 };
 	struct output *output = printer->output, aside = { 0 };
 
 	total_free(total_new(table, event->probe, table->spec->has_keys && !area->is_other ? event->payload : NULL,

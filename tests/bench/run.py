@@ -12,8 +12,7 @@ F = "__task_pid_nr_ns"
 CALLS, BATCH = 4000, 200
 TRACING = "'lbrtrace: tracing'"
 PRINTED = f"lbrtrace -k {F} --suppress-lbr"
-BPFTRACE_PRINTS = (f'kretfunc:{F} {{ printf("%llu %d %s %d %p %d %p = %d\\n", nsecs, cpu, comm, pid, '
-                   "args->task, args->type, args->ns, retval) }")
+BPFTRACE_PRINTS = f'kretfunc:{F} {{ printf("%p %d %p = %d\\n", args->task, args->type, args->ns, retval) }}'
 ABOUT_2000 = "tcp_* inet* ip_* ip6* ipv6* udp* sk_* skb_* sock* xfrm*".split()
 RECORD_CALL, ENTRY = 1, 24
 MILLION = 1e6
@@ -46,7 +45,7 @@ class Bench:
     def bpftrace(self, program, **load):
         self.guest.run("bpftrace -e 'BEGIN { exit() }'")
         return self.measure("ready", "env BPFTRACE_MAX_PROBES=9999 BPFTRACE_MAX_BPF_PROGS=9999 "
-                            f"bpftrace -B line -e 'BEGIN {{ printf(\"ready\\n\") }} {program}'", **load)
+                            f"bpftrace -e 'BEGIN {{ print(\"ready\") }} {program}'", **load)
 
 
 def row(job, unit, ours, peer=None, theirs=None, goal=None):

@@ -12,7 +12,7 @@ static inline bool sample_emit(const struct expression *expression)
 {
 	cleanup(asm_free) struct assembler out = { 0 };
 	cleanup_buffer struct buffer constants = { 0 };
-	struct emitter emitter = { &out, &constants, asm_label(&out), SAMPLE_WORKSPACE, SAMPLE_WORKSPACE };
+	struct emitter emitter = { &out, &constants, asm_label(&out), SAMPLE_WORKSPACE, SAMPLE_WORKSPACE, 0 };
 
 	emit_value(&emitter, expression->root);
 	asm_bind(&out, emitter.failed);
