@@ -45,7 +45,7 @@ class Bench:
     def bpftrace(self, program, **load):
         self.guest.run("bpftrace -e 'BEGIN { exit() }'")
         return self.measure("ready", "env BPFTRACE_MAX_PROBES=9999 BPFTRACE_MAX_BPF_PROGS=9999 "
-                            f"bpftrace -e 'BEGIN {{ print(\"ready\") }} {program}'", **load)
+                            f"bpftrace -B full -e 'BEGIN {{ print(\"ready\") }} {program}'", **load)
 
 
 def row(job, unit, ours, peer=None, theirs=None, goal=None):
