@@ -173,7 +173,9 @@ static struct error *print_stats(struct tracer *tracer, const struct stat_choice
 	struct error *error = table.replaced_path ? output_check_replaceable(table.replaced_path) : NULL;
 
 	tracer->stat_sink = &rows;
-	return error ?: tracer_attach(tracer, &records, decoder.catalog) ?: tracer_run(tracer);
+	error = error ?: tracer_attach(tracer, &records, decoder.catalog) ?: tracer_run(tracer);
+	tracer->stat_sink = NULL;
+	return error;
 }
 
 struct error *stat_main(struct invocation *invocation)

@@ -140,7 +140,7 @@ static struct error *pass_on_keyed_rows(struct collector *collector, uint32_t ep
 	cleanup_vec u64_vec rows = { 0 };
 	struct error *error = list_keys(collector, epoch, &keys, &rows);
 
-	for (size_t i = 0; !error && i < rows.count; i++) {
+	for (size_t i = 0; !error && i * size < keys.size; i++) {
 		const struct stat_key *key = (const struct stat_key *)(keys.bytes + i * size);
 		const struct probe *probe = &collector->plan->targets.items[key->probe - 1]->probe;
 

@@ -161,8 +161,8 @@ static void forget_processes(struct mappings *mappings)
 static void start_over(struct mappings *mappings)
 {
 	if (!mappings->told_of_loss)
-		log_notice(mappings->host->log, "processes map code faster than can be followed: some user stacks "
-						"will have one frame and no symbol");
+		log_notice(mappings->host->log, "processes map code faster than can be followed: some user code "
+						"will have no symbol, and its stacks one frame");
 	mappings->told_of_loss = true;
 	forget_processes(mappings);
 	read_processes(mappings, monotonic_ns());
@@ -239,7 +239,8 @@ static void open_file(struct mappings *mappings, uint32_t pid, const struct mapp
 		file->object = open_as(mappings, file, file->path)
 				       ?: open_as(mappings, file, rooted) ?: open_as(mappings, file, mapped);
 	} else if (!mappings->told_of_limit) {
-		log_notice(mappings->host->log, "%d programs and libraries are open: user stacks end at any other",
+		log_notice(mappings->host->log,
+			   "%d programs and libraries are open: any other has no symbols and ends a stack",
 			   OPEN_FILES_MAX);
 		mappings->told_of_limit = true;
 	}

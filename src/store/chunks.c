@@ -19,7 +19,8 @@ static struct error *append(struct chunk_writer *writer, const void *bytes, size
 	}
 	if (ftruncate(writer->fd, (off_t)writer->file_size))
 		return error_os(code, "cannot write to %s", writer->name);
-	return error_fix(error_os(code, "cannot write to %s", writer->name), "what was written before that can be read");
+	return error_fix(error_os(code, "cannot write to %s", writer->name),
+			 "what was written before that can be read");
 }
 
 struct error *chunks_begin(struct chunk_writer *writer)
@@ -51,7 +52,8 @@ struct error *chunks_flush(struct chunk_writer *writer)
 	if (!writer->compressor)
 		writer->compressor = ZSTD_createCCtx();
 	writer->records.size = 0;
-	stored = ZSTD_compressCCtx(writer->compressor, chunk + sizeof(header), room, writer->records.bytes, header.size, COMPRESSION_LEVEL);
+	stored = ZSTD_compressCCtx(writer->compressor, chunk + sizeof(header), room, writer->records.bytes, header.size,
+				   COMPRESSION_LEVEL);
 	if (ZSTD_isError(stored))
 		return error_new("cannot compress for %s: %s", writer->name, ZSTD_getErrorName(stored));
 	memcpy(header.magic, CHUNK_MAGIC, sizeof(header.magic));

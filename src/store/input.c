@@ -18,7 +18,8 @@ struct error *input_open(struct input *input, const char *path, const struct log
 	input->next_progress_ns = monotonic_ns() + NS_PER_SECOND;
 	input->fd = is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
 	if (input->fd < 0 && errno == EACCES)
-		return error_fix(error_os(EACCES, "cannot open %s", path), "a recording belongs to whoever made it; chown it");
+		return error_fix(error_os(EACCES, "cannot open %s", path),
+				 "a recording belongs to whoever made it; chown it");
 	if (input->fd < 0 || fstat(input->fd, &status))
 		return error_os(errno, "cannot open %s", input->name);
 	input->size = S_ISREG(status.st_mode) ? status.st_size : 0;
@@ -33,9 +34,11 @@ static void show_progress(struct input *input)
 		return;
 	input->next_progress_ns = now + NS_PER_SECOND;
 	if (input->size)
-		log_progress(input->log, "reading %s: %u%%", input->name, (unsigned int)(input->position * 100 / input->size));
+		log_progress(input->log, "reading %s: %u%%", input->name,
+			     (unsigned int)(input->position * 100 / input->size));
 	else
-		log_progress(input->log, "reading %s: %llu MiB", input->name, (unsigned long long)input->position >> 20);
+		log_progress(input->log, "reading %s: %llu MiB", input->name,
+			     (unsigned long long)input->position >> 20);
 }
 
 struct error *input_peek(struct input *input, size_t size, const void **bytes, size_t *available)
@@ -79,5 +82,6 @@ bool input_is(const struct input *input, const char *path)
 {
 	struct stat own, other;
 
-	return !fstat(input->fd, &own) && !stat(path, &other) && own.st_dev == other.st_dev && own.st_ino == other.st_ino;
+	return !fstat(input->fd, &own) && !stat(path, &other) && own.st_dev == other.st_dev &&
+	       own.st_ino == other.st_ino;
 }

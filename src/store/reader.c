@@ -9,7 +9,8 @@
 
 uint32_t chunk_checksum(const struct chunk_header *header, const void *frame)
 {
-	return crc32(crc32(0, (const void *)header, offsetof(struct chunk_header, checksum)), frame, header->stored_size);
+	return crc32(crc32(0, (const void *)header, offsetof(struct chunk_header, checksum)), frame,
+		     header->stored_size);
 }
 
 bool is_recording(const void *start, size_t size)
@@ -19,7 +20,8 @@ bool is_recording(const void *start, size_t size)
 
 static struct error *damaged(const struct input *input, const char *what)
 {
-	return error_fix(error_new("%s %s at byte %" PRIu64, input->name, what, input->position), "what comes before that has been read");
+	return error_fix(error_new("%s %s at byte %" PRIu64, input->name, what, input->position),
+			 "what comes before that has been read");
 }
 
 /* Copies the next `size` bytes without moving past them. */
@@ -44,7 +46,8 @@ static struct error *read_file_header(struct input *input)
 	if (available < sizeof(header) || !is_recording(&header, available) || !header.version)
 		return error_new("%s does not start as a recording does", input->name);
 	if (header.version > RECORDING_VERSION)
-		return error_fix(error_new("%s has format version %u, and this lbrtrace reads up to %d", input->name, header.version, RECORDING_VERSION),
+		return error_fix(error_new("%s has format version %u, and this lbrtrace reads up to %d", input->name,
+					   header.version, RECORDING_VERSION),
 				 "use a newer lbrtrace");
 	input_skip(input, sizeof(header));
 	return NULL;
@@ -63,7 +66,9 @@ static struct error *pass_on_records(const struct input *input, struct cursor cu
 			return damaged(input, "has a record that runs past its chunk");
 		error = sink->write(sink->context, &record);
 	}
-	return error && !error->code && !error->usage ? error_wrap(error, "%s is damaged in the chunk at byte %" PRIu64, input->name, input->position) : error;
+	return error && !error->code && !error->usage
+		       ? error_wrap(error, "%s is damaged in the chunk at byte %" PRIu64, input->name, input->position)
+		       : error;
 }
 
 static struct error *read_chunk(struct input *input, const struct chunk_header *header, const struct record_sink *sink)

@@ -35,10 +35,12 @@ static struct error *open_stream(struct recording *recording)
 
 	if (recording->size_limit)
 		return error_usage("--max-size needs a regular file, which %s is not", path);
-	recording->chunks.fd = strcmp(path, "-") ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY) : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	recording->chunks.fd = strcmp(path, "-") ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY)
+						 : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	if (recording->chunks.fd < 0)
 		return error_os(errno, "cannot write to %s", path);
-	return isatty(recording->chunks.fd) ? error_usage("a recording is not for a terminal") : chunks_begin(&recording->chunks);
+	return isatty(recording->chunks.fd) ? error_usage("a recording is not for a terminal")
+					    : chunks_begin(&recording->chunks);
 }
 
 struct error *recording_open(struct recording *recording, const char *path, uint64_t size_limit, const struct log *log)
@@ -74,7 +76,8 @@ static struct error *take_its_name(struct recording *recording)
 	int code = rename_if_free(recording->temporary, recording->path);
 
 	for (unsigned int number = 1; code == EEXIST; number++) {
-		cleanup_free char *aside = number == 1 ? xasprintf("%s.old", recording->path) : xasprintf("%s.old%u", recording->path, number);
+		cleanup_free char *aside = number == 1 ? xasprintf("%s.old", recording->path)
+						       : xasprintf("%s.old%u", recording->path, number);
 
 		code = rename_if_free(recording->path, aside);
 		if (code)
@@ -140,7 +143,8 @@ static struct error *write_trimmed(const struct chunk_writer *old, size_t first_
 
 	if (lseek(input.fd, 0, SEEK_SET))
 		return error_os(errno, "cannot read %s", old->name);
-	error = recording_read(&input, old->starts.items[first_kept], &(struct record_sink){ sift, keep_pending, &sieve });
+	error = recording_read(&input, old->starts.items[first_kept],
+			       &(struct record_sink){ sift, keep_pending, &sieve });
 	error = error ?: encode_dropped(&(struct record_sink){ add_to_chunks, keep_pending, fresh }, sieve.dropped);
 	return error ?: chunks_flush(fresh);
 }
@@ -155,7 +159,8 @@ static struct error *drop_oldest(struct recording *recording)
 	size_t first_kept = old->starts.count - 1;
 	struct error *error;
 
-	while (first_kept && old->file_size - old->starts.items[first_kept - 1] + recording->descriptions_size < limit - limit / TRIMMED_PART)
+	while (first_kept && old->file_size - old->starts.items[first_kept - 1] + recording->descriptions_size <
+				     limit - limit / TRIMMED_PART)
 		first_kept--;
 	error = create_temporary(recording->path, &temporary, &fresh) ?: write_trimmed(old, first_kept, &fresh);
 	descriptions = fresh.file_size;
@@ -170,7 +175,8 @@ static struct error *drop_oldest(struct recording *recording)
 		return error;
 	}
 	if (descriptions > limit / 2 && recording->descriptions_size <= limit / 2)
-		log_notice(recording->log, "symbols and code alone take over half of --max-size, so the file may exceed it");
+		log_notice(recording->log,
+			   "symbols and code alone take over half of --max-size, so the file may exceed it");
 	recording->descriptions_size = descriptions;
 	fresh.chunk_size = old->chunk_size;
 	chunks_free(old);
@@ -184,7 +190,8 @@ static struct error *keep_to_limit(struct recording *recording)
 	const struct chunk_writer *chunks = &recording->chunks;
 	uint64_t limit = MAX(recording->size_limit, 2 * recording->descriptions_size);
 
-	if (!recording->size_limit || recording->temporary || chunks->records.size || chunks->file_size + 2 * chunks->chunk_size <= limit)
+	if (!recording->size_limit || recording->temporary || chunks->records.size ||
+	    chunks->file_size + 2 * chunks->chunk_size <= limit)
 		return NULL;
 	return drop_oldest(recording);
 }
@@ -220,7 +227,9 @@ struct error *recording_finish(struct recording *recording)
 {
 	struct error *error = flush_now(recording);
 
-	return error ?: close(take_fd(&recording->chunks.fd)) ? error_os(errno, "cannot write to %s", recording->path) : NULL;
+	return error
+		       ?: close(take_fd(&recording->chunks.fd)) ? error_os(errno, "cannot write to %s", recording->path)
+								: NULL;
 }
 
 void recording_close(struct recording *recording)

@@ -16,7 +16,8 @@ struct recording {
 };
 
 /* A file that is there already stays until the first flush, and is then moved aside. Close it after a failure too. */
-must_check struct error *recording_open(struct recording *recording, const char *path, uint64_t size_limit, const struct log *log);
+must_check struct error *recording_open(struct recording *recording, const char *path, uint64_t size_limit,
+					const struct log *log);
 /* Its flush writes a chunk if one is due. */
 struct record_sink recording_sink(struct recording *recording);
 must_check struct error *recording_finish(struct recording *recording);

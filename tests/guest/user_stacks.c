@@ -26,6 +26,10 @@ OPAQUE int inner(const struct point *p, size_class size, const char *label)
 	return parent > 0 ? p->x : (int)size + *label;
 }
 
+#ifndef ROOM
+#define ROOM 16
+#endif
+
 OPAQUE int outer(int x)
 {
 	volatile char room[ROOM];

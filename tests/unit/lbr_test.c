@@ -239,7 +239,7 @@ static void contradictions_are_usage_errors(void **state)
 
 static void each_recorder_refuses_what_it_lacks(void **state)
 {
-	struct lbr_setting setting;
+	struct lbr_setting setting = { 0 };
 
 	set_pmu(*state, "cpu", "32\n");
 	set_cpu(*state, "GenuineIntel", "arch_lbr");
