@@ -14,7 +14,8 @@ TRACING = "'lbrtrace: tracing'"
 PRINTED = f"lbrtrace -k {F} --suppress-lbr"
 BPFTRACE_PRINTS = f'kretfunc:{F} {{ printf("%p %d %p = %d\\n", args->task, args->type, args->ns, retval) }}'
 ABOUT_2000 = "tcp_* inet* ip_* ip6* ipv6* udp* sk_* skb_* sock* xfrm*".split()
-RECORD_CALL, ENTRY = 1, 24
+RECORD_CALL, PHASE_EXIT, ENTRY = 1, 1, 24
+SUSTAINED, BURST = 200000, 10000
 MILLION = 1e6
 
 
@@ -120,7 +121,8 @@ def window(bench):
                         lbr=LBR_32)
         start = int(bench.guest.run("grep ' do_mprotect_pkey$' /proc/kallsyms", lbr=LBR_32).stdout.split()[0], 16)
         for kind, call in recording.records((bench.guest.shared / "window.lbr").read_bytes()):
-            if kind == RECORD_CALL and call[1] == 1:
+            # The emulator records only tasks whose name begins so.
+            if kind == RECORD_CALL and call[1] == PHASE_EXIT and call[40:].startswith(b"step"):
                 entries = call[len(call) - 8 * call[63] - ENTRY * call[62]:][:ENTRY * call[62]]
                 sources = [source for source, *_ in struct.iter_unpack("<3Q", entries)]
                 used.append(next(index for index, source in enumerate(sources) if 0 <= source - start < 2048))
@@ -151,11 +153,14 @@ def scale(bench):
     wide = bench.ours(f"{PRINTED} -k {others}")
     row("A printed call, at ten times the targets", "", wide["per_call"])
     row("Peak RSS then", "MiB", wide["rss"] / 1024)
+
+
+def rate(bench):
     for verb, command in ("trace", PRINTED), ("record", PRINTED.replace("-k", "record -w /run/bench.lbr -k")):
-        burst = bench.ours(command, count=500000, batch=500000)
+        burst = bench.ours(command, count=SUSTAINED, batch=BURST)
         lost = re.search(r"(\d+) lost", burst["output"])[1]
-        row(f"`{verb}` under 500,000 calls without a pause ({lost} lost): events per 10^9 instructions", "",
-            1e9 * 500000 / (burst["load"] + burst["tracer"]))
+        row(f"`{verb}` in bursts of {BURST:,} ({lost} lost): events per 10^9 instructions", "",
+            1e9 * SUSTAINED / (burst["load"] + burst["tracer"]))
         bench.guest.run("rm -f /run/bench.lbr* /run/measure.out")
 
 
@@ -166,7 +171,7 @@ def report(_):
 
 
 JOBS = {job.__name__: job for job in
-        (printing, rejected, histogram, syscalls, wildcards, lines, window, software, scale, report)}
+        (printing, rejected, histogram, syscalls, wildcards, lines, window, software, scale, rate, report)}
 
 
 def main(names):
