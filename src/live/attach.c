@@ -8,6 +8,7 @@
 #include "live/progress.h"
 #include "live/signals.h"
 #include "live/sites.h"
+#include "live/switchboard.h"
 
 static const struct attacher *const attachers[MECHANISM_COUNT] = {
 	[VIA_BLOCK] = &block_attacher,
@@ -197,6 +198,69 @@ static struct error *join_group(struct hooks *hooks, struct target *target, grou
 	return NULL;
 }
 
+/* Not one with an LBR, whose window the tail call would shorten. */
+static bool can_merge(const struct plan *plan, const struct group *group)
+{
+	return group->targets.items[0]->probe.mechanism == VIA_KPROBE_MULTI && !plan_uses_source(plan, SOURCE_LBR);
+}
+
+static bool has_same_hooks(const struct group *one, const struct group *other)
+{
+	return (one->programs.exit < 0) == (other->programs.exit < 0) &&
+	       (one->programs.entry < 0) == (other->programs.entry < 0);
+}
+
+typedef vec(struct group *) member_vec;
+
+/* Replaces `program`, unless that hook is not needed, with one that leads to those of all the members. */
+static struct error *switch_between(struct loader *loader, const member_vec *members, bool at_exit, int *program)
+{
+	struct switchboard board = { -1, -1 };
+	uint32_t last_probe = 0;
+	struct error *error;
+
+	if (*program < 0)
+		return NULL;
+	vec_each (target, &loader->plan->targets)
+		last_probe = MAX(last_probe, (*target)->probe.id);
+	error = switchboard_open(&board, loader, last_probe);
+	vec_each (member, members) {
+		int own = at_exit ? (*member)->programs.exit : (*member)->programs.entry;
+
+		vec_each (target, &(*member)->targets)
+			error = error ?: switchboard_connect(&board, (*target)->probe.id, own);
+	}
+	*program = board.program;
+	return error;
+}
+
+/* Moves into `first` the targets of the later groups that can share its links. */
+static void merge_groups(struct loader *loader, struct group *first, const struct group *end)
+{
+	struct program_pair programs = first->programs;
+	cleanup_vec member_vec members = { 0 };
+	struct error *error;
+
+	for (struct group *group = first; group < end; group++)
+		if (group->targets.count && can_merge(loader->plan, group) && has_same_hooks(group, first))
+			vec_push(&members, group);
+	if (members.count < 2 || members.items[0] != first)
+		return;
+	error = switch_between(loader, &members, true, &programs.exit)
+			?: switch_between(loader, &members, false, &programs.entry);
+	if (error) {
+		log_debug(loader->plan->host->log, "using a link for each signature: %s", error->message);
+		error_free(error);
+		return;
+	}
+	first->programs = programs;
+	for (size_t i = 1; i < members.count; i++) {
+		vec_each (target, &members.items[i]->targets)
+			vec_push(&first->targets, *target);
+		members.items[i]->targets.count = 0;
+	}
+}
+
 /* One function that the kernel refuses fails the whole link, so halve until it is found. */
 static struct error *attach_together(struct hooks *hooks, struct program_pair programs, struct target *const *targets,
 				     size_t count, struct progress *progress)
@@ -230,9 +294,11 @@ static struct error *attach_targets(struct hooks *hooks, struct plan *plan)
 		if (!error && !(*target)->skipped && !attaches_alone(*target))
 			error = progress_check(&progress) ?: join_group(hooks, *target, &groups);
 	vec_each (group, &groups) {
-		error = error
-				?: attach_together(hooks, group->programs, group->targets.items, group->targets.count,
-						   &progress);
+		if (!error && group->targets.count) {
+			merge_groups(hooks->loader, group, groups.items + groups.count);
+			error = attach_together(hooks, group->programs, group->targets.items, group->targets.count,
+						&progress);
+		}
 		vec_free(&group->targets);
 	}
 	return error ?: progress_check(&progress) ?: plan_check(plan);

@@ -163,6 +163,15 @@ static int find_equal(const struct loader *loader, const struct buffer *identity
 	return -1;
 }
 
+struct error *loader_load_code(struct loader *loader, const struct recipe *recipe, const instruction_vec *code, int *fd)
+{
+	*fd = load_code(recipe, code, NULL);
+	if (*fd < 0)
+		return explain_refusal(loader->plan->host->log, recipe, code);
+	vec_push(&loader->programs, { .fd = *fd });
+	return NULL;
+}
+
 struct error *loader_load(struct loader *loader, struct recipe *recipe, int *fd)
 {
 	const struct assembler *generated[GENERATED_COUNT] = {
@@ -188,10 +197,10 @@ struct error *loader_load(struct loader *loader, struct recipe *recipe, int *fd)
 	append_code(&code, &loader->templates.code[recipe->template]);
 	link_generated(&code, generated);
 	replace_marks(&code, recipe->settings, loader->maps.fds);
-	*fd = load_code(recipe, &code, NULL);
-	if (*fd < 0)
-		return explain_refusal(loader->plan->host->log, recipe, &code);
-	vec_push(&loader->programs, { *fd, identity });
+	error = loader_load_code(loader, recipe, &code, fd);
+	if (error)
+		return error;
+	vec_last(&loader->programs)->identity = identity;
 	identity = (struct buffer){ 0 };
 	return NULL;
 }
@@ -217,6 +226,9 @@ void loader_close(struct loader *loader)
 		buffer_free(&program->identity);
 	}
 	vec_free(&loader->programs);
+	vec_each (table, &loader->program_tables)
+		close(*table);
+	vec_free(&loader->program_tables);
 	asm_free(&loader->pid_filter);
 	asm_free(&loader->comm_filter);
 	maps_close(&loader->maps);

@@ -24,6 +24,7 @@ struct loader {
 	uint64_t settings[SETTING_COUNT];
 	struct assembler pid_filter, comm_filter;
 	vec(struct loaded_program) programs;
+	fd_vec program_tables; /* the kernel empties one when its descriptor is closed */
 };
 
 /* Close a zeroed loader, or one that failed to open, too. */
@@ -32,6 +33,9 @@ must_check struct error *loader_open(struct loader *loader, struct plan *plan);
 struct recipe loader_recipe(const struct loader *loader, enum template_id template, enum bpf_prog_type type);
 /* The loader keeps the descriptor. Equal recipes give the same one. */
 must_check struct error *loader_load(struct loader *loader, struct recipe *recipe, int *fd);
+/* The same for finished code, which needs no template. */
+must_check struct error *loader_load_code(struct loader *loader, const struct recipe *recipe,
+					  const instruction_vec *code, int *fd);
 /* Hits that the kernel did not give to a program because one was running already. */
 uint64_t loader_count_missed(const struct loader *loader);
 void loader_close(struct loader *loader);

@@ -34,6 +34,7 @@ sources += files(
   'sites.c',
   'sites_user.c',
   'source.c',
+  'switchboard.c',
   'templates.c',
   'tracer.c',
   'unwinder.c',

@@ -125,6 +125,17 @@ def test_sigterm_under_load_still_gives_a_true_summary(guest):
     assert trace.summary["events"] == len(trace.events) > 0
 
 
+def test_functions_of_many_signatures_share_one_pair_of_links(guest):
+    if "CONFIG_FPROBE=y" not in guest.config:
+        pytest.skip("this kernel has no kprobe.multi")
+    trace = guest.trace("-k 'lbr_specimen:*' --suppress-lbr", before="load-specimen",
+                        during="specimen; bpftool link | grep -c kprobe_multi >$SHARED/links")
+    assert shared_number(guest, "links") == 2
+    calls = {event["probe"]: event for event in trace.events}
+    assert (len(calls["specimen_six"]["args"]), len(calls["specimen_thirteen"]["args"])) == (6, 13)
+    assert calls["specimen_thirteen"]["retval"] == 91
+
+
 def test_sigkill_leaves_nothing_behind(guest):
     """The harness looks for leftovers after every script."""
     guest.run("load-specimen; start_lbrtrace --suppress-lbr -k 'lbr_specimen:specimen_t*'; stop_lbrtrace KILL",
