@@ -4,6 +4,9 @@
 
 #include "base/text.h"
 
+#define PAGE_BYTES 4096
+#define PADDING_MIN 16 /* more zeros than code has in a row */
+
 const struct function_part *function_part_at(const struct function *function, uint64_t address)
 {
 	for (const struct function_part *part = function->parts; part < function->parts + function->part_count; part++)
@@ -34,10 +37,27 @@ const uint8_t *function_bytes(const struct function *function, const struct inst
 	return part->code + (instruction->address - part->symbol->start);
 }
 
+/*
+ * Zeros follow the last function of a module, and before Linux 6.4 its data follows those on the next page, within
+ * what seems to be the symbol. An instruction that ends in zeros still gets them.
+ */
+static uint64_t size_without_padding(const struct symbol *symbol, const uint8_t *code)
+{
+	static const uint8_t padding[PADDING_MIN];
+	uint64_t end = symbol->size;
+
+	for (uint64_t page = PAGE_BYTES - symbol->start % PAGE_BYTES; symbol->module && page < end; page += PAGE_BYTES)
+		if (page >= PADDING_MIN && !memcmp(code + page - PADDING_MIN, padding, PADDING_MIN))
+			end = page;
+	while (end && !code[end - 1])
+		end--;
+	return end;
+}
+
 static struct error *add_part(struct catalog *catalog, const struct symbol *symbol, struct function *function)
 {
 	const uint8_t *code = catalog_code(catalog, symbol);
-	uint64_t end = symbol->size;
+	uint64_t end;
 	struct function_part *part;
 	struct instruction instruction;
 
@@ -47,9 +67,7 @@ static struct error *add_part(struct catalog *catalog, const struct symbol *symb
 		return error_new("it has more than %d parts", FUNCTION_PARTS_MAX);
 	part = &function->parts[function->part_count++];
 	*part = (struct function_part){ symbol, code, function->instructions.count, 0 };
-	/* Zeros follow the last function of a module. An instruction that ends in some still gets them. */
-	while (end && !code[end - 1])
-		end--;
+	end = size_without_padding(symbol, code);
 	for (uint64_t offset = 0; offset < end; offset += instruction.size, part->count++) {
 		if (!instruction_decode(code + offset, symbol->size - offset, symbol->start + offset, &instruction))
 			return error_new("the instruction at %s+%#" PRIx64 " is unknown", symbol->name, offset);

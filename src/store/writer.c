@@ -199,8 +199,11 @@ static struct error *keep_to_limit(struct recording *recording)
 static struct error *save(void *context, const struct record *record)
 {
 	struct recording *recording = context;
+	/* From the first event on, the file must outlive a failure. */
+	bool is_first_event = recording->temporary && (record->type == RECORD_CALL || record->type == RECORD_SAMPLE);
+	struct error *error = is_first_event ? take_its_name(recording) : NULL;
 
-	return chunks_add(&recording->chunks, record) ?: keep_to_limit(recording);
+	return error ?: chunks_add(&recording->chunks, record) ?: keep_to_limit(recording);
 }
 
 static struct error *flush_now(struct recording *recording)

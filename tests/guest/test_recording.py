@@ -73,7 +73,8 @@ def test_after_kill_9_what_is_a_second_old_reads(guest, lbrtrace):
 
 def test_a_full_disk_is_an_error_and_whole_chunks_read(guest):
     result = guest.run("""mkdir -p /run/small; mount -t tmpfs -o size=400k tmpfs /run/small; defer umount /run/small
-        status=0; lbrtrace record -s umask --suppress-lbr -w /run/small/x.lbr -- flood 100000 || status=$?
+        status=0; lbrtrace record -s umask --suppress-lbr --buffer-size 32M -w /run/small/x.lbr -- flood 100000 ||
+            status=$?
         echo $status; lbrtrace report /run/small/x.lbr | wc -l""")
     status, lines = map(int, result.stdout.split())
     assert status == 1 and 0 < lines < 100000 and result.notices("No space left")
