@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +11,14 @@
 static struct error *write_error(const struct output *output, int code)
 {
 	return error_os(code, "cannot write to %s", output->path ?: "standard output");
+}
+
+static bool is_in_public_folder(const char *path)
+{
+	cleanup_free char *copy = xstrdup(path);
+	struct stat status;
+
+	return stat(dirname(copy), &status) || status.st_mode & S_IWOTH;
 }
 
 struct error *output_open(struct output *output, const char *path)
@@ -21,8 +30,14 @@ struct error *output_open(struct output *output, const char *path)
 		return NULL;
 	fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_CREAT | O_EXCL, 0666);
 	output->created = fd >= 0;
-	if (fd < 0 && errno == EEXIST)
-		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0 && errno == EEXIST) {
+		int no_follow = is_in_public_folder(path) ? O_NOFOLLOW : 0;
+
+		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | no_follow);
+		if (fd < 0 && errno == ELOOP && no_follow)
+			return error_fix(error_new("%s is a symbolic link in a folder that anyone can write to", path),
+					 "give the file's own path");
+	}
 	if (fd < 0)
 		return error_os(errno, "cannot write to %s", path);
 	output->path = path;
