@@ -5,6 +5,7 @@
 
 #define USER_TOP_PIECE 256
 #define USER_TOP_BYTES (12 * USER_TOP_PIECE)
+#define USER_TOP_START(sp) ((sp) & -(__u64)USER_TOP_PIECE)
 #define USER_LINKS_MAX 48
 #define USER_DIVERSIONS_MAX 16
 
@@ -24,7 +25,7 @@ struct user_capture {
 	__u16 top_size, link_count, diversion_count, unused;
 	struct diversion diversions[USER_DIVERSIONS_MAX];
 	struct frame_link links[USER_LINKS_MAX]; /* the first is at bp */
-	__u8 top[USER_TOP_BYTES];		 /* from sp upwards */
+	__u8 top[USER_TOP_BYTES];		 /* from USER_TOP_START(sp) upwards */
 };
 
 /* In the stream, a 64-bit count and that many of these take its place, innermost first. */

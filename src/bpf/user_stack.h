@@ -6,9 +6,9 @@
 
 static __always_inline void capture_top(struct user_capture *capture)
 {
-	/* In pieces, because the stack may end anywhere. */
+	/* In aligned pieces, because any page may be past the stack's end, or not yet touched. */
 	for (__u32 at = 0; at < USER_TOP_BYTES; at += USER_TOP_PIECE) {
-		if (bpf_probe_read_user(capture->top + at, USER_TOP_PIECE, (void *)capture->sp + at))
+		if (bpf_probe_read_user(capture->top + at, USER_TOP_PIECE, (void *)USER_TOP_START(capture->sp) + at))
 			break;
 		capture->top_size = at + USER_TOP_PIECE;
 	}

@@ -18,9 +18,9 @@ struct walk {
 /* 0 if it was not captured. */
 static uint64_t stack_word(const struct user_capture *capture, uint64_t address)
 {
-	uint64_t offset = address - capture->sp, link = capture->bp, word;
+	uint64_t offset = address - USER_TOP_START(capture->sp), link = capture->bp, word;
 
-	if (offset < capture->top_size && offset + WORD <= capture->top_size) {
+	if (address >= capture->sp && offset < capture->top_size && offset + WORD <= capture->top_size) {
 		memcpy(&word, capture->top + offset, WORD);
 		return word;
 	}
