@@ -3,11 +3,11 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/perf_files.h"
 #include "host/source_text.h"
 #include "sym/elf_symbols.h"
 
-#define PAGE_BYTES 4096
 #define ADDRESS_END (UINT64_C(1) << OBJECT_SHIFT)
 
 /* What this machine has of one recorded object. */

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "base/units.h"
 
-#define PAGE_BYTES 4096
 #define PADDING_MIN 16 /* more zeros than code has in a row */
 
 const struct function_part *function_part_at(const struct function *function, uint64_t address)

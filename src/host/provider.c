@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "event/decoder.h"
 #include "event/encoder.h"
 #include "host/objects.h"
 #include "host/symbols.h"
 #include "host/text.h"
 
-#define PAGE_BYTES 4096
 #define CODE_SIZE_MAX (4 << 20)
 
 struct own_catalog {

@@ -9,9 +9,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "host/settings.h"
 
-#define PAGE_BYTES 4096
 #define RING_SIZE_DEFAULT (16 << 20)
 #define RING_SIZE_MAX (1 << 30)
 #define ALL_RINGS_DEFAULT_MAX (256 << 20)

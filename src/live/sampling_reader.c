@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "base/cursor.h"
+#include "base/units.h"
 #include "event/encoder.h"
 #include "event/sample.h"
 #include "host/settings.h"
 #include "live/perf_ring.h"
 
-#define PAGE_BYTES 4096
 #define WORD sizeof(uint64_t)
 
 struct batch_item {

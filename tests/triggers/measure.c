@@ -2,7 +2,7 @@
  * measure READY CALL COUNT BATCH [TRACER...]: what a tracer costs, as one line of NAME=VALUE.
  *
  * Starts the tracer with its output in a file, waits until that holds READY, makes COUNT calls in batches with a
- * pause between, and interrupts the tracer. In the tracer's arguments, @PID@ stands for this process.
+ * pause between, and interrupts the tracer.
  */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -52,16 +52,10 @@ static void make_calls(const char *call, long count, long batch)
 static pid_t start(char **tracer)
 {
 	int output = open(OUTPUT, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0600);
-	pid_t own = getpid(), pid = fork();
+	pid_t pid = fork();
 
 	if (pid)
 		return pid;
-	for (char **word = tracer; *word; word++) {
-		const char *mark = strstr(*word, "@PID@");
-
-		if (mark && asprintf(word, "%.*s%d%s", (int)(mark - *word), *word, own, mark + 5) < 0)
-			_exit(1);
-	}
 	dup2(output, STDOUT_FILENO);
 	dup2(output, STDERR_FILENO);
 	if (*tracer)
