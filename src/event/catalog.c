@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/search.h"
 #include "base/table.h"
 
 struct known_symbol {
@@ -77,17 +78,7 @@ static const char *intern(struct catalog *catalog, const char *text)
 /* How many symbols start at or before `address`. */
 static size_t symbols_up_to(const struct catalog *catalog, uint64_t address)
 {
-	size_t low = 0, high = catalog->symbols.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (catalog->symbols.items[middle]->symbol.start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return count_leading(i, catalog->symbols.count, catalog->symbols.items[i]->symbol.start <= address);
 }
 
 static struct known_symbol *find_symbol(const struct catalog *catalog, uint64_t address)

@@ -1,18 +1,12 @@
 #include "event/graph.h"
 
+#include "base/search.h"
+
 uint32_t graph_node_at(const struct graph *graph, uint64_t address)
 {
 	/* Cold parts come last wherever they lie, so the nodes are sorted only within the first part. */
-	uint32_t low = 0, high = graph->count;
+	uint32_t low = count_leading(i, graph->count, graph->nodes[i].address - graph->start < address - graph->start);
 
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (graph->nodes[middle].address - graph->start < address - graph->start)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (low < graph->count && graph->nodes[low].address == address)
 		return low;
 	for (uint32_t index = graph->count; index--;)

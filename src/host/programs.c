@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/search.h"
 #include "host/features.h"
 #include "host/program_cache.h"
 #include "host/tail_calls.h"
@@ -19,18 +20,8 @@ static struct programs *programs_of(struct host *host)
 /* The index of the first range that ends above `address`. */
 static size_t find_range(const program_function_vec *ranges, uint64_t address)
 {
-	size_t low = 0, high = ranges->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		const struct symbol *symbol = &ranges->items[middle]->symbol;
-
-		if (symbol->start + symbol->size <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return count_leading(i, ranges->count,
+			     ranges->items[i]->symbol.start + ranges->items[i]->symbol.size <= address);
 }
 
 /* Whatever it overlaps has been unloaded, and gives way. */
@@ -192,19 +183,12 @@ bool program_line_at(const struct program_function *function, uint64_t address, 
 	const struct program_entry *entry = (const struct program_entry *)function->program;
 	const struct program_line *found;
 	struct line_table table;
-	size_t low = 0, high;
+	size_t low;
 
 	if (!entry->lines || address - function->symbol.start >= function->symbol.size)
 		return false;
 	table = entry->lines[function - entry->functions];
-	for (high = table.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	low = count_leading(i, table.count, table.items[i].address <= address);
 	/* Older clangs give line 0 to code merged from several places; newer ones let it continue the line before. */
 	while (low && !table.items[low - 1].line)
 		low--;

@@ -1,5 +1,6 @@
 #include "store/perf_tasks.h"
 
+#include "base/search.h"
 #include "base/text.h"
 #include "store/perf_format.h"
 
@@ -63,17 +64,8 @@ struct perf_task *perf_task_get(struct perf_tasks *tasks, uint32_t pid, uint32_t
 /* How many ranges end at or before `address`. */
 static size_t ranges_below(const struct perf_space *space, uint64_t address)
 {
-	size_t low = 0, high = space->ranges.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->ranges.items[middle].start + space->ranges.items[middle].size <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return count_leading(i, space->ranges.count,
+			     space->ranges.items[i].start + space->ranges.items[i].size <= address);
 }
 
 struct sample_range perf_space_find(const struct perf_space *space, uint64_t address)

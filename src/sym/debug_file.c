@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "sym/prototype.h"
 #include "sym/unit.h"
@@ -223,16 +224,8 @@ static const struct unit *unit_at_offset(struct debug_file *file, uint64_t offse
 
 static const struct unit_range *range_at(const struct debug_file *file, uint64_t address)
 {
-	size_t low = 0, high = file->ranges.count;
+	size_t low = count_leading(i, file->ranges.count, file->ranges.items[i].start <= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (file->ranges.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low && address < file->ranges.items[low - 1].end ? &file->ranges.items[low - 1] : NULL;
 }
 

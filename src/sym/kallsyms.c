@@ -1,5 +1,6 @@
 #include "sym/kallsyms.h"
 
+#include "base/search.h"
 #include "base/text.h"
 
 /*
@@ -212,17 +213,9 @@ uint64_t kallsyms_address(const struct kallsyms *table, const char *module, cons
 
 const struct symbol *symbol_holding(const symbol_vec *symbols, uint64_t address)
 {
-	size_t low = 0, high = symbols->count;
+	size_t low = count_leading(i, symbols->count, symbols->items[i].start <= address);
 	const struct symbol *symbol;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (symbols->items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (!low)
 		return NULL;
 	symbol = &symbols->items[low - 1];

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/search.h"
 #include "base/text.h"
 
 #define NO_SCOPE UINT32_MAX
@@ -202,16 +203,8 @@ struct unit *unit_parse(Dwarf_Die *root, bool alone, struct source_files *files)
 
 static const struct row *row_at(const struct unit *unit, uint64_t address)
 {
-	size_t low = 0, high = unit->rows.count;
+	size_t low = count_leading(i, unit->rows.count, unit->rows.items[i].address <= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (unit->rows.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low ? &unit->rows.items[low - 1] : NULL;
 }
 
