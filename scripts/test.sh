@@ -37,21 +37,23 @@ test_unit() {
         "$(occurrences '^(not )?ok [0-9]+ # SKIP' $log)"
 }
 
-# test_fuzz [SECONDS]: what a run finds stays in build-fuzz, and the next one goes on from there.
+# test_fuzz [SECONDS [NAME...]]: what a run finds stays in build-fuzz, and the next one goes on from there.
 test_fuzz() {
-    local seconds=${1:-10} source name corpus
+    local seconds=${1:-10} names=("${@:2}") name corpus
     [[ $seconds =~ ^[1-9][0-9]*$ ]] || usage_error
+    [ ${#names[@]} -gt 0 ] || mapfile -t names < <(basename -s _fuzz.c tests/fuzz/*_fuzz.c)
+    for name in "${names[@]}"; do [ -f "tests/fuzz/${name}_fuzz.c" ] || usage_error; done
     echo "== fuzzing, $seconds s for each target"
     need build fuzz
     CC=clang configure build-fuzz -Db_sanitize=address,undefined -Db_lundef=false -Dwerror=false -Doptimization=1 \
         -Dc_args=-fsanitize=fuzzer-no-link
-    for source in tests/fuzz/*_fuzz.c; do
-        name=$(basename "$source" _fuzz.c)
+    for name in "${names[@]}"; do
         corpus=build-fuzz/corpus/$name
         mkdir -p "$corpus"
-        ninja -C build-fuzz -j "$(nproc)" --quiet "${source%.c}"
-        if UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 "build-fuzz/${source%.c}" -max_total_time="$seconds" \
-            -timeout=20 -artifact_prefix="$corpus-" "$corpus" "tests/fuzz/seeds/$name" 2>"$corpus.log"; then
+        ninja -C build-fuzz -j "$(nproc)" --quiet "tests/fuzz/${name}_fuzz"
+        if UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 "build-fuzz/tests/fuzz/${name}_fuzz" \
+            -max_total_time="$seconds" -timeout=20 -malloc_limit_mb=256 -artifact_prefix="$corpus-" \
+            "$corpus" "tests/fuzz/seeds/$name" 2>"$corpus.log"; then
             echo "$name: $(tail -n 1 "$corpus.log")"
             tally 0 1 0 0
         else
