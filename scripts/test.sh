@@ -4,7 +4,15 @@
 passed=0 failed=0 skipped=0
 REPORTS=build/test-reports
 
-configure_sanitized() { configure build-asan -Db_sanitize=address,undefined; }
+# As a shared library beside ASan's, UBSan ignores log_path.
+configure_sanitized() {
+    configure build-asan -Db_sanitize=address,undefined "-Dc_link_args=-static-libasan -static-libubsan -no-pie"
+}
+
+build_sanitized() {
+    configure_sanitized
+    ninja -C build-asan -j "$(nproc)" --quiet lbrtrace >&2
+}
 
 # tally STATUS PASSED FAILED SKIPPED
 tally() {
@@ -94,24 +102,34 @@ test_host() {
     tally_pytest host $status
 }
 
-test_guest() {
-    local kernels=("${KERNELS[@]}") series status
+# in_guests KIND DIRECTORY [SERIES] [ARGUMENT...]: on one kernel, or on both side by side.
+in_guests() {
+    local kind=$1 directory=$2 kernels=("${KERNELS[@]}") series status
     local -A runs
+    shift 2
     if is_kernel "${1:-}"; then kernels=("$1"); shift; fi
-    echo "== guest tests on Linux ${kernels[*]} (the first run downloads about 1.2 GB for each)"
+    echo "== $kind tests on Linux ${kernels[*]} (the first run downloads about 1.2 GB for each)"
     need guest
     need_promtool
     prepare_pytest
     for series in "${kernels[@]}"; do
         # A background job would otherwise ignore Ctrl-C.
-        (trap - INT; run_pytest "$series" tests/guest --kernel "$series" "$@") &
+        (trap - INT; run_pytest "$kind-$series" "$directory" --kernel "$series" "$@") &
         runs[$series]=$!
     done
     for series in "${kernels[@]}"; do
         status=0
         wait "${runs[$series]}" || status=$?
-        tally_pytest "$series" $status
+        tally_pytest "$kind-$series" $status
     done
+}
+
+test_guest() { in_guests guest tests/guest "$@"; }
+
+test_sanitized() {
+    need build unit
+    build_sanitized
+    in_guests sanitized tests/guest/safety "$@" --sanitized
 }
 
 # A build that fails ends the script early, and must still end in the tally.
@@ -125,7 +143,7 @@ print_tally() {
 }
 
 run_tests() {
-    local parts=(lint unit fuzz host guest) part
+    local parts=(lint unit fuzz host guest sanitized) part
     if [ $# -gt 0 ]; then
         [[ " ${parts[*]} " == *" $1 "* ]] || usage_error
         parts=("$1")

@@ -1,18 +1,22 @@
 """Fixtures for all tests: `guest` for those that need a kernel, `lbrtrace` for those that do not."""
 import os
+import re
 import subprocess
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import BUILD  # noqa: E402
+from harness import BUILD, SANITIZED_BUILD  # noqa: E402
 from harness.guest import Guest  # noqa: E402
 from harness.result import Result  # noqa: E402
+
+SANITIZER_REPORT = re.compile(rb"ERROR: \w+Sanitizer|: runtime error: ")
 
 
 def pytest_addoption(parser):
     parser.addoption("--kernel", choices=["6.12", "6.1"], default="6.12", help="the guest's Linux series")
+    parser.addoption("--sanitized", action="store_true", help="run the build with ASan and UBSan")
 
 
 def pytest_configure():
@@ -21,15 +25,18 @@ def pytest_configure():
 
 @pytest.fixture(scope="session")
 def guest(request):
-    machine = Guest(request.config.getoption("--kernel"))
+    machine = Guest(request.config.getoption("--kernel"), request.config.getoption("--sanitized"))
     yield machine
     machine.close()
 
 
 @pytest.fixture(scope="session")
-def lbrtrace():
+def lbrtrace(request):
     """Runs the binary on this machine. Fails on another exit status; None takes any."""
+    binary = (SANITIZED_BUILD if request.config.getoption("--sanitized") else BUILD) / "lbrtrace"
+
     def run(*arguments, status=0, **options):
-        done = subprocess.run([BUILD / "lbrtrace", *arguments], capture_output=True, timeout=60, **options)
+        done = subprocess.run([binary, *arguments], capture_output=True, timeout=60, **options)
+        assert not SANITIZER_REPORT.search(done.stderr), done.stderr.decode(errors="replace")
         return Result.from_bytes(done.returncode, done.stdout, done.stderr).expect(status)
     return run

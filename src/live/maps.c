@@ -85,7 +85,7 @@ static struct error *open_state(struct maps *maps)
 
 static struct error *open_cpu_slots(struct maps *maps, const struct plan *plan)
 {
-	cleanup_free struct cpu_slot *slots = NULL;
+	cleanup_free char *slots = NULL; /* not aligned as the struct is */
 	cleanup_free uint64_t *addresses = NULL;
 	uint32_t cpus;
 	struct error *error = cpus_possible(plan->host, &cpus);
@@ -93,15 +93,16 @@ static struct error *open_cpu_slots(struct maps *maps, const struct plan *plan)
 	if (error)
 		return error;
 	maps->cpu_mask = power_of_two_from(cpus) - 1;
-	slots = xcalloc(maps->cpu_mask + 1, sizeof(*slots));
+	slots = xcalloc(maps->cpu_mask + 1, sizeof(struct cpu_slot));
 	addresses = xcalloc(cpus, sizeof(*addresses));
 	if (!plan->request->command || plan->request->all_tasks)
 		error = preempt_count_addresses(plan->host, addresses, cpus);
 	if (error)
 		log_error(plan->host->log, error, "interrupts that land on lbrtrace itself are not traced");
 	for (uint32_t cpu = 0; cpu < cpus; cpu++)
-		slots[cpu].preempt_count_address = addresses[cpu];
-	return maps_add_data(maps, MAP_CPUS, "lbrtrace_cpus", slots, (maps->cpu_mask + 1) * sizeof(*slots));
+		memcpy(slots + cpu * sizeof(struct cpu_slot) + offsetof(struct cpu_slot, preempt_count_address),
+		       &addresses[cpu], sizeof(*addresses));
+	return maps_add_data(maps, MAP_CPUS, "lbrtrace_cpus", slots, (maps->cpu_mask + 1) * sizeof(struct cpu_slot));
 }
 
 static struct error *open_ring(struct maps *maps, const struct plan *plan)

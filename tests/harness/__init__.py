@@ -3,4 +3,5 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
+SANITIZED_BUILD = ROOT / "build-asan"
 TRIGGERS = BUILD / "triggers"

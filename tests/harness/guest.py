@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from . import BUILD, ROOT, TRIGGERS
+from . import BUILD, ROOT, SANITIZED_BUILD, TRIGGERS
 from .result import Result
 
 # The machines that the emulator can play, as arguments of emulate-lbr.
@@ -29,8 +29,9 @@ class Guest:
     Only `shared`, which scripts know as $SHARED, is live in both directions.
     """
 
-    def __init__(self, series):
+    def __init__(self, series, sanitized=False):
         self.series = series
+        self.sanitized = sanitized
         self._directory = Path(tempfile.mkdtemp(prefix="lbrtrace-guest-"))
         self._io = self._directory / "io"
         self.shared = self._io / "shared"
@@ -41,7 +42,8 @@ class Guest:
     def run(self, script, timeout=120, lbr=NO_LBR, status=0):
         """Runs a bash script under `set -e`, with tests/rig/helpers.sh, on the machine that `lbr` describes.
 
-        Fails on another exit status (None takes any), on trouble in dmesg, and on probes left behind.
+        Fails on another exit status (None takes any), on trouble in dmesg, on probes left behind, and on a
+        sanitizer's report.
         """
         if not self._rig:
             self._boot()
@@ -119,7 +121,7 @@ class Guest:
         disk = "-blockdev null-co,node-name=disk,size=67108864,read-zeroes=on -device virtio-blk-pci,drive=disk"
         environment = dict(os.environ, GUEST_IO=str(self._io), GUEST_TIMEOUT="0",
                            GUEST_QEMU=f"{port} {disk} {os.environ.get('GUEST_QEMU', '')}")
-        path = shlex.quote(f"{BUILD}:{TRIGGERS}")
+        path = shlex.quote(f"{SANITIZED_BUILD if self.sanitized else BUILD}:{TRIGGERS}")
         command = f"PATH={path}:$PATH SHARED=/run/io/shared tests/rig/serve"
         with open(self._directory / "rig.log", "wb") as log:
             self._rig = subprocess.Popen([ROOT / "tests/rig/guest", self.series, command], cwd=ROOT, env=environment,
@@ -156,6 +158,8 @@ class Guest:
             self._abandon(f"the kernel complained in:\n{script}", job / "dmesg")
         if (job / "leftovers").read_bytes():
             self._abandon(f"left behind by:\n{script}", job / "leftovers", job / "stderr")
+        reports = (job / "sanitizers").read_text(errors="replace")
+        assert not reports, f"{reports[:6000]}\nin:\n{script}"
         return Result.from_bytes(status, (job / "stdout").read_bytes(), (job / "stderr").read_bytes())
 
     def _abandon(self, reason, *logs):
