@@ -2,11 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
+#include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
 #define READ_STEP 65536
+#define LAST_PATIENCE_MS 200
+
+static volatile sig_atomic_t waits_for_readers = true;
 
 struct error *file_read(const char *path, struct buffer *contents)
 {
@@ -41,13 +46,35 @@ bool file_read_number(const char *path, int64_t *number)
 	return end != text;
 }
 
+void stop_waiting_for_readers(void)
+{
+	waits_for_readers = false;
+}
+
+static bool takes_data_soon(int fd)
+{
+	struct pollfd state = { .fd = fd, .events = POLLOUT };
+
+	return TEMP_FAILURE_RETRY(poll(&state, 1, LAST_PATIENCE_MS));
+}
+
+bool reader_is_gone(int fd)
+{
+	struct pollfd state = { .fd = fd };
+
+	return poll(&state, 1, 0) > 0 && state.revents & POLLERR;
+}
+
 int write_all(int fd, const void *bytes, size_t size)
 {
 	const char *next = bytes;
 
 	while (size) {
-		ssize_t written = write(fd, next, size);
+		ssize_t written;
 
+		if (!waits_for_readers && !takes_data_soon(fd))
+			return EINTR;
+		written = write(fd, next, waits_for_readers ? size : MIN(size, PIPE_BUF));
 		if (written >= 0) {
 			next += written;
 			size -= written;
@@ -59,6 +86,16 @@ int write_all(int fd, const void *bytes, size_t size)
 		}
 	}
 	return 0;
+}
+
+struct error *write_error(int code, const char *name)
+{
+	struct error *error = error_os(code, "cannot write to %s", name);
+
+	if (code != EINTR)
+		return error;
+	error_free(error);
+	return error_new("gave up on %s, whose reader takes nothing; the rest of the results is lost", name);
 }
 
 uint64_t monotonic_ns(void)

@@ -12,6 +12,12 @@ must_check struct error *file_read_at(int folder, const char *path, struct buffe
 bool file_read_number(const char *path, int64_t *number);
 /* Writes all of `bytes`. Returns 0 or an errno value. */
 must_check int write_all(int fd, const void *bytes, size_t size);
+/* From now on write_all() gives EINTR rather than block on a reader that takes nothing. Safe in a signal handler. */
+void stop_waiting_for_readers(void);
+/* Whether `fd` is a pipe whose other end is closed. */
+bool reader_is_gone(int fd);
+/* Describes a result of write_all(). */
+returns_error struct error *write_error(int code, const char *name);
 
 /* The clock of BPF programs. */
 uint64_t monotonic_ns(void);

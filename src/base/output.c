@@ -8,9 +8,9 @@
 
 #include "base/file.h"
 
-static struct error *write_error(const struct output *output, int code)
+static struct error *output_error(const struct output *output, int code)
 {
-	return error_os(code, "cannot write to %s", output->path ?: "standard output");
+	return write_error(code, output->path ?: "standard output");
 }
 
 static bool is_in_public_folder(const char *path)
@@ -45,18 +45,41 @@ struct error *output_open(struct output *output, const char *path)
 	return NULL;
 }
 
+/* After a failed write, so that the file does not end in half a line. */
+static struct error *cut_to_whole_lines(const struct output *output, size_t size, struct error *error)
+{
+	off_t end = output->path ? lseek(output->fd, 0, SEEK_CUR) : -1;
+	const char *last;
+
+	if (end < output->written || (size_t)(end - output->written) > size)
+		return error;
+	last = memrchr(output->buffer.bytes, '\n', end - output->written);
+	if (ftruncate(output->fd, output->written + (last ? last + 1 - output->buffer.bytes : 0)))
+		return error;
+	return error_fix(error, "it holds whole lines up to there, and the rest is lost");
+}
+
+struct error *output_check_reader(const struct output *output)
+{
+	return reader_is_gone(output->fd) ? output_error(output, EPIPE) : NULL;
+}
+
 struct error *output_flush(struct output *output)
 {
+	size_t size = output->buffer.size;
 	struct stat status;
 	int code;
 
 	if (!output->started && output->path && !fstat(output->fd, &status) && S_ISREG(status.st_mode) &&
 	    ftruncate(output->fd, 0))
-		return write_error(output, errno);
+		return output_error(output, errno);
 	output->started = true;
-	code = write_all(output->fd, output->buffer.bytes, output->buffer.size);
 	output->buffer.size = 0;
-	return code ? write_error(output, code) : NULL;
+	code = write_all(output->fd, output->buffer.bytes, size);
+	if (code)
+		return cut_to_whole_lines(output, size, output_error(output, code));
+	output->written += (off_t)size;
+	return NULL;
 }
 
 struct error *output_finish(struct output *output)
@@ -65,7 +88,7 @@ struct error *output_finish(struct output *output)
 
 	/* Network file systems report a full disk only now. */
 	if (output->path && close(take_fd(&output->fd)) && !error)
-		error = write_error(output, errno);
+		error = output_error(output, errno);
 	output_close(output);
 	return error;
 }

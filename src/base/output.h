@@ -1,6 +1,8 @@
 /* Where results go: a buffer in front of a descriptor. No failed write goes unreported. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/buffer.h"
 #include "base/error.h"
 
@@ -10,6 +12,7 @@ struct output {
 	struct buffer buffer; /* append to it, then spill or flush */
 	const char *path;     /* NULL for standard output */
 	int fd;
+	off_t written;
 	bool created, started;
 };
 
@@ -17,6 +20,8 @@ struct output {
 must_check struct error *output_open(struct output *output, const char *path);
 /* The error's code is EPIPE if the reader has gone. */
 must_check struct error *output_flush(struct output *output);
+/* Gives that error without writing, for a run that may have nothing to say for long. */
+must_check struct error *output_check_reader(const struct output *output);
 /* Flushes and closes. */
 must_check struct error *output_finish(struct output *output);
 /* Closes without flushing, and removes a file that was made for nothing. Safe on a zeroed or finished output. */

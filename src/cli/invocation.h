@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
+#include "live/command.h"
 
 struct invocation {
 	char **arguments; /* after the verb; ends with NULL */
@@ -14,7 +15,8 @@ struct invocation {
 	char **command; /* after "--", or NULL */
 	bool helped;	/* the help was asked for and printed, so the verb has nothing left to do */
 
-	int status; /* the exit status if the verb returns no error */
+	struct command child; /* waited for after the verb has returned and its error is told */
+	int status;	      /* the exit status if the verb returns no error and has no child */
 };
 
 must_check struct error *trace_main(struct invocation *invocation);

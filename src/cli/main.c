@@ -1,6 +1,6 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <signal.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/escape.h"
@@ -8,6 +8,7 @@
 #include "base/output.h"
 #include "base/text.h"
 #include "cli/request_options.h"
+#include "live/signals.h"
 
 struct verb {
 	const char *name;
@@ -132,22 +133,48 @@ static void let_the_write_fail(int signal_number)
 	(void)signal_number;
 }
 
+/* Else a file or a BPF map would get a closed stream's number, and results would be written to it. */
+static void occupy_closed_streams(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	close_indirect(&fd);
+}
+
+static int conclude(struct invocation *invocation, const struct error *error)
+{
+	/* A reader that has had enough, such as head, is no failure. */
+	bool failed = error && error->code != EPIPE;
+	int status = invocation->status;
+
+	if (failed)
+		log_notice(&invocation->log, "error: %s%s%s", error->message, error->fix ? "\n  " : "",
+			   error->fix ?: "");
+	if (invocation->child.pid)
+		status = command_wait(&invocation->child, &invocation->log);
+	if (!failed)
+		return status;
+	if (error->code == EINTR && stop_signal())
+		return 128 + stop_signal();
+	return error->usage ? 2 : 1;
+}
+
 int main(int argc, char **argv)
 {
 	struct console console = { .is_terminal = isatty(STDERR_FILENO) };
 	struct invocation invocation = { .arguments = argv + (argc > 0), .log = { console_write, &console, false } };
 	struct error *error;
 
+	occupy_closed_streams();
 	(void)signal(SIGPIPE, let_the_write_fail);
 	(void)signal(SIGXFSZ, let_the_write_fail);
 	libbpf_set_print(asks_for_verbose(invocation.arguments) ? print_libbpf_warning : NULL);
 	error = dispatch(&invocation);
-	/* A reader that has had enough, such as head, is no failure. */
-	if (error && error->code != EPIPE) {
-		log_notice(&invocation.log, "error: %s%s%s", error->message, error->fix ? "\n  " : "",
-			   error->fix ?: "");
-		invocation.status = error->usage ? 2 : 1;
-	}
+	invocation.status = conclude(&invocation, error);
+	command_free(&invocation.child);
 	error_free(error);
 	vec_free(&invocation.operands);
 	arena_free(&invocation.arena);

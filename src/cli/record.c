@@ -180,7 +180,7 @@ static struct error *run_tracer(void *tracer, const struct record_sink *sink, st
 	return tracer_attach(tracer, sink, catalog) ?: tracer_run(tracer);
 }
 
-static struct error *record_calls(struct host *host, const struct record_choice *choice, int *status)
+static struct error *record_calls(struct host *host, const struct record_choice *choice, struct command *child)
 {
 	struct tracer tracer = { 0 };
 	const struct producer producer = { run_tracer, &tracer, &tracer.summary };
@@ -188,7 +188,7 @@ static struct error *record_calls(struct host *host, const struct record_choice 
 
 	if (!error)
 		error = choice->common.dry_run ? print_plan(&tracer.plan) : save(&producer, choice, host->log);
-	*status = tracer_close(&tracer);
+	*child = tracer_close(&tracer);
 	return error;
 }
 
@@ -197,14 +197,14 @@ static struct error *run_sampler(void *sampler, const struct record_sink *sink, 
 	return sampler_run(sampler, sink, catalog);
 }
 
-static struct error *record_samples(struct host *host, const struct record_choice *choice, int *status)
+static struct error *record_samples(struct host *host, const struct record_choice *choice, struct command *child)
 {
 	struct sampler sampler = { .reader.possible_kinds = branch_possible_kinds };
 	const struct producer producer = { run_sampler, &sampler, &sampler.reader.summary };
 	struct error *error =
 		sampler_open(&sampler, host, &choice->common.request) ?: save(&producer, choice, host->log);
 
-	*status = sampler_close(&sampler);
+	*child = sampler_close(&sampler);
 	return error;
 }
 
@@ -218,8 +218,8 @@ struct error *record_main(struct invocation *invocation)
 		host = request_host(&choice.common, &invocation->log);
 		/* The report may ask for any view. */
 		host.wants_source_text = true;
-		error = wants_samples(&choice.common.request) ? record_samples(&host, &choice, &invocation->status)
-							      : record_calls(&host, &choice, &invocation->status);
+		error = wants_samples(&choice.common.request) ? record_samples(&host, &choice, &invocation->child)
+							      : record_calls(&host, &choice, &invocation->child);
 	}
 	request_choice_free(&choice.common);
 	return error;

@@ -196,7 +196,7 @@ struct error *stat_main(struct invocation *invocation)
 		else if (!error)
 			error = print_stats(&tracer, &choice, &output);
 		error = error ?: output_finish(&output);
-		invocation->status = tracer_close(&tracer);
+		invocation->child = tracer_close(&tracer);
 	}
 	request_choice_free(&choice.common);
 	return error;

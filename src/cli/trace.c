@@ -62,6 +62,6 @@ struct error *trace_main(struct invocation *invocation)
 	else if (!error)
 		error = print_events(&tracer, &choice, &output, output_choice.format);
 	error = error ?: output_finish(&output);
-	invocation->status = tracer_close(&tracer);
+	invocation->child = tracer_close(&tracer);
 	return error;
 }

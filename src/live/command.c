@@ -90,9 +90,13 @@ struct error *command_start(struct command *command, volatile uint32_t *armed)
 		become(command, armed, ends[1]);
 	code = pid < 0 ? errno : 0;
 	close(ends[1]);
-	if (pid > 0 && read(ends[0], &code, sizeof(code)) > 0)
+	if (pid > 0 && TEMP_FAILURE_RETRY(read(ends[0], &code, sizeof(code))) > 0)
 		waitpid(pid, NULL, 0);
 	close(ends[0]);
+	/* The file itself was found a moment ago. */
+	if (code == ENOENT && !check_program(command->path))
+		return error_fix(error_new("cannot run %s: its interpreter is missing", command->path),
+				 "check its #! line, or its loader with ldd");
 	if (code)
 		return error_os(code, "cannot run %s", command->path);
 	command->pid = pid;
@@ -105,7 +109,7 @@ int command_wait(struct command *command, const struct log *log)
 	int status = 0;
 
 	for (unsigned int step = 0; !waitpid(command->pid, &status, WNOHANG); step++) {
-		if (stop_signal_count() > 1) {
+		if (stop_is_urgent()) {
 			log_notice(log, "leaving %s (pid %d) running", command->arguments[0], command->pid);
 			return 128 + stop_signal();
 		}

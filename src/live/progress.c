@@ -21,5 +21,5 @@ void progress_advance(struct progress *progress, size_t steps)
 
 struct error *progress_check(const struct progress *progress)
 {
-	return stop_signal() ? error_new("interrupted while %s", progress->activity) : NULL;
+	return check_not_stopped(progress->activity);
 }

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "event/encoder.h"
+#include "live/signals.h"
 
 /* Hooks do not wake the reader for each event, so this is how late an event can be shown. */
 #define POLL_INTERVAL_MS 50
@@ -26,6 +27,10 @@ static int pass_on(void *context, void *bytes, size_t size)
 	struct ring *ring = context;
 	const struct call_record *call = bytes;
 
+	if (stop_is_urgent()) {
+		ring->skipped += call->type == RECORD_CALL;
+		return 0;
+	}
 	if (call->type == RECORD_CALL) {
 		ring->error = mark_loss(ring, call->lost);
 		ring->events++;
@@ -50,8 +55,11 @@ struct error *ring_open(struct ring *ring, const struct maps *maps, const struct
 struct error *ring_drain(struct ring *ring)
 {
 	uint32_t lost = ring->maps->state->lost;
+	uint64_t skipped_before = ring->skipped;
 
 	ring_buffer__consume(ring->buffer);
+	if (!ring->error && ring->skipped > skipped_before)
+		ring->error = encode_loss(ring->sink, ring->skipped - skipped_before);
 	return take(ring->error) ?: mark_loss(ring, lost);
 }
 

@@ -10,6 +10,7 @@ struct ring {
 	const struct record_sink *sink;
 	int epoll;
 	uint64_t events, lost; /* passed on so far */
+	uint64_t skipped;      /* events that an urgent stop would not wait for */
 	struct error *error;
 };
 

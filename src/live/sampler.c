@@ -16,6 +16,7 @@ struct error *sampler_open(struct sampler *sampler, struct host *host, const str
 
 	sampler->host = host;
 	sampler->request = request;
+	signals_admit();
 	raise_descriptor_limit();
 	error = error ?: check_pids(request) ?: sampling_events_open(&sampler->events, host, request);
 	if (!error && host->vmlinux)
@@ -94,7 +95,7 @@ struct error *sampler_run(struct sampler *sampler, const struct record_sink *sin
 	sampler->provider = (struct provider){ .host = sampler->host, .sink = sink };
 	catalog_set_provider(catalog, provider_for_catalog(&sampler->provider));
 	signals_catch();
-	error = begin_stream(sampler);
+	error = check_not_stopped("starting") ?: begin_stream(sampler);
 	if (error)
 		return error;
 	sampler->armed = true;
@@ -112,16 +113,12 @@ struct error *sampler_run(struct sampler *sampler, const struct record_sink *sin
 	return error ?: end_stream(sampler);
 }
 
-int sampler_close(struct sampler *sampler)
+struct command sampler_close(struct sampler *sampler)
 {
-	int status;
-
 	signals_forget();
 	sampling_events_close(&sampler->events);
 	mappings_close(sampler->reader.mappings);
 	sampling_reader_free(&sampler->reader);
-	status = sampler->command.pid ? command_wait(&sampler->command, sampler->host->log) : 0;
-	command_free(&sampler->command);
 	error_free(sampler->provider.error);
-	return status;
+	return sampler->command;
 }

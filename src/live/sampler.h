@@ -20,5 +20,5 @@ struct sampler {
 must_check struct error *sampler_open(struct sampler *sampler, struct host *host, const struct request *request);
 /* Starts the command and streams until something ends the run. `catalog` is the stream's. */
 must_check struct error *sampler_run(struct sampler *sampler, const struct record_sink *sink, struct catalog *catalog);
-/* Waits for the command if one is running. Returns its status, or 0. */
-int sampler_close(struct sampler *sampler);
+/* Hands over the command, which may still be running. */
+must_check struct command sampler_close(struct sampler *sampler);

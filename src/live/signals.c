@@ -6,8 +6,14 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 
+#include "base/file.h"
+
+/* timeout(1) and sudo can deliver one signal twice. */
+#define REPEAT_GAP_NS (250 * NS_PER_MS)
+
 /* A signal handler can reach nothing but globals. */
-static volatile sig_atomic_t last_signal, signal_count, from_terminal, watched_child;
+static volatile sig_atomic_t last_signal, is_urgent, from_terminal, watched_child;
+static volatile uint64_t first_signal_ns;
 static volatile uint32_t *volatile armed_flag;
 static const int *volatile perf_events;
 static volatile size_t perf_event_count;
@@ -24,13 +30,32 @@ static void disarm(int signal_number)
 	errno = saved_errno;
 }
 
+static void on_stop(int signal_number, siginfo_t *info, void *context);
+
+static void handle_stop_signals(int flags)
+{
+	struct sigaction action = { .sa_sigaction = on_stop, .sa_flags = SA_SIGINFO | flags }, hangup;
+
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaction(SIGHUP, &action, NULL);
+}
+
 static void on_stop(int signal_number, siginfo_t *info, void *context)
 {
 	(void)context;
 	disarm(signal_number);
+	if (!last_signal) {
+		first_signal_ns = monotonic_ns();
+	} else if (monotonic_ns() - first_signal_ns > REPEAT_GAP_NS) {
+		is_urgent = true;
+		stop_waiting_for_readers();
+	}
 	last_signal = signal_number;
 	from_terminal = info->si_code == SI_KERNEL && signal_number == SIGINT;
-	signal_count++;
+	/* The next one has to interrupt a blocked write. */
+	handle_stop_signals(0);
 }
 
 static void on_child(int signal_number)
@@ -43,15 +68,22 @@ static void on_child(int signal_number)
 	errno = saved_errno;
 }
 
-void signals_catch(void)
+void signals_admit(void)
 {
-	struct sigaction action = { .sa_sigaction = on_stop, .sa_flags = SA_SIGINFO | SA_RESTART }, hangup;
+	static const int needed[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGALRM };
+	sigset_t set;
 
 	/* A shell starts background jobs with SIGINT ignored, and scripts still expect it to stop a tracer. */
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
-	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
-		sigaction(SIGHUP, &action, NULL);
+	(void)signal(SIGINT, SIG_DFL);
+	sigemptyset(&set);
+	for (size_t i = 0; i < COUNT_OF(needed); i++)
+		sigaddset(&set, needed[i]);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
+void signals_catch(void)
+{
+	handle_stop_signals(SA_RESTART);
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = on_child, .sa_flags = SA_RESTART }, NULL);
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = disarm, .sa_flags = SA_RESTART }, NULL);
 }
@@ -61,9 +93,18 @@ int stop_signal(void)
 	return last_signal;
 }
 
-unsigned int stop_signal_count(void)
+bool stop_is_urgent(void)
 {
-	return signal_count;
+	return is_urgent;
+}
+
+struct error *check_not_stopped(const char *activity)
+{
+	struct error *error = last_signal ? error_new("interrupted while %s; nothing was traced", activity) : NULL;
+
+	if (error)
+		error->code = EINTR;
+	return error;
 }
 
 bool stop_signal_from_terminal(void)

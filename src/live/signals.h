@@ -6,14 +6,18 @@
 
 #include <signal.h>
 
-#include "base/memory.h"
+#include "base/error.h"
 
+/* Undoes what a parent has ignored or blocked. Until they are caught, the signals simply kill. */
+void signals_admit(void);
 /* Catches SIGINT, SIGTERM and SIGHUP, the last unless nohup has it ignored. */
 void signals_catch(void);
 /* The last of those that came, or 0. */
 int stop_signal(void);
-/* How many came. */
-unsigned int stop_signal_count(void);
+/* Whether one has come again: the user will not wait for a backlog, a reader or the command. */
+bool stop_is_urgent(void);
+/* For the time before tracing begins. The error's code is EINTR. */
+must_check struct error *check_not_stopped(const char *activity);
 /* Whether it came from the terminal, which then sent it to a traced command too. */
 bool stop_signal_from_terminal(void);
 

@@ -40,6 +40,7 @@ struct error *tracer_plan(struct tracer *tracer, struct host *host, const struct
 {
 	struct error *error = request->command ? command_find(&tracer->command, request->command) : NULL;
 
+	signals_admit();
 	error = error ?: check_pids(request) ?: check_machine(host) ?: plan_match(&tracer->plan, host, request);
 	error = error ?: choose_sources(&tracer->plan, &tracer->lbr);
 	return error ?: plan_mechanisms(&tracer->plan);
@@ -90,7 +91,7 @@ struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sin
 			error = encode_probe(sink, &(*target)->probe);
 	vec_each (subject, &tracer->plan.subjects)
 		error = error ?: encode_graph(sink, &(*subject)->graph);
-	return explain_denial(tracer->plan.host, error);
+	return explain_denial(tracer->plan.host, error) ?: check_not_stopped("attaching");
 }
 
 static struct error *pass_on_events(struct tracer *tracer)
@@ -179,19 +180,21 @@ struct error *tracer_run(struct tracer *tracer)
 		return error;
 	signals_disarm(&state->armed, tracer->command.pid, tracer->plan.request->duration_ns);
 	error = stream_events(tracer);
+	if (error && error->code == EPIPE)
+		log_notice(tracer->plan.host->log, "stopped, since the reader has closed the pipe");
 	state->armed = false;
 	skipped = count_skipped_hits(tracer) - skipped_before;
 	wait_for_running_hooks();
 	error = error ?: tracer->stat_sink ? collect_rows(tracer, true) : pass_on_events(tracer);
 	tracer->summary = (struct summary){
 		.events = tracer->ring.events,
-		.lost = state->lost,
+		.lost = state->lost + tracer->ring.skipped,
 		.missed = state->missed + skipped,
 		.unmatched = state->unmatched + maps_count_open_frames(&tracer->loader.maps),
 		.filter_errors = state->filter_errors,
 	};
 	if (tracer->stat_sink) {
-		if (state->lost)
+		if (tracer->summary.lost)
 			log_notice(tracer->plan.host->log, "some exemplars were lost; raise --buffer-size");
 		tracer->summary.events = tracer->collector.counted;
 		tracer->summary.lost = 0;
@@ -199,10 +202,8 @@ struct error *tracer_run(struct tracer *tracer)
 	return error ?: encode_summary(sink, &tracer->summary) ?: sink->flush(sink->context);
 }
 
-int tracer_close(struct tracer *tracer)
+struct command tracer_close(struct tracer *tracer)
 {
-	int status = 0;
-
 	signals_forget();
 	placements_detach(&tracer->placements, tracer->plan.host ? tracer->plan.host->log : NULL);
 	hooks_detach(&tracer->hooks);
@@ -212,10 +213,7 @@ int tracer_close(struct tracer *tracer)
 	loader_close(&tracer->loader);
 	if (tracer->lbr)
 		lbr_close(tracer->lbr);
-	if (tracer->command.pid)
-		status = command_wait(&tracer->command, tracer->plan.host->log);
-	command_free(&tracer->command);
 	error_free(tracer->provider.error);
 	plan_free(&tracer->plan);
-	return status;
+	return tracer->command;
 }

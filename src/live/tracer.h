@@ -33,8 +33,8 @@ must_check struct error *tracer_plan(struct tracer *tracer, struct host *host, c
 must_check struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sink, struct catalog *catalog);
 /* Arms, starts the command, and streams until something ends the run. The stream ends with the summary. */
 must_check struct error *tracer_run(struct tracer *tracer);
-/* Detaches, then waits for the command if one is running. Returns its status, or 0. */
-int tracer_close(struct tracer *tracer);
+/* Detaches, and hands over the command, which may still be running. */
+must_check struct command tracer_close(struct tracer *tracer);
 
 /* Fails if a --filter-pid names no task. */
 must_check struct error *check_pids(const struct request *request);

@@ -25,7 +25,7 @@ static struct error *flush(void *context)
 {
 	struct printer *printer = context;
 
-	return output_flush(printer->output);
+	return output_flush(printer->output) ?: output_check_reader(printer->output);
 }
 
 static void put_coverage(struct buffer *line, const struct summary *summary)

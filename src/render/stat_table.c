@@ -258,9 +258,18 @@ static struct error *print_summary(void *context, const struct summary *summary)
 	return printer.summary(printer.context, summary);
 }
 
+static struct error *check_reader(void *context)
+{
+	const struct stat_table *table = context;
+
+	return table->replaced_path ? NULL : output_check_reader(table->printer->output);
+}
+
 struct event_sink stat_table_event_sink(struct stat_table *table)
 {
-	return (struct event_sink){ .event = take_exemplar, .summary = print_summary, .context = table };
+	return (struct event_sink){
+		.event = take_exemplar, .summary = print_summary, .flush = check_reader, .context = table
+	};
 }
 
 void stat_table_free(struct stat_table *table)

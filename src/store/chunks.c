@@ -18,9 +18,8 @@ static struct error *append(struct chunk_writer *writer, const void *bytes, size
 		return NULL;
 	}
 	if (ftruncate(writer->fd, (off_t)writer->file_size))
-		return error_os(code, "cannot write to %s", writer->name);
-	return error_fix(error_os(code, "cannot write to %s", writer->name),
-			 "what was written before that can be read");
+		return write_error(code, writer->name);
+	return error_fix(write_error(code, writer->name), "what was written before that can be read");
 }
 
 struct error *chunks_begin(struct chunk_writer *writer)

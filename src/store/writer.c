@@ -218,6 +218,8 @@ static struct error *flush_if_due(void *context)
 {
 	struct recording *recording = context;
 
+	if (reader_is_gone(recording->chunks.fd))
+		return write_error(EPIPE, recording->chunks.name);
 	return monotonic_ns() < recording->next_flush_ns ? NULL : flush_now(recording);
 }
 

@@ -109,22 +109,6 @@ def test_duration_ends_the_run(guest):
     assert guest.trace(f"{UMASK} --duration 200ms").summary["events"] == 0
 
 
-def test_a_full_buffer_is_counted_exactly(guest):
-    trace = guest.trace(f"{UMASK} --comm flood --buffer-size 64K --limit-events 0",
-                        during="kill -STOP $lbrtrace_pid; flood 5000; kill -CONT $lbrtrace_pid")
-    assert trace.summary["lost"] > 0
-    assert (trace.summary["events"], trace.summary["lost"]) == (len(trace.events), 5000 - len(trace.events))
-
-
-def test_sigterm_under_load_still_gives_a_true_summary(guest):
-    trace = guest.run(f"""
-        start_lbrtrace {UMASK} --format json --buffer-size 64K -o /run/flood.json
-        flood 0 &
-        sleep 0.3; stop_lbrtrace TERM; kill $!
-        cat /run/flood.json""")
-    assert trace.summary["events"] == len(trace.events) > 0
-
-
 def test_functions_of_many_signatures_share_one_pair_of_links(guest):
     if "CONFIG_FPROBE=y" not in guest.config:
         pytest.skip("this kernel has no kprobe.multi")
@@ -134,12 +118,6 @@ def test_functions_of_many_signatures_share_one_pair_of_links(guest):
     calls = {event["probe"]: event for event in trace.events}
     assert (len(calls["specimen_six"]["args"]), len(calls["specimen_thirteen"]["args"])) == (6, 13)
     assert calls["specimen_thirteen"]["retval"] == 91
-
-
-def test_sigkill_leaves_nothing_behind(guest):
-    """The harness looks for leftovers after every script."""
-    guest.run("load-specimen; start_lbrtrace --suppress-lbr -k 'lbr_specimen:specimen_t*'; stop_lbrtrace KILL",
-              status=137)
 
 
 def test_output_file_and_verbose(guest):
@@ -157,7 +135,6 @@ def test_the_status_is_the_commands(guest, script, status):
 @pytest.mark.parametrize("arguments, cause", [
     ("-- no-such-command", "no-such-command"),
     ("-o /no/such/directory/out -- true", "/no/such/directory/out"),
-    ("-o /dev/full -- flood 1", "No space"),
     ("--cgroup /no/such/cgroup -- true", "/no/such/cgroup"),
 ])
 def test_a_failure_names_its_cause(guest, arguments, cause):

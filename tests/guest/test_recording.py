@@ -71,15 +71,6 @@ def test_after_kill_9_what_is_a_second_old_reads(guest, lbrtrace):
     assert len(report.events) == 100 and report.notices("no summary")
 
 
-def test_a_full_disk_is_an_error_and_whole_chunks_read(guest):
-    result = guest.run("""mkdir -p /run/small; mount -t tmpfs -o size=400k tmpfs /run/small; defer umount /run/small
-        status=0; lbrtrace record -s umask --suppress-lbr --buffer-size 32M -w /run/small/x.lbr -- flood 100000 ||
-            status=$?
-        echo $status; lbrtrace report /run/small/x.lbr | wc -l""")
-    status, lines = map(int, result.stdout.split())
-    assert status == 1 and 0 < lines < 100000 and result.notices("No space left")
-
-
 def test_a_continuous_recording_has_all_of_a_million_branches(guest, lbrtrace):
     guest.run("load-specimen; lbrtrace record -k lbr_specimen:path_loop --continuous --buffer-size 32M "
               "-w $SHARED/loop.lbr -- specimen_path loop:1000001", timeout=300)

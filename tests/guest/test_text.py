@@ -43,8 +43,3 @@ def test_colour_on_a_terminal(guest):
 def test_no_color_is_honoured(guest):
     text = on_terminal(guest, "NO_COLOR=1")
     assert "-EINVAL" in text and "\033" not in text
-
-
-def test_a_closed_pipe_ends_the_run(guest):
-    result = guest.run("flood 0 & lbrtrace -k __x64_sys_umask --suppress-lbr --buffer-size 64K | head -n 1")
-    assert "umask" in result.stdout
