@@ -128,6 +128,7 @@ static struct error *keep_summary(void *context, const struct summary *recorded)
 
 static struct error *pass_summary(struct reporter *reporter)
 {
+	reporter->seen.is_incomplete = !reporter->has_ended;
 	return choose(reporter) ?: reporter->chosen.summary(reporter->chosen.context, &reporter->seen);
 }
 

@@ -44,6 +44,7 @@ struct summary {
 	uint64_t unmatched;	/* entries or exits without their other half */
 	uint64_t filter_errors; /* calls dropped because a filter could not read, or divided by zero */
 	uint64_t dropped;	/* by --max-size */
+	bool is_incomplete;	/* the recording ends early, so these count only what it holds */
 
 	/* Of sampling, whose events are samples. */
 	uint64_t throttled;			    /* how often the kernel paused it */

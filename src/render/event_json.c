@@ -171,6 +171,8 @@ static void put_summary(struct printer *printer, const struct summary *summary)
 	json_number(out, "filter_errors", summary->filter_errors);
 	if (summary->dropped)
 		json_number(out, "dropped", summary->dropped);
+	if (summary->is_incomplete)
+		json_bool(out, "incomplete", true);
 	if (catalog_session(printer->catalog)->is_sampled)
 		json_number(out, "throttled", summary->throttled);
 	if (summary->branches_captured)

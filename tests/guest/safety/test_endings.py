@@ -34,7 +34,7 @@ def ending(guest, script, status):
         exit $status""", status=status)
 
 
-def summary(guest, lbrtrace, verb):
+def last_record(guest, lbrtrace, verb):
     path = guest.shared / "ending/out"
     text = lbrtrace("report", path, "--format", "json").stdout if verb == "record" else path.read_text()
     return json.loads(text.splitlines()[-1])
@@ -48,7 +48,7 @@ def files(guest):
 @pytest.mark.parametrize("name", ["INT", "TERM", "HUP"])
 def test_a_stop_signal_gives_whole_results_and_status_0(guest, lbrtrace, verb, name):
     result = ending(guest, f"start_lbrtrace {VERBS[verb]} $out; specimen_path outer:{{0,7}}; stop_lbrtrace {name}", 0)
-    assert summary(guest, lbrtrace, verb).items() >= {"type": "summary", "events": 2, "lost": 0}.items()
+    assert last_record(guest, lbrtrace, verb).items() >= {"type": "summary", "events": 2, "lost": 0}.items()
     assert result.notices("2 events, 0 lost") and files(guest) == ["out"]
 
 
@@ -76,14 +76,16 @@ def test_a_full_disk_is_told_at_once_and_what_fitted_reads(guest, lbrtrace, verb
             until grep -q error /run/said; do flood 5000; done; echo survived' || {{ cat /run/said >&2; exit 1; }}
         """, 1)
     assert result.notices("No space left") and result.stdout == "survived\n"
-    assert summary(guest, lbrtrace, verb)["type"] in ("event", "stat", "loss") and files(guest) == ["out"]
+    last = last_record(guest, lbrtrace, verb)
+    assert last["incomplete"] and last["events"] if verb == "record" else last["type"] != "summary"
+    assert files(guest) == ["out"]
 
 
 @every_verb
 def test_a_command_that_crashes(guest, lbrtrace, verb):
     result = ending(guest, f"lbrtrace {VERBS[verb]} $out -- bash -c 'specimen_path outer:0; kill -SEGV $$'",
                     128 + signal.SIGSEGV)
-    assert result.notices("Segmentation fault") and summary(guest, lbrtrace, verb)["events"] == 1
+    assert result.notices("Segmentation fault") and last_record(guest, lbrtrace, verb)["events"] == 1
 
 
 @every_verb
