@@ -202,7 +202,7 @@ static void put_loss(struct printer *printer, uint64_t count)
 	put_ink(out, &printer->style, INK_NOTE);
 	put_text(out, "--- ");
 	put_unsigned(out, count);
-	put_format(out, " event%s lost here: the ring buffer was full ---", plural(count));
+	put_format(out, " event%s lost here: lbrtrace fell behind ---", plural(count));
 	put_ink(out, &printer->style, INK_PLAIN);
 	put_char(out, '\n');
 }

@@ -63,3 +63,9 @@ static inline void json_end(struct buffer *out)
 {
 	put_text(out, "}\n");
 }
+
+static inline void json_bool(struct buffer *out, const char *key, bool flag)
+{
+	json_key(out, key);
+	put_text(out, flag ? "true" : "false");
+}

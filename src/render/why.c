@@ -67,19 +67,13 @@ void why_put_text(struct buffer *out, const struct style *style, const struct wh
 		put_step_text(out, style, "  via   ", &why->steps.items[i]);
 }
 
-static void put_flag(struct buffer *out, const char *key, bool flag)
-{
-	json_key(out, key);
-	put_text(out, flag ? "true" : "false");
-}
-
 /* Leaves the object open. */
 static void put_step_json(struct buffer *out, const struct why_step *step)
 {
 	place_put_json(out, &step->place);
 	out->size--;
 	if (step->is_jump)
-		put_flag(out, "taken", step->taken);
+		json_bool(out, "taken", step->taken);
 	json_string(out, "call", step->call);
 }
 
@@ -91,7 +85,7 @@ void why_put_json(struct buffer *out, const struct why *why)
 	}
 	json_key(out, "why");
 	put_step_json(out, vec_last(&why->steps));
-	put_flag(out, "certain", why->certain);
+	json_bool(out, "certain", why->certain);
 	json_string(out, "note", why->note);
 	json_string(out, "follow", why->follow);
 	for (size_t i = 0; i + 1 < why->steps.count; i++) {
