@@ -2,6 +2,7 @@ sources += files(
   'assembler.c',
   'buffer.c',
   'cursor.c',
+  'destination.c',
   'error.c',
   'escape.c',
   'file.c',

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -13,36 +11,19 @@ static struct error *output_error(const struct output *output, int code)
 	return write_error(code, output->path ?: "standard output");
 }
 
-static bool is_in_public_folder(const char *path)
-{
-	cleanup_free char *copy = xstrdup(path);
-	struct stat status;
-
-	return stat(dirname(copy), &status) || status.st_mode & S_IWOTH;
-}
-
 struct error *output_open(struct output *output, const char *path)
 {
-	int fd;
+	struct error *error;
 
 	*output = (struct output){ .fd = STDOUT_FILENO };
 	if (!path || !strcmp(path, "-"))
 		return NULL;
-	fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_CREAT | O_EXCL, 0666);
-	output->created = fd >= 0;
-	if (fd < 0 && errno == EEXIST) {
-		int no_follow = is_in_public_folder(path) ? O_NOFOLLOW : 0;
-
-		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | no_follow);
-		if (fd < 0 && errno == ELOOP && no_follow)
-			return error_fix(error_new("%s is a symbolic link in a folder that anyone can write to", path),
-					 "give the file's own path");
-	}
-	if (fd < 0)
-		return error_os(errno, "cannot write to %s", path);
-	output->path = path;
-	output->fd = fd;
-	return NULL;
+	error = destination_find(&output->destination, path) ?: destination_open(&output->destination, &output->fd);
+	if (error)
+		destination_close(&output->destination);
+	else
+		output->path = path;
+	return error;
 }
 
 /* After a failed write, so that the file does not end in half a line. */
@@ -97,52 +78,52 @@ void output_close(struct output *output)
 {
 	if (output->path)
 		close_indirect(&output->fd);
-	if (output->path && output->created && !output->started)
-		unlink(output->path);
+	if (output->path && !output->destination.status.st_mode && !output->started)
+		unlinkat(output->destination.folder, output->destination.name, 0);
+	destination_close(&output->destination);
 	buffer_free(&output->buffer);
 	output->path = NULL;
 }
 
 /* Beside the file, under a name that collectors of *.prom files pass over. */
-static struct error *create_temporary(const char *path, char **temporary, int *fd)
+static struct error *create_temporary(struct destination *destination, const char *path, char **temporary, int *fd)
 {
-	struct stat status;
+	struct error *error = destination_find(destination, path);
 
-	*temporary = xasprintf("%s.XXXXXX", path);
-	if (!lstat(path, &status) && !S_ISREG(status.st_mode))
+	if (!error && !destination_is_replaceable(destination))
 		return error_fix(error_new("cannot replace %s, which is not a regular file", path),
 				 "name a file, or leave out -o");
-	*fd = mkostemp(*temporary, O_CLOEXEC);
-	return *fd < 0 ? error_os(errno, "cannot create a file beside %s", path) : NULL;
+	return error ?: destination_create_beside(destination, 0666, temporary, fd);
 }
 
 struct error *output_check_replaceable(const char *path)
 {
+	cleanup(destination_close) struct destination destination = { 0 };
 	cleanup_free char *temporary = NULL;
 	cleanup_close int fd = -1;
-	struct error *error = create_temporary(path, &temporary, &fd);
+	struct error *error = create_temporary(&destination, path, &temporary, &fd);
 
-	if (!error)
-		unlink(temporary);
+	if (temporary)
+		unlinkat(destination.folder, temporary, 0);
 	return error;
 }
 
 struct error *output_replace(const char *path, struct buffer *contents)
 {
+	cleanup(destination_close) struct destination destination = { 0 };
 	cleanup_free char *temporary = NULL;
 	cleanup_close int fd = -1;
-	struct error *error = create_temporary(path, &temporary, &fd);
-	mode_t mask = umask(0);
+	struct error *error = create_temporary(&destination, path, &temporary, &fd);
 	int code;
 
-	umask(mask);
-	if (error)
+	if (!temporary)
 		return error;
 	code = write_all(fd, contents->bytes, contents->size);
 	contents->size = 0;
-	if (!code && (fchmod(fd, 0666 & ~mask) || close(take_fd(&fd)) || rename(temporary, path)))
+	if (!code &&
+	    (close(take_fd(&fd)) || renameat(destination.folder, temporary, destination.folder, destination.name)))
 		code = errno;
 	if (code)
-		unlink(temporary);
+		unlinkat(destination.folder, temporary, 0);
 	return code ? error_os(code, "cannot write to %s", path) : NULL;
 }

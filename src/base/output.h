@@ -4,16 +4,17 @@
 #include <sys/types.h>
 
 #include "base/buffer.h"
-#include "base/error.h"
+#include "base/destination.h"
 
 #define OUTPUT_BATCH 65536
 
 struct output {
 	struct buffer buffer; /* append to it, then spill or flush */
 	const char *path;     /* NULL for standard output */
+	struct destination destination;
 	int fd;
 	off_t written;
-	bool created, started;
+	bool started;
 };
 
 /* An existing file keeps its contents until the first flush, so that a run which cannot start destroys nothing. */

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/sendfile.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/cursor.h"
@@ -17,73 +16,73 @@
 #define TRIMMED_PART 3
 #define CHUNKS_IN_LIMIT 16
 
-/* With mode 0600, beside the recording. */
-static struct error *create_temporary(const char *path, char **temporary, struct chunk_writer *chunks)
+static struct error *create_temporary(const struct recording *recording, char **temporary, struct chunk_writer *chunks)
 {
-	cleanup_free char *name = xasprintf("%s.XXXXXX", path);
+	return destination_create_beside(&recording->destination, 0600, temporary, &chunks->fd) ?: chunks_begin(chunks);
+}
 
-	chunks->fd = mkostemp(name, O_CLOEXEC);
-	if (chunks->fd < 0)
-		return error_os(errno, "cannot create %s", path);
-	*temporary = take(name);
-	return chunks_begin(chunks);
+static struct error *open_standard_output(int *fd)
+{
+	*fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	return *fd < 0 ? error_os(errno, "cannot write to standard output") : NULL;
 }
 
 static struct error *open_stream(struct recording *recording)
 {
-	const char *path = recording->path;
+	int *fd = &recording->chunks.fd;
+	struct error *error;
 
 	if (recording->size_limit)
-		return error_usage("--max-size needs a regular file, which %s is not", path);
-	recording->chunks.fd = strcmp(path, "-") ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY)
-						 : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	if (recording->chunks.fd < 0)
-		return error_os(errno, "cannot write to %s", path);
-	return isatty(recording->chunks.fd) ? error_usage("a recording is not for a terminal")
-					    : chunks_begin(&recording->chunks);
+		return error_usage("--max-size needs a regular file, which %s is not", recording->path);
+	error = recording->destination.path ? destination_open(&recording->destination, fd) : open_standard_output(fd);
+	if (error)
+		return error;
+	return isatty(*fd) ? error_usage("a recording is not for a terminal") : chunks_begin(&recording->chunks);
 }
 
 struct error *recording_open(struct recording *recording, const char *path, uint64_t size_limit, const struct log *log)
 {
-	struct stat status;
-	bool exists = !lstat(path, &status);
+	struct error *error;
 
 	*recording = (struct recording){ .path = path, .log = log, .size_limit = size_limit };
 	recording->chunks = (struct chunk_writer){ .fd = -1, .name = path, .keeps_starts = size_limit };
 	recording->chunks.chunk_size = size_limit ? MIN(size_limit / CHUNKS_IN_LIMIT, CHUNK_SIZE) : CHUNK_SIZE;
-	if (exists && S_ISLNK(status.st_mode))
-		return error_fix(error_new("%s is a symbolic link, which someone else may have planted", path),
-				 "give the file's own path, or - for standard output");
-	if (!strcmp(path, "-") || (exists && !S_ISREG(status.st_mode)))
+	if (!strcmp(path, "-"))
 		return open_stream(recording);
-	return create_temporary(path, &recording->temporary, &recording->chunks);
+	error = destination_find(&recording->destination, path);
+	if (!error && !destination_is_replaceable(&recording->destination))
+		return open_stream(recording);
+	return error ?: create_temporary(recording, &recording->temporary, &recording->chunks);
 }
 
 /* Not every file system has RENAME_NOREPLACE. */
-static int rename_if_free(const char *from, const char *to)
+static int rename_if_free(int folder, const char *from, const char *to)
 {
 	struct stat status;
 
-	if (!renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE))
+	if (!renameat2(folder, from, folder, to, RENAME_NOREPLACE))
 		return 0;
 	if (errno != EINVAL)
 		return errno;
-	return !lstat(to, &status) ? EEXIST : rename(from, to) ? errno : 0;
+	if (!fstatat(folder, to, &status, AT_SYMLINK_NOFOLLOW))
+		return EEXIST;
+	return renameat(folder, from, folder, to) ? errno : 0;
 }
 
 static struct error *take_its_name(struct recording *recording)
 {
-	int code = rename_if_free(recording->temporary, recording->path);
+	const char *name = recording->destination.name;
+	int folder = recording->destination.folder, code = rename_if_free(folder, recording->temporary, name);
 
 	for (unsigned int number = 1; code == EEXIST; number++) {
-		cleanup_free char *aside = number == 1 ? xasprintf("%s.old", recording->path)
-						       : xasprintf("%s.old%u", recording->path, number);
+		cleanup_free char *aside =
+			number == 1 ? xasprintf("%s.old", name) : xasprintf("%s.old%u", name, number);
 
-		code = rename_if_free(recording->path, aside);
+		code = rename_if_free(folder, name, aside);
 		if (code)
 			continue;
 		log_notice(recording->log, "%s was there already, and is now %s", recording->path, aside);
-		code = rename_if_free(recording->temporary, recording->path);
+		code = rename_if_free(folder, recording->temporary, name);
 	}
 	if (code)
 		return error_os(code, "cannot create %s", recording->path);
@@ -157,19 +156,20 @@ static struct error *drop_oldest(struct recording *recording)
 	uint64_t limit = recording->size_limit, descriptions;
 	cleanup_free char *temporary = NULL;
 	size_t first_kept = old->starts.count - 1;
+	int folder = recording->destination.folder;
 	struct error *error;
 
 	while (first_kept && old->file_size - old->starts.items[first_kept - 1] + recording->descriptions_size <
 				     limit - limit / TRIMMED_PART)
 		first_kept--;
-	error = create_temporary(recording->path, &temporary, &fresh) ?: write_trimmed(old, first_kept, &fresh);
+	error = create_temporary(recording, &temporary, &fresh) ?: write_trimmed(old, first_kept, &fresh);
 	descriptions = fresh.file_size;
 	error = error ?: copy_chunks(old, first_kept, &fresh);
-	if (!error && temporary && rename(temporary, recording->path))
+	if (!error && temporary && renameat(folder, temporary, folder, recording->destination.name))
 		error = error_os(errno, "cannot replace %s", recording->path);
 	if (error) {
 		if (temporary)
-			unlink(temporary);
+			unlinkat(folder, temporary, 0);
 		chunks_free(&fresh);
 		lseek(old->fd, 0, SEEK_END);
 		return error;
@@ -242,7 +242,8 @@ void recording_close(struct recording *recording)
 	if (!recording->path)
 		return;
 	if (recording->temporary)
-		unlink(recording->temporary);
+		unlinkat(recording->destination.folder, recording->temporary, 0);
+	destination_close(&recording->destination);
 	free(take(recording->temporary));
 	chunks_free(&recording->chunks);
 }

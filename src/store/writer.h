@@ -1,12 +1,14 @@
 /* Saves a record stream. */
 #pragma once
 
+#include "base/destination.h"
 #include "store/chunks.h"
 
 #define RECORDING_LIMIT_MIN (64 << 10)
 
 struct recording {
 	const char *path;
+	struct destination destination;
 	const struct log *log;
 	uint64_t size_limit; /* 0 for none */
 	struct chunk_writer chunks;
