@@ -33,11 +33,17 @@ static size_t decode_utf8(const uint8_t *bytes, size_t left, uint32_t *point)
 	return *point < smallest[length] || *point > 0x10ffff || (*point >= 0xd800 && *point < 0xe000) ? 0 : length;
 }
 
-/* Controls, line separators and the marks that reorder text on a terminal. */
+/* Controls, line separators, the marks that reorder text on a terminal, spaces without width, and what XML forbids. */
 static bool is_control(uint32_t point)
 {
-	return point < 0x20 || (point >= 0x7f && point < 0xa0) || (point >= 0x2028 && point <= 0x202e) ||
-	       (point >= 0x2066 && point <= 0x2069);
+	static const uint16_t ranges[][2] = { { 0, 0x1f },	  { 0x7f, 0x9f },     { 0x61c, 0x61c },
+					      { 0x200b, 0x200b }, { 0x200e, 0x200f }, { 0x2028, 0x202e },
+					      { 0x2066, 0x2069 }, { 0xfeff, 0xfeff }, { 0xfffe, 0xffff } };
+
+	for (size_t i = 0; i < COUNT_OF(ranges) && point >= ranges[i][0]; i++)
+		if (point <= ranges[i][1])
+			return true;
+	return false;
 }
 
 /* Writes the character at `bytes`, which is special, and returns how many bytes it took. */

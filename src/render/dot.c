@@ -11,6 +11,7 @@
 
 #define BLOCK_LINES_MAX 6
 #define SOURCE_BYTES_MAX 64
+#define LINE_BYTES_MAX 256
 #define HOT_COLOUR "#b2182b"
 #define COLD_COLOUR "#999999"
 
@@ -35,9 +36,15 @@ struct drawing {
 static void put_label(struct buffer *out, struct buffer *label)
 {
 	put_text(out, "label=\"");
-	for (size_t i = 0; i < label->size; i++) {
+	for (size_t i = 0, column = 0; i < label->size; i++, column++) {
 		char character = label->bytes[i];
 
+		/* Graphviz fails on a line of many kilobytes, as a C++ name can be. */
+		if (column >= LINE_BYTES_MAX && (character & 0xc0) != 0x80) {
+			put_text(out, "\\l");
+			column = 0;
+		}
+		column = character == '\n' ? 0 : column;
 		if (character == '\n')
 			put_text(out, "\\l");
 		else if (character == '&')

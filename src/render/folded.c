@@ -30,6 +30,16 @@ static void put_frame(struct buffer *line, const char *name, size_t length)
 			line->bytes[i] = '_';
 }
 
+/* Readers would take a number at the end of the last frame for a second count. */
+static void count_line(struct tally *stacks, struct buffer *line)
+{
+	char *space = strrchr(buffer_text(line), ' ');
+
+	if (space && !space[1 + strspn(space + 1, "0123456789.")])
+		*space = '_';
+	tally_add(stacks, line->bytes, line->size);
+}
+
 static void put_function(struct folder *folder, uint64_t location)
 {
 	const struct symbol *symbol = location ? catalog_symbol(folder->printer->catalog, location) : NULL;
@@ -70,8 +80,7 @@ static struct error *add_event(void *context, const struct event *event)
 	if (has_returned || !is_probed_function(catalog, event->probe, innermost))
 		put_frame(&folder->line, event->probe->name, strlen(event->probe->name));
 	folder->has_exits |= event->call->phase == PHASE_EXIT;
-	tally_add(event->call->phase == PHASE_ENTRY ? &folder->entry_stacks : &folder->stacks, folder->line.bytes,
-		  folder->line.size);
+	count_line(event->call->phase == PHASE_ENTRY ? &folder->entry_stacks : &folder->stacks, &folder->line);
 	return NULL;
 }
 
@@ -85,7 +94,7 @@ static struct error *add_sample(void *context, const struct sample_record *sampl
 	sample_call_chain(folder->printer->catalog, sample, &folder->chain);
 	for (size_t i = folder->chain.count; i--;)
 		put_function(folder, folder->chain.items[i]);
-	tally_add(&folder->stacks, folder->line.bytes, folder->line.size);
+	count_line(&folder->stacks, &folder->line);
 	return NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include "analyze/stack.h"
 #include "base/escape.h"
+#include "base/text.h"
 #include "render/field.h"
 #include "render/path.h"
 #include "render/place.h"
@@ -69,12 +70,22 @@ static void describe_stack(struct printer *printer, const struct probe *probe, c
 	part->lines = take_text(&out);
 }
 
+/* In a column of its own, a string needs no quotes, unless it would pass for a mark. */
+static bool can_drop_quotes(const char *text)
+{
+	static const char *const marks[] = { "\"\"", "\"NULL\"", "\"(unreadable)\"", "\"(other)\"", "\"(below)\"" };
+
+	for (size_t i = 0; i < COUNT_OF(marks); i++)
+		if (!strcmp(text, marks[i]))
+			return false;
+	return *text == '"' && ends_with(text, "\"");
+}
+
 static struct key_part describe_key(struct printer *printer, const struct probe *probe, const struct field *field,
 				    const uint8_t *payload)
 {
 	struct key_part part = { .name = field->name };
 	struct buffer *out = &printer->scratch;
-	size_t length;
 
 	out->size = 0;
 	if (field->format == FORMAT_STACK) {
@@ -85,11 +96,8 @@ static struct key_part describe_key(struct printer *printer, const struct probe 
 		field_put_json(out, printer->catalog, field, payload);
 		part.json = take_text(out);
 		field_put_text(out, printer->catalog, field, payload);
-		length = out->size;
-		/* In a column of its own, a string needs no quotes. */
-		part.text = length > 2 && *out->bytes == '"' && out->bytes[length - 1] == '"'
-				    ? xstrndup(out->bytes + 1, length - 2)
-				    : take_text(out);
+		part.text =
+			can_drop_quotes(buffer_text(out)) ? xstrndup(out->bytes + 1, out->size - 2) : take_text(out);
 	}
 	return part;
 }
@@ -122,12 +130,11 @@ static struct total *total_new(const struct stat_table *table, const struct prob
 	for (const struct field *field = probe->fields; payload && field < probe->fields + probe->field_count;
 	     field++) {
 		if (field->role == FIELD_KEY) {
-			uint64_t chain[] = {
-				*identity,
-				hash_string(
-					vec_push(&total->key, describe_key(table->printer, probe, field, payload))->json
-						?: "")
-			};
+			const struct key_part *part =
+				vec_push(&total->key, describe_key(table->printer, probe, field, payload));
+			/* JSON spells an invalid byte like the four characters of its escape, and text abridges arrays.
+			 */
+			uint64_t chain[] = { *identity, hash_string(part->json ?: ""), hash_string(part->text) };
 
 			*identity = hash_bytes(chain, sizeof(chain));
 		}
