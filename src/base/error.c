@@ -74,6 +74,7 @@ void error_free(struct error *error)
 		return;
 	free(error->message);
 	free(error->fix);
+	free(error->excerpt);
 	free(error);
 }
 

@@ -6,6 +6,7 @@
 struct error {
 	char *message; /* the cause: lower case, no full stop */
 	char *fix;     /* what the user can do about it, or NULL */
+	char *excerpt; /* lines that show where in the input, already safe to print, or NULL */
 	int code;      /* an errno value, or 0 */
 	bool usage;    /* the command line is wrong */
 };

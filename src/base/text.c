@@ -39,15 +39,43 @@ bool glob_match_any(const string_vec *patterns, const char *text)
 	return false;
 }
 
+char plain_character(const char *text, size_t *length)
+{
+	static const struct {
+		char plain;
+		const char *forms[8];
+	} characters[] = {
+		{ '-', { "\u2010", "\u2011", "\u2012", "\u2013", "\u2014", "\u2015", "\u2212" } },
+		{ '\'', { "\u2018", "\u2019", "\u201a" } },
+		{ '"', { "\u201c", "\u201d", "\u201e" } },
+		{ ' ', { "\u00a0", "\u2009", "\u202f" } },
+	};
+
+	for (size_t i = 0; *text & 0x80 && i < COUNT_OF(characters); i++) {
+		for (const char *const *form = characters[i].forms; *form; form++) {
+			*length = strlen(*form);
+			if (starts_with(text, *form))
+				return characters[i].plain;
+		}
+	}
+	*length = 1;
+	return *text;
+}
+
 void split_list(const char *list, struct arena *arena, string_vec *items)
 {
-	while (*(list += strspn(list, ", \t"))) {
-		size_t span = strcspn(list, ","), length = span;
+	while (*list) {
+		const char *start = NULL, *end = NULL;
 
-		while (isspace((unsigned char)list[length - 1]) && length > 1)
-			length--;
-		vec_push(items, arena_strndup(arena, list, length));
-		list += span;
+		for (size_t length; *list && *list != ','; list += length) {
+			if (isspace((unsigned char)plain_character(list, &length)))
+				continue;
+			start = start ?: list;
+			end = list + length;
+		}
+		if (start)
+			vec_push(items, arena_strndup(arena, start, end - start));
+		list += *list == ',';
 	}
 }
 

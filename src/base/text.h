@@ -20,6 +20,8 @@ bool has_wildcard(const char *pattern);
 /* Shell wildcards. */
 bool glob_match(const char *pattern, const char *text);
 bool glob_match_any(const string_vec *patterns, const char *text);
+/* The ASCII that a typographic dash, quote or space at `text` stands for, or else the byte there. */
+char plain_character(const char *text, size_t *length);
 /* Appends the items of a comma list, trimmed of spaces, without the empty ones. */
 void split_list(const char *list, struct arena *arena, string_vec *items);
 

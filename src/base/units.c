@@ -11,17 +11,18 @@ struct unit {
 };
 
 static const struct unit time_units[] = {
-	{ "ns nsec", 1 },
-	{ "us usec \u00b5s \u03bcs", 1000 },
-	{ "ms msec", 1000000 },
+	{ "ns nsec nsecs nanosecond nanoseconds", 1 },
+	{ "us usec usecs microsecond microseconds \u00b5s \u03bcs", 1000 },
+	{ "ms msec msecs millisecond milliseconds", 1000000 },
 	{ "s sec secs second seconds", 1000000000 },
 	{ "m min mins minute minutes", 60000000000 },
-	{ "h hour hours", 3600000000000 },
+	{ "h hr hrs hour hours", 3600000000000 },
 	{ NULL, 0 },
 };
 
 static const struct unit size_units[] = {
-	{ "b", 1 }, { "k kb kib", 1 << 10 }, { "m mb mib", 1 << 20 }, { "g gb gib", 1 << 30 }, { NULL, 0 },
+	{ "b byte bytes", 1 }, { "k kb ki kib", 1 << 10 }, { "m mb mi mib", 1 << 20 }, { "g gb gi gib", 1 << 30 },
+	{ NULL, 0 },
 };
 
 static const char *skip_spaces(const char *text)
@@ -76,6 +77,16 @@ static bool parse_scaled(const char *text, const struct unit *units, bool needs_
 	scaled = (unsigned __int128)digits * scale / divisor;
 	*value = (uint64_t)scaled;
 	return scale && scaled <= INT64_MAX;
+}
+
+bool is_time_unit(const char *word)
+{
+	return scale_of(time_units, word);
+}
+
+bool is_size_unit(const char *word)
+{
+	return scale_of(size_units, word);
 }
 
 struct error *parse_count(const char *text, uint64_t *count)

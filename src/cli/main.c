@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "base/text.h"
+#include "cli/pasted.h"
 #include "cli/request_options.h"
 #include "live/signals.h"
 
@@ -31,16 +32,6 @@ struct console {
 	bool is_terminal, shows_progress;
 };
 
-/* Messages may have several lines, and hold names from the traced system. */
-static void put_lines(struct buffer *out, const char *text)
-{
-	for (const char *end; end = strchrnul(text, '\n'), *text; text = *end ? end + 1 : end) {
-		put_escaped(out, text, end - text);
-		if (*end && end[1])
-			put_char(out, '\n');
-	}
-}
-
 static void console_write(void *context, enum log_level level, const char *message)
 {
 	struct console *console = context;
@@ -50,7 +41,8 @@ static void console_write(void *context, enum log_level level, const char *messa
 		put_text(&line, "\r\033[K");
 	console->shows_progress = level == LOG_PROGRESS && console->is_terminal;
 	put_text(&line, "lbrtrace: ");
-	put_lines(&line, message);
+	/* A name in it must not be able to start a line of its own. */
+	put_safe(&line, message);
 	if (!console->shows_progress)
 		put_char(&line, '\n');
 	if (write_all(STDERR_FILENO, line.bytes, line.size))
@@ -59,7 +51,32 @@ static void console_write(void *context, enum log_level level, const char *messa
 
 printf_like(2, 0) static int print_libbpf_warning(enum libbpf_print_level level, const char *format, va_list arguments)
 {
-	return level == LIBBPF_WARN ? vfprintf(stderr, format, arguments) : 0;
+	cleanup_free char *text = level == LIBBPF_WARN ? xvasprintf(format, arguments) : NULL;
+	cleanup_buffer struct buffer lines = { 0 };
+
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		if (!*line)
+			continue;
+		put_text(&lines, starts_with(line, "libbpf: ") ? "" : "libbpf: ");
+		put_safe(&lines, line);
+		put_char(&lines, '\n');
+	}
+	return write_all(STDERR_FILENO, lines.bytes, lines.size);
+}
+
+static void print_error(const struct log *log, const struct error *error)
+{
+	cleanup_buffer struct buffer lines = { 0 };
+
+	log_notice(log, "error: %s", error->message);
+	if (error->excerpt)
+		put_format(&lines, "%s\n", error->excerpt);
+	if (error->fix) {
+		put_text(&lines, "  ");
+		put_safe(&lines, error->fix);
+		put_char(&lines, '\n');
+	}
+	(void)fputs(buffer_text(&lines), stderr);
 }
 
 static struct error *print_overview(bool version_only)
@@ -102,9 +119,10 @@ static struct error *unknown_verb(const char *word)
 
 static struct error *dispatch(struct invocation *invocation)
 {
-	const char *first = invocation->arguments[0] ?: "";
+	struct arena *arena = &invocation->arena;
+	const char *first = pasted_punctuation(pasted_line_end(invocation->arguments[0] ?: "", arena), arena);
 
-	if (!strcmp(first, "--version"))
+	if (!strcmp(first, "--version") || !strcmp(first, "-version"))
 		return print_overview(true);
 	if (!strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help"))
 		return print_overview(false);
@@ -151,8 +169,7 @@ static int conclude(struct invocation *invocation, const struct error *error)
 	int status = invocation->status;
 
 	if (failed)
-		log_notice(&invocation->log, "error: %s%s%s", error->message, error->fix ? "\n  " : "",
-			   error->fix ?: "");
+		print_error(&invocation->log, error);
 	if (invocation->child.pid)
 		status = command_wait(&invocation->child, &invocation->log);
 	if (!failed)

@@ -9,6 +9,7 @@ cli_sources = files(
   'main.c',
   'options.c',
   'output.c',
+  'pasted.c',
   'request_options.c',
   'perf_files.c',
   'perf_symbols.c',
@@ -16,5 +17,6 @@ cli_sources = files(
   'report.c',
   'stat.c',
   'stat_presets.c',
+  'target_words.c',
   'trace.c',
 )

@@ -1,9 +1,11 @@
 #include "cli/options.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/pasted.h"
 
 struct parser {
 	struct invocation *invocation;
@@ -16,31 +18,35 @@ struct match {
 	void *target;
 };
 
-struct error *parse_choice(const char *choices, const char *word, int *position)
+int choice_position(const char *choices, const char *word)
 {
-	const char *choice = choices;
+	for (int position = 0; *choices; position++) {
+		size_t length = strcspn(choices, "|");
 
-	for (*position = 0; *choice; ++*position) {
-		size_t length = strcspn(choice, "|");
-
-		if (length == strlen(word) && !strncasecmp(choice, word, length))
-			return NULL;
-		choice += length + (choice[length] == '|');
+		if (length == strlen(word) && !strncasecmp(choices, word, length))
+			return position;
+		choices += length + (choices[length] == '|');
 	}
-	return error_usage("'%s' is not one of %s", word, choices);
+	return -1;
 }
 
-static struct error *apply_list(string_vec *items, const char *value, struct arena *arena)
+struct error *parse_choice(const char *choices, const char *word, int *position)
+{
+	*position = choice_position(choices, word);
+	return *position < 0 ? error_usage("'%s' is not one of %s", word, choices) : NULL;
+}
+
+struct error *parse_list(const char *list, struct arena *arena, string_vec *items)
 {
 	size_t before = items->count;
 
-	split_list(value, arena, items);
+	split_list(list, arena, items);
 	return items->count > before ? NULL : error_usage("the list is empty");
 }
 
 static struct error *apply(const struct option_spec *spec, void *field, const char *value, struct arena *arena)
 {
-	if (spec->kind == OPTION_CUSTOM)
+	if (spec->apply)
 		return spec->apply(field, value, arena);
 	if (spec->kind == OPTION_FLAG || !value) {
 		*(bool *)field = true;
@@ -51,7 +57,7 @@ static struct error *apply(const struct option_spec *spec, void *field, const ch
 		vec_push((string_vec *)field, value);
 		return NULL;
 	case OPTION_LIST:
-		return apply_list(field, value, arena);
+		return parse_list(value, arena, field);
 	case OPTION_COUNT:
 		return parse_count(value, field);
 	case OPTION_DURATION:
@@ -97,6 +103,74 @@ static bool needs_value(const struct option_spec *spec)
 	return spec->value && !starts_with(spec->value, "[=");
 }
 
+/* The word that comes next, or NULL at the end. */
+static const char *peek(struct parser *parser)
+{
+	if (text_equal(*parser->next, "\r"))
+		parser->next++;
+	return *parser->next ? pasted_line_end(*parser->next, &parser->invocation->arena) : NULL;
+}
+
+static const char *take_word(struct parser *parser)
+{
+	const char *word = peek(parser);
+
+	parser->next += !!word;
+	return word;
+}
+
+static bool starts_with_dash(const char *word)
+{
+	size_t length;
+
+	return plain_character(word, &length) == '-';
+}
+
+static bool is_operand(const struct parser *parser, const char *word)
+{
+	const struct syntax *syntax = parser->syntax;
+
+	return parser->invocation->operands.count < syntax->max_operands && syntax->is_operand &&
+	       syntax->is_operand(word);
+}
+
+/* Only --errors has an optional value. No option and no operand starts as an errno does. */
+static bool has_optional_value(struct parser *parser)
+{
+	const char *word = pasted_punctuation(peek(parser) ?: "", &parser->invocation->arena);
+
+	word += *word == '-';
+	return isdigit((unsigned char)*word) ||
+	       (tolower((unsigned char)*word) == 'e' && !find(parser->syntax, word, 0).spec);
+}
+
+/* The shell makes two words of `10 ms` and of `read, write`. */
+static bool goes_on(struct parser *parser, enum option_kind kind, const char *value)
+{
+	const char *word = peek(parser);
+
+	if (!word || !*value)
+		return false;
+	if (kind == OPTION_LIST)
+		return *word == ',' || (ends_with(value, ",") && !starts_with_dash(word) && !is_operand(parser, word));
+	if (value[strspn(value, "0123456789.")])
+		return false;
+	return (kind == OPTION_DURATION && is_time_unit(word)) || (kind == OPTION_SIZE && is_size_unit(word));
+}
+
+static struct error *complete_value(struct parser *parser, enum option_kind kind, const char **value)
+{
+	struct arena *arena = &parser->invocation->arena;
+	struct error *error;
+
+	while (goes_on(parser, kind, *value))
+		*value = arena_printf(arena, "%s %s", *value, take_word(parser));
+	error = pasted_unquote(value, arena);
+	if (kind != OPTION_TEXT && kind != OPTION_TEXTS && kind != OPTION_LIST)
+		*value = pasted_punctuation(*value, arena);
+	return error;
+}
+
 /* `value` is what was attached to the option's own word, or NULL. */
 static struct error *take_option(struct parser *parser, struct match match, const char *value)
 {
@@ -105,19 +179,32 @@ static struct error *take_option(struct parser *parser, struct match match, cons
 
 	if (value && !spec->value)
 		return error_usage("--%s takes no value", spec->name);
-	if (!value && needs_value(spec)) {
-		if (!*parser->next || !strcmp(*parser->next, "--"))
+	if (!value && spec->value && (needs_value(spec) || has_optional_value(parser))) {
+		value = take_word(parser);
+		if (!value || !strcmp(value, "--"))
 			return error_usage("--%s needs a value: %s", spec->name, spec->value);
-		value = *parser->next++;
 	}
-	error = apply(spec, (char *)match.target + spec->offset, value, &parser->invocation->arena);
+	error = value ? complete_value(parser, spec->kind, &value) : NULL;
+	error = error ?: apply(spec, (char *)match.target + spec->offset, value, &parser->invocation->arena);
 	return error ? error_wrap(error, "--%s", spec->name) : NULL;
+}
+
+/* What comes before any "=". */
+static const char *name_in(struct parser *parser, const char *word)
+{
+	struct arena *arena = &parser->invocation->arena;
+
+	return pasted_punctuation(arena_strndup(arena, word, strcspn(word, "=")), arena);
+}
+
+static bool is_long_name(const struct syntax *syntax, const char *name)
+{
+	return find(syntax, name, 0).spec || !strcmp(name, "help") || !strcmp(name, "verbose");
 }
 
 static struct error *take_long(struct parser *parser, const char *word)
 {
-	const char *equals = strchrnul(word, '=');
-	cleanup_free char *name = xstrndup(word, equals - word);
+	const char *equals = strchrnul(word, '='), *name = name_in(parser, word);
 	struct match match = find(parser->syntax, name, 0);
 
 	if (!strcmp(word, "help"))
@@ -153,8 +240,10 @@ static struct error *take_letters(struct parser *parser, const char *letters)
 
 static struct error *take_operand(struct parser *parser, const char *word)
 {
-	struct error *error;
+	struct error *error = pasted_unquote(&word, &parser->invocation->arena);
 
+	if (error)
+		return error;
 	if (parser->invocation->operands.count < parser->syntax->max_operands) {
 		vec_push(&parser->invocation->operands, word);
 		return NULL;
@@ -174,9 +263,29 @@ static struct error *take_rest(struct parser *parser)
 		parser->invocation->command = parser->next;
 		return *parser->next ? NULL : error_usage("a command must follow --");
 	}
-	while (*parser->next && !error)
-		error = take_operand(parser, *parser->next++);
+	for (const char *word; !error && (word = take_word(parser));)
+		error = take_operand(parser, word);
 	return error;
+}
+
+/* An editor makes one typographic dash of either one hyphen or two. */
+static struct error *take_dashed(struct parser *parser, const char *word)
+{
+	size_t first, second;
+	const char *name;
+
+	plain_character(word, &first);
+	if (plain_character(word + first, &second) == '-')
+		return word[first + second] ? take_long(parser, word + first + second) : take_rest(parser);
+	if (!word[first])
+		return first > 1 && parser->syntax->takes_command ? take_rest(parser) : take_operand(parser, word);
+	name = name_in(parser, word + first);
+	if (first > 1)
+		return strlen(name) > 1 ? take_long(parser, word + first) : take_letters(parser, word + first);
+	/* As letters, -output would write to a file named utput. */
+	if (is_long_name(parser->syntax, name))
+		return error_fix(error_usage("-%s has one dash", name), "did you mean --%s?", name);
+	return take_letters(parser, word + 1);
 }
 
 struct error *options_parse(struct invocation *invocation, const struct syntax *syntax)
@@ -184,17 +293,7 @@ struct error *options_parse(struct invocation *invocation, const struct syntax *
 	struct parser parser = { invocation, syntax, invocation->arguments };
 	struct error *error = NULL;
 
-	while (*parser.next && !error && !invocation->helped) {
-		const char *word = *parser.next++;
-
-		if (!strcmp(word, "--"))
-			return take_rest(&parser);
-		if (starts_with(word, "--"))
-			error = take_long(&parser, word + 2);
-		else if (word[0] == '-' && word[1])
-			error = take_letters(&parser, word + 1);
-		else
-			error = take_operand(&parser, word);
-	}
+	for (const char *word; !error && !invocation->helped && !invocation->command && (word = take_word(&parser));)
+		error = starts_with_dash(word) ? take_dashed(&parser, word) : take_operand(&parser, word);
 	return error || !invocation->helped ? error : options_help(syntax);
 }

@@ -14,7 +14,7 @@ enum option_kind {
 	OPTION_DURATION, /* uint64_t, in nanoseconds */
 	OPTION_SIZE,	 /* uint64_t, in bytes */
 	OPTION_CHOICE,	 /* an enum: the position of the word in `value`, which reads "a|b|c" */
-	OPTION_CUSTOM,	 /* `apply` gets the field */
+	OPTION_CUSTOM,	 /* whatever `apply` takes */
 };
 
 struct option_spec {
@@ -24,6 +24,7 @@ struct option_spec {
 	size_t offset;	   /* of the field in the group's target */
 	const char *value; /* how the help names it; NULL for none; "[=X]" makes it optional */
 	const char *help;  /* NULL hides it, as for another name of an option */
+	/* If set, it gets the field, and the kind only says how the value may be typed. */
 	struct error *(*apply)(void *field, const char *value, struct arena *arena);
 };
 
@@ -41,6 +42,7 @@ struct syntax {
 	const char *usage;    /* the lines after "Usage: " */
 	const char *examples; /* whole lines */
 	size_t max_operands;
+	bool (*is_operand)(const char *word); /* rather than more of the list before it; may be NULL */
 	bool takes_command;
 	const struct option_group *groups; /* ends with a zeroed one; -v and -h are always there */
 };
@@ -50,5 +52,9 @@ must_check struct error *options_parse(struct invocation *invocation, const stru
 must_check struct error *options_help(const struct syntax *syntax);
 /* A line of help for each option of a table. */
 void options_put(struct buffer *out, const struct option_spec *specs);
-/* The position of `word` in "a|b|c", or a usage error that lists them. */
+/* Appends the items of a comma list, of which there must be one. */
+must_check struct error *parse_list(const char *list, struct arena *arena, string_vec *items);
+/* The position of `word` in "a|b|c", or -1. */
+int choice_position(const char *choices, const char *word);
+/* The same, or a usage error that lists them. */
 must_check struct error *parse_choice(const char *choices, const char *word, int *position);

@@ -1,7 +1,10 @@
 /* lbrtrace report: a recording or a perf.data. */
+#include <unistd.h>
+
 #include "cli/output.h"
 #include "cli/perf_symbols.h"
 #include "cli/request_options.h"
+#include "cli/target_words.h"
 #include "render/reports.h"
 #include "store/perf_data.h"
 #include "store/reader.h"
@@ -31,8 +34,8 @@ static const struct option_spec report_options[] = {
 	{ "why", 0, OPTION_FLAG, REPORT(common.request.why), NULL, "name the condition that decided each result", NULL },
 	{ "view", 0, OPTION_CHOICE, REPORT(common.view), "branches|source|asm", "how to show a path or a function", NULL },
 	{ "paths", 0, OPTION_FLAG, REPORT(options.groups_paths), NULL, "group calls by the path that they took", NULL },
-	{ "kfunc", 'k', OPTION_LIST, REPORT(options.functions), "GLOB", "the functions to annotate or draw", NULL },
-	{ "function", 0, OPTION_LIST, REPORT(options.functions), "GLOB", NULL, NULL },
+	{ "kfunc", 'k', OPTION_LIST, REPORT(options.functions), "GLOB", "the functions to annotate or draw", apply_target_names },
+	{ "function", 0, OPTION_LIST, REPORT(options.functions), "GLOB", NULL, apply_target_names },
 	{ "top", 0, OPTION_COUNT, REPORT(options.top), "N", "rows in each table of a profile; default 20, 0 for all", NULL },
 	{ "disasm-intel-syntax", 0, OPTION_FLAG, REPORT(common.intel_syntax), NULL, "for --view asm", NULL },
 	{ "binary", 0, OPTION_TEXTS, REPORT(binaries), "FILE", "for a perf.data: a recorded program", NULL },
@@ -45,6 +48,11 @@ static const struct option_spec report_options[] = {
 };
 /* clang-format on */
 
+static bool is_file(const char *word)
+{
+	return strchr(word, '/') || !access(word, F_OK);
+}
+
 static struct error *parse(struct invocation *invocation, struct report_choice *choice)
 {
 	const struct option_group groups[] = { { "Options", report_options, choice }, { 0 } };
@@ -56,6 +64,7 @@ static struct error *parse(struct invocation *invocation, struct report_choice *
 			    "  lbrtrace report opens.lbr --paths\n"
 			    "  lbrtrace report perf.data --format folded\n",
 		.max_operands = 1,
+		.is_operand = is_file,
 		.groups = groups,
 	};
 	struct error *error = options_parse(invocation, &syntax);

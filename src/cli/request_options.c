@@ -9,6 +9,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/output.h"
+#include "cli/pasted.h"
+#include "cli/target_words.h"
 #include "event/branch_filter.h"
 #include "type/errno.h"
 
@@ -47,12 +49,11 @@ static struct error *parse_numbers(const char *list, struct error *(*parse)(cons
 				   struct arena *arena, u64_vec *numbers)
 {
 	cleanup_vec string_vec words = { 0 };
-	struct error *error = NULL;
+	struct error *error = parse_list(pasted_punctuation(list, arena), arena, &words);
 
-	split_list(list, arena, &words);
 	vec_each (word, &words)
 		error = error ?: parse(*word, vec_push(numbers, 0));
-	return words.count ? error : error_usage("the list is empty");
+	return error;
 }
 
 static struct error *apply_errors(void *field, const char *value, struct arena *arena)
@@ -93,31 +94,31 @@ static struct error *apply_source(void *field, const char *value, struct arena *
 
 /* clang-format off */
 const struct option_spec target_options[] = {
-	{ "kfunc", 'k', OPTION_LIST, REQUEST(kernel_functions), "[MODULE:]GLOB", "kernel functions", NULL },
+	{ "kfunc", 'k', OPTION_LIST, REQUEST(kernel_functions), "[MODULE:]GLOB", "kernel functions", apply_kernel_functions },
 	{ "kfunc-all-kmods", 0, OPTION_FLAG, REQUEST(all_modules), NULL, "let -k search every module", NULL },
 	{ "prog", 'p', OPTION_LIST, REQUEST(programs), "SEL[:FUNC]", "BPF programs: ID, n:NAME, t:TAG, p:PATH, pid:PID", NULL },
-	{ "uprobe", 'u', OPTION_LIST, REQUEST(user_functions), "PATH:GLOB", "functions of a program or library, for -d", NULL },
-	{ "syscall", 's', OPTION_LIST, REQUEST(syscalls), "GLOB", "system calls", NULL },
-	{ "tracepoint", 't', OPTION_LIST, REQUEST(tracepoints), "[GROUP:]GLOB", "tracepoints, with their fields", NULL },
-	{ "raw-tracepoint", 0, OPTION_LIST, REQUEST(raw_tracepoints), "GLOB", "tracepoints, with typed arguments", NULL },
-	{ "lsm", 0, OPTION_LIST, REQUEST(lsm_hooks), "GLOB", "security hooks, with their verdict", NULL },
+	{ "uprobe", 'u', OPTION_LIST, REQUEST(user_functions), "PATH:GLOB", "functions of a program or library, for -d", apply_user_functions },
+	{ "syscall", 's', OPTION_LIST, REQUEST(syscalls), "GLOB", "system calls", apply_syscall_names },
+	{ "tracepoint", 't', OPTION_LIST, REQUEST(tracepoints), "[GROUP:]GLOB", "tracepoints, with their fields", apply_tracepoints },
+	{ "raw-tracepoint", 0, OPTION_LIST, REQUEST(raw_tracepoints), "GLOB", "tracepoints, with typed arguments", apply_raw_tracepoints },
+	{ "lsm", 0, OPTION_LIST, REQUEST(lsm_hooks), "GLOB", "security hooks, with their verdict", apply_lsm_hooks },
 	{ "xdp", 0, OPTION_LIST, REQUEST(xdp_interfaces), "IFACE", "packets at that interface's XDP hook", NULL },
 	{ "tc", 0, OPTION_LIST, REQUEST(tc_interfaces), "IFACE[:ingress|egress]", "packets at its tc hooks", NULL },
 	{ "load", 0, OPTION_LIST, REQUEST(objects), "OBJECT", "load and attach a BPF object for this run", NULL },
-	{ "exclude", 0, OPTION_LIST, REQUEST(excluded), "GLOB", "leave these matches out", NULL },
+	{ "exclude", 0, OPTION_LIST, REQUEST(excluded), "GLOB", "leave these matches out", apply_target_names },
 	{ 0 },
 };
 
 const struct option_spec call_options[] = {
 	{ "all-tasks", 'a', OPTION_FLAG, REQUEST(all_tasks), NULL, "every task while COMMAND runs", NULL },
-	{ "filter-pid", 0, OPTION_CUSTOM, REQUEST(pids), "PID", "that process or thread", apply_pids },
+	{ "filter-pid", 0, OPTION_LIST, REQUEST(pids), "PID", "that process or thread", apply_pids },
 	{ "comm", 0, OPTION_LIST, REQUEST(comms), "GLOB", "tasks of that name", NULL },
 	{ "cgroup", 0, OPTION_TEXT, REQUEST(cgroup), "PATH", "tasks in or under that cgroup", NULL },
-	{ "errors", 0, OPTION_CUSTOM, REQUEST(errors), "[=EINVAL,...]", "calls that return an errno", apply_errors },
+	{ "errors", 0, OPTION_LIST, REQUEST(errors), "[=EINVAL,...]", "calls that return an errno", apply_errors },
 	{ "filter", 0, OPTION_TEXTS, REQUEST(filters), "EXPR", "calls for which a C expression holds", NULL },
 	{ "filter-arg", 0, OPTION_TEXTS, REQUEST(filters), "EXPR", NULL, NULL },
 	{ "filter-pkt", 0, OPTION_TEXTS, REQUEST(packet_filters), "PCAP", "calls whose packet matches, as in tcpdump", NULL },
-	{ "slower-than", 0, OPTION_CUSTOM, REQUEST(filters), "10ms", "slow calls", apply_slower_than },
+	{ "slower-than", 0, OPTION_DURATION, REQUEST(filters), "10ms", "slow calls", apply_slower_than },
 	{ "duration", 0, OPTION_DURATION, REQUEST(duration_ns), "5s", "stop after that time", NULL },
 	{ 0 },
 };
@@ -130,7 +131,7 @@ const struct option_spec branch_options[] = {
 	{ "why", 0, OPTION_FLAG, REQUEST(why), NULL, "name the condition that decided the result", NULL },
 	{ "view", 0, OPTION_CHOICE, CHOICE(view), "branches|source|asm", "how to show a path", NULL },
 	{ "depth", 0, OPTION_COUNT, REQUEST(depth), "N", "also probe callees, N levels down", NULL },
-	{ "follow", 0, OPTION_LIST, REQUEST(followed), "GLOB", "also probe these callees", NULL },
+	{ "follow", 0, OPTION_LIST, REQUEST(followed), "GLOB", "also probe these callees", apply_target_names },
 	{ "max-probes", 0, OPTION_COUNT, REQUEST(max_probes), "N", "the software engine's budget; default 1024", NULL },
 	{ 0 },
 };

@@ -54,7 +54,7 @@ static struct error *apply_keys(void *field, const char *list, struct arena *are
 
 /* clang-format off */
 static const struct option_spec stat_options[] = {
-	{ "by", 0, OPTION_CUSTOM, STAT(common.request.keys), "EXPR,...", "group by these, or by stack", apply_keys },
+	{ "by", 0, OPTION_LIST, STAT(common.request.keys), "EXPR,...", "group by these, or by stack", apply_keys },
 	{ "hist", 0, OPTION_TEXT, STAT(histogram), "EXPR", "a histogram, such as of duration", NULL },
 	{ "sum", 0, OPTION_TEXT, STAT(sum), "EXPR", "a sum", NULL },
 	{ "exemplars", 0, OPTION_FLAG, STAT(spec.keeps_exemplars), NULL, "keep the slowest calls whole, with their paths", NULL },
@@ -145,6 +145,7 @@ static struct error *parse(struct invocation *invocation, struct stat_choice *ch
 			    "  lbrtrace stat -k vfs_read --hist duration --exemplars --duration 10s\n"
 			    "  lbrtrace stat block -i 15s --format prometheus -o /var/lib/metrics/disk.prom\n",
 		.max_operands = 1,
+		.is_operand = stat_preset_exists,
 		.takes_command = true,
 		.groups = groups,
 	};

@@ -54,6 +54,14 @@ static const struct stat_preset presets[] = {
 	{ "runq", apply_runq, false },
 };
 
+bool stat_preset_exists(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(presets); i++)
+		if (text_equal(presets[i].name, name))
+			return true;
+	return false;
+}
+
 struct error *stat_preset_find(const char *name, const struct stat_preset **preset)
 {
 	struct nearest nearest = { .wanted = name };

@@ -12,4 +12,5 @@ struct stat_preset {
 	bool is_brief; /* its text is a table without histograms, unless --hist is given */
 };
 
+bool stat_preset_exists(const char *name);
 must_check struct error *stat_preset_find(const char *name, const struct stat_preset **preset);

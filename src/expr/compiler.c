@@ -65,7 +65,7 @@ static void put_spot(struct buffer *out, const char *text, const char *at)
 
 void compiler_fail(struct compiler *compiler, const char *at, const char *format, ...)
 {
-	cleanup_buffer struct buffer message = { 0 };
+	cleanup_buffer struct buffer spot = { 0 };
 	cleanup_free char *cause = NULL;
 	va_list arguments;
 
@@ -74,11 +74,9 @@ void compiler_fail(struct compiler *compiler, const char *at, const char *format
 	va_start(arguments, format);
 	cause = xvasprintf(format, arguments);
 	va_end(arguments);
-	put_safe(&message, cause);
-	put_char(&message, '\n');
-	put_spot(&message, compiler->text, at);
-	compiler->error = error_usage("%s", buffer_text(&message));
-	compiler->token = (struct token){ .kind = TOKEN_END, .at = at, .end = at, .spelling = "" };
+	put_spot(&spot, compiler->text, at);
+	compiler->error = error_usage("%s", cause);
+	compiler->error->excerpt = xstrdup(buffer_text(&spot));
 }
 
 const char *compiler_suggestion(struct compiler *compiler, const struct nearest *nearest)

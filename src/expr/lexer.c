@@ -55,6 +55,16 @@ static void read_time(struct compiler *compiler, struct token *token)
 	error_free(error);
 }
 
+/* Where a unit of time ends that follows after spaces, as in "10 ms"; without one, `end`. */
+static const char *unit_end(struct compiler *compiler, const char *end)
+{
+	const char *unit = end + strspn(end, " "), *after = unit;
+
+	while (is_name_char(*after) || *after & 0x80)
+		after++;
+	return is_time_unit(arena_strndup(compiler->arena, unit, after - unit)) ? after : end;
+}
+
 static void read_number(struct compiler *compiler, struct token *token)
 {
 	const char *word;
@@ -63,6 +73,7 @@ static void read_number(struct compiler *compiler, struct token *token)
 
 	while (is_name_char(*token->end) || *token->end == '.' || *token->end & 0x80)
 		token->end++;
+	token->end = unit_end(compiler, token->end);
 	token->kind = TOKEN_NUMBER;
 	word = token->spelling = arena_strndup(compiler->arena, token->at, token->end - token->at);
 	is_binary = !strncasecmp(word, "0b", 2) && (word[2] == '0' || word[2] == '1');
@@ -152,6 +163,8 @@ static void read_operator(struct compiler *compiler, struct token *token)
 		"->", "<<", ">>", "<=", ">=", "==", "!=", "!~", "&&", "||", "++", "--", "=~", "+", "-", "*", "/",
 		"%",  "&",  "|",  "^",	"~",  "!",  "<",  ">",	"=",  "?",  ":",  "(",	")",  "[", "]", ".", ",",
 	};
+	size_t length;
+	char plain = plain_character(token->at, &length);
 
 	for (size_t i = 0; i < COUNT_OF(operators); i++) {
 		if (starts_with(token->at, operators[i])) {
@@ -161,7 +174,11 @@ static void read_operator(struct compiler *compiler, struct token *token)
 			return;
 		}
 	}
-	compiler_fail(compiler, token->at, "this character has no meaning in an expression");
+	if (length > 1)
+		compiler_fail(compiler, token->at, "this is a typographic character; type a plain %s",
+			      plain == ' ' ? "space" : (char[]){ plain, '\0' });
+	else
+		compiler_fail(compiler, token->at, "this character has no meaning in an expression");
 }
 
 static void read_name(struct compiler *compiler, struct token *token)

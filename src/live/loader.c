@@ -141,7 +141,9 @@ static struct error *explain_refusal(const struct log *log, const struct recipe 
 		return error_fix(error, "-v shows the verifier's log");
 	text = xcalloc(1, VERIFIER_LOG_SIZE);
 	fd = load_code(recipe, code, text);
-	log_debug(log, "the verifier says:\n%s", text + strlen(text) - MIN(strlen(text), VERIFIER_LOG_SHOWN));
+	log_debug(log, "the verifier says:");
+	for (char *rest = text + strlen(text) - MIN(strlen(text), VERIFIER_LOG_SHOWN); rest && *rest;)
+		log_debug(log, "  %s", strsep(&rest, "\n"));
 	return error;
 }
 

@@ -95,12 +95,39 @@ static void lay_out(struct plan *plan, struct target *target, struct members par
 	layout_strings(plan, target);
 }
 
+/* People know system calls from other tools, by other names. */
+static const char *plain_name(const char *word)
+{
+	static const char *const prefixes[] = { "__x64_sys_", "__do_sys_",  "__se_sys_", "__NR_",
+						"SYS_",	      "sys_enter_", "sys_exit_", "sys_" };
+
+	if (starts_with(word, "syscalls:") || starts_with(word, "syscalls/"))
+		word += strlen("syscalls:");
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (starts_with(word, prefixes[i]))
+			return word + strlen(prefixes[i]);
+	return word;
+}
+
+static bool is_named(const struct syscall *call, const char *pattern)
+{
+	return glob_match(pattern, call->name) || text_equal(pattern, call->function);
+}
+
+static bool is_excluded(const struct plan *plan, const struct syscall *call)
+{
+	vec_each (word, &plan->request->excluded)
+		if (is_named(call, plain_name(*word)))
+			return true;
+	return false;
+}
+
 static void add_syscall(const struct matcher *matcher, const struct syscall *call)
 {
 	struct plan *plan = matcher->plan;
 	struct target *target;
 
-	if (table_get(matcher->seen, call->number) || glob_match_any(&plan->request->excluded, call->name))
+	if (table_get(matcher->seen, call->number) || is_excluded(plan, call))
 		return;
 	target = plan_add_target(plan, PROBE_SYSCALL, call->name, 0);
 	target->detail = call;
@@ -162,18 +189,6 @@ static size_t add_unnamed(const struct matcher *matcher, const char *pattern)
 	return count;
 }
 
-/* People know system calls from other tools, by other names. */
-static const char *plain_name(const char *word)
-{
-	static const char *const prefixes[] = { "__x64_sys_", "__do_sys_",  "__se_sys_", "__NR_",
-						"SYS_",	      "sys_enter_", "sys_" };
-
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (starts_with(word, prefixes[i]))
-			return word + strlen(prefixes[i]);
-	return word;
-}
-
 struct error *match_syscalls(struct plan *plan, const char *word, struct table *seen)
 {
 	struct matcher matcher = { plan, seen, plain_name(word) };
@@ -187,7 +202,7 @@ struct error *match_syscalls(struct plan *plan, const char *word, struct table *
 	if (error)
 		return error;
 	for (const struct syscall *call = syscalls; call < syscalls + syscall_count; call++) {
-		if (glob_match(pattern, call->name) || text_equal(pattern, call->function)) {
+		if (is_named(call, pattern)) {
 			add_syscall(&matcher, call);
 			count++;
 		}
@@ -230,7 +245,7 @@ void syscall_fill_table(const struct plan *plan, uint32_t *probes)
 	bool all = false;
 
 	vec_each (word, &plan->request->syscalls)
-		all |= !strcmp(*word, "*");
+		all |= !strcmp(plain_name(*word), "*");
 	vec_each (target, &plan->targets)
 		if ((*target)->probe.kind == PROBE_SYSCALL && !(*target)->detail && !(*target)->skipped)
 			id32 = (*target)->probe.id;

@@ -57,11 +57,8 @@ struct target *tracepoint_add(struct plan *plan, enum mechanism mechanism, const
 
 void tracepoint_split_word(struct arena *arena, const char *word, const char **category, const char **name)
 {
-	const char *separator;
+	const char *separator = strpbrk(word, ":/");
 
-	if (starts_with(word, "tracepoint:"))
-		word += strlen("tracepoint:");
-	separator = strpbrk(word, ":/");
 	*category = separator ? arena_strndup(arena, word, separator - word) : "*";
 	*name = separator ? separator + 1 : word;
 }
@@ -85,6 +82,16 @@ static bool is_dynamic(struct matcher *matcher, const char *category, const char
 	return strstr(buffer_text(&matcher->dynamic_events), definition);
 }
 
+static bool is_excluded(struct plan *plan, const char *category, const char *name)
+{
+	cleanup_free char *with_colon = xasprintf("%s:%s", category, name);
+	cleanup_free char *with_slash = xasprintf("%s/%s", category, name);
+	const string_vec *excluded = &plan->request->excluded;
+
+	return glob_match_any(excluded, name) || glob_match_any(excluded, with_colon) ||
+	       glob_match_any(excluded, with_slash);
+}
+
 static void add_event(struct matcher *matcher, const char *category, const char *name)
 {
 	struct plan *plan = matcher->plan;
@@ -94,8 +101,7 @@ static void add_event(struct matcher *matcher, const char *category, const char 
 	struct target *target;
 	struct error *error;
 
-	if (table_get(matcher->seen, hash_string(full_name)) || glob_match_any(&plan->request->excluded, name) ||
-	    glob_match_any(&plan->request->excluded, full_name))
+	if (table_get(matcher->seen, hash_string(full_name)) || is_excluded(plan, category, name))
 		return;
 	target = tracepoint_add(plan, VIA_TRACEPOINT, full_name, name, table_get(&matcher->modules, hash_string(name)));
 	table_put(matcher->seen, hash_string(full_name), target);

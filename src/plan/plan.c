@@ -61,7 +61,7 @@ static struct error *apply_conditions(struct plan *plan)
 			error = stat_compile(plan, target);
 		if (!error)
 			continue;
-		target_skip(plan, target, "%.*s", (int)strcspn(error->message, "\n"), error->message);
+		target_skip(plan, target, "%s", error->message);
 		first = error_first(first, plan->targets.count > 1 && !plan->targets.items[1]->is_implied
 						   ? error_wrap(error, "for %s", target->probe.name)
 						   : error);

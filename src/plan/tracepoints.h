@@ -18,7 +18,7 @@ struct tracepoint_record {
 /* Adds a target with no fields yet, which is skipped if hooking it is unsafe. `name` has no category. */
 struct target *tracepoint_add(struct plan *plan, enum mechanism mechanism, const char *probe_name, const char *name,
 			      const char *module);
-/* Splits [tracepoint:][CATEGORY(:|/)]NAME. The category is "*" if there is none. */
+/* Splits [CATEGORY(:|/)]NAME. The category is "*" if there is none. */
 void tracepoint_split_word(struct arena *arena, const char *word, const char **category, const char **name);
 /* Sets the fields and payload from the text of the event's `format` file. `types` caches types by name. */
 must_check struct error *tracepoint_lay_out(struct plan *plan, struct target *target, const char *format,

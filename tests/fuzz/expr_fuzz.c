@@ -1,4 +1,4 @@
-/* Any text gives either a usage error of three lines, or a well-typed tree that the emitter takes. */
+/* Any text gives either a usage error with an excerpt of two lines, or a well-typed tree that the emitter takes. */
 #include <assert.h>
 
 #include "expr_sample.h"
@@ -9,11 +9,11 @@ static void check_error(const struct error *error)
 {
 	unsigned int lines = 1;
 
-	for (const char *next = error->message; *next; next++) {
+	for (const char *next = error->excerpt; *next; next++) {
 		lines += *next == '\n';
 		assert(*next == '\n' || (uint8_t)*next >= ' ');
 	}
-	assert(error->usage && lines == 3 && ends_with(error->message, "^"));
+	assert(error->usage && lines == 2 && ends_with(error->excerpt, "^"));
 }
 
 static bool same_arithmetic(const struct expr *a, const struct expr *b)

@@ -1,4 +1,5 @@
 """Makes perf.data files, and takes them apart."""
+import os
 import struct
 import subprocess
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ def words(*values):
 
 
 def text(value):
-    encoded = str(value).encode()
+    encoded = os.fsencode(str(value))
     return encoded + bytes(8 - len(encoded) % 8)
 
 

@@ -164,7 +164,7 @@ static void evaluate(const char *text, const struct expr_scope *scope)
 	struct error *error = expr_compile(text, scope, USE_NUMBER, &arena, &expression);
 
 	if (error)
-		printf("refused: %.*s\n", (int)strcspn(error->message, "\n"), error->message);
+		printf("refused: %s\n", error->message);
 	else
 		print_value(&expression);
 	error_free(error);

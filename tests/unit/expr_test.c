@@ -179,19 +179,16 @@ static void says_what_is_wrong_in_the_first_line(void **state)
 		{ "ip4(p)", "address of 4 bytes" },
 		{ "ip6(data) == \"1.2.3.4\"", "2001:db8::1" },
 		{ "09", "octal" },
+		{ "path == \u201cx\u201d", "type a plain \"" },
+		{ "\u22121", "type a plain -" },
 		{ "1.5", "not an integer" },
 		{ "18446744073709551616", "64 bits" },
 		{ "path == \"x", "never closed" },
 		{ "*(char (*)[5000])data", "at most 4096" },
 	};
 
-	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		struct error *error = failure(cases[i][0], USE_VALUE);
-
-		if (error)
-			*strchrnul(error->message, '\n') = '\0';
-		assert_error(error, cases[i][1]);
-	}
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		assert_error(failure(cases[i][0], USE_VALUE), cases[i][1]);
 	assert_error(failure("*p", USE_CONDITION), "name one of its members");
 	assert_error(failure("path", USE_NUMBER), "expected an integer");
 	assert_error(expr_compile("retval", &(struct expr_scope){ 0 }, USE_VALUE, &arena, &(struct expression){ 0 }),
@@ -207,13 +204,19 @@ static const char *repeated(const char *before, size_t count, const char *middle
 	return arena_strdup(&arena, buffer_text(&text));
 }
 
+static void assert_excerpt(struct error *error, const char *part)
+{
+	assert_true(error && strstr(error->excerpt, part));
+	error_free(error);
+}
+
 static void puts_the_caret_under_the_spot(void **state)
 {
-	assert_error(failure("p->zzzzzz > 1", USE_VALUE), "\n  p->zzzzzz > 1\n     ^");
-	assert_error(failure("1µs\t+ @", USE_VALUE), "\n  1µs\\t+ @\n         ^");
-	assert_error(failure("path == \"日本\" @", USE_VALUE), "@\n                 ^");
-	assert_error(failure(repeated("n+", 99, "@", "+n"), USE_VALUE),
-		     arena_printf(&arena, "\n  ...%s...\n%65s^", repeated("n+", 29, "n+@+", "n+"), ""));
+	assert_excerpt(failure("p->zzzzzz > 1", USE_VALUE), "  p->zzzzzz > 1\n     ^");
+	assert_excerpt(failure("1µs\t+ @", USE_VALUE), "  1µs\\t+ @\n         ^");
+	assert_excerpt(failure("path == \"日本\" @", USE_VALUE), "@\n                 ^");
+	assert_excerpt(failure(repeated("n+", 99, "@", "+n"), USE_VALUE),
+		       arena_printf(&arena, "  ...%s...\n%65s^", repeated("n+", 29, "n+@+", "n+"), ""));
 }
 
 static void enforces_its_limits(void **state)
