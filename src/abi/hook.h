@@ -22,6 +22,7 @@ enum setting {
 	SET_PHASE,
 	SET_PAYLOAD_SIZE,  /* the largest */
 	SET_PAIR_BY_ORDER, /* the exit hook gets no stack pointer */
+	SET_ARGUMENT_MASK, /* which words of a trampoline's context tell one call from the next */
 	SET_REPORT_ENTRY,
 	SET_SNAPSHOT,
 	SET_SOFTWARE,
@@ -41,6 +42,8 @@ enum setting {
 	SET_MEASURE,
 	SETTING_COUNT = SET_MEASURE + MEASURES_MAX,
 };
+
+#define DIGESTED_WORDS 6
 
 /* What a hook's context points to. */
 enum context_kind {
@@ -94,6 +97,7 @@ struct shared_state {
 	__u64 epoch, rows_taken[2];
 	__u64 logs_begun;
 	__u64 lost, missed, unmatched, filter_errors;
+	__u64 too_deep, without_frame, without_log; /* calls that found no room */
 };
 
 #define RECENT_KEY_WORDS 8
@@ -126,10 +130,12 @@ struct frame {
 	/* Of the whole task, and only in its first frame. */
 	__u64 owner; /* its key, if it is in the array of homes */
 	__u16 depth, deepest;
-	__u32 log_owner; /* how many frames there are up to the outermost one that logs hits, or 0 */
+	__u16 log_owner; /* how many frames there are up to the outermost one that logs hits, or 0 */
+	__u16 frameless; /* open calls above the top frame, where exits are paired by order */
 
 	__u64 stack_address; /* 0 while the frame is not in use */
-	__u32 payload_size;  /* 0 if the call is not wanted */
+	__u64 argument_digest;
+	__u32 payload_size; /* 0 if the call is not wanted */
 	__u32 call_start;
 	struct call_record call;
 };

@@ -14,7 +14,7 @@
 		saved_;                                                                                                \
 	})
 
-/* An argument of a raw tracepoint. */
+/* An argument of a raw tracepoint or a trampoline. */
 #define tracepoint_argument(context, index)                                                                            \
 	({                                                                                                             \
 		__u64 argument_ = ((__u64 *)(context))[index];                                                         \
@@ -41,13 +41,31 @@ static __always_inline __u32 probe_of(void *context)
 	return SETTING(SET_PROBE) ?: bpf_get_attach_cookie(context);
 }
 
+/* Two byte swaps make a number of a pointer, on which the verifier allows arithmetic. */
+static __always_inline __u64 as_number(__u64 word)
+{
+	asm("%0 = be64 %0\n%0 = be64 %0" : "+r"(word));
+	return word;
+}
+
 static __always_inline __u64 context_address(void *context)
 {
-	__u64 address = (__u64)context;
+	return as_number((__u64)context);
+}
 
-	/* Two byte swaps make a number of the pointer, on which the verifier allows arithmetic. */
-	asm("%0 = be64 %0\n%0 = be64 %0" : "+r"(address));
-	return address;
+/*
+ * The kernel skips a trampoline's program while that is interrupted or preempted on the same CPU. If this takes one
+ * call's exit and the next one's entry, only the arguments tell the remaining halves apart.
+ */
+static __always_inline __u64 argument_digest(void *context)
+{
+	__u64 digest = 0, mask = SETTING(SET_ARGUMENT_MASK);
+
+#pragma unroll
+	for (int word = 0; word < DIGESTED_WORDS; word++)
+		if (mask & 1 << word)
+			digest = digest * 0x61c88647 + as_number(tracepoint_argument(context, word));
+	return digest;
 }
 
 /* The same at a call's entry and exit, and lower for a call inside it. */

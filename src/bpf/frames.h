@@ -28,10 +28,6 @@ static __always_inline struct frame *frame_at(__u64 task, struct frame *first, _
 
 static __always_inline struct frame *frame_make(__u64 task, __u32 depth)
 {
-	struct frame *frame = frame_find(task, depth);
-
-	if (frame)
-		return frame;
 	bpf_map_update_elem(MAP(MAP_FRAMES), &(__u64){ task + depth }, DATA(void, MAP_ZEROS), BPF_NOEXIST);
 	return frame_find(task, depth);
 }
@@ -63,9 +59,20 @@ static __always_inline struct frame *first_frame_make(__u64 task)
 
 static __always_inline void first_frame_release(struct frame *first)
 {
-	first->depth = first->deepest = first->log_owner = first->stack_address = 0;
+	first->depth = first->deepest = first->log_owner = first->frameless = first->stack_address = 0;
 	keep_order();
 	first->owner = 0;
+}
+
+/* Gives up all frames but the lowest `kept`. They stay in the map until their places are needed. */
+static __always_inline void frames_abandon(struct frame *first, __u32 kept)
+{
+	__u32 depth = first->depth;
+
+	if (depth <= kept)
+		return;
+	first->depth = kept;
+	COUNT(unmatched, depth - kept);
 }
 
 /* A task keeps its first frame, so that most calls change nothing in the map. */
@@ -77,46 +84,93 @@ static __always_inline void frame_pop(__u64 task, struct frame *first, __u32 dep
 	else
 		first->stack_address = 0;
 	keep_order();
+	/* The kernel skips the exit of a call that interrupts this hook. */
+	frames_abandon(first, depth + 1);
 	first->depth = depth;
 }
 
-/* Whether a new call reuses the stack of an open one, which then has ended unseen. */
+static __always_inline bool on_same_stack(__u64 address, __u64 other)
+{
+	return address / KERNEL_STACK_SIZE == other / KERNEL_STACK_SIZE;
+}
+
+/* Whether the task is back on its own stack, and the frame is from an interrupt's. Debug kernels double the size. */
+static __always_inline bool interrupt_is_over(const struct frame *frame, __u64 stack_address)
+{
+	__u64 own_stack;
+
+	if (SETTING(SET_CONTEXT) == CONTEXT_USER || !frame->stack_address)
+		return false;
+	own_stack = as_number((__u64)bpf_get_current_task_btf()->stack);
+	return stack_address - own_stack < KERNEL_STACK_SIZE &&
+	       frame->stack_address - own_stack >= 2 * KERNEL_STACK_SIZE;
+}
+
+/* Whether a call that begins shows that an open one has ended unseen. */
 static __always_inline bool frame_is_dead(const struct frame *frame, __u32 probe, __u64 stack_address)
 {
 	if (frame->stack_address == stack_address)
 		return frame->call.probe == probe; /* else it is a tail jump */
-	return frame->stack_address / KERNEL_STACK_SIZE == stack_address / KERNEL_STACK_SIZE &&
-	       frame->stack_address < stack_address;
+	if (on_same_stack(frame->stack_address, stack_address))
+		return frame->stack_address < stack_address;
+	return interrupt_is_over(frame, stack_address);
+}
+
+/* `probe` is that of the call that begins, or 0. */
+static __always_inline void frames_drop_dead(__u64 task, struct frame *first, __u32 probe, __u64 stack_address)
+{
+	for (int i = 0; i < LOST_EXITS_MAX; i++) {
+		__u32 depth = first->depth;
+		struct frame *frame = depth ? frame_at(task, first, depth - 1) : NULL;
+
+		if (!frame || !frame_is_dead(frame, probe, stack_address))
+			return;
+		COUNT(unmatched, 1);
+		first->frameless = 0;
+		frame_pop(task, first, depth - 1);
+	}
+	/* However many more there are, they end with the outermost. */
+	if (first->depth && frame_is_dead(first, probe, stack_address)) {
+		frames_abandon(first, 1);
+		COUNT(unmatched, 1);
+		frame_pop(task, first, 0);
+	}
+}
+
+static __always_inline struct frame *frame_reserve(__u64 task, struct frame *first)
+{
+	__u32 depth = first->depth;
+	struct frame *frame;
+
+	if (depth >= FRAME_DEPTH_MAX || (SETTING(SET_PAIR_BY_ORDER) && first->frameless))
+		return NULL;
+	if (first->log_owner > depth)
+		first->log_owner = 0;
+	/* An interrupt must not find an abandoned frame in the place that is being taken. */
+	if (depth && frame_find(task, depth))
+		bpf_map_delete_elem(MAP(MAP_FRAMES), &(__u64){ task + depth });
+	first->depth = depth + 1;
+	keep_order();
+	frame = depth ? frame_make(task, depth) : first;
+	if (!frame)
+		first->depth = depth;
+	else if (depth > first->deepest)
+		first->deepest = depth;
+	return frame;
 }
 
 /* NULL if there is no room; the exit then counts as unmatched. */
 static __always_inline struct frame *frame_push(__u64 task, struct frame *first, __u32 probe, __u64 stack_address)
 {
 	struct frame *frame;
-	__u32 depth;
 
-	for (int i = 0; i < LOST_EXITS_MAX && first->depth; i++) {
-		depth = first->depth - 1;
-		frame = frame_at(task, first, depth);
-		if (!frame || !frame_is_dead(frame, probe, stack_address))
-			break;
-		COUNT(unmatched, 1);
-		frame_pop(task, first, depth);
-	}
-	depth = first->depth;
-	if (depth >= FRAME_DEPTH_MAX)
-		return NULL;
-	if (first->log_owner > depth)
-		first->log_owner = 0;
-	first->depth = depth + 1;
-	keep_order();
-	frame = depth ? frame_make(task, depth) : first;
+	frames_drop_dead(task, first, probe, stack_address);
+	frame = frame_reserve(task, first);
 	if (!frame) {
-		first->depth = depth;
+		if (SETTING(SET_PAIR_BY_ORDER))
+			first->frameless++;
 		return NULL;
 	}
-	if (depth > first->deepest)
-		first->deepest = depth;
 	frame->call.probe = probe;
 	keep_order();
 	frame->stack_address = stack_address;
@@ -124,24 +178,33 @@ static __always_inline struct frame *frame_push(__u64 task, struct frame *first,
 }
 
 /*
- * The frame of the call that is ending, which is left on top for frame_pop(); NULL if its entry was not seen.
+ * The frame of the call that is ending, and its depth for frame_pop(); NULL if its entry was not seen.
  * `probe` is 0 if it is not known.
  */
-static __always_inline struct frame *frame_match(__u64 task, struct frame *first, __u32 probe, __u64 stack_address)
+static __always_inline struct frame *frame_match(__u64 task, struct frame *first, __u32 probe, __u64 stack_address,
+						 __u32 *depth)
 {
-	__u32 depth = first->depth;
+	__u32 open = first->depth;
 
-	for (__u32 skipped = 0; skipped <= LOST_EXITS_MAX && skipped < depth; skipped++) {
-		struct frame *frame = frame_at(task, first, depth - 1 - skipped);
+	if (SETTING(SET_PAIR_BY_ORDER) && first->frameless) {
+		first->frameless--;
+		return NULL;
+	}
+	for (__u32 skipped = 0; skipped <= LOST_EXITS_MAX && skipped < open; skipped++) {
+		struct frame *frame = frame_at(task, first, open - 1 - skipped);
 
-		if (!frame || (probe && frame->call.probe != probe))
+		if (!frame)
 			continue;
-		if (frame->stack_address != stack_address && !SETTING(SET_PAIR_BY_ORDER))
+		if (frame->stack_address != stack_address && !SETTING(SET_PAIR_BY_ORDER)) {
+			/* That is a caller's, and whatever matches below it is from an earlier call. */
+			if (frame->stack_address > stack_address && on_same_stack(frame->stack_address, stack_address))
+				break;
 			continue;
-		if (first->depth != depth - skipped) {
-			COUNT(unmatched, first->depth - (depth - skipped));
-			first->depth = depth - skipped;
 		}
+		if (probe && frame->call.probe != probe)
+			continue;
+		*depth = open - 1 - skipped;
+		frames_abandon(first, *depth + 1);
 		return frame;
 	}
 	return NULL;

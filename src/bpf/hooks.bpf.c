@@ -55,11 +55,16 @@ static __always_inline void log_site(void *context, __u64 key)
 	const struct site *site = bpf_map_lookup_elem(MAP(MAP_SITES), &key);
 	struct path_log *log = NULL;
 	__u64 task = task_key();
+	struct frame *first;
 	__u32 number;
 
 	if (!site)
 		return;
-	if (log_is_in_use(first_frame_find(task)))
+	first = first_frame_find(task);
+	/* The kernel may skip this call's entry hook, and its exit must not find an earlier call's frame and hits. */
+	if (first && site->starts_path && SETTING(SET_CONTEXT) != CONTEXT_USER)
+		frames_drop_dead(task, first, 0, saved_register(context, sp));
+	if (log_is_in_use(first))
 		log = log_find(task);
 	else if (site->starts_path && STATE->armed && task_is_traced_now())
 		log = log_begin(task);
@@ -86,19 +91,22 @@ TEMPLATE int on_entry(void *context)
 	if (first)
 		frame = frame_push(task, first, probe, stack_address_of(context, PHASE_ENTRY));
 	if (!first || !frame) {
+		if (first && first->depth >= FRAME_DEPTH_MAX)
+			COUNT(too_deep, 1);
+		else
+			COUNT(without_frame, 1);
 		/* Other exits count themselves. */
 		if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL)
 			COUNT(unmatched, 1);
 		return 0;
 	}
+	frame->argument_digest = argument_digest(context);
 	call_begin(&frame->call, &ids, PHASE_ENTRY);
 	frame->payload_size = payload_size = GENERATED(GENERATED_EXAMINE, &frame->call, context);
 	if (!payload_size)
 		return 0;
 	if (SETTING(SET_SOFTWARE))
-		frame->call_start = SETTING(SET_CONTEXT) == CONTEXT_SYSCALL
-					    ? log_claim_next(task, first)
-					    : log_claim_entry(task, first, frame->stack_address);
+		frame->call_start = log_claim(task, first, frame->stack_address);
 	frame->call.time_ns = bpf_ktime_get_ns();
 	if (SETTING(SET_REPORT_ENTRY) == ENTRY_AT_ONCE)
 		report_copy(context, &frame->call, payload_size, ticket);
@@ -123,28 +131,39 @@ static __always_inline void call_end(void *context, struct call_record *call, __
 
 TEMPLATE int on_exit(void *context)
 {
-	__u64 ticket = snapshot_take(), task;
+	__u64 ticket = snapshot_take(), task, stack_address;
 	struct task_ids ids = current_ids();
 	struct frame *first, *frame = NULL;
+	bool was_logging;
+	__u32 depth;
 
 	if (!process_is_traced(&ids) || !STATE->armed)
 		return 0;
 	task = task_key();
 	first = first_frame_find(task);
+	stack_address = stack_address_of(context, PHASE_EXIT);
 	if (first)
 		frame = frame_match(task, first, SETTING(SET_CONTEXT) == CONTEXT_SYSCALL ? 0 : probe_of(context),
-				    stack_address_of(context, PHASE_EXIT));
+				    stack_address, &depth);
 	if (!first || !frame) {
 		/* Every system call ends here, traced or not. */
-		if (SETTING(SET_CONTEXT) != CONTEXT_SYSCALL && task_is_traced_now())
+		if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL)
+			return 0;
+		if (task_is_traced_now())
 			COUNT(unmatched, 1);
+		if (SETTING(SET_SOFTWARE))
+			log_leave(task, first, stack_address, false);
 		return 0;
 	}
-	if (frame->payload_size)
+	if (frame->argument_digest != argument_digest(context))
+		COUNT(unmatched, 2); /* one call's entry and another's exit */
+	else if (frame->payload_size)
 		call_end(context, &frame->call, SETTING(SET_SOFTWARE) ? frame->call_start + 1ULL : ticket);
-	frame_pop(task, first, first->depth - 1);
-	if (SETTING(SET_SOFTWARE) && !log_is_in_use(first))
-		log_end(task);
+	stack_address = frame->stack_address;
+	was_logging = SETTING(SET_SOFTWARE) && log_is_in_use(first);
+	frame_pop(task, first, depth);
+	if (SETTING(SET_SOFTWARE))
+		log_leave(task, first, stack_address, was_logging);
 	return 0;
 }
 

@@ -95,6 +95,7 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct uprobe_task *utask;
+	void *stack;
 	unsigned int flags;
 } relocatable;
 

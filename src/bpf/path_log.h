@@ -21,11 +21,12 @@ static __always_inline bool log_is_in_use(const struct frame *first)
 }
 
 /* Lets the reader forget the chunks that it has been given. */
-static __always_inline void log_release_chunks(struct path_log *log)
+static __always_inline void log_release_chunks(const struct path_log *log)
 {
-	log->chunk.count = 0;
-	if (log->chunk.first)
-		ring_write(&log->chunk, sizeof(log->chunk));
+	struct hits_record end = { .type = RECORD_HITS, .first = log->chunk.first, .log = log->chunk.log };
+
+	if (end.first)
+		ring_write(&end, sizeof(end));
 }
 
 static __always_inline struct path_log *log_begin(__u64 task)
@@ -34,8 +35,10 @@ static __always_inline struct path_log *log_begin(__u64 task)
 
 	bpf_map_update_elem(MAP(MAP_LOGS), &task, DATA(void, MAP_ZEROS), BPF_NOEXIST);
 	log = log_find(task);
-	if (!log)
+	if (!log) {
+		COUNT(without_log, 1);
 		return NULL;
+	}
 	log_release_chunks(log);
 	log->chunk = (struct hits_record){ .type = RECORD_HITS, .log = __sync_fetch_and_add(&STATE->logs_begun, 1) };
 	return log;
@@ -67,50 +70,84 @@ static __always_inline __u32 log_append(struct path_log *log, struct hit hit)
 	return log->chunk.first + count;
 }
 
-/* The probe on a target's entry has run just before its entry hook. Without that hit, none of the others will come. */
-static __always_inline __u32 log_claim_entry(__u64 task, struct frame *first, __u64 stack_address)
+/* The number of the hit on the entry of the call at that place on the stack. It is given out only once. */
+static __always_inline __u32 log_take_entry(__u64 task, __u64 stack_address)
 {
 	struct path_log *log = log_find(task);
-	__u32 entry;
+	__u32 unclaimed = log ? log->unclaimed_entry : 0;
 
-	if (!log || !log->unclaimed_entry)
+	keep_order();
+	if (!unclaimed || log->unclaimed_stack_pointer - (__u32)stack_address >= TRAMPOLINE_FRAME_MAX)
 		return NO_CALL_START;
-	entry = log->unclaimed_entry - 1;
 	log->unclaimed_entry = 0;
-	if (log->unclaimed_stack_pointer - (__u32)stack_address >= TRAMPOLINE_FRAME_MAX)
-		return NO_CALL_START;
-	if (!log_is_in_use(first))
-		first->log_owner = first->depth;
-	return entry;
+	return unclaimed - 1;
 }
 
 /* A system call's entry hook runs before any of its probes. */
-static __always_inline __u32 log_claim_next(__u64 task, struct frame *first)
+static __always_inline __u32 log_next_number(__u64 task, bool is_in_use)
 {
-	struct path_log *log = log_is_in_use(first) ? log_find(task) : log_begin(task);
+	struct path_log *log = is_in_use ? log_find(task) : log_begin(task);
 
-	if (!log)
-		return NO_CALL_START;
-	if (!log_is_in_use(first))
+	return log ? log->chunk.first + log->chunk.count : NO_CALL_START;
+}
+
+/*
+ * Where the hits of the call in the top frame start. The probe on a function's entry has run just before its entry
+ * hook; without that hit, none of the others will come.
+ */
+static __always_inline __u32 log_claim(__u64 task, struct frame *first, __u64 stack_address)
+{
+	bool was_in_use = log_is_in_use(first);
+	__u32 start;
+
+	/* This comes first, or a call in an interrupt could begin the log anew and get the same number. */
+	if (!was_in_use)
 		first->log_owner = first->depth;
-	return log->chunk.first + log->chunk.count;
+	keep_order();
+	start = SETTING(SET_CONTEXT) == CONTEXT_SYSCALL ? log_next_number(task, was_in_use)
+							: log_take_entry(task, stack_address);
+	if (!was_in_use && start == NO_CALL_START)
+		first->log_owner = 0;
+	return start;
+}
+
+/*
+ * After any exit. An entry that nobody has claimed must not wait for a later call. The log is left alone if the call
+ * had no part in it: it may be in an interrupt, and the task about to claim it.
+ */
+static __always_inline void log_leave(__u64 task, const struct frame *first, __u64 stack_address, bool was_in_use)
+{
+	bool had_part = SETTING(SET_CONTEXT) == CONTEXT_SYSCALL || log_take_entry(task, stack_address) != NO_CALL_START;
+
+	if ((had_part || was_in_use) && !log_is_in_use(first))
+		log_end(task);
 }
 
 /* Appends the hits that have not been sent to a call's record, and returns their size. */
 static __always_inline __u64 hits_append(struct call_record *call, struct hits_record *end, __u32 call_start)
 {
 	struct path_log *log = log_find(task_key());
-	__u64 size = sizeof(*end) + (log ? log->chunk.count * sizeof(struct hit) : 0);
+	__u64 count;
+	__u32 first;
 
-	pin(size);
-	if (size > sizeof(log->chunk) + sizeof(log->hits))
-		return 0;
-	*end = (struct hits_record){ 0 };
-	if (log)
-		bpf_probe_read_kernel(end, size, &log->chunk);
-	end->call_start = log ? call_start : NO_CALL_START;
 	call->flags |= CALL_HAS_HITS;
-	return size;
+	*end = (struct hits_record){ .call_start = NO_CALL_START };
+	if (!log)
+		return sizeof(*end);
+	first = log->chunk.first;
+	keep_order();
+	count = log->chunk.count;
+	pin(count);
+	if (count > CHUNK_HITS)
+		return sizeof(*end);
+	bpf_probe_read_kernel(end, sizeof(*end) + count * sizeof(struct hit), &log->chunk);
+	/* An interrupt may have added hits since. If it has sent the chunk, the reader has all of this call's. */
+	end->first = log->chunk.first;
+	if (end->first != first)
+		count = 0;
+	end->count = count;
+	end->call_start = call_start;
+	return sizeof(*end) + count * sizeof(struct hit);
 }
 
 static __always_inline __u64 register_at(void *context, __u8 offset)

@@ -139,7 +139,8 @@ struct hit_span hit_logs_span(struct hit_logs *logs, const struct hits_record *l
 	if (start == NO_HIT)
 		return (struct hit_span){ .cut_short = true };
 	before = log->hits.count;
-	span.cut_short = !append(log, last);
+	/* An interrupt can fill and send the last chunk before the call's own record is written. */
+	span.cut_short = (int32_t)(log->next - last->first) <= 0 && !append(log, last);
 	span.hits = log->hits.items + start;
 	span.count = log->hits.count - start;
 	span.resumed_at = start < log->survivors.count ? log->survivors.count - start : 0;

@@ -310,6 +310,7 @@ struct error *hooks_attach(struct hooks *hooks, struct loader *loader)
 	struct error *error = NULL;
 
 	hooks->loader = loader;
+	shortfall_watch_modules(plan, &hooks->modules);
 	kprobe_events_sweep(plan->host);
 	clsact_sweep(plan->host->log);
 	if (loader->settings[SET_COMMAND_ONLY])
@@ -320,11 +321,13 @@ struct error *hooks_attach(struct hooks *hooks, struct loader *loader)
 
 uint64_t hooks_count_missed(const struct hooks *hooks)
 {
-	uint64_t missed = 0;
+	uint64_t missed = 0, in_tracefs;
 
 	vec_each (link, &hooks->links)
 		missed += kprobe_link_missed(*link);
-	return missed;
+	/* The two overlap: links tell nothing before Linux 6.7, and tracefs knows only the probes defined there. */
+	in_tracefs = kprobe_events_missed(&hooks->loader->kprobe_events);
+	return MAX(missed, in_tracefs);
 }
 
 void hooks_detach(struct hooks *hooks)
@@ -337,5 +340,7 @@ void hooks_detach(struct hooks *hooks)
 		progress_advance(&progress, 1);
 	}
 	vec_free(&hooks->links);
-	kprobe_event_close(&hooks->site_event, progress.log);
+	vec_free(&hooks->modules);
+	if (hooks->loader)
+		kprobe_events_close(&hooks->loader->kprobe_events, progress.log);
 }

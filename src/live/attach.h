@@ -1,13 +1,13 @@
 /* Puts a plan's hooks in place. They do nothing until the shared state is armed. */
 #pragma once
 
-#include "live/kprobe_events.h"
 #include "live/loader.h"
+#include "live/shortfall.h"
 
 struct hooks {
 	struct loader *loader;
 	fd_vec links;
-	struct kprobe_event site_event;
+	module_instance_vec modules;
 };
 
 /* What the kernel refuses falls back to another mechanism or is skipped, in the plan. Obeys stop_signal(). */

@@ -12,6 +12,7 @@
 #define KPROBE_PMU_TYPE "/sys/bus/event_source/devices/kprobe/type"
 #define PERF_LINK_KPROBE 3
 #define PERF_LINK_KRETPROBE 4
+#define OPEN_TRIES 3
 
 /* The members of struct bpf_link_info that the oldest supported headers lack. */
 struct kprobe_link_info {
@@ -37,7 +38,10 @@ struct error *perf_event_link_in(pid_t pid, struct perf_event_attr *event, int p
 	cleanup_close int fd = -1;
 
 	event->size = sizeof(*event);
-	fd = (int)syscall(SYS_perf_event_open, event, pid, pid < 0 ? sched_getcpu() : -1, -1, PERF_FLAG_FD_CLOEXEC);
+	/* Any CPU will do, but it can go offline just now. */
+	for (int tries = 0; fd < 0 && (!tries || errno == ENODEV) && tries < OPEN_TRIES; tries++)
+		fd = (int)syscall(SYS_perf_event_open, event, pid, pid < 0 ? sched_getcpu() : -1, -1,
+				  PERF_FLAG_FD_CLOEXEC);
 	if (fd < 0)
 		return error_os(errno, "the kernel refuses the probe");
 	*link = bpf_link_create(program, fd, BPF_PERF_EVENT, &options);

@@ -1,6 +1,7 @@
 /* Makes programs out of templates, settings and generated code. */
 #pragma once
 
+#include "live/kprobe_events.h"
 #include "live/maps.h"
 #include "live/templates.h"
 #include "plan/generate.h"
@@ -25,6 +26,8 @@ struct loader {
 	struct assembler pid_filter, comm_filter;
 	vec(struct loaded_program) programs;
 	fd_vec program_tables; /* the kernel empties one when its descriptor is closed */
+	struct kprobe_events kprobe_events;
+	bool returns_are_scarce; /* some return probe has only the kernel's default room */
 };
 
 /* Close a zeroed loader, or one that failed to open, too. */

@@ -18,7 +18,7 @@
 #define RING_SIZE_DEFAULT (4U << 20)
 #define RING_SIZE_MAX (1U << 30)
 #define FRAMES_MIN 16384
-#define LOGS_MAX 8192
+#define LOGS_MIN 8192
 #define FRAME_BATCH 256
 
 struct error *maps_add(struct maps *maps, enum map_id id, struct map_shape shape)
@@ -145,6 +145,17 @@ static struct error *open_cgroup(struct maps *maps, const char *path)
 	return error;
 }
 
+static uint32_t count_threads(const struct plan *plan)
+{
+	cleanup_free char *path = host_path(plan->host, "/proc/loadavg");
+	cleanup_buffer struct buffer load = { 0 };
+	const char *threads;
+
+	error_free(file_read(path, &load));
+	threads = strchr(buffer_text(&load), '/');
+	return threads ? strtoul(threads + 1, NULL, 10) : 0;
+}
+
 static struct error *open_software_maps(struct maps *maps, const struct plan *plan)
 {
 	const struct subject *last = *vec_last(&plan->subjects);
@@ -152,7 +163,7 @@ static struct error *open_software_maps(struct maps *maps, const struct plan *pl
 
 	return maps_add(maps, MAP_LOGS,
 			(struct map_shape){ "lbrtrace_logs", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
-					    sizeof(struct path_log), LOGS_MAX, 0 })
+					    sizeof(struct path_log), LOGS_MIN + count_threads(plan), 0 })
 		       ?: maps_add(maps, MAP_SITES,
 				   (struct map_shape){ "lbrtrace_sites", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
 						       sizeof(struct site), sites, 0 });
@@ -184,13 +195,7 @@ struct error *maps_open(struct maps *maps, struct plan *plan)
 /* Every thread may hold a frame, and as many again may start. They are allocated now: a hook must never allocate. */
 static uint32_t frames_wanted(const struct plan *plan)
 {
-	cleanup_free char *path = host_path(plan->host, "/proc/loadavg");
-	cleanup_buffer struct buffer load = { 0 };
-	const char *threads;
-
-	error_free(file_read(path, &load));
-	threads = strchr(buffer_text(&load), '/');
-	return FRAMES_MIN + (threads ? 2 * strtoul(threads + 1, NULL, 10) : 0);
+	return FRAMES_MIN + 2 * count_threads(plan);
 }
 
 struct error *maps_add_frames(struct maps *maps, const struct plan *plan)

@@ -2,9 +2,17 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 
+#include "host/cpus.h"
+#include "host/symbols.h"
 #include "host/types.h"
 #include "live/kprobe.h"
 #include "live/mechanism.h"
+#include "plan/gather.h"
+
+/* How many calls the return probes of a run can await at once. Those of tasks that are not traced count too. */
+#define AWAITED_CALLS 16384
+/* A kretprobe has room for at least this many without asking. */
+#define AWAITED_BY_DEFAULT 10
 
 struct error *raw_tracepoint_link(const char *tracepoint, int program, int *link)
 {
@@ -21,6 +29,7 @@ static struct error *aim_trampoline(struct loader *loader, const struct target *
 	recipe->settings[SET_CONTEXT] = CONTEXT_TRAMPOLINE;
 	recipe->settings[SET_PROBE] = target->probe.id;
 	recipe->settings[SET_FUNCTION] = target->probe.address;
+	recipe->settings[SET_ARGUMENT_MASK] = trampoline_loadable_words(target);
 	if (target->program)
 		return program_open(target->program, &recipe->attach_program_fd);
 	return target->probe.module ? kernel_types_fd(loader->plan->host, target->probe.module, &recipe->attach_btf_fd)
@@ -48,25 +57,73 @@ static struct error *aim_kprobe(struct loader *loader, const struct target *targ
 	return NULL;
 }
 
+/* The share of AWAITED_CALLS that falls to `count` of the targets with that mechanism. */
+static size_t awaited_share(const struct plan *plan, enum mechanism mechanism, size_t count)
+{
+	size_t total = 0;
+
+	vec_each (target, &plan->targets)
+		total += !(*target)->skipped && (*target)->probe.mechanism == mechanism;
+	return AWAITED_CALLS * count / MAX(total, count);
+}
+
+static struct error *link_kretprobe(struct loader *loader, const struct probe *probe, int program, int *link)
+{
+	size_t calls = awaited_share(loader->plan, VIA_KPROBE, 1);
+	struct error *error;
+
+	if (calls > AWAITED_BY_DEFAULT) {
+		error = kprobe_events_open(&loader->kprobe_events, loader->plan->host)
+				?: kprobe_events_link_return(&loader->kprobe_events, program, probe->address,
+							     MIN(calls, (size_t)RETURN_PROBE_CALLS_MAX), probe->id,
+							     link);
+		if (!error)
+			return NULL;
+		log_debug(loader->plan->host->log, "the return probe of %s has little room: %s", probe->name,
+			  error->message);
+		error_free(error);
+	}
+	error = kprobe_link(program, probe->address, true, probe->id, link);
+	loader->returns_are_scarce |= !error;
+	return error;
+}
+
 static struct error *link_kprobe(struct loader *loader, struct target *const *targets, size_t count, int program,
 				 bool at_exit, int *link)
 {
-	(void)loader, (void)count;
-	return kprobe_link(program, (*targets)->probe.address, at_exit, (*targets)->probe.id, link);
+	const struct probe *probe = &(*targets)->probe;
+
+	(void)count;
+	return at_exit ? link_kretprobe(loader, probe, program, link)
+		       : kprobe_link(program, probe->address, false, probe->id, link);
+}
+
+/*
+ * Until it moved to the function graph tracer, kprobe.multi awaits two calls for each CPU and address, and takes an
+ * address that is repeated as one probe. Even repeats keep the search for a cookie as short as it was.
+ */
+static size_t repeats_for_room(const struct plan *plan, size_t count)
+{
+	uint32_t cpus = 0;
+
+	if (plan->returns_by_function_graph || !kernel_symbol_address(plan->host, NULL, "fprobe_exit_handler"))
+		return 1;
+	error_free(cpus_possible(plan->host, &cpus));
+	return cpus ? awaited_share(plan, VIA_KPROBE_MULTI, count) / (2 * count * cpus) + 1 : 1;
 }
 
 static struct error *link_kprobe_multi(struct loader *loader, struct target *const *targets, size_t count, int program,
 				       bool at_exit, int *link)
 {
-	cleanup_free uint64_t *addresses = xcalloc(count, sizeof(*addresses));
-	cleanup_free uint64_t *cookies = xcalloc(count, sizeof(*cookies));
+	size_t listed = count * (at_exit ? repeats_for_room(loader->plan, count) : 1);
+	cleanup_free uint64_t *addresses = xcalloc(listed, sizeof(*addresses));
+	cleanup_free uint64_t *cookies = xcalloc(listed, sizeof(*cookies));
 
-	(void)loader;
-	for (size_t i = 0; i < count; i++) {
-		addresses[i] = targets[i]->probe.address;
-		cookies[i] = targets[i]->probe.id;
+	for (size_t i = 0; i < listed; i++) {
+		addresses[i] = targets[i % count]->probe.address;
+		cookies[i] = targets[i % count]->probe.id;
 	}
-	return kprobe_multi_link(program, addresses, cookies, count, at_exit, link);
+	return kprobe_multi_link(program, addresses, cookies, listed, at_exit, link);
 }
 
 const struct attacher trampoline_attacher = { .aim = aim_trampoline, .link = link_trampoline };

@@ -29,6 +29,7 @@ sources += files(
   'sampling_overlap.c',
   'sampling_reader.c',
   'sampling_trigger.c',
+  'shortfall.c',
   'sideband.c',
   'signals.c',
   'sites.c',

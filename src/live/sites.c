@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "host/symbols.h"
 #include "live/kprobe.h"
 #include "live/progress.h"
 #include "live/sites_user.h"
@@ -11,6 +12,8 @@
 
 struct placer {
 	struct hooks *hooks;
+	struct kprobe_events *events;
+	uint64_t text_start;
 	int program;
 	bool one_by_one; /* tracefs is out of reach */
 	struct progress progress;
@@ -22,7 +25,7 @@ static struct error *add_probe(struct placer *placer, uint64_t address)
 	int link, code;
 
 	if (!placer->one_by_one) {
-		code = kprobe_event_add(&placer->hooks->site_event, address);
+		code = kprobe_events_add_path(placer->events, address - placer->text_start);
 		return code ? error_os(code, "the kernel refuses a probe") : NULL;
 	}
 	error = kprobe_link(placer->program, address, false, 0, &link);
@@ -98,9 +101,10 @@ static struct error *kernel_sites_attach(struct hooks *hooks)
 {
 	struct plan *plan = hooks->loader->plan;
 	struct recipe recipe = loader_recipe(hooks->loader, TEMPLATE_SITE, BPF_PROG_TYPE_KPROBE);
-	struct placer placer = { hooks,
+	struct placer placer = { hooks, &hooks->loader->kprobe_events, kernel_symbol_address(plan->host, NULL, "_text"),
 				 .progress = progress_start(plan->host->log, "placing probes", plan_site_count(plan)) };
-	struct error *error = kprobe_event_open(&hooks->site_event, plan->host);
+	struct error *error =
+		placer.text_start ? kprobe_events_open(placer.events, plan->host) : error_new("kallsyms lacks _text");
 	int link;
 
 	placer.one_by_one = error;
@@ -110,9 +114,9 @@ static struct error *kernel_sites_attach(struct hooks *hooks)
 	vec_each (subject, &plan->subjects)
 		if ((*subject)->symbol->kind == SYMBOL_KERNEL)
 			error = error ?: place_subject(&placer, *subject);
-	if (error || !hooks->site_event.has_probes)
+	if (error || !placer.events->has_path_probes)
 		return error;
-	error = kprobe_event_link(&hooks->site_event, placer.program, &link);
+	error = kprobe_events_link_path(placer.events, placer.program, &link);
 	if (!error)
 		vec_push(&hooks->links, link);
 	return error;

@@ -199,6 +199,7 @@ struct error *tracer_run(struct tracer *tracer)
 		tracer->summary.events = tracer->collector.counted;
 		tracer->summary.lost = 0;
 	}
+	shortfall_explain(&tracer->loader, &tracer->hooks.modules, &tracer->summary);
 	return error ?: encode_summary(sink, &tracer->summary) ?: sink->flush(sink->context);
 }
 

@@ -31,6 +31,19 @@ static bool loads_directly(const struct target *target, const struct type *type)
 	return type_is_integer(type);
 }
 
+uint64_t trampoline_loadable_words(const struct target *target)
+{
+	uint64_t mask = 0;
+
+	for (size_t i = 0; i < target->parameter_count && target->probe.kind == PROBE_KERNEL_FUNCTION; i++) {
+		const struct field *field = &target->probe.fields[i];
+
+		if (loads_directly(target, field->type))
+			mask |= 1ULL << (field->offset - ARGUMENTS_OFFSET) / 8;
+	}
+	return mask;
+}
+
 static void gather_from_trampoline(const struct target *target, size_t index, struct assembler *out)
 {
 	const struct field *field = &target->probe.fields[index];

@@ -14,6 +14,8 @@ static inline int32_t in_payload(uint32_t offset)
 void gather_wait(const struct target *target, struct assembler *out);
 void gather_arguments(const struct target *target, struct assembler *out);
 void gather_result(const struct target *target, struct assembler *out);
+/* A bit for each word of a kernel function's arguments that a program may load from its trampoline's context. */
+uint64_t trampoline_loadable_words(const struct target *target);
 
 /* For the gatherers of each kind. */
 void gather_word(struct assembler *out, int32_t from_context, uint32_t to_payload);
