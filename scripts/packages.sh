@@ -10,7 +10,8 @@ declare -A PACKAGES=(
     [fuzz]="libclang-rt-14-dev libcmocka-dev"
     [pytest]="linux-perf python3 python3-pytest pahole binutils libc6-dbg xz-utils zstd graphviz llvm-14"
     [bench]="bpftrace libbpf-tools linux-perf time"
-    [guest]="strace qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 bpftool gcc make libelf1 pahole tcpdump"
+    [guest]="strace qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 bpftool gcc make libelf1 pahole tcpdump
+             bpftrace"
 )
 
 # bpftool and the kmod tools live here, which is not on an ordinary user's PATH.
