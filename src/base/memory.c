@@ -13,8 +13,8 @@ struct arena_block {
 static void *checked(void *allocation)
 {
 	if (!allocation) {
-		(void)fputs("lbrtrace: out of memory\n", stderr);
-		abort();
+		(void)fputs("lbrtrace: error: out of memory\n", stderr);
+		_exit(EXIT_FAILURE);
 	}
 	return allocation;
 }
@@ -92,7 +92,7 @@ void *arena_alloc(struct arena *arena, size_t size)
 		struct arena_block *block = xcalloc(1, sizeof(*block) + room);
 
 		block->next = arena->blocks;
-		*arena = (struct arena){ .blocks = block, .room = room };
+		*arena = (struct arena){ .blocks = block, .room = room, .total = arena->total + room };
 	}
 	allocation = (char *)arena->blocks->bytes + arena->used;
 	arena->used += size;

@@ -48,7 +48,7 @@ static inline void free_indirect(void *pointer)
 void close_indirect(int *fd);
 void fclose_indirect(FILE **file);
 
-/* These abort when memory runs out, so never pass them a size that a file claims without checking it. */
+/* These exit when memory runs out, so never pass them a size that a file claims without checking it. */
 void *xmalloc(size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xrealloc(void *old, size_t size) __attribute__((returns_nonnull));
@@ -61,7 +61,8 @@ char *xvasprintf(const char *format, va_list arguments) printf_like(1, 0) __attr
 /* Many small allocations that are freed together. A zeroed arena is empty. */
 struct arena {
 	struct arena_block *blocks;
-	size_t used, room;
+	size_t used, room; /* of the newest block */
+	size_t total;
 };
 
 /* Zeroed, and aligned for any type. */

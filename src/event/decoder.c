@@ -3,6 +3,11 @@
 #include "event/packet.h"
 #include "type/codec.h"
 
+/* The fewest bytes that each of these takes in a record. */
+#define FIELD_BYTES_MIN 14
+#define NODE_BYTES_MIN 8
+#define FRAME_BYTES_MIN 4
+
 /* A varint that must be below `limit`. */
 static uint32_t read_below(struct cursor *cursor, uint64_t limit)
 {
@@ -15,6 +20,11 @@ static uint32_t read_below(struct cursor *cursor, uint64_t limit)
 static uint32_t read_u32(struct cursor *cursor)
 {
 	return read_below(cursor, UINT64_C(1) << 32);
+}
+
+static size_t read_count(struct cursor *cursor, size_t item_bytes_min)
+{
+	return read_below(cursor, cursor->left / item_bytes_min + 1);
 }
 
 static const char *read_name(struct cursor *cursor)
@@ -98,7 +108,7 @@ static void decode_probe(struct catalog *catalog, struct cursor *cursor)
 	probe->payload_size = read_below(cursor, PAYLOAD_MAX + 1);
 	probe->name = arena_strdup(arena, read_name(cursor));
 	probe->module = arena_strdup(arena, cursor_string(cursor));
-	probe->field_count = cursor_count(cursor);
+	probe->field_count = read_count(cursor, FIELD_BYTES_MIN);
 	probe->fields = arena_alloc(arena, probe->field_count * sizeof(*probe->fields));
 	for (size_t i = 0; i < probe->field_count && !cursor->failed; i++)
 		decode_field(cursor, arena, probe->payload_size, &probe->fields[i]);
@@ -113,7 +123,7 @@ static void decode_graph(struct catalog *catalog, struct cursor *cursor)
 
 	graph->start = cursor_varint(cursor);
 	graph->first_site = read_u32(cursor);
-	graph->count = cursor_count(cursor);
+	graph->count = read_count(cursor, NODE_BYTES_MIN);
 	graph->entry = read_below(cursor, graph->count);
 	graph->nodes = arena_alloc(catalog_arena(catalog), graph->count * sizeof(*graph->nodes));
 	for (struct node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
@@ -152,7 +162,7 @@ static void decode_line(struct catalog *catalog, struct cursor *cursor)
 	line.function = cursor_string(cursor);
 	line.file = cursor_string(cursor);
 	line.text = cursor_string(cursor);
-	line.inlined_count = cursor_count(cursor);
+	line.inlined_count = read_count(cursor, FRAME_BYTES_MIN);
 	line.inlined = inlined = xcalloc(line.inlined_count, sizeof(*inlined));
 	for (size_t i = 0; i < line.inlined_count; i++) {
 		inlined[i].line = read_u32(cursor);

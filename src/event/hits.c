@@ -5,6 +5,8 @@
 /* A call keeps between one and two times this many. */
 #define HITS_KEPT 65536
 #define HITS_IN_ALL_MAX (1 << 22)
+/* Real logs start with a full chunk, so the limit above keeps them below this one. */
+#define LOGS_MAX (2 * HITS_IN_ALL_MAX / CHUNK_HITS)
 
 struct hit_log {
 	vec(struct hit) hits;
@@ -61,6 +63,13 @@ static void drop_oldest(struct hit_log *log, struct catalog *catalog, size_t dro
 	log->survivors = survivors;
 }
 
+static void log_free(struct hit_log *log)
+{
+	vec_free(&log->hits);
+	vec_free(&log->survivors);
+	free(log);
+}
+
 static void forget(struct hit_logs *logs, uint64_t id)
 {
 	struct hit_log *log = table_remove(&logs->by_id, id);
@@ -68,9 +77,7 @@ static void forget(struct hit_logs *logs, uint64_t id)
 	if (!log)
 		return;
 	logs->hit_count -= log->hits.count;
-	vec_free(&log->hits);
-	vec_free(&log->survivors);
-	free(log);
+	log_free(log);
 }
 
 /* The record that ends a log can be lost, and a task can end inside a call. */
@@ -101,6 +108,8 @@ void hit_logs_add(struct hit_logs *logs, struct catalog *catalog, const struct h
 		forget(logs, chunk->log);
 		return;
 	}
+	if (!log && logs->by_id.count == LOGS_MAX)
+		return;
 	if (!log) {
 		log = xcalloc(1, sizeof(*log));
 		log->first = log->next = chunk->first;
@@ -151,7 +160,8 @@ struct hit_span hit_logs_span(struct hit_logs *logs, const struct hits_record *l
 
 void hit_logs_free(struct hit_logs *logs)
 {
-	while (logs->by_id.count)
-		forget(logs, table_next(&logs->by_id, NULL)->key);
+	table_each (slot, &logs->by_id)
+		log_free(slot->value);
 	table_free(&logs->by_id);
+	logs->hit_count = 0;
 }

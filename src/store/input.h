@@ -3,6 +3,10 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/expansion.h"
+
+/* Events differ at least in their time, so none packs to less than a few bytes. */
+#define EVENT_EXPANSION ((struct expansion_limit){ .allowance = 32 << 20, .ratio = 4096 })
 
 struct input {
 	int fd;

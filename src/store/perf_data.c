@@ -18,6 +18,7 @@ struct reader {
 	struct perf_samples samples;
 	ZSTD_DStream *unpacker;
 	struct buffer unpacked; /* the start of a record whose rest is still packed */
+	uint64_t packed_total, unpacked_total;
 };
 
 bool is_perf_data(const void *start, size_t size)
@@ -114,6 +115,7 @@ static struct error *unpack(struct reader *reader, const void *record)
 	reader->unpacker = reader->unpacker ?: ZSTD_createDStream();
 	if (!reader->unpacker)
 		return error_new("there is no memory to unpack it");
+	reader->packed_total += packed.size;
 	do {
 		size_t result;
 
@@ -123,6 +125,9 @@ static struct error *unpack(struct reader *reader, const void *record)
 			return error_new("the record at byte %" PRIu64 " does not unpack: %s", reader->input->position,
 					 ZSTD_getErrorName(result));
 		reader->unpacked.size += out.pos;
+		reader->unpacked_total += out.pos;
+		if (is_bomb(EVENT_EXPANSION, reader->packed_total, reader->unpacked_total))
+			return damaged(reader, "it " BOMB_COMPLAINT);
 		error = take_unpacked(reader);
 	} while (!error && (packed.pos < packed.size || out.pos == out.size));
 	return error;

@@ -21,7 +21,8 @@ struct error *perf_events_add(struct perf_events *events, struct cursor bytes, s
 
 	if (bytes.left < PERF_ATTR_SIZE_VER0)
 		return error_new("the description of an event is too short");
-	if (++events->count > EVENTS_MAX || events->by_id.count + ids.left / sizeof(uint64_t) > IDS_MAX)
+	events->id_count += ids.left / sizeof(uint64_t);
+	if (++events->count > EVENTS_MAX || events->id_count > IDS_MAX)
 		return error_new("it has too many events");
 	attr = memcpy(arena_new(&events->arena, struct perf_event_attr), bytes.next, MIN(bytes.left, sizeof(*attr)));
 	events->first = events->first ?: attr;

@@ -9,7 +9,7 @@
 /* A zeroed one is empty. */
 struct perf_events {
 	const struct perf_event_attr *first, *first_with_branches;
-	size_t count;
+	size_t count, id_count;
 	bool differ; /* in layout, so that each record's ID has to be looked up */
 	struct table by_id;
 	struct arena arena;

@@ -7,6 +7,14 @@
 #include "base/cursor.h"
 #include "store/format.h"
 
+/* Descriptions stay in memory, where they take up to 20 times their size. */
+static const struct expansion_limit description_expansion = { .allowance = 4 << 20, .ratio = 256 };
+
+/* Of the chunks so far, the one at hand included. */
+struct totals {
+	uint64_t stored, unpacked, descriptions;
+};
+
 uint32_t chunk_checksum(const struct chunk_header *header, const void *frame)
 {
 	return crc32(crc32(0, (const void *)header, offsetof(struct chunk_header, checksum)), frame,
@@ -53,7 +61,14 @@ static struct error *read_file_header(struct input *input)
 	return NULL;
 }
 
-static struct error *pass_on_records(const struct input *input, struct cursor cursor, const struct record_sink *sink)
+static bool is_description(uint32_t type)
+{
+	return type == RECORD_PROBE || type == RECORD_SYMBOL || type == RECORD_LINE || type == RECORD_CODE ||
+	       type == RECORD_GRAPH;
+}
+
+static struct error *pass_on_records(const struct input *input, struct cursor cursor, struct totals *totals,
+				     const struct record_sink *sink)
 {
 	struct error *error = NULL;
 
@@ -64,6 +79,9 @@ static struct error *pass_on_records(const struct input *input, struct cursor cu
 		record.bytes = cursor_bytes(&cursor, ROUND_UP(record.size, 8));
 		if (cursor.failed)
 			return damaged(input, "has a record that runs past its chunk");
+		totals->descriptions += is_description(record.type) ? record.size : 0;
+		if (is_bomb(description_expansion, totals->stored, totals->descriptions))
+			return damaged(input, "is damaged: it " BOMB_COMPLAINT);
 		error = sink->write(sink->context, &record);
 	}
 	return error && !error->code && !error->usage
@@ -71,7 +89,8 @@ static struct error *pass_on_records(const struct input *input, struct cursor cu
 		       : error;
 }
 
-static struct error *read_chunk(struct input *input, const struct chunk_header *header, const struct record_sink *sink)
+static struct error *read_chunk(struct input *input, const struct chunk_header *header, struct totals *totals,
+				const struct record_sink *sink)
 {
 	size_t size = sizeof(*header) + header->stored_size, available;
 	cleanup_free void *records = NULL;
@@ -88,12 +107,16 @@ static struct error *read_chunk(struct input *input, const struct chunk_header *
 	if (available < size)
 		return damaged(input, "is cut short inside the chunk");
 	frame = (const char *)bytes + sizeof(*header);
-	records = xmalloc(header->size);
 	if (chunk_checksum(header, frame) != header->checksum)
 		return damaged(input, "is damaged: a checksum is wrong");
+	totals->stored += size;
+	totals->unpacked += header->size;
+	if (is_bomb(EVENT_EXPANSION, totals->stored, totals->unpacked))
+		return damaged(input, "is damaged: it " BOMB_COMPLAINT);
+	records = xmalloc(header->size);
 	if (ZSTD_decompress(records, header->size, frame, header->stored_size) != header->size)
 		return damaged(input, "is damaged: a chunk does not unpack");
-	error = pass_on_records(input, cursor_over(records, header->size), sink);
+	error = pass_on_records(input, cursor_over(records, header->size), totals, sink);
 	input_skip(input, size);
 	return error ?: sink->flush(sink->context);
 }
@@ -101,6 +124,7 @@ static struct error *read_chunk(struct input *input, const struct chunk_header *
 struct error *recording_read(struct input *input, uint64_t end, const struct record_sink *sink)
 {
 	struct error *error = read_file_header(input);
+	struct totals totals = { 0 };
 
 	while (!error && input->position < end) {
 		struct chunk_header header;
@@ -109,7 +133,8 @@ struct error *recording_read(struct input *input, uint64_t end, const struct rec
 		error = peek_header(input, &header, sizeof(header), &available);
 		if (error || !available)
 			break;
-		error = available < sizeof(header) ? damaged(input, "is cut short") : read_chunk(input, &header, sink);
+		error = available < sizeof(header) ? damaged(input, "is cut short")
+						   : read_chunk(input, &header, &totals, sink);
 	}
 	return error;
 }
