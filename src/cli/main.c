@@ -151,6 +151,17 @@ static void let_the_write_fail(int signal_number)
 	(void)signal_number;
 }
 
+/* ELF files are mapped, and anyone who may write to one can take its pages away. */
+static void tell_of_lost_page(int signal_number)
+{
+	static const char message[] =
+		"lbrtrace: error: a file was cut short, or its disk failed, while it was in use\n";
+
+	(void)signal_number;
+	(void)!write(STDERR_FILENO, message, sizeof(message) - 1);
+	_exit(EXIT_FAILURE);
+}
+
 /* Else a file or a BPF map would get a closed stream's number, and results would be written to it. */
 static void occupy_closed_streams(void)
 {
@@ -188,6 +199,7 @@ int main(int argc, char **argv)
 	occupy_closed_streams();
 	(void)signal(SIGPIPE, let_the_write_fail);
 	(void)signal(SIGXFSZ, let_the_write_fail);
+	(void)signal(SIGBUS, tell_of_lost_page);
 	libbpf_set_print(asks_for_verbose(invocation.arguments) ? print_libbpf_warning : NULL);
 	error = dispatch(&invocation);
 	invocation.status = conclude(&invocation, error);

@@ -106,6 +106,9 @@ static void read_elf_symbols(struct build *build, uint64_t base)
 
 	elf_symbols_read(main_image(build), is_split ? &files->dwarf.image : NULL, base, NULL, &build->symbols);
 	build->functions = &build->symbols.functions;
+	if (build->symbols.is_partial)
+		log_notice(files->host->log, "some symbols are missing: the symbol table of %s is corrupt",
+			   files->object->path);
 }
 
 /* The kernel moves at each boot. perf has noted where one symbol was. */
@@ -262,7 +265,7 @@ static void add_code(struct perf_symbols *symbols, const struct build *build, co
 	    !gelf_getehdr(image->elf, &header) || header.e_machine != EM_X86_64)
 		return;
 	vec_each (section, &image->code) {
-		struct cursor code = section_contents(elf_image_section(image, section->name));
+		struct cursor code = section_contents(section->section);
 		const void *bytes;
 
 		cursor_bytes(&code, start - build->file_shift - section->address);

@@ -121,7 +121,7 @@ static struct error *read_segments(struct object *object)
 		vec_push(&object->segments, (struct segment){ header.p_vaddr, header.p_offset, header.p_filesz });
 	}
 	vec_each (section, &object->image.code)
-		if (object->segments.count && elf_image_section(&object->image, section->name))
+		if (object->segments.count && section->section)
 			return NULL;
 	return error_fix(error_new("%s holds no code", path), "if it holds debug symbols, name the program itself");
 }
@@ -200,6 +200,9 @@ static struct object *with_symbols(const struct host *host, uint32_t number)
 	object->stripped = !elf_image_section(&object->image, ".symtab") && !elf_image_section(&debug, ".symtab");
 	elf_symbols_read(&object->image, debug.elf ? &debug : NULL, user_location(number, 0), object->public.path,
 			 &object->symbols);
+	if (object->symbols.is_partial)
+		log_notice(host->log, "some symbols are missing: the symbol table of %s is corrupt",
+			   object->public.path);
 	return object;
 }
 

@@ -5,6 +5,15 @@
 
 #include "base/cursor.h"
 
+bool build_id_set(struct build_id *id, const uint8_t *bytes, size_t size)
+{
+	if (!size || size > BUILD_ID_MAX)
+		return false;
+	for (size_t i = 0; i < size; i++)
+		snprintf(&id->hex[2 * i], 3, "%02x", bytes[i]);
+	return true;
+}
+
 bool build_id_from_notes(const void *notes, size_t size, struct build_id *id)
 {
 	struct cursor cursor = cursor_over(notes, size);
@@ -16,13 +25,11 @@ bool build_id_from_notes(const void *notes, size_t size, struct build_id *id)
 		const char *name = cursor_bytes(&cursor, ROUND_UP(name_size, 4));
 		const uint8_t *bytes = cursor_bytes(&cursor, ROUND_UP(id_size, 4));
 
-		if (cursor.failed || type != NT_GNU_BUILD_ID || !id_size || id_size > BUILD_ID_MAX)
+		if (cursor.failed || type != NT_GNU_BUILD_ID)
 			continue;
-		if (name_size != sizeof(ELF_NOTE_GNU) || memcmp(name, ELF_NOTE_GNU, name_size) != 0)
-			continue;
-		for (size_t i = 0; i < id_size; i++)
-			snprintf(&id->hex[2 * i], 3, "%02x", bytes[i]);
-		return true;
+		if (name_size == sizeof(ELF_NOTE_GNU) && !memcmp(name, ELF_NOTE_GNU, name_size) &&
+		    build_id_set(id, bytes, id_size))
+			return true;
 	}
 	return false;
 }

@@ -12,3 +12,5 @@ struct build_id {
 
 /* Finds it among ELF notes. */
 bool build_id_from_notes(const void *notes, size_t size, struct build_id *id);
+/* False if there are no bytes, or too many. */
+bool build_id_set(struct build_id *id, const uint8_t *bytes, size_t size);

@@ -7,6 +7,7 @@
 #include "base/search.h"
 #include "base/text.h"
 #include "sym/prototype.h"
+#include "sym/supplement.h"
 #include "sym/unit.h"
 
 /* Up to this size of .debug_info, visiting every unit costs little. */
@@ -24,7 +25,7 @@ struct debug_file {
 	Elf_Scn *info_section;
 	struct cursor info;
 	Dwarf *dwarf;
-	bool has_supplement; /* dwz moved part of the DWARF to another file */
+	struct supplement supplement;
 
 	vec(struct unit_range) ranges;
 	bool ranges_complete;
@@ -99,15 +100,25 @@ static bool range_table_suffices(const struct debug_file *file)
 	return file->info.left > SMALL_INFO_SIZE && listed > code / 2;
 }
 
+static size_t section_size(const struct debug_file *file, const char *name)
+{
+	return section_contents(elf_image_section(&file->image, name)).left;
+}
+
 static void read_ranges_of_units(struct debug_file *file)
 {
+	/* Damaged units can all point to one long list. A sound range has at least two bytes to itself. */
+	size_t most =
+		(file->info.left + section_size(file, ".debug_ranges") + section_size(file, ".debug_rnglists")) / 2;
+	size_t visited = 0;
 	Dwarf_Addr base, start, end;
 	Dwarf_Die root;
 
 	for (Dwarf_CU *unit = NULL; !dwarf_get_units(file->dwarf, unit, &unit, NULL, NULL, &root, NULL);) {
 		uint64_t offset = dwarf_dieoffset(&root) - dwarf_cuoffset(&root);
 
-		for (ptrdiff_t next = 0; (next = dwarf_ranges(&root, next, &base, &start, &end)) > 0;)
+		for (ptrdiff_t next = 0;
+		     visited++ < most && (next = dwarf_ranges(&root, next, &base, &start, &end)) > 0;)
 			add_range(file, start, end, offset);
 	}
 	vec_sort(&file->ranges, compare_ranges);
@@ -130,11 +141,12 @@ static struct error *load(struct debug_file *file, const struct build_id *wanted
 	error = elf_image_load_dwarf(&file->image);
 	if (error)
 		return error_wrap(error, "%s", file->path);
+	supplement_open(file->path, &file->image, &file->supplement);
 	file->dwarf = dwarf_begin_elf(file->image.elf, DWARF_C_READ, NULL);
 	if (!file->dwarf)
 		return error_new("cannot read the DWARF of %s: %s", file->path, dwarf_errmsg(-1));
 	file->info = section_contents(file->info_section);
-	file->has_supplement = elf_image_section(&file->image, ".gnu_debugaltlink");
+	dwarf_setalt(file->dwarf, file->supplement.dwarf);
 	read_range_table(file);
 	file->ranges_complete = range_table_suffices(file);
 	return NULL;
@@ -208,7 +220,7 @@ static const struct unit *unit_at_offset(struct debug_file *file, uint64_t offse
 
 	if (unit)
 		return unit;
-	if (!file->has_supplement) {
+	if (!file->supplement.dwarf) {
 		Dwarf *dwarf = begin_alone(file, offset);
 
 		if (find_root(dwarf, 0, &root))
@@ -305,7 +317,7 @@ static bool inlined_in_unit(struct debug_file *file, uint64_t offset, const char
 	Dwarf *dwarf;
 	bool found;
 
-	if (file->has_supplement)
+	if (file->supplement.dwarf)
 		return find_root(file->dwarf, offset, &root) && unit_inlines(&root, name);
 	dwarf = begin_alone(file, offset);
 	found = find_root(dwarf, 0, &root) && unit_inlines(&root, name);
@@ -352,6 +364,7 @@ void debug_file_close(struct debug_file *file)
 	source_files_free(&file->sources);
 	arena_free(&file->arena);
 	dwarf_end(file->dwarf);
+	supplement_close(&file->supplement);
 	elf_image_close(&file->image);
 	free(file->path);
 	free(file);

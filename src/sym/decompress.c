@@ -10,36 +10,44 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "base/expansion.h"
 #include "base/file.h"
 
 #define CHUNK_SIZE 65536
 #define UNPACKED_MAX (UINT64_C(4) << 30)
+/* For the largest dictionary that the kernel's build uses, 128 MiB. */
+#define XZ_MEMORY_MAX (UINT64_C(160) << 20)
+
+/* The allowance is for the zeros that align the segments of a vmlinux. */
+static const struct expansion_limit file_limit = { .allowance = 32 << 20, .ratio = 100 };
 
 struct sink {
 	int fd, failure;
+	bool is_bomb;
 	uint64_t size;
 	uint8_t chunk[CHUNK_SIZE];
 };
 
 typedef bool unpacker(const uint8_t *bytes, size_t size, struct sink *sink);
 
-static bool drain(struct sink *sink, size_t size)
+static bool drain(struct sink *sink, size_t size, uint64_t consumed)
 {
 	sink->size += size;
-	sink->failure = sink->size > UNPACKED_MAX ? EFBIG : write_all(sink->fd, sink->chunk, size);
+	sink->is_bomb = is_bomb(file_limit, consumed, sink->size);
+	sink->failure = sink->is_bomb || sink->size > UNPACKED_MAX ? EFBIG : write_all(sink->fd, sink->chunk, size);
 	return !sink->failure;
 }
 
 static bool unpack_xz(const uint8_t *bytes, size_t size, struct sink *sink)
 {
 	lzma_stream stream = { .next_in = bytes, .avail_in = size };
-	lzma_ret status = lzma_stream_decoder(&stream, UNPACKED_MAX, 0);
+	lzma_ret status = lzma_stream_decoder(&stream, XZ_MEMORY_MAX, 0);
 
 	while (status == LZMA_OK) {
 		stream.next_out = sink->chunk;
 		stream.avail_out = CHUNK_SIZE;
 		status = lzma_code(&stream, LZMA_FINISH);
-		if (!drain(sink, CHUNK_SIZE - stream.avail_out))
+		if (!drain(sink, CHUNK_SIZE - stream.avail_out, stream.total_in))
 			status = LZMA_MEM_ERROR;
 	}
 	lzma_end(&stream);
@@ -56,7 +64,7 @@ static bool unpack_gzip(const uint8_t *bytes, size_t size, struct sink *sink)
 		stream.next_out = sink->chunk;
 		stream.avail_out = CHUNK_SIZE;
 		status = inflate(&stream, Z_NO_FLUSH);
-		if (!drain(sink, CHUNK_SIZE - stream.avail_out))
+		if (!drain(sink, CHUNK_SIZE - stream.avail_out, stream.total_in))
 			status = Z_MEM_ERROR;
 	}
 	inflateEnd(&stream);
@@ -73,7 +81,7 @@ static bool unpack_zstd(const uint8_t *bytes, size_t size, struct sink *sink)
 		ZSTD_outBuffer output = { .dst = sink->chunk, .size = CHUNK_SIZE };
 		size_t pending = ZSTD_decompressStream(context, &output, &input);
 
-		if (ZSTD_isError(pending) || !drain(sink, output.pos))
+		if (ZSTD_isError(pending) || !drain(sink, output.pos, input.pos))
 			break;
 		if (input.pos == size && pending && !output.pos)
 			break;
@@ -108,6 +116,8 @@ static struct error *unpack_file(const char *path, int packed, size_t size, unpa
 	sink->fd = unpacked;
 	complete = unpack(bytes, size, sink);
 	munmap(bytes, size);
+	if (sink->is_bomb)
+		return error_new("cannot decompress %s: it " BOMB_COMPLAINT, path);
 	if (sink->failure)
 		return error_os(sink->failure, "cannot decompress %s", path);
 	if (!complete)
@@ -116,10 +126,10 @@ static struct error *unpack_file(const char *path, int packed, size_t size, unpa
 	return NULL;
 }
 
-struct error *open_decompressed(const char *path, int *fd)
+struct error *open_decompressed(const char *path, int *fd, uint64_t *stored_size)
 {
 	/* Opening a FIFO must not hang. */
-	cleanup_close int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	cleanup_close int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	struct stat status;
 	unpacker *unpack;
 
@@ -127,6 +137,7 @@ struct error *open_decompressed(const char *path, int *fd)
 		return error_os(errno, "cannot open %s", path);
 	if (!S_ISREG(status.st_mode))
 		return error_new("%s is not a regular file", path);
+	*stored_size = (uint64_t)status.st_size;
 	unpack = choose_unpacker(file);
 	if (unpack)
 		return unpack_file(path, file, (size_t)status.st_size, unpack, fd);

@@ -4,4 +4,4 @@
 #include "base/error.h"
 
 /* A descriptor of the file's contents, unpacked into memory if need be. The caller closes it. */
-must_check struct error *open_decompressed(const char *path, int *fd);
+must_check struct error *open_decompressed(const char *path, int *fd, uint64_t *stored_size);

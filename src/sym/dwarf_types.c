@@ -6,6 +6,12 @@
 #include "type/library.h"
 
 #define CONVERSION_DEPTH_MAX 64
+/* Limits for damaged files, in which a struct can hold itself, and a few bytes can spell an endless name. */
+#define NESTING_MAX 256
+#define WEIGHT_MAX (16 << 20)
+#define PARAMETERS_MAX 256
+#define SPELLING_MAX 65536
+#define BYTES_PER_STEP_MAX (32 << 20)
 
 typedef vec(struct member) member_vec;
 
@@ -13,6 +19,9 @@ typedef vec(struct member) member_vec;
 struct origin {
 	struct dwarf_types *types;
 	Dwarf_Die die;
+	bool is_loading;
+	unsigned int height; /* how deep structs nest in it */
+	uint64_t weight;     /* about how many bytes it takes to spell out all that it holds */
 };
 
 static const struct type *type_at(struct dwarf_types *types, Dwarf_Die *die);
@@ -32,11 +41,28 @@ bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target)
 	return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &found), target);
 }
 
-const struct type *dwarf_type_of(struct dwarf_types *types, Dwarf_Die *owner)
+static const struct type *dwarf_type_of(struct dwarf_types *types, Dwarf_Die *owner)
 {
 	Dwarf_Die die;
 
-	return die_reference(owner, DW_AT_type, &die) ? type_at(types, &die) : &type_void;
+	if (die_reference(owner, DW_AT_type, &die))
+		return type_at(types, &die);
+	/* A type that cannot be reached, as in a missing supplement, must not pass for void. */
+	types->is_corrupt |= dwarf_hasattr_integrate(owner, DW_AT_type) != 0;
+	return &type_void;
+}
+
+static bool can_go_on(struct dwarf_types *types)
+{
+	types->is_corrupt |= types->arena.total > types->arena_limit;
+	return !types->is_corrupt;
+}
+
+/* A prototype, or the members of a struct, that was asked for from outside. */
+static void begin_step(struct dwarf_types *types)
+{
+	if (!types->nesting)
+		types->arena_limit = types->arena.total + BYTES_PER_STEP_MAX;
 }
 
 static struct type *new_type(struct dwarf_types *types, enum type_kind kind, Dwarf_Die *die)
@@ -127,24 +153,65 @@ static struct members keep_members(struct dwarf_types *types, const member_vec *
 	return (struct members){ size ? arena_memdup(&types->arena, members->items, size) : NULL, members->count };
 }
 
+/* Loads what a member holds by value, and adds it to the measures of its owner. False if it has no end. */
+static bool weigh_member(struct origin *owner, const struct member *member)
+{
+	const struct type *type = member->type;
+	const struct origin *inner;
+
+	owner->weight += sizeof(*member) + strlen(member->name ?: "") + strlen(type->name);
+	while (type->kind == TYPE_ARRAY)
+		type = type->target;
+	for (uint32_t i = 0; type->kind == TYPE_ENUM && i < type->count && owner->weight <= WEIGHT_MAX; i++)
+		owner->weight += 1 + strlen(type->enumerators[i].name);
+	if (type_is_aggregate(type)) {
+		inner = type->origin;
+		if (inner->is_loading || owner->types->nesting == NESTING_MAX)
+			return false;
+		type_members(type);
+		owner->weight += inner->weight;
+		owner->height = MAX(owner->height, inner->height + 1);
+	}
+	return owner->weight <= WEIGHT_MAX && owner->height <= NESTING_MAX;
+}
+
+static void read_members(struct type *type, struct origin *origin)
+{
+	struct dwarf_types *types = origin->types;
+	cleanup_vec member_vec members = { 0 };
+	struct member member;
+
+	die_each_child (child, &origin->die) {
+		if ((dwarf_tag(child) != DW_TAG_member && dwarf_tag(child) != DW_TAG_inheritance) ||
+		    !read_member(types, child, &member))
+			continue;
+		types->is_corrupt |= !weigh_member(origin, &member);
+		if (!can_go_on(types))
+			return;
+		/* Only a bit-field can be of a larger type than what holds it. */
+		if (member.bit_size || member.type->size <= type->size)
+			vec_push(&members, member);
+	}
+	type->members = keep_members(types, &members);
+}
+
 /* A base class becomes an anonymous member. */
 static void load_members(struct type *type)
 {
 	struct origin *origin = type->origin;
 	const struct type *original = type_at(origin->types, &origin->die);
-	cleanup_vec member_vec members = { 0 };
-	struct member member;
 
 	/* Typedefs and qualifiers make copies, which share one list. */
 	if (original != type) {
 		type->members = type_members(original);
 		return;
 	}
-	die_each_child (child, &origin->die)
-		if ((dwarf_tag(child) == DW_TAG_member || dwarf_tag(child) == DW_TAG_inheritance) &&
-		    read_member(origin->types, child, &member))
-			vec_push(&members, member);
-	type->members = keep_members(origin->types, &members);
+	begin_step(origin->types);
+	origin->is_loading = true;
+	origin->types->nesting++;
+	read_members(type, origin);
+	origin->types->nesting--;
+	origin->is_loading = false;
 }
 
 static const struct type *convert_aggregate(struct dwarf_types *types, Dwarf_Die *die)
@@ -153,7 +220,8 @@ static const struct type *convert_aggregate(struct dwarf_types *types, Dwarf_Die
 	struct type *type = new_tagged(types, is_union ? TYPE_UNION : TYPE_STRUCT, is_union ? "union" : "struct", die);
 
 	type->load_members = load_members;
-	type->origin = arena_memdup(&types->arena, &(struct origin){ types, *die }, sizeof(struct origin));
+	type->origin =
+		arena_memdup(&types->arena, &(struct origin){ .types = types, .die = *die }, sizeof(struct origin));
 	return type;
 }
 
@@ -168,7 +236,8 @@ static const struct type *convert_array(struct dwarf_types *types, Dwarf_Die *di
 		if (dwarf_tag(child) == DW_TAG_subrange_type)
 			vec_push(&counts,
 				 die_number(child, DW_AT_count, die_number(child, DW_AT_upper_bound, UINT64_MAX) + 1));
-	while (counts.count)
+	types->is_corrupt |= counts.count > CONVERSION_DEPTH_MAX;
+	while (counts.count && can_go_on(types))
 		type = type_array_of(&types->arena, type, (uint32_t)counts.items[--counts.count]);
 	return type;
 }
@@ -192,13 +261,30 @@ static bool read_parameters(struct dwarf_types *types, Dwarf_Die *parent, member
 	return is_variadic;
 }
 
-const struct type *dwarf_function_type(struct dwarf_types *types, Dwarf_Die *function)
+static const struct type *convert_function(struct dwarf_types *types, Dwarf_Die *function)
 {
 	cleanup_vec member_vec parameters = { 0 };
 	bool is_variadic = read_parameters(types, function, &parameters);
 
+	types->is_corrupt |= parameters.count > PARAMETERS_MAX;
+	if (!can_go_on(types))
+		return &type_void;
 	return type_function(&types->arena, dwarf_type_of(types, function), keep_members(types, &parameters),
 			     is_variadic);
+}
+
+const struct type *dwarf_function_type(struct dwarf_types *types, Dwarf_Die *function)
+{
+	const struct type *type;
+
+	begin_step(types);
+	type = convert_function(types, function);
+	/* Where arguments travel depends on the members of structs, so damage to those must show now. */
+	for (size_t i = 0; i < type->members.count; i++)
+		type_members(type->members.items[i].type);
+	if (type->target)
+		type_members(type->target);
+	return types->is_corrupt ? NULL : type;
 }
 
 static const struct type *convert(struct dwarf_types *types, Dwarf_Die *die)
@@ -217,7 +303,7 @@ static const struct type *convert(struct dwarf_types *types, Dwarf_Die *die)
 	case DW_TAG_array_type:
 		return convert_array(types, die);
 	case DW_TAG_subroutine_type:
-		return dwarf_function_type(types, die);
+		return convert_function(types, die);
 	case DW_TAG_pointer_type:
 	case DW_TAG_reference_type:
 	case DW_TAG_rvalue_reference_type:
@@ -242,13 +328,15 @@ static const struct type *type_at(struct dwarf_types *types, Dwarf_Die *die)
 	uint64_t key = (uintptr_t)die->addr;
 	const struct type *type = table_get(&types->converted, key);
 
-	if (type || types->depth == CONVERSION_DEPTH_MAX)
+	if (type || types->depth == CONVERSION_DEPTH_MAX || !can_go_on(types))
 		return type ?: &type_void;
 	/* Members load later, so only broken DWARF comes back to a type that is being converted. */
 	table_put(&types->converted, key, (void *)&type_void);
 	types->depth++;
 	type = convert(types, die);
 	types->depth--;
+	if (strnlen(type->name, SPELLING_MAX) == SPELLING_MAX)
+		type = type_alias(&types->arena, type, "?");
 	table_put(&types->converted, key, (void *)type);
 	return type;
 }

@@ -10,12 +10,12 @@
 struct dwarf_types {
 	struct arena arena;
 	struct table converted;
-	unsigned int depth;
+	unsigned int depth, nesting;
+	size_t arena_limit;
+	bool is_corrupt; /* some types are missing, or such as no compiler makes, so none can be trusted */
 };
 
-/* The type of a variable, parameter or member, or the result of a function. What C cannot express is void. */
-const struct type *dwarf_type_of(struct dwarf_types *types, Dwarf_Die *owner);
-/* The type of a function itself. */
+/* What C cannot express is void in it. NULL if the types are corrupt. */
 const struct type *dwarf_function_type(struct dwarf_types *types, Dwarf_Die *function);
 void dwarf_types_free(struct dwarf_types *types);
 
@@ -23,6 +23,22 @@ void dwarf_types_free(struct dwarf_types *types);
 #define die_each_child(child, parent)                                                                                  \
 	for (Dwarf_Die child##_die, *child = dwarf_child(parent, &child##_die) ? NULL : &child##_die; child;           \
 	     child = dwarf_siblingof(child, child) ? NULL : child)
+
+#define DIE_DEPTH_MAX 256
+
+/* A walk over a tree of entries. A zeroed one is at the start. */
+struct die_walk {
+	const char *furthest;
+	bool is_lost; /* a damaged tree is too deep, or has led back to entries that were visited */
+};
+
+/* Call it for each entry. False once the walk is lost, and then it must end. */
+static inline bool die_walk_step(struct die_walk *walk, const Dwarf_Die *die, unsigned int depth)
+{
+	walk->is_lost |= depth > DIE_DEPTH_MAX || (walk->furthest && (const char *)die->addr <= walk->furthest);
+	walk->furthest = die->addr;
+	return !walk->is_lost;
+}
 
 /* These also look in an entry's abstract origin and specification. */
 uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t fallback);

@@ -3,8 +3,10 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "base/table.h"
 #include "base/text.h"
 #include "sym/decompress.h"
+#include "sym/elf_check.h"
 
 #define COMPRESSED_WITH_ZSTD 2
 #define SECTION_SIZE_MAX (UINT64_C(4) << 30)
@@ -49,6 +51,16 @@ void section_replace(Elf_Scn *section, const void *bytes, size_t size)
 	}
 }
 
+void section_hide(Elf_Scn *section)
+{
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(section, &header))
+		return;
+	header.sh_type = SHT_NOBITS;
+	gelf_update_shdr(section, &header);
+}
+
 Elf_Scn *elf_image_section(const struct elf_image *image, const char *name)
 {
 	GElf_Shdr header;
@@ -72,27 +84,28 @@ static void survey_section(struct elf_image *image, Elf_Scn *section, bool reloc
 	if (header.sh_flags & SHF_EXECINSTR && header.sh_size) {
 		uint64_t address = relocatable ? made_up_address(elf_ndxscn(section)) : header.sh_addr;
 
-		vec_push(&image->code, (struct code_section){ name, address, header.sh_size });
+		vec_push(&image->code, (struct code_section){ name, address, header.sh_size,
+							      header.sh_type == SHT_NOBITS ? NULL : section });
 	}
 }
 
 struct error *elf_image_open(const char *path, struct elf_image *image)
 {
 	struct error *error;
+	uint64_t stored_size;
 	GElf_Ehdr header;
 
 	*image = (struct elf_image){ .fd = -1 };
-	error = open_decompressed(path, &image->fd);
+	error = open_decompressed(path, &image->fd, &stored_size) ?: elf_check(path, image->fd, stored_size);
 	if (error)
 		return error;
 	elf_version(EV_CURRENT);
 	image->elf = elf_begin(image->fd, ELF_C_READ_MMAP, NULL);
 	if (!image->elf || !gelf_getehdr(image->elf, &header))
-		return error_new("%s is not an ELF file", path);
-	if (header.e_ident[EI_DATA] != ELFDATA2LSB)
-		return error_new("%s is for a big-endian machine", path);
+		return error_new("cannot read %s as an ELF file: %s", path,
+				 image->elf ? "its header is corrupt" : elf_errmsg(-1));
 	if (!elf_nextscn(image->elf, NULL))
-		return error_new("%s has no sections: it may be cut short", path);
+		return error_new("%s has no sections", path);
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
 		survey_section(image, section, header.e_type == ET_REL);
 	return NULL;
@@ -181,6 +194,8 @@ static bool relocate_section(struct elf_image *image, unsigned int machine, Elf_
 
 static struct error *relocate(struct elf_image *image, unsigned int machine)
 {
+	cleanup(table_free) struct table done = { 0 };
+
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
 		GElf_Shdr header, target;
 		const char *name;
@@ -188,35 +203,47 @@ static struct error *relocate(struct elf_image *image, unsigned int machine)
 		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
 			continue;
 		name = section_header(image->elf, elf_getscn(image->elf, header.sh_info), &target);
-		if (is_needed(name) && !relocate_section(image, machine, section, &header))
+		if (!is_needed(name))
+			continue;
+		/* Each makes a copy of its target. */
+		if (table_get(&done, header.sh_info) || !relocate_section(image, machine, section, &header))
 			return error_new("cannot relocate %s", name);
+		table_put(&done, header.sh_info, section);
 	}
 	return NULL;
 }
 
+/* libdw reads a string up to its NUL, wherever that is. */
+static struct error *check_strings(const struct elf_image *image, const char *name)
+{
+	struct cursor strings = section_contents(elf_image_section(image, name));
+
+	return strings.left && strings.next[strings.left - 1] ? error_new("%s is corrupt", name) : NULL;
+}
+
 struct error *elf_image_load_dwarf(struct elf_image *image)
 {
+	struct error *error;
 	GElf_Ehdr file;
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
 		GElf_Shdr header;
 		const char *name = section_header(image->elf, section, &header);
+		bool is_packed = starts_with(name, ".debug_") && header.sh_flags & SHF_COMPRESSED;
 
-		if (!starts_with(name, ".debug_") || !(header.sh_flags & SHF_COMPRESSED))
-			continue;
-		if (!is_needed(name)) {
-			header.sh_type = SHT_NOBITS;
-			gelf_update_shdr(section, &header);
-		} else if (!unpack_section(image, section, &header)) {
+		/* libdw would unpack all of these, and the older kind whatever size it claims. */
+		if (starts_with(name, ".zdebug") || (is_packed && !is_needed(name)))
+			section_hide(section);
+		else if (is_packed && !unpack_section(image, section, &header))
 			return error_new("cannot decompress %s", name);
-		}
 	}
-	return gelf_getehdr(image->elf, &file) && file.e_type == ET_REL ? relocate(image, file.e_machine) : NULL;
+	error = gelf_getehdr(image->elf, &file) && file.e_type == ET_REL ? relocate(image, file.e_machine) : NULL;
+	return error ?: check_strings(image, ".debug_str") ?: check_strings(image, ".debug_line_str");
 }
 
 void elf_image_close(struct elf_image *image)
 {
-	elf_end(image->elf);
+	elf_end(take(image->elf));
 	close_indirect(&image->fd);
 	vec_each (copy, &image->copies)
 		free(*copy);

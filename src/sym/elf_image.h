@@ -12,6 +12,7 @@
 struct code_section {
 	const char *name;
 	uint64_t address, size;
+	Elf_Scn *section; /* NULL if the file lacks its bytes, as a debug file does */
 };
 
 typedef vec(struct code_section) code_section_vec;
@@ -24,7 +25,7 @@ struct elf_image {
 	vec(void *) copies; /* of sections that were unpacked or relocated */
 };
 
-/* Reads only headers and notes. Close the image even if this fails. */
+/* Reads only headers and notes, and checks what they claim. Close the image even if this fails. */
 must_check struct error *elf_image_open(const char *path, struct elf_image *image);
 /* Unpacks and relocates the debug sections that lines need, and hides the others from libdw. */
 must_check struct error *elf_image_load_dwarf(struct elf_image *image);
@@ -34,4 +35,6 @@ Elf_Scn *elf_image_section(const struct elf_image *image, const char *name);
 struct cursor section_contents(Elf_Scn *section);
 /* Changes what libelf, and so libdw, takes for the contents of a section. */
 void section_replace(Elf_Scn *section, const void *bytes, size_t size);
+/* Makes it seem to have none. `section` may be NULL. */
+void section_hide(Elf_Scn *section);
 void elf_image_close(struct elf_image *image);

@@ -7,6 +7,9 @@
 #define STUB_SIZE 16
 #define SHORT_STUB_SIZE 8
 #define INDIRECT_JUMP_SIZE 6
+/* Names can share their bytes in a file, but real ones hardly do. */
+#define NAME_BYTES_PER_FILE_BYTE 4
+#define NAME_BYTES_ALLOWED (1 << 20)
 
 struct entry {
 	const char *name;
@@ -19,8 +22,14 @@ struct reader {
 	const struct elf_image *image;
 	vec(struct entry) entries;
 	struct arena *arena;
+	size_t name_bytes_max;
 	bool is_located; /* the top bits of an address are needed for the number of the object */
 };
+
+static bool has_room(const struct reader *reader)
+{
+	return reader->arena->total <= reader->name_bytes_max;
+}
 
 static void add_entry(struct reader *reader, struct entry entry)
 {
@@ -64,7 +73,7 @@ static void read_table(struct reader *reader, Elf *elf, uint32_t type)
 		type == SHT_DYNSYM ? elf_getdata(next_of_type(elf, NULL, SHT_GNU_versym, &unused), NULL) : NULL;
 	GElf_Sym symbol;
 
-	for (int i = 0; table && gelf_getsym(table, i, &symbol); i++) {
+	for (int i = 0; table && has_room(reader) && gelf_getsym(table, i, &symbol); i++) {
 		const char *name = is_function(&symbol) ? elf_strptr(elf, header.sh_link, symbol.st_name) : NULL;
 		struct entry entry = { .address = symbol.st_value, .size = symbol.st_size };
 		size_t length = name ? strcspn(name, "@") : 0;
@@ -99,23 +108,25 @@ static int compare_entries(const void *left, const void *right)
 					     ?: ORDER(strlen(a->name), strlen(b->name)) ?: strcmp(a->name, b->name);
 }
 
-static const char *ifunc_at(const struct reader *reader, uint64_t address)
+/* The best known one at each address. */
+static void index_ifuncs(const struct reader *reader, struct table *ifuncs)
 {
-	const struct entry *best = NULL;
+	vec_each (entry, &reader->entries) {
+		const struct entry *best = table_get(ifuncs, entry->address);
 
-	vec_each (entry, &reader->entries)
-		if (entry->address == address && entry->traits & TRAIT_IFUNC &&
-		    (!best || compare_entries(entry, best) < 0))
-			best = entry;
-	return best ? best->name : NULL;
+		if (entry->traits & TRAIT_IFUNC && (!best || compare_entries(entry, best) < 0))
+			table_put(ifuncs, entry->address, entry);
+	}
 }
 
 /* The name of the function whose address the loader puts in each slot of the GOT. */
 static void read_slots(const struct reader *reader, struct table *slots)
 {
 	Elf *elf = reader->image->elf;
+	cleanup(table_free) struct table ifuncs = { 0 };
 	GElf_Shdr header, names;
 
+	index_ifuncs(reader, &ifuncs);
 	for (Elf_Scn *section = NULL; (section = next_of_type(elf, section, SHT_RELA, &header));) {
 		Elf_Scn *table = elf_getscn(elf, header.sh_link);
 		Elf_Data *relocations = elf_getdata(section, NULL), *symbols = elf_getdata(table, NULL);
@@ -123,11 +134,12 @@ static void read_slots(const struct reader *reader, struct table *slots)
 
 		for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
 			uint64_t type = GELF_R_TYPE(relocation.r_info);
+			const struct entry *ifunc = table_get(&ifuncs, (uint64_t)relocation.r_addend);
 			const char *name = NULL;
 			GElf_Sym symbol;
 
 			if (type == R_X86_64_IRELATIVE)
-				name = ifunc_at(reader, (uint64_t)relocation.r_addend);
+				name = ifunc ? ifunc->name : NULL;
 			else if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
 				 gelf_getshdr(table, &names) &&
 				 gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
@@ -155,13 +167,13 @@ static const char *stub_callee(const struct table *slots, const uint8_t *code, s
 
 static void read_stubs(struct reader *reader, const struct table *slots, const struct code_section *section)
 {
-	struct cursor code = section_contents(elf_image_section(reader->image, section->name));
+	struct cursor code = section_contents(section->section);
 	/* A stub that is never bound lazily is only the jump and a two-byte no-op. */
 	bool is_short = code.left >= SHORT_STUB_SIZE && code.next[0] == 0xff && code.next[1] == 0x25 &&
 			code.next[SHORT_STUB_SIZE - 1] == 0x90;
 	size_t size = is_short ? SHORT_STUB_SIZE : STUB_SIZE;
 
-	for (uint64_t address = section->address; code.left >= size; address += size) {
+	for (uint64_t address = section->address; code.left >= size && has_room(reader); address += size) {
 		const char *callee = stub_callee(slots, cursor_bytes(&code, size), size, address);
 
 		if (callee)
@@ -170,11 +182,15 @@ static void read_stubs(struct reader *reader, const struct table *slots, const s
 	}
 }
 
-static bool is_listed(const symbol_vec *functions, const struct symbol *symbol)
+/* Whether an entry of this name and address has been shown to it before. */
+static bool is_repeated(struct table *seen, const struct entry *entry)
 {
-	for (size_t i = functions->count; i && functions->items[i - 1].start == symbol->start; i--)
-		if (text_equal(functions->items[i - 1].name, symbol->name))
+	uint64_t key = hash_string(entry->name) + entry->address;
+
+	for (const struct entry *other; (other = table_get(seen, key)); key++)
+		if (other->address == entry->address && text_equal(other->name, entry->name))
 			return true;
+	table_put(seen, key, (void *)entry);
 	return false;
 }
 
@@ -182,6 +198,7 @@ static void collect(const struct reader *reader, uint64_t base, const char *modu
 {
 	const struct entry *entries = reader->entries.items;
 	size_t count = reader->entries.count;
+	cleanup(table_free) struct table aliases = { 0 };
 	uint64_t covered = 0;
 
 	symbols->traits = arena_alloc(&symbols->arena, count + 1);
@@ -200,12 +217,19 @@ static void collect(const struct reader *reader, uint64_t base, const char *modu
 		for (size_t i = first; i < end; i++) {
 			struct symbol symbol = { entries[i].name, module, base + address, size, SYMBOL_USER };
 
-			if (is_listed(&symbols->functions, &symbol))
+			if (end - first > 1 && is_repeated(&aliases, &entries[i]))
 				continue;
 			symbols->traits[symbols->functions.count] = entries[i].traits;
 			vec_push(&symbols->functions, symbol);
 		}
 	}
+}
+
+static size_t file_size(const struct elf_image *image)
+{
+	size_t size = 0;
+
+	return image && elf_rawfile(image->elf, &size) ? size : 0;
 }
 
 void elf_symbols_read(const struct elf_image *image, const struct elf_image *debug, uint64_t base, const char *module,
@@ -215,6 +239,7 @@ void elf_symbols_read(const struct elf_image *image, const struct elf_image *deb
 	cleanup(table_free) struct table slots = { 0 };
 
 	*symbols = (struct elf_symbols){ 0 };
+	reader.name_bytes_max = NAME_BYTES_ALLOWED + NAME_BYTES_PER_FILE_BYTE * (file_size(image) + file_size(debug));
 	read_table(&reader, image->elf, SHT_DYNSYM);
 	read_table(&reader, image->elf, SHT_SYMTAB);
 	if (debug)
@@ -223,6 +248,7 @@ void elf_symbols_read(const struct elf_image *image, const struct elf_image *deb
 	vec_each (section, &image->code)
 		if (starts_with(section->name, ".plt") || text_equal(section->name, ".iplt"))
 			read_stubs(&reader, &slots, section);
+	symbols->is_partial = !has_room(&reader);
 	vec_sort(&reader.entries, compare_entries);
 	collect(&reader, base, module, symbols);
 	vec_free(&reader.entries);

@@ -14,6 +14,7 @@ enum symbol_trait {
 struct elf_symbols {
 	symbol_vec functions; /* by address; aliases have one size, and the best known comes first */
 	uint8_t *traits;      /* of each function */
+	bool is_partial;      /* the names add up to more than a sound file can hold, and the rest were left out */
 	struct arena arena;
 };
 

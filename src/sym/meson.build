@@ -4,11 +4,13 @@ sources += files(
   'debuginfod.c',
   'decompress.c',
   'dwarf_types.c',
+  'elf_check.c',
   'elf_image.c',
   'elf_symbols.c',
   'frame_rule.c',
   'kallsyms.c',
   'prototype.c',
   'source_files.c',
+  'supplement.c',
   'unit.c',
 )

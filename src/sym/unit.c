@@ -4,11 +4,12 @@
 
 #include "base/search.h"
 #include "base/text.h"
+#include "sym/dwarf_types.h"
 
 #define NO_SCOPE UINT32_MAX
 /* Limits for damaged files. */
-#define NESTING_MAX 256
 #define ORIGINS_MAX 8
+#define RANGES_MAX (1 << 22)
 
 /* Holds until the next row. Line 0 is code without a line, or no code. */
 struct row {
@@ -42,6 +43,8 @@ struct parser {
 	const char *directory;
 	Dwarf_Files *files;
 	bool alone, needs_others;
+	struct die_walk walk;
+	size_t ranges_seen;
 };
 
 static uint64_t number_of(Dwarf_Die *die, unsigned int name)
@@ -144,7 +147,8 @@ static uint32_t add_scope(struct parser *parser, Dwarf_Die *die, uint32_t caller
 	size_t known = unit->ranges.count;
 	Dwarf_Addr base, start, end;
 
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+	for (ptrdiff_t next = 0;
+	     parser->ranges_seen++ < RANGES_MAX && (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
 		if (start && start < end)
 			vec_push(&unit->ranges, (struct scope_range){ start, (uint32_t)(end - start), index });
 	/* An inlined call with no code of its own can still hold others that have some. */
@@ -163,9 +167,11 @@ static void add_scopes(struct parser *parser, Dwarf_Die *parent, uint32_t caller
 {
 	Dwarf_Die die;
 
-	if (depth > NESTING_MAX || dwarf_child(parent, &die))
+	if (dwarf_child(parent, &die))
 		return;
 	do {
+		if (!die_walk_step(&parser->walk, &die, depth))
+			return;
 		switch (dwarf_tag(&die)) {
 		case DW_TAG_subprogram:
 			add_scopes(parser, &die, add_scope(parser, &die, NO_SCOPE), depth + 1);
@@ -181,7 +187,7 @@ static void add_scopes(struct parser *parser, Dwarf_Die *parent, uint32_t caller
 		default:
 			break;
 		}
-	} while (!parser->needs_others && !dwarf_siblingof(&die, &die));
+	} while (!parser->needs_others && !parser->walk.is_lost && !dwarf_siblingof(&die, &die));
 }
 
 struct unit *unit_parse(Dwarf_Die *root, bool alone, struct source_files *files)
@@ -196,6 +202,8 @@ struct unit *unit_parse(Dwarf_Die *root, bool alone, struct source_files *files)
 
 	add_rows(&parser, root);
 	add_scopes(&parser, root, NO_SCOPE, 0);
+	if (parser.walk.is_lost || parser.ranges_seen > RANGES_MAX)
+		parser.unit->rows.count = 0; /* no line is better than one in the wrong function */
 	if (parser.needs_others)
 		unit_free(take(parser.unit));
 	return parser.unit;
