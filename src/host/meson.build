@@ -1,4 +1,5 @@
 sources += files(
+  'bpf_file.c',
   'cpus.c',
   'debug_search.c',
   'detours.c',

@@ -1,21 +1,10 @@
 /* --load: the user's own BPF objects. */
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <unistd.h>
 
+#include "host/bpf_file.h"
 #include "host/features.h"
 #include "plan/matchers.h"
-
-static struct error *open_object(const char *path, struct bpf_object **object)
-{
-	if (access(path, R_OK))
-		return error_os(errno, "cannot read %s", path);
-	*object = bpf_object__open_file(path, NULL);
-	if (*object)
-		return NULL;
-	return error_fix(error_new("%s is not a BPF object that libbpf can read", path),
-			 "build one with 'clang -O2 -g -target bpf -c'; -v shows what libbpf found");
-}
 
 static struct error *check_programs(const char *path, const struct bpf_object *object)
 {
@@ -52,16 +41,20 @@ static struct error *load_unpinned(struct plan *plan, const char *path, struct b
 	return error_fix(error_new("cannot load %s: %s", path, reason), "-v shows the log of libbpf and the verifier");
 }
 
+static struct error *check_and_load(void *plan, const char *path, struct bpf_object *object)
+{
+	return check_programs(path, object) ?: load_unpinned(plan, path, object);
+}
+
 struct error *load_object(struct plan *plan, const char *word, struct table *seen)
 {
 	struct bpf_object *object = NULL;
-	struct error *error = open_object(word, &object);
+	struct error *error = bpf_file_open(word, (struct bpf_file_use){ check_and_load, plan }, &object);
 
 	(void)seen;
-	if (error)
-		return error;
-	vec_push(&plan->objects, object);
-	return check_programs(word, object) ?: load_unpinned(plan, word, object);
+	if (!error)
+		vec_push(&plan->objects, object);
+	return error;
 }
 
 struct error *match_loaded_objects(struct plan *plan)
