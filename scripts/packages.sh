@@ -7,8 +7,8 @@ declare -A PACKAGES=(
     [triggers]="gcc libc6-dev clang make libbpf-dev"
     [lint]="clang-format clang-tidy shellcheck flake8 libcmocka-dev"
     [unit]="libcmocka-dev binutils xz-utils zstd libdebuginfod1"
-    [fuzz]="libclang-rt-14-dev libcmocka-dev"
-    [pytest]="linux-perf python3 python3-pytest pahole binutils libc6-dbg xz-utils zstd graphviz llvm-14"
+    [fuzz]="libclang-rt-14-dev libcmocka-dev binutils xz-utils zstd"
+    [pytest]="linux-perf python3 python3-pytest pahole binutils dwz libc6-dbg xz-utils zstd graphviz llvm-14"
     [bench]="bpftrace libbpf-tools linux-perf time"
     [guest]="strace qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 bpftool gcc make libelf1 pahole tcpdump
              bpftrace"

@@ -47,7 +47,7 @@ test_unit() {
 
 # test_fuzz [SECONDS [NAME...]]: what a run finds stays in build-fuzz, and the next one goes on from there.
 test_fuzz() {
-    local seconds=${1:-10} names=("${@:2}") name corpus
+    local seconds=${1:-10} names=("${@:2}") name corpus kept
     [[ $seconds =~ ^[1-9][0-9]*$ ]] || usage_error
     [ ${#names[@]} -gt 0 ] || mapfile -t names < <(basename -s _fuzz.c tests/fuzz/*_fuzz.c)
     for name in "${names[@]}"; do [ -f "tests/fuzz/${name}_fuzz.c" ] || usage_error; done
@@ -55,13 +55,15 @@ test_fuzz() {
     need build fuzz
     CC=clang configure build-fuzz -Db_sanitize=address,undefined -Db_lundef=false -Dwerror=false -Doptimization=1 \
         -Dc_args=-fsanitize=fuzzer-no-link
+    tests/fuzz/make_seeds.sh build-fuzz/corpus
     for name in "${names[@]}"; do
         corpus=build-fuzz/corpus/$name
         mkdir -p "$corpus"
+        mapfile -t kept < <(find tests/fuzz/seeds -type d -name "$name")
         ninja -C build-fuzz -j "$(nproc)" --quiet "tests/fuzz/${name}_fuzz"
         if UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 "build-fuzz/tests/fuzz/${name}_fuzz" \
             -max_total_time="$seconds" -timeout=20 -malloc_limit_mb=256 -artifact_prefix="$corpus-" \
-            "$corpus" "tests/fuzz/seeds/$name" 2>"$corpus.log"; then
+            "$corpus" "${kept[@]}" 2>"$corpus.log"; then
             echo "$name: $(tail -n 1 "$corpus.log")"
             tally 0 1 0 0
         else
@@ -130,6 +132,7 @@ test_sanitized() {
     need build unit
     build_sanitized
     in_guests sanitized tests/guest/safety "$@" --sanitized
+    [ $# -gt 0 ] || test_host tests/host/test_hostile_files.py --sanitized
 }
 
 # A build that fails ends the script early, and must still end in the tally.

@@ -1,5 +1,7 @@
 # These link only in the clang build that ./dev test fuzz configures.
 foreach name : [
+  'bpf_object',
+  'elf',
   'expr',
   'perf_data',
   'recording',
