@@ -327,4 +327,4 @@ def test_a_supplement_is_used_only_while_it_is_sound(capped, seeds, tmp_path):
     subprocess.run("dwz -m shared input twin".split(), cwd=tmp_path, check=True)
     assert "struct list" in whole and capped("list -u {}:measure", status=0).stdout == whole
     os.truncate(tmp_path / "shared", 200)
-    assert "(" not in capped("list -u {}:measure", status=0).stdout
+    assert "raw registers" in capped("list -u {}:measure", status=0).stdout
