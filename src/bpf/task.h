@@ -3,7 +3,8 @@
 
 #include "bpf/template.h"
 
-#define NAMESPACE_DEPTH_MAX 8
+/* The kernel's own limit. */
+#define NAMESPACE_DEPTH_MAX 32
 
 struct task_ids {
 	__u32 pid, tid;

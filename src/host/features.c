@@ -1,6 +1,8 @@
 #include "host/features.h"
 
 #include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "host/privileges.h"
@@ -8,6 +10,7 @@
 #include "host/trial.h"
 #include "host/trial_tail_calls.h"
 #include "host/types.h"
+#include "host/uprobes.h"
 
 struct features {
 	bool tried[FEATURE_COUNT];
@@ -27,6 +30,14 @@ static int load_memory_reader(void)
 	return trial_load(BPF_PROG_TYPE_RAW_TRACEPOINT, &code, NULL);
 }
 
+/* If so, only the helper is missing. That shows lockdown even where securityfs is not mounted. */
+static bool loads_idle_program(void)
+{
+	cleanup_close int program = trial_load_idle(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL);
+
+	return program >= 0;
+}
+
 static struct error *try_bpf(struct host *host)
 {
 	cleanup_close int program = load_memory_reader();
@@ -35,7 +46,9 @@ static struct error *try_bpf(struct host *host)
 
 	if (program >= 0 && ring >= 0)
 		return NULL;
-	error = privileges_lack(host);
+	error = privileges_lack(host)
+			?: ring >= 0 && program == -EINVAL && loads_idle_program() ? privileges_lockdown()
+										   : NULL;
 	if (error) {
 		error->code = EPERM;
 		return error_wrap(error, "cannot load BPF programs");
@@ -72,16 +85,29 @@ static struct error *try_12_arguments(struct host *host)
 	return error_fix(error_new("this kernel's trampolines take at most 6 arguments"), "use Linux 6.6 or later");
 }
 
+/* The kernel checks privileges before it reads the probe's name, which is a bad pointer. 0 if it got that far. */
+static int denial_of_perf_probe(int64_t pmu)
+{
+	struct perf_event_attr event = { .type = pmu, .size = sizeof(event), .disabled = true, .config1 = 1 };
+	cleanup_close int fd = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 && (errno == EACCES || errno == EPERM) ? errno : 0;
+}
+
 static struct error *try_kprobe(struct host *host)
 {
 	cleanup_close int program = -1;
-	int64_t value;
+	int64_t pmu, value;
+	int denial;
 
-	if (!host_number(host, "/sys/bus/event_source/devices/kprobe/type", &value))
+	if (!host_number(host, "/sys/bus/event_source/devices/kprobe/type", &pmu))
 		return error_fix(error_new("the kernel has no kprobe events"),
 				 "use a kernel built with CONFIG_KPROBES and CONFIG_KPROBE_EVENTS");
 	if (host_number(host, "/sys/kernel/debug/kprobes/enabled", &value) && !value)
 		return error_fix(error_new("kprobes are switched off"), "write 1 to /sys/kernel/debug/kprobes/enabled");
+	denial = denial_of_perf_probe(pmu);
+	if (denial)
+		return explain_denial(host, error_os(denial, "the kernel refuses kprobes"));
 	program = trial_load_idle(BPF_PROG_TYPE_KPROBE, NULL);
 	return program < 0 ? explain_denial(host, error_os(-program, "the kernel refuses kprobe programs")) : NULL;
 }
@@ -101,6 +127,22 @@ static struct error *try_kprobe_multi(struct host *host)
 			 "use Linux 5.18 or later, built with CONFIG_FPROBE");
 }
 
+static struct error *try_uprobe(struct host *host)
+{
+	int64_t pmu;
+	int denial;
+
+	if (uprobe_multi_works())
+		return NULL;
+	if (!host_number(host, "/sys/bus/event_source/devices/uprobe/type", &pmu))
+		return error_fix(error_new("this kernel has no uprobes"), "use one built with CONFIG_UPROBE_EVENTS");
+	denial = denial_of_perf_probe(pmu);
+	/* No value of perf_event_paranoid would help. */
+	if (denial && !privileges_read(host).has_admin)
+		return error_wrap(privileges_lack_of_admin(), "the kernel refuses uprobes");
+	return denial ? explain_denial(host, error_os(denial, "the kernel refuses uprobes")) : NULL;
+}
+
 static struct error *try_tail_calls(struct host *host)
 {
 	return explain_denial(host, trial_tail_call_count());
@@ -115,6 +157,7 @@ static const struct {
 	[FEATURE_FENTRY_12_ARGUMENTS] = { try_12_arguments, FEATURE_FENTRY },
 	[FEATURE_KPROBE] = { try_kprobe, FEATURE_BPF },
 	[FEATURE_KPROBE_MULTI] = { try_kprobe_multi, FEATURE_BPF },
+	[FEATURE_UPROBE] = { try_uprobe, FEATURE_BPF },
 	[FEATURE_TAIL_CALL_SAFE_TRAMPOLINE] = { try_tail_calls, FEATURE_FENTRY },
 };
 
@@ -154,7 +197,7 @@ struct error *explain_denial(struct host *host, struct error *error)
 
 	if (!error || (error->code != EPERM && error->code != EACCES))
 		return error;
-	cause = privileges_denial(host);
+	cause = privileges_denial(host, error->code);
 	/* An error may pass through here on several levels. */
 	if (!strstr(error->message, cause->message)) {
 		message = xasprintf("%s: %s", error->message, cause->message);

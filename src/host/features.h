@@ -9,6 +9,7 @@ enum feature {
 	FEATURE_FENTRY_12_ARGUMENTS,
 	FEATURE_KPROBE,
 	FEATURE_KPROBE_MULTI,
+	FEATURE_UPROBE, /* of either kind */
 	/* Trampolines on subprograms keep the tail-call count, so tracing one cannot make its program loop. */
 	FEATURE_TAIL_CALL_SAFE_TRAMPOLINE,
 	FEATURE_COUNT,

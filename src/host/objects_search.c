@@ -12,6 +12,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "host/processes.h"
 
 /* Opening a FIFO must not hang. */
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
@@ -189,9 +190,10 @@ static void search_root(struct search *search, const char *root)
 struct error *object_search(const struct host *host, const char *name, pid_t pid, int *fd)
 {
 	struct search search = { .name = name, .fd = -1, .failure = ENOENT };
+	cleanup_free char *folder = pid ? process_file(host, pid, ".") : NULL;
 
-	if (pid) {
-		cleanup_free char *process = host_path(host, "/proc/%d", pid), *root = xasprintf("%s/root", process);
+	if (folder) {
+		cleanup_free char *process = host_path(host, "%s", folder), *root = xasprintf("%s/root", process);
 
 		search.root = root;
 		search_maps(&search, process);

@@ -1,9 +1,11 @@
 #include "host/privileges.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <linux/capability.h>
 #include <string.h>
 
+#include "host/processes.h"
 #include "host/settings.h"
 
 #define STATUS "/proc/self/status"
@@ -35,10 +37,12 @@ struct privileges privileges_read(const struct host *host)
 	bool has_admin = capabilities >> CAP_SYS_ADMIN & 1;
 
 	return (struct privileges){
+		.is_known = effective,
 		.is_root = uids && !column(uids, 1, 10),
 		.has_admin = has_admin,
 		.has_bpf = has_admin || capabilities >> CAP_BPF & 1,
 		.has_perfmon = has_admin || capabilities >> CAP_PERFMON & 1,
+		.has_syslog = capabilities >> CAP_SYSLOG & 1,
 		.in_user_namespace = uid_map && column(uid_map, 2, 10) != UINT32_MAX,
 		.has_seccomp = column(seccomp, 0, 10),
 		.locked_down = lockdown && strstr(lockdown, "[confidentiality]"),
@@ -57,23 +61,50 @@ static struct error *missing_capabilities(const struct host *host, const struct 
 	if (!held->has_bpf && host_number(host, "/proc/sys/kernel/unprivileged_bpf_disabled", &disabled) && disabled)
 		setting = xasprintf(" (kernel.unprivileged_bpf_disabled is %" PRId64 ")", disabled);
 	return error_fix(error_new("this process is not root and lacks %s%s", missing, setting ?: ""),
-			 "run lbrtrace with sudo");
+			 "run lbrtrace with sudo, or grant %s", missing);
 }
 
 struct error *privileges_lack(const struct host *host)
 {
 	struct privileges held = privileges_read(host);
 
+	if (!held.is_known)
+		return NULL;
 	if (held.in_user_namespace)
 		return error_fix(
 			error_new("this process is in a user namespace, whose capabilities do not allow tracing"),
 			"run lbrtrace as root on the host, or in a privileged container that is not rootless");
 	if (!held.has_bpf || !held.has_perfmon)
 		return missing_capabilities(host, &held);
-	if (held.locked_down)
-		return error_fix(error_new("kernel lockdown is 'confidentiality', which forbids reading kernel memory"),
-				 "boot with lockdown=integrity");
-	return NULL;
+	return held.locked_down ? privileges_lockdown() : NULL;
+}
+
+struct error *privileges_lockdown(void)
+{
+	return error_fix(error_new("kernel lockdown is 'confidentiality', which forbids reading kernel memory"),
+			 "boot with lockdown=integrity");
+}
+
+struct error *privileges_lack_of_admin(void)
+{
+	return error_fix(error_new("this process lacks CAP_SYS_ADMIN"),
+			 "run lbrtrace with sudo, or grant CAP_SYS_ADMIN");
+}
+
+struct error *privileges_hidden_addresses(const struct host *host)
+{
+	struct privileges held = privileges_read(host);
+	int64_t level;
+
+	if (host_number(host, "/proc/sys/kernel/kptr_restrict", &level) && level > 1)
+		return error_fix(
+			error_new("kernel.kptr_restrict is %" PRId64 ", which hides the kernel's addresses", level),
+			"set it to 1%s", held.has_syslog ? "" : ", and run lbrtrace with sudo or CAP_SYSLOG");
+	if (held.is_known && !held.has_syslog)
+		return error_fix(error_new("the kernel hides its addresses from a process without CAP_SYSLOG"),
+				 "run lbrtrace with sudo, or grant CAP_SYSLOG");
+	return error_fix(error_new("/proc/kallsyms hides the kernel's addresses"),
+			 "run outside any container that masks it, with CAP_SYSLOG and kernel.kptr_restrict below 2");
 }
 
 static struct error *other_denial(const struct host *host)
@@ -90,7 +121,7 @@ static struct error *other_denial(const struct host *host)
 			 column(memlock, 0, 10) / 1024);
 }
 
-struct error *privileges_denial(const struct host *host)
+struct error *privileges_denial(const struct host *host, int code)
 {
 	struct privileges held = privileges_read(host);
 	struct error *lack = privileges_lack(host);
@@ -98,14 +129,18 @@ struct error *privileges_denial(const struct host *host)
 
 	if (lack)
 		return lack;
-	if (!held.has_admin && host_number(host, "/proc/sys/kernel/perf_event_paranoid", &paranoid) &&
+	if (!held.is_known)
+		return error_fix(error_new("the cause is unknown, since /proc does not show this process"),
+				 "run lbrtrace with sudo, and " PROC_MOUNT_FIX);
+	/* That is how perf refuses; BPF says EPERM. */
+	if (code == EACCES && !held.has_admin && host_number(host, "/proc/sys/kernel/perf_event_paranoid", &paranoid) &&
 	    paranoid >= PARANOID_ADMIN_ONLY)
 		return error_fix(error_new("kernel.perf_event_paranoid is %" PRId64
 					   " and this process lacks CAP_SYS_ADMIN",
 					   paranoid),
 				 "run lbrtrace with sudo, or set kernel.perf_event_paranoid to 2");
 	if (!held.has_admin)
-		return error_fix(error_new("this process lacks CAP_SYS_ADMIN"), "run lbrtrace with sudo");
+		return privileges_lack_of_admin();
 	if (held.has_seccomp)
 		return error_fix(error_new("a seccomp filter confines this process"),
 				 "allow the bpf and perf_event_open system calls in its profile");

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "host/features.h"
+#include "host/processes.h"
 
 /* The fdinfo of both programs and links has this line. 0 for any other descriptor, or one closed meanwhile. */
 static uint32_t fdinfo_program_id(const char *path)
@@ -30,11 +31,12 @@ static int compare_ids(const void *a, const void *b)
 
 struct error *programs_held_by(struct host *host, uint32_t pid, u64_vec *ids)
 {
-	cleanup_free char *folder = host_path(host, "/proc/%" PRIu32 "/fdinfo", pid);
+	cleanup_free char *path_in_proc = process_file(host, (pid_t)pid, "fdinfo");
+	cleanup_free char *folder = path_in_proc ? host_path(host, "%s", path_in_proc) : NULL;
 	cleanup_vec u64_vec found = { 0 };
-	DIR *listing = opendir(folder);
+	DIR *listing = folder ? opendir(folder) : NULL;
 
-	if (!listing && errno == ENOENT)
+	if (!folder || (!listing && errno == ENOENT))
 		return error_new("no process has pid %" PRIu32, pid);
 	if (!listing)
 		return explain_denial(host, error_os(errno, "cannot read %s", folder));

@@ -1,8 +1,12 @@
 #include "host/symbols.h"
 
+#include <errno.h>
+
 #include "base/file.h"
 #include "base/text.h"
 #include "host/debug_search.h"
+#include "host/privileges.h"
+#include "host/processes.h"
 #include "host/programs.h"
 #include "host/source_text.h"
 #include "sym/kallsyms.h"
@@ -29,10 +33,11 @@ struct object {
 struct kernel_symbols {
 	/* The first is whole; the others, read after modules changed, lack vmlinux. All stay, for what points there. */
 	vec(struct kallsyms) tables;
-	struct error *lack; /* why there are none */
+	struct error *lack;    /* why there are none */
+	struct kallsyms names; /* in their stead, if only the addresses are hidden */
 	uint64_t modules_hash, next_check;
 	vec(struct object *) objects;
-	bool told_of_kernel;
+	bool told_of_kernel, told_of_lack;
 };
 
 static struct kernel_symbols *symbols_of(struct host *host)
@@ -81,12 +86,15 @@ static struct error *read_table(struct host *host)
 	struct kallsyms table;
 
 	if (error)
-		return error;
+		return error->code == ENOENT ? error_fix(error, PROC_MOUNT_FIX) : error;
+	if (first && kallsyms_number_if_hidden(&text)) {
+		kallsyms_parse(&text, true, &symbols->names);
+		return privileges_hidden_addresses(host);
+	}
 	kallsyms_parse(&text, first, &table);
 	if (first && !table.text_start) {
 		kallsyms_free(&table);
-		return error_fix(error_new("%s hides the kernel's addresses", path),
-				 "run as root or with CAP_SYSLOG, and with the sysctl kernel.kptr_restrict below 2");
+		return privileges_hidden_addresses(host);
 	}
 	vec_push(&symbols->tables, table);
 	return NULL;
@@ -137,6 +145,24 @@ struct error *kernel_functions(struct host *host, struct symbol_list *functions)
 	return NULL;
 }
 
+struct error *kernel_function_names(struct host *host, struct symbol_list *functions)
+{
+	if (whole_table(host) || !host->symbols->names.functions.count)
+		return kernel_functions(host, functions);
+	*functions = (struct symbol_list){ host->symbols->names.functions.items, host->symbols->names.functions.count };
+	return NULL;
+}
+
+struct error *kernel_addresses_require(struct host *host)
+{
+	return whole_table(host) ? NULL : copy_error(host->symbols->lack);
+}
+
+bool kernel_has_symbol(struct host *host, const char *name)
+{
+	return kallsyms_address(whole_table(host) ?: &host->symbols->names, NULL, name);
+}
+
 uint64_t kernel_symbol_address(struct host *host, const char *module, const char *name)
 {
 	const struct kallsyms *table = whole_table(host);
@@ -164,7 +190,12 @@ static const struct symbol *find_symbol(struct host *host, uint64_t address, con
 	*function = program_function_at(host, address);
 	if (*function)
 		return &(*function)->symbol;
-	return table ? symbol_holding(&table->trampolines, address) : NULL;
+	if (table)
+		return symbol_holding(&table->trampolines, address);
+	if (!host->symbols->told_of_lack)
+		log_error(host->log, copy_error(host->symbols->lack), "kernel addresses are shown without names");
+	host->symbols->told_of_lack = true;
+	return NULL;
 }
 
 const struct symbol *kernel_symbol_at(struct host *host, uint64_t address)
@@ -240,7 +271,8 @@ static void place_object(struct host *host, struct object *object)
 	}
 	if (!object->placements.count && object->module)
 		log_notice(host->log,
-			   "no source lines for %s: cannot read addresses in /sys/module/%s/sections; run as root",
+			   "no source lines for %s: cannot read addresses in /sys/module/%s/sections; run lbrtrace "
+			   "with sudo",
 			   object->module, object->module);
 }
 
@@ -316,6 +348,7 @@ void kernel_symbols_close(struct kernel_symbols *symbols)
 	}
 	vec_each (table, &symbols->tables)
 		kallsyms_free(table);
+	kallsyms_free(&symbols->names);
 	vec_free(&symbols->objects);
 	vec_free(&symbols->tables);
 	error_free(symbols->lack);

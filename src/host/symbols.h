@@ -15,6 +15,12 @@ struct symbol_list {
  * symbols (__pfx_, __cfi_), section markers and freed init code, as at the first call. Fails if addresses are hidden.
  */
 must_check struct error *kernel_functions(struct host *host, struct symbol_list *functions);
+/* The same, but where addresses are hidden, `start` is just a number that tells the symbols apart. */
+must_check struct error *kernel_function_names(struct host *host, struct symbol_list *functions);
+/* Fails, with the cause and the fix, if addresses are hidden. */
+must_check struct error *kernel_addresses_require(struct host *host);
+/* Whether vmlinux has a symbol, even if its address is hidden. */
+bool kernel_has_symbol(struct host *host, const char *name);
 /* The address of any symbol, data too, of vmlinux (`module` NULL) or a module; 0 if there is none. */
 uint64_t kernel_symbol_address(struct host *host, const char *module, const char *name);
 /* The symbol that holds an address, or NULL: never just the nearest lower one. Of aliases, the one people know. */

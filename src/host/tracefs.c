@@ -2,17 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mount.h>
 #include <unistd.h>
 
-static int mount_privately(void)
-{
-	cleanup_close int context = fsopen("tracefs", FSOPEN_CLOEXEC);
-
-	if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
-		return -1;
-	return fsmount(context, FSMOUNT_CLOEXEC, 0);
-}
+#include "host/mounts.h"
 
 struct error *tracefs_open(const struct host *host, int *folder)
 {
@@ -25,8 +17,8 @@ struct error *tracefs_open(const struct host *host, int *folder)
 	}
 	if (errno == EACCES)
 		return error_fix(error_os(EACCES, "cannot read %s", path),
-				 "run as root, or mount it with access for this user");
-	*folder = *host->root ? -1 : mount_privately();
+				 "run lbrtrace with sudo, or mount tracefs with access for this user");
+	*folder = *host->root ? -1 : mount_privately("tracefs");
 	if (*folder >= 0)
 		return NULL;
 	return error_fix(error_new("tracefs is not mounted"), "mount it: mount -t tracefs tracefs %s", path);

@@ -3,10 +3,15 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+#include "base/file.h"
+#include "host/symbols.h"
 
 /* Longer than any name that the kernel gives a module. */
 #define MODULE_NAME_ROOM 64
+#define SYSFS_FOLDER "/sys/kernel/btf"
 
 struct module_types {
 	char name[MODULE_NAME_ROOM];
@@ -16,6 +21,9 @@ struct module_types {
 
 struct kernel_types {
 	struct type_library *vmlinux;
+	const char *origin;
+	char *substitute; /* the path of `substitute_fd`, or NULL */
+	int substitute_fd;
 	vec(struct module_types) modules;
 };
 
@@ -53,22 +61,107 @@ static struct error *explain_absence(const struct host *host, const char *module
 	if (!exists_in(host, "/sys", "kernel"))
 		return error_fix(error, "mount sysfs: mount -t sysfs sysfs /sys");
 	if (!module)
-		return error_fix(error, "boot a kernel that was built with CONFIG_DEBUG_INFO_BTF=y");
+		return error_fix(error,
+				 "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y; if this one is, make " SYSFS_FOLDER
+				 " visible, run lbrtrace with sudo, or give --vmlinux FILE");
 	if (!exists_in(host, "/sys/module", module))
 		return error_fix(error, "the module is not loaded; check its name with lsmod, or run: modprobe %s",
 				 module);
+	if (host->types->substitute)
+		return error_fix(error, "make " SYSFS_FOLDER " visible, or run lbrtrace with sudo");
 	return error_fix(error, "build the module with CONFIG_DEBUG_INFO_BTF_MODULES=y; if it is built into the "
 				"kernel, leave out its name");
+}
+
+static bool is_btf_of(int fd, const char *object)
+{
+	char name[MODULE_NAME_ROOM] = "";
+	struct bpf_btf_info info = { .name = (uintptr_t)name, .name_len = sizeof(name) };
+	uint32_t size = sizeof(info);
+
+	return !bpf_obj_get_info_by_fd(fd, &info, &size) && info.kernel_btf && text_equal(name, object);
+}
+
+/* The kernel's id for the BTF of "vmlinux" or a module, or a negative errno. Needs CAP_SYS_ADMIN. */
+static int find_btf_id(const char *object)
+{
+	uint32_t id = 0;
+	int status;
+
+	while (!(status = bpf_btf_get_next_id(id, &id))) {
+		cleanup_close int fd = bpf_btf_get_fd_by_id(id);
+
+		/* An object may go away between the two calls. */
+		if (fd < 0 && fd != -ENOENT)
+			return fd;
+		if (fd >= 0 && is_btf_of(fd, object))
+			return (int)id;
+	}
+	return status;
+}
+
+static struct btf *ask_kernel(const struct host *host, const char *object, struct btf *base)
+{
+	int id = *host->root ? -ENOENT : find_btf_id(object);
+
+	return id < 0 ? NULL : btf__load_from_kernel_by_id_split(id, base);
+}
+
+/* The ids in another build's BTF would name other functions, so the build ID must be there to be checked. */
+static struct btf *read_vmlinux(struct host *host, const char **path)
+{
+	struct error *error;
+
+	if (!exists_in(host, "/sys/kernel", "notes"))
+		return NULL;
+	error = kernel_debug_file(host, NULL, path);
+	error_free(error);
+	return error ? NULL : btf__parse_elf(*path, NULL);
+}
+
+static bool write_substitute(struct kernel_types *types, const struct btf *btf)
+{
+	cleanup_close int fd = memfd_create("btf", MFD_CLOEXEC);
+	uint32_t size = 0;
+	const void *bytes = btf__raw_data(btf, &size);
+
+	if (fd < 0 || !bytes || write_all(fd, bytes, size))
+		return false;
+	types->substitute = xasprintf("/proc/self/fd/%d", fd);
+	types->substitute_fd = take_fd(&fd);
+	return true;
+}
+
+/* A container may hide the folder of a kernel that does have BTF. */
+static struct btf *find_vmlinux_types_elsewhere(struct host *host)
+{
+	const char *origin = "the bpf system call";
+	struct btf *btf = ask_kernel(host, "vmlinux", NULL) ?: read_vmlinux(host, &origin);
+
+	if (!btf || !write_substitute(host->types, btf)) {
+		btf__free(btf);
+		return NULL;
+	}
+	host->types->origin = origin;
+	log_notice(host->log, "cannot read " SYSFS_FOLDER ", so the kernel's types come from %s", origin);
+	return btf;
 }
 
 static struct error *read_types(struct host *host, const char *module, struct type_library *base,
 				struct type_library **library)
 {
-	cleanup_free char *path = host_path(host, "/sys/kernel/btf/%s", module ? module : "vmlinux");
-	struct btf *btf = btf__parse_raw_split(path, base ? (struct btf *)type_library_btf(base) : NULL);
+	cleanup_free char *path = host_path(host, SYSFS_FOLDER "/%s", module ? module : "vmlinux");
+	struct btf *base_btf = base ? (struct btf *)type_library_btf(base) : NULL;
+	struct btf *btf = btf__parse_raw_split(path, base_btf);
 	int code = errno;
 	struct error *error;
 
+	if (btf && !module)
+		host->types->origin = SYSFS_FOLDER;
+	if (!btf && module && host->types->substitute)
+		btf = ask_kernel(host, module, base_btf);
+	if (!btf && !module && exists_in(host, "/sys", "kernel"))
+		btf = find_vmlinux_types_elsewhere(host);
 	if (btf) {
 		*library = type_library_new(btf, base);
 		return NULL;
@@ -78,7 +171,7 @@ static struct error *read_types(struct host *host, const char *module, struct ty
 	if (code == ENOENT)
 		return explain_absence(host, module, error);
 	if (code == EACCES || code == EPERM)
-		return error_fix(error, "run as root");
+		return error_fix(error, "run lbrtrace with sudo");
 	return error_fix(error, "the file is damaged, or too new for this libbpf; upgrade libbpf");
 }
 
@@ -104,36 +197,28 @@ struct error *kernel_types(struct host *host, const char *module, struct type_li
 	return error;
 }
 
-static bool is_btf_of(int fd, const char *module)
-{
-	char name[MODULE_NAME_ROOM] = "";
-	struct bpf_btf_info info = { .name = (uintptr_t)name, .name_len = sizeof(name) };
-	uint32_t size = sizeof(info);
-
-	return !bpf_obj_get_info_by_fd(fd, &info, &size) && info.kernel_btf && text_equal(name, module);
-}
-
 static struct error *open_module_btf(struct host *host, struct module_types *module)
 {
-	uint32_t id = 0;
-	int status;
+	int id = find_btf_id(module->name), fd = id < 0 ? id : bpf_btf_get_fd_by_id(id);
 
-	while (!(status = bpf_btf_get_next_id(id, &id))) {
-		cleanup_close int fd = bpf_btf_get_fd_by_id(id);
-
-		/* An object may go away between the two calls. */
-		if (fd < 0 && fd != -ENOENT)
-			return error_os(-fd, "cannot open BTF object %u in search of module %s", id, module->name);
-		if (fd >= 0 && is_btf_of(fd, module->name)) {
-			module->fd = take_fd(&fd);
-			return NULL;
-		}
+	if (fd >= 0) {
+		module->fd = fd;
+		return NULL;
 	}
-	if (status == -ENOENT)
+	if (fd == -ENOENT)
 		return explain_absence(host, module->name,
 				       error_new("the kernel holds no BTF for module %s", module->name));
-	return error_fix(error_os(-status, "cannot look for the BTF of module %s", module->name),
-			 "run as root, or with CAP_SYS_ADMIN");
+	return error_os(-fd, "cannot look for the BTF of module %s", module->name);
+}
+
+const char *kernel_types_origin(const struct host *host)
+{
+	return host->types ? host->types->origin : NULL;
+}
+
+const char *kernel_types_substitute(const struct host *host)
+{
+	return host->types ? host->types->substitute : NULL;
 }
 
 struct error *kernel_types_fd(struct host *host, const char *module, int *fd)
@@ -161,5 +246,8 @@ void kernel_types_close(struct kernel_types *types)
 	}
 	vec_free(&types->modules);
 	type_library_free(types->vmlinux);
+	if (types->substitute)
+		close(types->substitute_fd);
+	free(types->substitute);
 	free(types);
 }

@@ -9,4 +9,8 @@ must_check struct error *kernel_types(struct host *host, const char *module, str
 /* A descriptor of a module's BTF in the kernel, which a trampoline in that module is loaded against. Not to be closed.
  */
 must_check struct error *kernel_types_fd(struct host *host, const char *module, int *fd);
+/* Where vmlinux's types were read from, for people; NULL until they have been. */
+const char *kernel_types_origin(const struct host *host);
+/* A file of those types for libbpf, if sysfs lacks them; else NULL. */
+const char *kernel_types_substitute(const struct host *host);
 void kernel_types_close(struct kernel_types *types);

@@ -4,11 +4,20 @@
 
 #include "host/features.h"
 #include "host/privileges.h"
+#include "host/processes.h"
 #include "host/symbols.h"
+#include "host/tracefs.h"
 #include "host/types.h"
 #include "live/checkup_attach.h"
 #include "live/lbr.h"
 #include "live/lbr_event.h"
+
+#define WITHOUT_BPF "not tried, because BPF programs do not load"
+
+/* What the checks add up to. */
+struct abilities {
+	bool trace, hook_functions, see_addresses, use_lbr, place_probes;
+};
 
 /* Adds a check that passed with `detail`, or failed with `error`, which it frees. True if it passed. */
 static bool add(struct checkup *checkup, const char *name, struct error *error, const char *detail)
@@ -32,8 +41,11 @@ static void add_untried(struct checkup *checkup, const char *name, const char *d
 
 static bool check_privileges(struct host *host, struct checkup *checkup)
 {
-	return add(checkup, "privileges", feature_require(host, FEATURE_BPF),
-		   privileges_read(host).has_admin
+	struct privileges held = privileges_read(host);
+	uint64_t namespace;
+
+	return add(checkup, "privileges", feature_require(host, FEATURE_BPF) ?: own_pid_namespace(&namespace),
+		   held.has_admin || !held.is_known
 			   ? "BPF programs load"
 			   : "BPF programs load, but tracing other BPF programs needs CAP_SYS_ADMIN");
 }
@@ -44,7 +56,8 @@ static bool check_btf(struct host *host, struct checkup *checkup)
 	struct error *error = kernel_types(host, NULL, &library);
 	uint32_t count = error ? 0 : btf__type_cnt(type_library_btf(library)) - 1;
 
-	return add(checkup, "btf", error, arena_printf(&checkup->arena, "the kernel describes %u types", count));
+	return add(checkup, "btf", error,
+		   arena_printf(&checkup->arena, "%u types, from %s", count, error ? "" : kernel_types_origin(host)));
 }
 
 static const char *mechanism_detail(struct host *host, enum feature feature)
@@ -73,7 +86,7 @@ static bool check_mechanisms(struct host *host, struct checkup *checkup)
 		struct error *error;
 
 		if (feature_lack(host, FEATURE_BPF)) {
-			add_untried(checkup, each->name, "not tried, because BPF programs do not load");
+			add_untried(checkup, each->name, WITHOUT_BPF);
 			continue;
 		}
 		error = feature_require(host, each->feature) ?: each->attach(host);
@@ -118,7 +131,24 @@ static bool check_lbr(struct host *host, struct checkup *checkup)
 	return true;
 }
 
-static void check_symbols(struct host *host, struct checkup *checkup)
+static void check_uprobe(struct host *host, struct checkup *checkup)
+{
+	if (feature_lack(host, FEATURE_BPF))
+		add_untried(checkup, "uprobe", WITHOUT_BPF);
+	else
+		add(checkup, "uprobe", feature_require(host, FEATURE_UPROBE), "the kernel allows them, for -u");
+}
+
+static void check_tracefs(const struct host *host, struct checkup *checkup)
+{
+	cleanup_close int folder = -1;
+	struct error *error = tracefs_open(host, &folder);
+
+	add(checkup, "tracefs", error ? error_wrap(error, "-t cannot work") : NULL, "readable, for -t");
+}
+
+/* True if the kernel's addresses are visible. */
+static bool check_symbols(struct host *host, struct checkup *checkup)
 {
 	struct symbol_list functions = { 0 };
 	const char *path = NULL;
@@ -126,30 +156,38 @@ static void check_symbols(struct host *host, struct checkup *checkup)
 
 	add(checkup, "debug_symbols", error, path);
 	error = kernel_functions(host, &functions);
-	add(checkup, "kallsyms", error,
-	    arena_printf(&checkup->arena, "the addresses of %zu functions are visible", functions.count));
+	return add(checkup, "kallsyms", error,
+		   arena_printf(&checkup->arena, "the addresses of %zu functions are visible", functions.count));
 }
 
-static const char *verdict(bool can_trace, bool has_mechanism, bool has_lbr)
+static const char *verdict(struct abilities can)
 {
-	if (!can_trace)
+	if (!can.trace)
 		return "Nothing can be traced until the first lack above is fixed.";
-	if (!has_mechanism)
+	if (!can.hook_functions)
 		return "BPF programs run here, but kernel functions cannot be traced.";
-	return has_lbr ? "Kernel functions can be traced, with their branches from the LBR."
-		       : "Kernel functions can be traced, but without the LBR.";
+	if (!can.see_addresses)
+		return "Kernel functions can be traced, but without branches, since their addresses are hidden.";
+	if (can.use_lbr)
+		return "Kernel functions can be traced, with their branches from the LBR.";
+	return can.place_probes
+		       ? "Kernel functions can be traced, with their branches from probes instead of the LBR."
+		       : "Kernel functions can be traced, but without branches, which need the LBR or kprobes.";
 }
 
 void checkup_run(struct host *host, struct checkup *checkup)
 {
-	bool has_privileges = check_privileges(host, checkup);
-	bool has_btf = check_btf(host, checkup);
-	bool has_mechanism = check_mechanisms(host, checkup);
-	bool has_lbr = check_lbr(host, checkup);
+	struct abilities can = { .trace = check_privileges(host, checkup) };
 
-	check_symbols(host, checkup);
-	checkup->can_trace = has_privileges && has_btf;
-	checkup->verdict = verdict(checkup->can_trace, has_mechanism, has_lbr);
+	can.trace &= check_btf(host, checkup);
+	can.hook_functions = check_mechanisms(host, checkup);
+	can.place_probes = !feature_lack(host, FEATURE_KPROBE);
+	check_uprobe(host, checkup);
+	check_tracefs(host, checkup);
+	can.use_lbr = check_lbr(host, checkup);
+	can.see_addresses = check_symbols(host, checkup);
+	checkup->can_trace = can.trace;
+	checkup->verdict = verdict(can);
 }
 
 void checkup_free(struct checkup *checkup)

@@ -53,9 +53,11 @@ struct error *perf_event_link(struct perf_event_attr *event, int program, uint64
 	return perf_event_link_in(-1, event, program, cookie, link);
 }
 
-struct error *kprobe_link(int program, uint64_t address, bool at_return, uint64_t cookie, int *link)
+struct error *kprobe_link(int program, uint64_t address, const char *name, bool at_return, uint64_t cookie, int *link)
 {
-	struct perf_event_attr event = { .config = at_return ? PMU_CONFIG_RETURN : 0, .kprobe_addr = address };
+	struct perf_event_attr event = { .config = at_return ? PMU_CONFIG_RETURN : 0,
+					 .kprobe_func = (uintptr_t)name,
+					 .kprobe_addr = address };
 	struct error *error;
 	int64_t type;
 
@@ -69,12 +71,13 @@ struct error *kprobe_link(int program, uint64_t address, bool at_return, uint64_
 	return error_new("the kernel forbids kprobes there");
 }
 
-struct error *kprobe_multi_link(int program, const uint64_t *addresses, const uint64_t *cookies, size_t count,
-				bool at_return, int *link)
+struct error *kprobe_multi_link(int program, const uint64_t *addresses, const char **names, const uint64_t *cookies,
+				size_t count, bool at_return, int *link)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options,
 		    .kprobe_multi = { .flags = at_return ? BPF_F_KPROBE_MULTI_RETURN : 0,
 				      .cnt = count,
+				      .syms = names,
 				      .addrs = (const unsigned long *)addresses,
 				      .cookies = (const __u64 *)cookies });
 

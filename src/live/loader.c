@@ -2,10 +2,11 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#define FIRST_PID_NAMESPACE 0xeffffffc
+#include "host/processes.h"
+#include "host/types.h"
+
 #define VERIFIER_LOG_SIZE (1 << 22)
 #define VERIFIER_LOG_SHOWN 4000
 
@@ -13,13 +14,6 @@ struct loaded_program {
 	int fd;
 	struct buffer identity; /* of a program that can be shared */
 };
-
-static uint64_t own_pid_namespace(void)
-{
-	struct stat status;
-
-	return stat("/proc/self/ns/pid", &status) || status.st_ino == FIRST_PID_NAMESPACE ? 0 : status.st_ino;
-}
 
 static void set_run_settings(struct loader *loader)
 {
@@ -32,7 +26,6 @@ static void set_run_settings(struct loader *loader)
 	settings[SET_USER_STACK] = request->user_stack;
 	settings[SET_CPU_MASK] = loader->maps.cpu_mask;
 	settings[SET_OWN_PID] = getpid();
-	settings[SET_PID_NAMESPACE] = own_pid_namespace();
 	settings[SET_COMMAND_ONLY] = loader->maps.fds[MAP_COMMAND] >= 0;
 	settings[SET_CGROUP] = loader->maps.cgroup_id;
 	settings[SET_EVENT_LIMIT] = request->event_limit;
@@ -51,7 +44,9 @@ struct error *loader_open(struct loader *loader, struct plan *plan)
 	if (!asm_finish(&loader->pid_filter) || !asm_finish(&loader->comm_filter))
 		return error_usage("--filter-pid or --comm has too many items");
 	set_run_settings(loader);
-	return templates_open(&loader->templates, plan->request->waits.count);
+	return own_pid_namespace(&loader->settings[SET_PID_NAMESPACE])
+		       ?: templates_open(&loader->templates, kernel_types_substitute(plan->host),
+					 plan->request->waits.count);
 }
 
 struct recipe loader_recipe(const struct loader *loader, enum template_id template, enum bpf_prog_type type)

@@ -1,6 +1,5 @@
 #include "live/mappings.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -10,6 +9,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "host/objects.h"
+#include "host/processes.h"
 #include "live/sideband.h"
 
 #define SWEEP_INTERVAL_NS (5 * NS_PER_SECOND)
@@ -118,10 +118,10 @@ static bool parse_code_line(char *line, struct change *change)
 
 static void read_process(struct mappings *mappings, uint32_t pid, uint64_t time_ns)
 {
-	cleanup_free char *path = xasprintf("/proc/%u/maps", pid);
+	cleanup_free char *path = process_file(mappings->host, (pid_t)pid, "maps");
 	struct change change = { .kind = CHANGE_MAP, .time_ns = time_ns, .pid = pid };
 	cleanup_buffer struct buffer text = { 0 };
-	struct error *error = file_read(path, &text);
+	struct error *error = path ? file_read(path, &text) : NULL;
 
 	for (char *rest = error ? NULL : (char *)text.bytes; rest;)
 		if (parse_code_line(strsep(&rest, "\n"), &change))
@@ -131,17 +131,11 @@ static void read_process(struct mappings *mappings, uint32_t pid, uint64_t time_
 
 static void read_processes(struct mappings *mappings, uint64_t time_ns)
 {
-	DIR *folder = opendir("/proc");
+	cleanup_vec u64_vec pids = { 0 };
 
-	if (!folder)
-		return;
-	for (const struct dirent *entry; (entry = readdir(folder));) {
-		uint32_t pid = strtoul(entry->d_name, NULL, 10);
-
-		if (pid)
-			read_process(mappings, pid, time_ns);
-	}
-	closedir(folder);
+	processes_list(mappings->host, &pids);
+	vec_each (pid, &pids)
+		read_process(mappings, *pid, time_ns);
 }
 
 static void process_free(struct process *process)
@@ -216,7 +210,7 @@ static const struct user_object *open_as(struct mappings *mappings, const struct
 	struct stat status;
 	struct error *error;
 
-	if (stat(path, &status) || !S_ISREG(status.st_mode) || (file->inode && status.st_ino != file->inode))
+	if (!path || stat(path, &status) || !S_ISREG(status.st_mode) || (file->inode && status.st_ino != file->inode))
 		return NULL;
 	error = user_object_open(mappings->host, path, 0, &object);
 	if (error) {
@@ -231,9 +225,11 @@ static const struct user_object *open_as(struct mappings *mappings, const struct
 static void open_file(struct mappings *mappings, uint32_t pid, const struct mapping *mapping)
 {
 	struct file *file = mapping->file;
-	cleanup_free char *mapped = xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
-					      mapping->start + mapping->size);
-	cleanup_free char *rooted = xasprintf("/proc/%u/root%s", pid, file->path);
+	cleanup_free char *in_map =
+		xasprintf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->start + mapping->size);
+	cleanup_free char *in_root = xasprintf("root%s", file->path);
+	cleanup_free char *mapped = process_file(mappings->host, (pid_t)pid, in_map);
+	cleanup_free char *rooted = process_file(mappings->host, (pid_t)pid, in_root);
 
 	if (mappings->open_files < OPEN_FILES_MAX) {
 		file->object = open_as(mappings, file, file->path)

@@ -67,12 +67,13 @@ static size_t awaited_share(const struct plan *plan, enum mechanism mechanism, s
 	return AWAITED_CALLS * count / MAX(total, count);
 }
 
-static struct error *link_kretprobe(struct loader *loader, const struct probe *probe, int program, int *link)
+static struct error *link_kretprobe(struct loader *loader, const struct target *target, int program, int *link)
 {
+	const struct probe *probe = &target->probe;
 	size_t calls = awaited_share(loader->plan, VIA_KPROBE, 1);
 	struct error *error;
 
-	if (calls > AWAITED_BY_DEFAULT) {
+	if (calls > AWAITED_BY_DEFAULT && !target->hooked_name) {
 		error = kprobe_events_open(&loader->kprobe_events, loader->plan->host)
 				?: kprobe_events_link_return(&loader->kprobe_events, program, probe->address,
 							     MIN(calls, (size_t)RETURN_PROBE_CALLS_MAX), probe->id,
@@ -83,7 +84,7 @@ static struct error *link_kretprobe(struct loader *loader, const struct probe *p
 			  error->message);
 		error_free(error);
 	}
-	error = kprobe_link(program, probe->address, true, probe->id, link);
+	error = kprobe_link(program, probe->address, target->hooked_name, true, probe->id, link);
 	loader->returns_are_scarce |= !error;
 	return error;
 }
@@ -91,11 +92,12 @@ static struct error *link_kretprobe(struct loader *loader, const struct probe *p
 static struct error *link_kprobe(struct loader *loader, struct target *const *targets, size_t count, int program,
 				 bool at_exit, int *link)
 {
-	const struct probe *probe = &(*targets)->probe;
+	const struct target *target = *targets;
 
 	(void)count;
-	return at_exit ? link_kretprobe(loader, probe, program, link)
-		       : kprobe_link(program, probe->address, false, probe->id, link);
+	return at_exit ? link_kretprobe(loader, target, program, link)
+		       : kprobe_link(program, target->probe.address, target->hooked_name, false, target->probe.id,
+				     link);
 }
 
 /*
@@ -115,15 +117,19 @@ static size_t repeats_for_room(const struct plan *plan, size_t count)
 static struct error *link_kprobe_multi(struct loader *loader, struct target *const *targets, size_t count, int program,
 				       bool at_exit, int *link)
 {
-	size_t listed = count * (at_exit ? repeats_for_room(loader->plan, count) : 1);
+	bool by_name = (*targets)->hooked_name;
+	size_t listed = count * (at_exit && !by_name ? repeats_for_room(loader->plan, count) : 1);
 	cleanup_free uint64_t *addresses = xcalloc(listed, sizeof(*addresses));
 	cleanup_free uint64_t *cookies = xcalloc(listed, sizeof(*cookies));
+	cleanup_free const char **names = xcalloc(listed, sizeof(*names));
 
 	for (size_t i = 0; i < listed; i++) {
 		addresses[i] = targets[i % count]->probe.address;
+		names[i] = targets[i % count]->hooked_name;
 		cookies[i] = targets[i % count]->probe.id;
 	}
-	return kprobe_multi_link(program, addresses, cookies, listed, at_exit, link);
+	return kprobe_multi_link(program, by_name ? NULL : addresses, by_name ? names : NULL, cookies, listed, at_exit,
+				 link);
 }
 
 const struct attacher trampoline_attacher = { .aim = aim_trampoline, .link = link_trampoline };

@@ -1,6 +1,5 @@
 #include "live/sampling_events.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "host/processes.h"
 #include "host/settings.h"
 
 #define RING_SIZE_DEFAULT (16 << 20)
@@ -127,19 +127,13 @@ static void add_task(task_vec *tasks, struct task task)
 
 static void add_process_or_thread(const struct host *host, pid_t pid, task_vec *tasks)
 {
-	cleanup_free char *status = xasprintf("/proc/%d/status", pid);
-	cleanup_free char *threads = host_path(host, "/proc/%d/task", pid);
-	cleanup_free char *leader = host_field(host, status, "Tgid");
-	DIR *folder = leader && strtol(leader, NULL, 10) == pid ? opendir(threads) : NULL;
+	cleanup_vec u64_vec threads = { 0 };
 
-	if (!folder) {
+	process_threads(host, pid, &threads);
+	if (!threads.count)
 		add_task(tasks, (struct task){ pid, false });
-		return;
-	}
-	for (const struct dirent *entry; (entry = readdir(folder));)
-		if (*entry->d_name != '.')
-			add_task(tasks, (struct task){ (pid_t)strtol(entry->d_name, NULL, 10), true });
-	closedir(folder);
+	vec_each (tid, &threads)
+		add_task(tasks, (struct task){ (pid_t)*tid, true });
 }
 
 static size_t choose_ring_size(uint64_t wanted, size_t cpu_count)

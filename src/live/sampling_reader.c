@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "event/encoder.h"
 #include "event/sample.h"
+#include "host/processes.h"
 #include "host/settings.h"
 #include "live/perf_ring.h"
 
@@ -28,8 +29,8 @@ static char *name_of(struct sampling_reader *reader, uint32_t tid, bool look_up)
 		return name;
 	name = xcalloc(1, COMM_SIZE);
 	table_put(&reader->names, tid, name);
-	path = xasprintf("/proc/%u/comm", tid);
-	current = look_up ? host_line(reader->events->host, path) : NULL;
+	path = look_up ? process_file(reader->events->host, (pid_t)tid, "comm") : NULL;
+	current = path ? host_line(reader->events->host, path) : NULL;
 	snprintf(name, COMM_SIZE, "%s", current ?: "");
 	return name;
 }

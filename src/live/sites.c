@@ -28,7 +28,7 @@ static struct error *add_probe(struct placer *placer, uint64_t address)
 		code = kprobe_events_add_path(placer->events, address - placer->text_start);
 		return code ? error_os(code, "the kernel refuses a probe") : NULL;
 	}
-	error = kprobe_link(placer->program, address, false, 0, &link);
+	error = kprobe_link(placer->program, address, NULL, false, 0, &link);
 	if (!error)
 		vec_push(&placer->hooks->links, link);
 	return error;

@@ -1,5 +1,6 @@
 #include "live/source.h"
 
+#include "host/symbols.h"
 #include "plan/software.h"
 
 /* The LBR is set to record the kernel only. */
@@ -71,11 +72,26 @@ static void do_without_lbr(struct plan *plan, struct error *lack, bool software_
 	log_error(plan->host->log, lack, consequence);
 }
 
+/* No branch in the kernel can be placed or checked without its addresses. */
+static struct error *check_addresses(struct plan *plan)
+{
+	struct error *hidden = lacks_source(plan, takes_lbr) ? kernel_addresses_require(plan->host) : NULL;
+
+	if (!hidden)
+		return NULL;
+	if (plan->request->source != SOURCE_AUTO)
+		return error_wrap(hidden, "cannot show branches in the kernel");
+	log_error(plan->host->log, hidden, "no branches in the kernel");
+	vec_each (target, &plan->targets)
+		(*target)->is_pathless |= !is_user(*target);
+	return NULL;
+}
+
 struct error *choose_sources(struct plan *plan, struct lbr **lbr)
 {
 	const struct request *request = plan->request;
 	bool software_first = software_comes_first(request);
-	struct error *error = request->source == SOURCE_NONE ? NULL : plan_check_followed(plan);
+	struct error *error = request->source == SOURCE_NONE ? NULL : plan_check_followed(plan) ?: check_addresses(plan);
 
 	if (error || request->source == SOURCE_NONE)
 		return error;

@@ -40,13 +40,14 @@ static int keep_code(struct bpf_program *program, struct bpf_prog_load_opts *opt
 	return bpf_program__set_insns(program, empty, COUNT_OF(empty));
 }
 
-struct error *templates_open(struct templates *templates, bool with_waits)
+struct error *templates_open(struct templates *templates, const char *btf_path, bool with_waits)
 {
+	LIBBPF_OPTS(bpf_object_open_opts, opening, .btf_custom_path = btf_path);
 	LIBBPF_OPTS(libbpf_prog_handler_opts, handling, .cookie = (long)templates, .prog_prepare_load_fn = keep_code);
 	int handler = libbpf_register_prog_handler("lbrtrace", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &handling);
 	size_t size;
 	const void *bytes = hooks__elf_bytes(&size);
-	struct bpf_object *object = handler < 0 ? NULL : bpf_object__open_mem(bytes, size, NULL);
+	struct bpf_object *object = handler < 0 ? NULL : bpf_object__open_mem(bytes, size, &opening);
 	int status = object ? 0 : -errno;
 
 	for (size_t id = TEMPLATE_BLOCK_INSERT; object && !with_waits && id < TEMPLATE_COUNT; id++)

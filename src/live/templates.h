@@ -26,5 +26,6 @@ struct templates {
 	instruction_vec code[TEMPLATE_COUNT];
 };
 
-must_check struct error *templates_open(struct templates *templates, bool with_waits);
+/* `btf_path` is NULL for the types in sysfs. */
+must_check struct error *templates_open(struct templates *templates, const char *btf_path, bool with_waits);
 void templates_close(struct templates *templates);

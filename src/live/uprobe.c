@@ -7,7 +7,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/features.h"
 #include "host/objects.h"
+#include "host/processes.h"
 #include "host/uprobes.h"
 #include "live/kprobe.h"
 #include "live/mechanism.h"
@@ -18,13 +20,14 @@
  * The one process that needs the breakpoints, which spares all others their cost; else 0. The kernel finds the
  * address space through the main thread, so that has to be alive.
  */
-static pid_t only_process(const struct request *request)
+static pid_t only_process(const struct plan *plan)
 {
+	const struct request *request = plan->request;
 	pid_t pid = request->pids.count == 1 ? (pid_t)request->pids.items[0] : 0;
-	cleanup_free char *program = xasprintf("/proc/%d/exe", pid);
+	cleanup_free char *program = process_file(plan->host, pid, "exe");
 	bool leads_its_threads = pid && (!tgkill(pid, pid, 0) || errno == EPERM);
 
-	return leads_its_threads && !access(program, F_OK) ? pid : 0;
+	return leads_its_threads && program && !access(program, F_OK) ? pid : 0;
 }
 
 static struct error *link_one(int program, const struct uprobe_set *set, int *link)
@@ -37,7 +40,7 @@ static struct error *link_one(int program, const struct uprobe_set *set, int *li
 	int64_t type;
 
 	if (!file_read_number(UPROBE_PMU_TYPE, &type))
-		return error_fix(error_new("this kernel has no uprobes"), "use one built with CONFIG_UPROBE_EVENTS");
+		return error_new("cannot read " UPROBE_PMU_TYPE);
 	event.type = type;
 	return perf_event_link_in(set->pid ?: -1, &event, program, *set->cookies, link);
 }
@@ -52,14 +55,14 @@ struct error *uprobe_link(const struct plan *plan, enum mechanism mechanism, int
 		.cookies = cookies,
 		.count = count,
 		.at_return = at_return,
-		.pid = only_process(plan->request),
+		.pid = only_process(plan),
 	};
 
 	for (size_t i = 0; i < count; i++)
 		if (!user_file_offset(plan->host, locations[i], &offsets[i]))
 			return error_new("its code is not in the file");
 	if (mechanism == VIA_UPROBE)
-		return link_one(program, &set, link);
+		return feature_require(plan->host, FEATURE_UPROBE) ?: link_one(program, &set, link);
 	*link = uprobe_multi_create(program, &set);
 	return *link < 0 ? error_os(errno, "the kernel refuses the uprobe") : NULL;
 }

@@ -120,10 +120,25 @@ static struct error *check_hook_sites(struct plan *plan, const found_vec *found)
 	return error;
 }
 
+/* Without addresses the kernel has to find each function by its name, and it checks the ftrace site itself. */
+static void hook_by_name(struct plan *plan, const found_vec *found, const char *cause)
+{
+	vec_each (each, found) {
+		struct target *target = each->target;
+
+		if (target->probe.has_namesake)
+			target_skip(plan, target, "several functions have this name, and %s", cause);
+		target->hooked_name = each->symbol->name;
+		target->probe.address = 0;
+		target->probe.has_namesake = false;
+	}
+}
+
 static struct error *describe(const struct search *search, const found_vec *found)
 {
 	cleanup(table_free) struct table uses = { 0 };
 	cleanup(arena_free) struct arena arena = { 0 };
+	struct error *hidden = kernel_addresses_require(search->plan->host);
 
 	count_name_uses(search, found, &uses, &arena);
 	vec_each (each, found) {
@@ -138,14 +153,17 @@ static struct error *describe(const struct search *search, const found_vec *foun
 			target->no_trampoline = target->doubt;
 		layout_function(search->plan, target);
 	}
-	return check_hook_sites(search->plan, found);
+	if (!hidden)
+		return check_hook_sites(search->plan, found);
+	hook_by_name(search->plan, found, error_to_text(hidden, &arena));
+	return NULL;
 }
 
 struct error *plan_add_kernel_functions(struct plan *plan, const symbol_ref_vec *named, struct table *seen)
 {
 	struct search search = { .plan = plan };
 	cleanup_vec found_vec found = { 0 };
-	struct error *error = kernel_functions(plan->host, &search.functions);
+	struct error *error = kernel_function_names(plan->host, &search.functions);
 
 	if (error)
 		return error;

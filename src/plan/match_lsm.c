@@ -45,7 +45,7 @@ static struct error *list_hooks(struct host *host, hook_vec *hooks)
 	cleanup(table_free) struct table by_name = { 0 };
 	struct symbol_list functions = { 0 };
 	struct type_library *library = NULL;
-	struct error *error = kernel_types(host, NULL, &library) ?: kernel_functions(host, &functions);
+	struct error *error = kernel_types(host, NULL, &library) ?: kernel_function_names(host, &functions);
 	const struct type *all = error ? NULL : type_library_find(library, "union security_list_options");
 	struct members members;
 

@@ -69,7 +69,7 @@ static void lay_out(struct plan *plan, struct target *target)
 struct error *match_raw_tracepoints(struct plan *plan, const char *word, struct table *seen)
 {
 	struct symbol_list functions = { 0 };
-	struct error *error = kernel_functions(plan->host, &functions);
+	struct error *error = kernel_function_names(plan->host, &functions);
 	struct nearest nearest = { 0 };
 	cleanup_free char *question = NULL;
 	const char *category;

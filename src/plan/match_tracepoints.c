@@ -68,7 +68,7 @@ static void index_modules(struct matcher *matcher)
 	struct symbol_list functions = { 0 };
 
 	/* Only the types of a module's fields depend on this. */
-	error_free(kernel_functions(matcher->plan->host, &functions));
+	error_free(kernel_function_names(matcher->plan->host, &functions));
 	for (const struct symbol *symbol = functions.items; symbol < functions.items + functions.count; symbol++)
 		if (symbol->module && starts_with(symbol->name, ITERATOR_PREFIX))
 			table_put(&matcher->modules, hash_string(symbol->name + strlen(ITERATOR_PREFIX)),
@@ -156,7 +156,8 @@ struct error *match_tracepoints(struct plan *plan, const char *word, struct tabl
 	struct matcher matcher = { .plan = plan, .seen = seen, .tracefs = tracefs };
 
 	if (error)
-		return error_fix(error, "-t needs to read tracefs; --raw-tracepoint does not");
+		return error_fix(error, "%s%s--raw-tracepoint and -s need no tracefs", error->fix ?: "",
+				 error->fix ? "; " : "");
 	error_free(file_read_at(tracefs, "dynamic_events", &matcher.dynamic_events));
 	index_modules(&matcher);
 	error = add_matches(&matcher, word, (char *)events.bytes);

@@ -17,7 +17,7 @@ must_check struct error *match_lsm_hooks(struct plan *plan, const char *word, st
 
 /* The short way for a plain name. False if the long way has to be taken. */
 bool match_exact_function(struct plan *plan, const char *word, struct table *seen);
-/* Adds those of kernel_functions() that are not in `seen` yet. */
+/* Adds those of kernel_function_names() that are not in `seen` yet. */
 must_check struct error *plan_add_kernel_functions(struct plan *plan, const symbol_ref_vec *named, struct table *seen);
 /* The type that C spells so, in `library` (which may be NULL) or the kernel, or NULL. `cache` is keyed by hashes. */
 const struct type *plan_type_named(struct plan *plan, struct type_library *library, const char *name,

@@ -1,4 +1,6 @@
 /* Chooses the cheapest way to attach that a target allows. */
+#include <errno.h>
+
 #include "host/features.h"
 #include "host/symbols.h"
 #include "plan/plan.h"
@@ -30,18 +32,35 @@ static const char *trampoline_obstacle(struct plan *plan, const struct target *t
 		target->prototype, feature_lack(plan->host, FEATURE_FENTRY_12_ARGUMENTS) ? ARGUMENT_REGISTERS : 12);
 }
 
-static void fall_back_on_kprobe(struct plan *plan, struct target *target)
+static void use_kprobe_multi(struct plan *plan, struct target *target)
+{
+	target->probe.mechanism = VIA_KPROBE_MULTI;
+	if (!plan->uses_kprobe_multi)
+		plan->returns_by_function_graph = kernel_has_symbol(plan->host, "fprobe_return");
+	plan->uses_kprobe_multi = true;
+}
+
+/* `is_denied` if the machine is in the way of a trampoline, not the function. */
+static void fall_back_on_kprobe(struct plan *plan, struct target *target, bool is_denied)
 {
 	const struct error *lack = target->program ? NULL : feature_lack(plan->host, FEATURE_KPROBE);
 
-	if (target->program)
+	target->probe.mechanism = VIA_KPROBE;
+	if (target->program) {
 		target_skip(plan, target, "%s", target->no_trampoline);
-	else if (lack)
+		return;
+	}
+	if (lack && feature_lack(plan->host, FEATURE_KPROBE_MULTI)) {
 		target_skip(plan, target, "neither fentry (%s) nor a kprobe (%s) can take it", target->no_trampoline,
 			    lack_text(plan, lack));
-	else
-		log_debug(plan->host->log, "using a kprobe for %s: %s", target->probe.name, target->no_trampoline);
-	target->probe.mechanism = VIA_KPROBE;
+		return;
+	}
+	/* This kind needs no perf event. */
+	if (lack)
+		use_kprobe_multi(plan, target);
+	if (is_denied)
+		plan->fentry_denial = target->no_trampoline;
+	log_debug(plan->host->log, "using a kprobe for %s: %s", target->probe.name, target->no_trampoline);
 }
 
 static bool prefers_one_link(struct plan *plan)
@@ -83,7 +102,12 @@ static void give_syscalls_trampolines(struct plan *plan)
 			without += !target->is_implied;
 		}
 	}
-	if (without)
+	if (without && feature_lack(plan->host, FEATURE_FENTRY))
+		log_notice(plan->host->log,
+			   "system calls are shown without branches, unless you give --branch-source soft: the LBR "
+			   "needs fentry, and %s",
+			   lack_text(plan, feature_lack(plan->host, FEATURE_FENTRY)));
+	else if (without)
 		log_notice(plan->host->log,
 			   "%zu system calls are shown without branches: the LBR needs fentry on each, and serves at "
 			   "most %d",
@@ -94,7 +118,6 @@ struct error *plan_mechanisms(struct plan *plan)
 {
 	bool one_link = prefers_one_link(plan);
 
-	plan->returns_by_function_graph = one_link && kernel_symbol_address(plan->host, NULL, "fprobe_return");
 	vec_each (each, &plan->targets) {
 		struct target *target = *each;
 
@@ -102,13 +125,13 @@ struct error *plan_mechanisms(struct plan *plan)
 		if (target->skipped || target->probe.kind > PROBE_BPF_FUNCTION)
 			continue;
 		if (one_link && target->probe.kind == PROBE_KERNEL_FUNCTION) {
-			target->probe.mechanism = VIA_KPROBE_MULTI;
+			use_kprobe_multi(plan, target);
 			continue;
 		}
 		target->probe.mechanism = VIA_FENTRY;
 		target->no_trampoline = trampoline_obstacle(plan, target);
 		if (target->no_trampoline)
-			fall_back_on_kprobe(plan, target);
+			fall_back_on_kprobe(plan, target, feature_lack(plan->host, FEATURE_FENTRY));
 	}
 	give_syscalls_trampolines(plan);
 	return plan_check(plan);
@@ -116,6 +139,7 @@ struct error *plan_mechanisms(struct plan *plan)
 
 void plan_demote(struct plan *plan, struct target *target, struct error *refusal)
 {
+	bool is_denied = refusal->code == EPERM || refusal->code == EACCES;
 	const char *reason = error_to_text(explain_denial(plan->host, refusal), &plan->arena);
 
 	if (target->probe.mechanism != VIA_FENTRY) {
@@ -128,5 +152,5 @@ void plan_demote(struct plan *plan, struct target *target, struct error *refusal
 		return;
 	}
 	target->no_trampoline = reason;
-	fall_back_on_kprobe(plan, target);
+	fall_back_on_kprobe(plan, target, is_denied);
 }

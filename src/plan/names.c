@@ -135,7 +135,7 @@ struct error *kernel_functions_named(struct host *host, const struct request *re
 	struct search search = {
 		.host = host, .request = request, .module = module, .pattern = colon ? colon + 1 : word
 	};
-	struct error *error = kernel_functions(host, &search.functions);
+	struct error *error = kernel_function_names(host, &search.functions);
 	uint64_t previous = 0;
 
 	for (size_t i = 0; !error && i < search.functions.count; i++) {

@@ -7,7 +7,7 @@
 typedef vec(const struct symbol *) symbol_ref_vec;
 
 /*
- * These append items of kernel_functions() or user_functions(), one name per function, less what --exclude names.
+ * These append items of kernel_function_names() or user_functions(), one name per function, less what --exclude names.
  * No match is an error that suggests names. The words are [MODULE:]GLOB and PATH:GLOB.
  */
 must_check struct error *kernel_functions_named(struct host *host, const struct request *request, const char *word,

@@ -92,6 +92,9 @@ struct error *packet_layout_find(struct host *host, struct packet_layout *layout
 		    !(older_name && type_find_member(owner, older_name, &layout->members[i])))
 			return error_new("cannot read packets: this kernel's %s has no %s", owner->name, name);
 	}
+	error = kernel_addresses_require(host);
+	if (error)
+		log_error(host->log, error, "only the linear part of a packet can be read");
 	layout->first_page = kernel_variable(host, "vmemmap_base");
 	layout->direct_map = kernel_variable(host, "page_offset_base");
 	return NULL;

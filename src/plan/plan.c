@@ -163,6 +163,8 @@ void plan_announce(const struct plan *plan)
 			(name_doubts ? log_notice : log_debug)(log, "showing raw registers for %s: %s",
 							       target->probe.name, target->doubt);
 	}
+	if (plan->fentry_denial)
+		log_notice(log, "using kprobes, which cost more than fentry: %s", plan->fentry_denial);
 	if (!name_skips)
 		log_notice(log, "skipping %zu of %zu matches; -v or --dry-run says why", skipped, plan->targets.count);
 	if (!name_doubts)

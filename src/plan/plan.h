@@ -43,11 +43,12 @@ struct target {
 	bool filters_at_exit;		  /* a filter has to wait for the end of the call */
 
 	const char *no_trampoline; /* why fentry cannot take it, or NULL */
+	const char *hooked_name;   /* its symbol, if its address is hidden; else NULL */
 	uint32_t btf_id;
 	const struct program *program;
 	bool at_interface;	    /* named by --xdp or --tc: it shows its packet, whichever task that interrupts */
 	bool is_everywhere;	    /* and by -p as well, which does not limit it to that interface */
-	bool is_pathless;	    /* its branches are of no use */
+	bool is_pathless;	    /* its branches are of no use, or cannot be had */
 	const char *implied_filter; /* an expression that must hold besides the user's, or NULL */
 
 	enum branch_source source;
@@ -62,7 +63,9 @@ struct plan {
 	int32_t comm_in_task; /* for the emitter */
 	struct stat_spec stat;
 	vec(struct subject *) subjects;
+	bool uses_kprobe_multi;
 	bool returns_by_function_graph; /* how this kernel's kprobe.multi hooks a return */
+	const char *fentry_denial;	/* why kprobes stand in for trampolines that would do, or NULL */
 	vec(struct target *) targets;	/* a probe's id is its position plus one */
 	struct packet_plan *packets;	/* NULL unless an option asks for packets */
 	vec(struct pass_through) pass_throughs;

@@ -273,7 +273,7 @@ bool target_takes_probes(const struct target *target)
 {
 	enum probe_kind kind = target->probe.kind;
 
-	return !target->skipped && !target->is_implied &&
+	return !target->skipped && !target->is_implied && !target->is_pathless &&
 	       (kind == PROBE_KERNEL_FUNCTION || kind == PROBE_USER_FUNCTION || kind == PROBE_SYSCALL);
 }
 

@@ -8,6 +8,7 @@
  * of code, so this much from its start cannot reach into another.
  */
 #define LAST_SYMBOL_SIZE 4096
+#define HIDDEN_ADDRESS "0000000000000000"
 
 bool module_names_equal(const char *a, const char *b, size_t length)
 {
@@ -178,6 +179,23 @@ static void collect_code(struct kallsyms *table)
 		if (is_code(&entries[i]))
 			add_code(table, &entries[i], next < count ? &entries[next] : NULL);
 	}
+}
+
+bool kallsyms_number_if_hidden(struct buffer *text)
+{
+	const char *start = buffer_text(text), *marker = strstr(start, " _stext\n");
+	const size_t before_name = strlen(HIDDEN_ADDRESS " T");
+	uint64_t number = 0;
+
+	if (!marker || (size_t)(marker - start) < before_name || !starts_with(marker - before_name, HIDDEN_ADDRESS))
+		return false;
+	for (char *line = text->bytes, *end; (end = strchr(line, '\n')); line = end + 1) {
+		char *digit = starts_with(line, HIDDEN_ADDRESS) ? line + strlen(HIDDEN_ADDRESS) : NULL;
+
+		for (uint64_t rest = ++number; digit && rest; rest >>= 4)
+			*--digit = "0123456789abcdef"[rest & 15];
+	}
+	return true;
 }
 
 void kallsyms_parse(struct buffer *text, bool with_vmlinux, struct kallsyms *table)

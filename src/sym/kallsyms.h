@@ -23,6 +23,8 @@ struct kallsyms {
 	symbol_vec functions, trampolines;
 };
 
+/* If the text hides its addresses, puts the numbers of the lines in their place and returns true. */
+bool kallsyms_number_if_hidden(struct buffer *text);
 /* Takes over the memory of `text`. */
 void kallsyms_parse(struct buffer *text, bool with_vmlinux, struct kallsyms *table);
 /* `module` is NULL for vmlinux. 0 if there is no such symbol. */

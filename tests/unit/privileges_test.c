@@ -41,7 +41,18 @@ static void the_missing_capability_is_named(void **state)
 	assert_ok(privileges_lack(*state));
 	assert_error(denied(*state), "lacks CAP_SYS_ADMIN");
 	machine_write(*state, "/proc/sys/kernel/perf_event_paranoid", "3\n");
-	assert_error(denied(*state), "kernel.perf_event_paranoid is 3");
+	assert_error(explain_denial(*state, error_os(EACCES, "cannot try")), "kernel.perf_event_paranoid is 3");
+	assert_error(denied(*state), "grant CAP_SYS_ADMIN");
+}
+
+static void hidden_addresses_have_one_cause(void **state)
+{
+	become(*state, 1000, BPF_AND_PERFMON, 0);
+	machine_write(*state, "/proc/sys/kernel/kptr_restrict", "1\n");
+	assert_error(privileges_hidden_addresses(*state), "without CAP_SYSLOG");
+	machine_write(*state, "/proc/sys/kernel/kptr_restrict", "2\n");
+	assert_error(privileges_hidden_addresses(*state), "kernel.kptr_restrict is 2");
+	assert_error(privileges_hidden_addresses(*state), "CAP_SYSLOG");
 }
 
 static void root_is_told_what_else_forbids_it(void **state)
@@ -79,6 +90,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		machine_test(a_user_is_told_to_use_sudo),
 		machine_test(the_missing_capability_is_named),
+		machine_test(hidden_addresses_have_one_cause),
 		machine_test(root_is_told_what_else_forbids_it),
 		machine_test(only_denials_are_explained_and_only_once),
 	};
