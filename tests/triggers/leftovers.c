@@ -1,4 +1,5 @@
 /* Prints the BPF programs and links, and the kprobe and uprobe events, that exist in the kernel. */
+#include <errno.h>
 #include <linux/bpf.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -25,12 +26,15 @@ int main(void)
 {
 	FILE *events = fopen("/sys/kernel/tracing/dynamic_events", "r");
 
-	if (!events) {
+	/* Under lockdown, nobody can read these events or make one. */
+	if (!events && errno != EPERM) {
 		perror("dynamic_events");
 		return 1;
 	}
 	print_ids("program", BPF_PROG_GET_NEXT_ID);
 	print_ids("link", BPF_LINK_GET_NEXT_ID);
+	if (!events)
+		return 0;
 	for (int c = getc(events); c != EOF; c = getc(events))
 		putchar(c);
 	return fclose(events) != 0;
