@@ -77,6 +77,7 @@ void compiler_fail(struct compiler *compiler, const char *at, const char *format
 	put_spot(&spot, compiler->text, at);
 	compiler->error = error_usage("%s", cause);
 	compiler->error->excerpt = xstrdup(buffer_text(&spot));
+	compiler->token = (struct token){ .kind = TOKEN_END, .at = at, .end = at, .spelling = "" };
 }
 
 const char *compiler_suggestion(struct compiler *compiler, const struct nearest *nearest)
