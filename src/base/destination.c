@@ -1,15 +1,20 @@
 #include "base/destination.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 #define LINKS_MAX 40
+#define TEMPORARY_PREFIX "%.200s.lbrtrace-"
 #define LOOK (O_PATH | O_CLOEXEC)
 #define WRITE (O_WRONLY | O_CLOEXEC | O_NOCTTY)
 
@@ -197,12 +202,41 @@ struct error *destination_create_beside(const struct destination *destination, m
 
 	if (getrandom(&random, sizeof(random), GRND_INSECURE) != sizeof(random))
 		return os_error(destination, errno);
-	candidate = xasprintf("%.200s.%016llx", destination->name, random);
+	candidate = xasprintf(TEMPORARY_PREFIX "%016llx", destination->name, random);
 	*fd = openat(destination->folder, candidate, O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, mode);
 	if (*fd < 0)
 		return error_os(errno, "cannot create %s", destination->path);
+	/* The lock ends with the process, and so tells a sweep whose file this is. */
+	(void)flock(*fd, LOCK_EX);
 	*name = take(candidate);
 	return NULL;
+}
+
+/* An empty one may be about to be locked. */
+static bool is_abandoned(int folder, const char *name)
+{
+	cleanup_close int fd = openat(folder, name, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+	struct stat status;
+
+	return fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
+	       status.st_size && !flock(fd, LOCK_EX | LOCK_NB);
+}
+
+void destination_sweep(const struct destination *destination, const struct log *log)
+{
+	cleanup_free char *prefix = xasprintf(TEMPORARY_PREFIX, destination->name);
+	struct dirent **entries = NULL;
+	int count = scandirat(destination->folder, ".", &entries, NULL, NULL);
+
+	for (int i = 0; i < count; i++) {
+		const char *name = entries[i]->d_name;
+
+		if (starts_with(name, prefix) && is_abandoned(destination->folder, name) &&
+		    !unlinkat(destination->folder, name, 0))
+			log_notice(log, "removed the unfinished file that a killed run had left (%s)", name);
+		free(entries[i]);
+	}
+	free(entries);
 }
 
 void destination_close(struct destination *destination)

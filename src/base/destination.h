@@ -22,6 +22,8 @@ must_check struct error *destination_open(const struct destination *destination,
 /* Creates a file in the same folder, under a name that cannot be guessed. The caller frees `*name`. */
 must_check struct error *destination_create_beside(const struct destination *destination, mode_t mode, char **name,
 						   int *fd);
+/* Removes such files of runs that were killed. */
+void destination_sweep(const struct destination *destination, const struct log *log);
 /* Safe on a zeroed one. */
 void destination_close(struct destination *destination);
 

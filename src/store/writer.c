@@ -52,6 +52,8 @@ struct error *recording_open(struct recording *recording, const char *path, uint
 	error = destination_find(&recording->destination, path);
 	if (!error && !destination_is_replaceable(&recording->destination))
 		return open_stream(recording);
+	if (!error)
+		destination_sweep(&recording->destination, log);
 	return error ?: create_temporary(recording, &recording->temporary, &recording->chunks);
 }
 
