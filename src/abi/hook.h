@@ -23,6 +23,7 @@ enum setting {
 	SET_PAYLOAD_SIZE,  /* the largest */
 	SET_PAIR_BY_ORDER, /* the exit hook gets no stack pointer */
 	SET_ARGUMENT_MASK, /* which words of a trampoline's context tell one call from the next */
+	SET_EXIT_ON_RET,   /* the exit hook is on `ret` instructions, which calls of other functions may share */
 	SET_REPORT_ENTRY,
 	SET_SNAPSHOT,
 	SET_SOFTWARE,

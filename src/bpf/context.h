@@ -53,6 +53,20 @@ static __always_inline __u64 context_address(void *context)
 	return as_number((__u64)context);
 }
 
+/* At a user function's entry or `ret`. A return probe, perhaps another tool's, may have replaced it since the entry. */
+static __always_inline __u64 user_return_address(void *context)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	__u64 slot = saved_register(context, sp), address = 0;
+	struct return_instance *instance =
+		bpf_core_field_exists(task->utask) ? BPF_CORE_READ(task, utask, return_instances) : NULL;
+
+	if (instance && BPF_CORE_READ(instance, stack) == slot)
+		return BPF_CORE_READ(instance, orig_ret_vaddr);
+	bpf_probe_read_user(&address, sizeof(address), (void *)slot);
+	return address;
+}
+
 /*
  * The kernel skips a trampoline's program while that is interrupted or preempted on the same CPU. If this takes one
  * call's exit and the next one's entry, only the arguments tell the remaining halves apart.
@@ -61,6 +75,9 @@ static __always_inline __u64 argument_digest(void *context)
 {
 	__u64 digest = 0, mask = SETTING(SET_ARGUMENT_MASK);
 
+	/* After an exception has left a call, another function may reach a shared `ret` with the same stack pointer. */
+	if (SETTING(SET_EXIT_ON_RET))
+		return user_return_address(context);
 #pragma unroll
 	for (int word = 0; word < DIGESTED_WORDS; word++)
 		if (mask & 1 << word)
@@ -72,7 +89,7 @@ static __always_inline __u64 argument_digest(void *context)
 static __always_inline __u64 stack_address_of(void *context, enum phase phase)
 {
 	if (SETTING(SET_CONTEXT) == CONTEXT_REGISTERS || SETTING(SET_CONTEXT) == CONTEXT_USER)
-		return saved_register(context, sp) - (phase == PHASE_EXIT ? 8 : 0);
+		return saved_register(context, sp) - (phase == PHASE_EXIT && !SETTING(SET_EXIT_ON_RET) ? 8 : 0);
 	if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL)
 		return tracepoint_argument(context, 0);
 	return context_address(context);

@@ -96,7 +96,7 @@ TEMPLATE int on_entry(void *context)
 		else
 			COUNT(without_frame, 1);
 		/* Other exits count themselves. */
-		if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL)
+		if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL || SETTING(SET_EXIT_ON_RET))
 			COUNT(unmatched, 1);
 		return 0;
 	}
@@ -146,8 +146,8 @@ TEMPLATE int on_exit(void *context)
 		frame = frame_match(task, first, SETTING(SET_CONTEXT) == CONTEXT_SYSCALL ? 0 : probe_of(context),
 				    stack_address, &depth);
 	if (!first || !frame) {
-		/* Every system call ends here, traced or not. */
-		if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL)
+		/* Every system call ends here, traced or not, and so may other functions at a `ret`. */
+		if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL || SETTING(SET_EXIT_ON_RET))
 			return 0;
 		if (task_is_traced_now())
 			COUNT(unmatched, 1);

@@ -48,6 +48,7 @@ static __always_inline __u64 user_stack_append(struct call_record *call, struct 
 
 	call->flags |= CALL_HAS_USER_STACK;
 	capture->top_size = capture->link_count = capture->diversion_count = 0;
+	capture->is_returning = SETTING(SET_EXIT_ON_RET) && SETTING(SET_PHASE) == PHASE_EXIT;
 	capture->ip = read_kernel_word(registers + __builtin_offsetof(struct x86_registers, ip));
 	capture->sp = read_kernel_word(registers + __builtin_offsetof(struct x86_registers, sp));
 	capture->bp = read_kernel_word(registers + __builtin_offsetof(struct x86_registers, bp));

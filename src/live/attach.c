@@ -35,6 +35,7 @@ struct group {
 };
 
 typedef vec(struct group) group_vec;
+typedef vec(struct target *) target_vec;
 
 static void drop_links_after(struct hooks *hooks, size_t kept)
 {
@@ -123,27 +124,34 @@ static struct error *load_programs(struct hooks *hooks, const struct target *tar
 	return load_stage(loader, target, STAGE_ONLY_EXIT, &programs->exit);
 }
 
+static struct error *link_program(struct hooks *hooks, int program, bool at_exit, struct target *const *targets,
+				  size_t count)
+{
+	const struct attacher *attacher = attachers[(*targets)->probe.mechanism];
+	struct error *error;
+	int link = -1;
+
+	if (program < 0)
+		return NULL;
+	if (attacher->add_links)
+		return attacher->add_links(hooks->loader, targets, count, program, at_exit, &hooks->links);
+	error = attacher->link(hooks->loader, targets, count, program, at_exit, &link);
+	if (!error && link >= 0)
+		vec_push(&hooks->links, link);
+	return error;
+}
+
 /* The exit comes first: the later kprobe runs earlier, so the entry still sees the real return address. */
 static struct error *link_programs(struct hooks *hooks, struct program_pair programs, struct target *const *targets,
 				   size_t count)
 {
-	const struct attacher *attacher = attachers[(*targets)->probe.mechanism];
-	const int in_order[] = { programs.exit, programs.entry };
 	size_t before = hooks->links.count;
+	struct error *error = link_program(hooks, programs.exit, true, targets, count)
+				      ?: link_program(hooks, programs.entry, false, targets, count);
 
-	for (size_t i = 0; i < COUNT_OF(in_order); i++) {
-		int link = -1;
-		struct error *error =
-			in_order[i] < 0 ? NULL : attacher->link(hooks->loader, targets, count, in_order[i], !i, &link);
-
-		if (error) {
-			drop_links_after(hooks, before);
-			return error;
-		}
-		if (link >= 0)
-			vec_push(&hooks->links, link);
-	}
-	return NULL;
+	if (error)
+		drop_links_after(hooks, before);
+	return error;
 }
 
 static bool attaches_alone(const struct target *target)
@@ -188,6 +196,7 @@ static struct error *join_group(struct hooks *hooks, struct target *target, grou
 		return error;
 	vec_each (group, groups) {
 		if (group->programs.exit == programs.exit && group->programs.entry == programs.entry &&
+		    group->targets.items[0]->return_span == target->return_span &&
 		    location_object(group->targets.items[0]->probe.address) == location_object(target->probe.address)) {
 			vec_push(&group->targets, target);
 			return NULL;
@@ -280,17 +289,32 @@ static struct error *attach_together(struct hooks *hooks, struct program_pair pr
 	return NULL;
 }
 
+/* A function shares a `ret` with the one that it jumps to, whose hook must run first there, and so come later. */
+static void put_in_order(const struct plan *plan, target_vec *ordered)
+{
+	size_t widest = 0;
+
+	vec_each (target, &plan->targets)
+		widest = MAX(widest, (*target)->return_span);
+	for (size_t span = widest + 1; span--;)
+		vec_each (target, &plan->targets)
+			if ((*target)->return_span == span)
+				vec_push(ordered, *target);
+}
+
 static struct error *attach_targets(struct hooks *hooks, struct plan *plan)
 {
 	struct progress progress = progress_start(plan->host->log, "attaching", plan_traced_count(plan));
 	cleanup_vec group_vec groups = { 0 };
+	cleanup_vec target_vec ordered = { 0 };
 	struct error *error = NULL;
 
+	put_in_order(plan, &ordered);
 	/* These come first, since one that is refused may fall back on a shared link. */
-	vec_each (target, &plan->targets)
+	vec_each (target, &ordered)
 		if (!(error = error ?: progress_check(&progress)))
 			attach_alone(hooks, *target, &progress);
-	vec_each (target, &plan->targets)
+	vec_each (target, &ordered)
 		if (!error && !(*target)->skipped && !attaches_alone(*target))
 			error = progress_check(&progress) ?: join_group(hooks, *target, &groups);
 	vec_each (group, &groups) {

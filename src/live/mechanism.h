@@ -16,6 +16,9 @@ struct attacher {
 	/* Makes one link. There are several targets only if `takes_many`. */
 	struct error *(*link)(struct loader *loader, struct target *const *targets, size_t count, int program,
 			      bool at_exit, int *link);
+	/* In place of `link`, where a hook can need any number of them. */
+	struct error *(*add_links)(struct loader *loader, struct target *const *targets, size_t count, int program,
+				   bool at_exit, fd_vec *links);
 	/* Targets whose programs are equal share a link. */
 	bool takes_many;
 	/* All its targets share one pair of programs, which tell them apart. */

@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "host/objects.h"
@@ -78,25 +77,6 @@ static struct error *describe_subject(const struct placer *placer, const struct 
 	return error;
 }
 
-/* All of them or none. */
-static struct error *link_locations(struct placer *placer, const u64_vec *locations)
-{
-	size_t step = placer->mechanism == VIA_UPROBE_MULTI ? locations->count : 1, before = placer->hooks->links.count;
-	struct error *error = NULL;
-
-	for (size_t i = 0; i < locations->count && !error; i += step) {
-		const uint64_t *some = locations->items + i;
-		int link;
-
-		error = uprobe_link(placer->plan, placer->mechanism, placer->program, some, some, step, false, &link);
-		if (!error)
-			vec_push(&placer->hooks->links, link);
-	}
-	while (error && placer->hooks->links.count > before)
-		close(placer->hooks->links.items[--placer->hooks->links.count]);
-	return error;
-}
-
 static void drop(struct placer *placer, struct subject *subject, struct error *refusal)
 {
 	cleanup_free char *consequence = xasprintf("no path inside %s", subject->symbol->name);
@@ -119,7 +99,8 @@ static struct error *place(struct placer *placer, struct subject *const *subject
 		error = describe_subject(placer, subjects[i], &locations);
 	if (error)
 		return error;
-	refusal = link_locations(placer, &locations);
+	refusal = uprobe_link(placer->plan, placer->mechanism, placer->program, &locations, locations.items, false,
+			      &placer->hooks->links);
 	if (refusal && count > 1) {
 		error_free(refusal);
 		return place(placer, subjects, count / 2, progress)

@@ -79,7 +79,8 @@ static void put_frames(struct unwinder *unwinder, const struct call_record *call
 	struct user_frame frames[STACK_MAX];
 	uint64_t count = 0;
 
-	walk.frame = frame_at(&walk, capture->ip);
+	walk.frame = capture->is_returning ? frame_returned_to(&walk, walk.sp) : frame_at(&walk, capture->ip);
+	walk.sp += capture->is_returning ? WORD : 0;
 	for (bool more = capture->ip; more && count < STACK_MAX; more = step(&walk, count == 1))
 		frames[count++] = walk.frame;
 	put_bytes(&unwinder->record, &count, sizeof(count));

@@ -45,26 +45,42 @@ static struct error *link_one(int program, const struct uprobe_set *set, int *li
 	return perf_event_link_in(set->pid ?: -1, &event, program, *set->cookies, link);
 }
 
-struct error *uprobe_link(const struct plan *plan, enum mechanism mechanism, int program, const uint64_t *locations,
-			  const uint64_t *cookies, size_t count, bool at_return, int *link)
+static struct error *link_set(enum mechanism mechanism, int program, const struct uprobe_set *set, int *link)
 {
-	cleanup_free uint64_t *offsets = xcalloc(count, sizeof(*offsets));
-	const struct uprobe_set set = {
-		.path = user_object_at(plan->host, locations[0])->access_path,
-		.offsets = offsets,
-		.cookies = cookies,
-		.count = count,
-		.at_return = at_return,
-		.pid = only_process(plan),
-	};
-
-	for (size_t i = 0; i < count; i++)
-		if (!user_file_offset(plan->host, locations[i], &offsets[i]))
-			return error_new("its code is not in the file");
 	if (mechanism == VIA_UPROBE)
-		return feature_require(plan->host, FEATURE_UPROBE) ?: link_one(program, &set, link);
-	*link = uprobe_multi_create(program, &set);
+		return link_one(program, set, link);
+	*link = uprobe_multi_create(program, set);
 	return *link < 0 ? error_os(errno, "the kernel refuses the uprobe") : NULL;
+}
+
+struct error *uprobe_link(const struct plan *plan, enum mechanism mechanism, int program, const u64_vec *locations,
+			  const uint64_t *cookies, bool at_return, fd_vec *links)
+{
+	size_t step = mechanism == VIA_UPROBE_MULTI ? locations->count : 1, before = links->count;
+	cleanup_free uint64_t *offsets = xcalloc(locations->count, sizeof(*offsets));
+	struct error *error = mechanism == VIA_UPROBE ? feature_require(plan->host, FEATURE_UPROBE) : NULL;
+
+	for (size_t i = 0; i < locations->count && !error; i++)
+		if (!user_file_offset(plan->host, locations->items[i], &offsets[i]))
+			return error_new("its code is not in the file");
+	for (size_t i = 0; i < locations->count && !error; i += step) {
+		const struct uprobe_set set = {
+			.path = user_object_at(plan->host, locations->items[i])->access_path,
+			.offsets = offsets + i,
+			.cookies = cookies + i,
+			.count = step,
+			.at_return = at_return,
+			.pid = only_process(plan),
+		};
+		int link = -1;
+
+		error = link_set(mechanism, program, &set, &link);
+		if (!error)
+			vec_push(links, link);
+	}
+	while (error && links->count > before)
+		close(links->items[--links->count]);
+	return error;
 }
 
 void uprobe_aim(enum mechanism mechanism, struct recipe *recipe)
@@ -78,23 +94,28 @@ void uprobe_aim(enum mechanism mechanism, struct recipe *recipe)
 static struct error *aim(struct loader *loader, const struct target *target, enum stage stage, struct recipe *recipe)
 {
 	(void)loader, (void)stage;
+	recipe->settings[SET_EXIT_ON_RET] = target->return_span > 0;
 	uprobe_aim(target->probe.mechanism, recipe);
 	return NULL;
 }
 
+/* Targets that share a program all take a return probe, or none does. */
 static struct error *link_targets(struct loader *loader, struct target *const *targets, size_t count, int program,
-				  bool at_exit, int *link)
+				  bool at_exit, fd_vec *links)
 {
-	cleanup_free uint64_t *locations = xcalloc(count, sizeof(*locations));
-	cleanup_free uint64_t *cookies = xcalloc(count, sizeof(*cookies));
+	bool on_returns = at_exit && (*targets)->return_span;
+	cleanup_vec u64_vec locations = { 0 };
+	cleanup_vec u64_vec cookies = { 0 };
 
-	for (size_t i = 0; i < count; i++) {
-		locations[i] = targets[i]->probe.address;
-		cookies[i] = targets[i]->probe.id;
+	for (struct target *const *target = targets; target < targets + count; target++) {
+		for (size_t i = 0; i < (on_returns ? (*target)->return_count : 1); i++) {
+			vec_push(&locations, on_returns ? (*target)->returns[i] : (*target)->probe.address);
+			vec_push(&cookies, (*target)->probe.id);
+		}
 	}
-	return uprobe_link(loader->plan, (*targets)->probe.mechanism, program, locations, cookies, count, at_exit,
-			   link);
+	return uprobe_link(loader->plan, (*targets)->probe.mechanism, program, &locations, cookies.items,
+			   at_exit && !on_returns, links);
 }
 
-const struct attacher uprobe_attacher = { .aim = aim, .link = link_targets };
-const struct attacher uprobe_multi_attacher = { .aim = aim, .link = link_targets, .takes_many = true };
+const struct attacher uprobe_attacher = { .aim = aim, .add_links = link_targets };
+const struct attacher uprobe_multi_attacher = { .aim = aim, .add_links = link_targets, .takes_many = true };

@@ -3,6 +3,7 @@
 #include "host/uprobes.h"
 #include "plan/matchers.h"
 #include "plan/names.h"
+#include "plan/user_code.h"
 
 #define IMPLEMENTATIONS_NAMED_MAX 3
 
@@ -63,6 +64,40 @@ static void check_return_probe(const struct search *search, struct target *targe
 	}
 }
 
+/* Those of the C library's functions that run the program's own code, which may throw or switch stacks. */
+static bool calls_back(const char *name)
+{
+	static const char *const patterns[] = { "qsort*",   "msort*",	  "*once*",    "ftw*",	     "nftw*",
+						"scandir*", "twalk*",	  "trecurse*", "tdestroy*",  "glob*",
+						"fts*",	    "argp_parse", "svc_run",   "svc_getreq*" };
+
+	for (size_t i = 0; i < COUNT_OF(patterns); i++)
+		if (glob_match(patterns[i], name + strspn(name, "_")))
+			return true;
+	return false;
+}
+
+/* A hook on each `ret` leaves the stack alone, so exceptions, cancellation and coroutines pass through the call. */
+static void choose_exit_hooks(const struct search *search, struct target *target, const struct symbol *symbol)
+{
+	struct plan *plan = search->plan;
+	cleanup_vec u64_vec returns = { 0 };
+
+	target->return_span = user_function_returns(plan->host, symbol->start, &returns);
+	if (target->return_span) {
+		target->return_count = returns.count;
+		if (returns.count)
+			target->returns = arena_memdup(&plan->arena, returns.items, returns.count * sizeof(uint64_t));
+	} else if (glob_match("libc[.-]*", target->probe.module) && calls_back(symbol->name)) {
+		target_skip(plan, target,
+			    "it needs a return probe, which an exception from the program's callback cannot pass; "
+			    "-m entry works");
+	} else {
+		log_debug(plan->host->log, "using a return probe for %s: it may end in a jump to unknown code",
+			  symbol->name);
+	}
+}
+
 static void skip_resolver(const struct search *search, struct target *target)
 {
 	cleanup_free char *prefix = xasprintf("__%s_", target->probe.name + strspn(target->probe.name, "_"));
@@ -95,23 +130,41 @@ static void describe(const struct search *search, struct target *target, const s
 		target_skip(plan, target, "uprobes cannot run its first instruction; trace a caller");
 	if (plan->request->mode != MODE_ENTRY)
 		check_return_probe(search, target, symbol);
+	if (plan->request->mode != MODE_ENTRY && !target->skipped)
+		choose_exit_hooks(search, target, symbol);
 	target->prototype = user_prototype(plan->host, symbol);
 	target->doubt = target->prototype ? NULL : "no debug symbols give its prototype";
 	layout_function(plan, target);
 }
 
-static void warn_of_exceptions(const struct search *search)
+static bool throws(const struct search *search)
 {
-	for (size_t i = 0; search->plan->request->mode != MODE_ENTRY && i < search->functions.count; i++) {
+	for (size_t i = 0; i < search->functions.count; i++) {
 		const char *name = search->functions.items[i].name;
 
-		if (text_equal(name, "__cxa_throw") || text_equal(name, "__cxa_throw@plt")) {
-			log_notice(search->plan->host->log,
-				   "%s throws exceptions: one that leaves a traced call ends the program, unless you "
-				   "use -m entry",
-				   search->object->path);
-			return;
-		}
+		if (text_equal(name, "__cxa_throw") || text_equal(name, "__cxa_throw@plt"))
+			return true;
+	}
+	return false;
+}
+
+/* Once for each file: when the first of its targets that takes a return probe is among those from `first_new` on. */
+static void warn_of_exceptions(const struct search *search, size_t first_new)
+{
+	const struct plan *plan = search->plan;
+
+	for (size_t i = 0; plan->request->mode != MODE_ENTRY && i < plan->targets.count; i++) {
+		const struct target *target = plan->targets.items[i];
+
+		if (target->skipped || target->return_span ||
+		    location_object(target->probe.address) != search->object->number)
+			continue;
+		if (i >= first_new && throws(search))
+			log_notice(plan->host->log,
+				   "%s throws exceptions: one that leaves a function with a return probe, such as "
+				   "%s, ends the program, unless you use -m entry",
+				   search->object->path, target->probe.name);
+		return;
 	}
 }
 
@@ -120,17 +173,13 @@ struct error *match_user_functions(struct plan *plan, const char *word, struct t
 	struct search search = { .plan = plan };
 	cleanup_vec symbol_ref_vec named = { 0 };
 	struct error *error = user_functions_named(plan->host, plan->request, word, &named);
-	bool is_new_object = true;
+	size_t first_new = plan->targets.count;
 
 	if (error || !named.count)
 		return error;
 	search.object = user_object_at(plan->host, named.items[0]->start);
 	search.functions = user_functions(plan->host, search.object);
 	search.mechanism = uprobe_multi_works() ? VIA_UPROBE_MULTI : VIA_UPROBE;
-	vec_each (target, &plan->targets)
-		is_new_object &= location_object((*target)->probe.address) != search.object->number;
-	if (is_new_object)
-		warn_of_exceptions(&search);
 	vec_each (each, &named) {
 		const struct symbol *symbol = *each;
 		struct target *target;
@@ -141,5 +190,6 @@ struct error *match_user_functions(struct plan *plan, const char *word, struct t
 		table_put(seen, symbol->start, target);
 		describe(&search, target, symbol);
 	}
+	warn_of_exceptions(&search, first_new);
 	return NULL;
 }

@@ -30,5 +30,6 @@ sources += files(
   'subject.c',
   'syscall_table.c',
   'tracepoint_format.c',
+  'user_code.c',
   'values.c',
 )

@@ -51,6 +51,11 @@ struct target {
 	bool is_pathless;	    /* its branches are of no use, or cannot be had */
 	const char *implied_filter; /* an expression that must hold besides the user's, or NULL */
 
+	/* The `ret` instructions that take a user function's exit hook, unless it needs a return probe. */
+	const uint64_t *returns;
+	size_t return_count;
+	size_t return_span; /* how many functions those are from; 0 for a return probe */
+
 	enum branch_source source;
 	struct subject *subject; /* for the software engine */
 	const char *no_path;	 /* why that cannot probe it, or NULL */
@@ -70,6 +75,8 @@ struct plan {
 	struct packet_plan *packets;	/* NULL unless an option asks for packets */
 	vec(struct pass_through) pass_throughs;
 	vec(struct bpf_object *) objects; /* from --load */
+	u64_vec ftrace_sites;		  /* empty if they are unknown */
+	bool ftrace_sites_tried;
 	struct buffer constants;
 	struct arena arena;
 };
@@ -82,6 +89,8 @@ must_check struct error *plan_mechanisms(struct plan *plan);
 void plan_demote(struct plan *plan, struct target *target, struct error *refusal);
 /* Fails if no target is left. */
 must_check struct error *plan_check(const struct plan *plan);
+/* Fails if there are more functions than --max-functions allows. Needs their mechanisms. */
+must_check struct error *plan_check_cap(const struct plan *plan);
 /* Says what is skipped or shown with less than the user may expect. */
 void plan_announce(const struct plan *plan);
 void plan_free(struct plan *plan);
