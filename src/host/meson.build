@@ -4,6 +4,7 @@ sources += files(
   'debug_search.c',
   'detours.c',
   'features.c',
+  'ftrace_sites.c',
   'host.c',
   'interfaces.c',
   'lookup.c',

@@ -57,7 +57,7 @@ static struct error *place_node(struct placer *placer, struct subject *subject, 
 		.watch = node->watch,
 		.base = register_offset(state->operand.base),
 	};
-	struct error *refusal, *error = place(placer, node->address, &site, &refusal);
+	struct error *refusal, *error = place(placer, subject_probe_address(subject, index), &site, &refusal);
 
 	state->placed = !refusal;
 	if (!refusal)

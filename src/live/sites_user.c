@@ -49,7 +49,7 @@ static struct site site_of_node(const struct subject *subject, uint32_t index)
 		.scale = state->operand.scale,
 		.in_memory = state->operand.in_memory,
 		.displacement = state->operand.displacement,
-		.location = state->probed_early ? node[-1].address : node->address,
+		.location = subject_probe_address(subject, index),
 	};
 }
 

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "host/ftrace_sites.h"
 #include "plan/matchers.h"
 
 size_t hook_site_end(const uint8_t *code, size_t size)
@@ -20,6 +21,20 @@ size_t hook_site_end(const uint8_t *code, size_t size)
 												  : 0;
 }
 
+/* A notrace function may begin with a call or a no-op too, and a trampoline would be patched over that no-op. */
+bool has_hook_site(struct plan *plan, uint64_t start, const uint8_t *code, size_t size)
+{
+	size_t end = hook_site_end(code, size);
+	struct error *error = plan->ftrace_sites_tried ? NULL : kernel_ftrace_sites(plan->host, &plan->ftrace_sites);
+
+	plan->ftrace_sites_tried = true;
+	if (error)
+		log_debug(plan->host->log, "judging ftrace sites by the code alone: %s", error->message);
+	error_free(error);
+	return end &&
+	       (!plan->ftrace_sites.count || ftrace_sites_hold(&plan->ftrace_sites, start + end - HOOK_SITE_SIZE));
+}
+
 /*
  * The kernel checks an instruction only when a process maps it, and then leaves the probe out in silence. It also
  * takes some vector instructions for the jumps that have the same opcode.
@@ -29,6 +44,7 @@ bool uprobe_can_step(const uint8_t *code, size_t size)
 	static const uint8_t harmless_prefixes[] = { 0x64, 0x65, 0x66, 0x67, 0xf2, 0xf3 };
 	static const uint8_t refused[] = {
 		0x26, 0x2e, 0x36, 0x3e, 0xf0,			/* segment and lock prefixes */
+		0x9c,						/* pushf, which would save the trap flag of the step */
 		0x62, 0xc4, 0xc5,				/* EVEX and VEX */
 		0xcc, 0xcd, 0xcf, 0xf1, 0xf4, 0xfa, 0xfb, 0x8e, /* interrupts, hlt, and moves to a segment */
 		0x6c, 0x6d, 0x6e, 0x6f, 0xe4, 0xe5, 0xe6, 0xe7, 0xec, 0xed, 0xee, 0xef, /* ports */

@@ -114,7 +114,7 @@ static struct error *check_hook_sites(struct plan *plan, const found_vec *found)
 		addresses[i] = found->items[i].symbol->start;
 	error = kernel_read_many(plan->host, addresses, found->count, PROLOGUE_SIZE, prologues, readable);
 	for (size_t i = 0; i < found->count && !error; i++)
-		if (!readable[i] || !hook_site_end(prologues + i * PROLOGUE_SIZE, PROLOGUE_SIZE))
+		if (!readable[i] || !has_hook_site(plan, addresses[i], prologues + i * PROLOGUE_SIZE, PROLOGUE_SIZE))
 			target_skip(plan, found->items[i].target,
 				    "it has no ftrace site (it is notrace, noinstr or assembly); trace a caller");
 	return error;

@@ -5,6 +5,8 @@
 #include "plan/names.h"
 #include "plan/plan.h"
 
+#define HOOK_SITE_SIZE 5
+
 /* `seen` holds the targets so far by address, so that a function is traced once however often it is named. */
 must_check struct error *match_kernel_functions(struct plan *plan, const char *word, struct table *seen);
 must_check struct error *match_user_functions(struct plan *plan, const char *word, struct table *seen);
@@ -38,6 +40,8 @@ const char *denial_reason(const char *name);
 const char *path_denial_reason(const char *name);
 /* The offset after the five bytes that the compiler leaves for ftrace at a function's start; 0 if there are none. */
 size_t hook_site_end(const uint8_t *code, size_t size);
+/* Whether the kernel function that starts with `code` has such a site, by ftrace's own table if that can be read. */
+bool has_hook_site(struct plan *plan, uint64_t start, const uint8_t *code, size_t size);
 /* Whether a uprobe on the instruction that `code` starts with works. */
 bool uprobe_can_step(const uint8_t *code, size_t size);
 

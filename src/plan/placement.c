@@ -94,6 +94,11 @@ void subject_place_probes(struct subject *subject)
 	vec_free(&placer.inferred);
 }
 
+uint64_t subject_probe_address(const struct subject *subject, uint32_t index)
+{
+	return subject->graph.nodes[index - subject->sites[index].probed_early].address;
+}
+
 size_t subject_probe_count(const struct subject *subject)
 {
 	size_t count = 1;

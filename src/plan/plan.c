@@ -190,6 +190,7 @@ void plan_free(struct plan *plan)
 	vec_free(&plan->pass_throughs);
 	vec_free(&plan->objects);
 	vec_free(&plan->subjects);
+	vec_free(&plan->ftrace_sites);
 	vec_free(&plan->targets);
 	buffer_free(&plan->constants);
 	arena_free(&plan->arena);

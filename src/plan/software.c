@@ -89,6 +89,7 @@ static struct candidate *candidate_at(struct chooser *chooser, uint64_t address)
 	struct candidate *candidate = table_get(&chooser->candidates, address);
 	const struct symbol *symbol = candidate || !address ? NULL : catalog_symbol(chooser->catalog, address);
 	struct arena *arena = &chooser->plan->arena;
+	const uint8_t *code;
 	struct error *error;
 
 	if (!symbol || symbol->start != address || (symbol->kind != SYMBOL_KERNEL && !location_object(address)))
@@ -102,6 +103,9 @@ static struct candidate *candidate_at(struct chooser *chooser, uint64_t address)
 		return candidate;
 	}
 	candidate->refusal = chooser->no_kprobes ?: denial_reason(symbol->name) ?: path_denial_reason(symbol->name);
+	code = candidate->refusal ? NULL : catalog_code(chooser->catalog, symbol);
+	if (code && !has_hook_site(chooser->plan, address, code, symbol->size))
+		candidate->refusal = "it has no ftrace site";
 	if (candidate->refusal)
 		return candidate;
 	error = subject_build(&candidate->subject, chooser->catalog, detours_of(chooser, symbol->module),

@@ -2,11 +2,15 @@
 #include "plan/subject.h"
 
 #include "base/text.h"
-#include "host/objects.h"
 #include "host/provider.h"
+#include "isa/effects.h"
 #include "plan/matchers.h"
+#include "plan/user_code.h"
 
-#define HOOK_SITE_SIZE 5
+#define CALL_SIZE 5
+#define EVEX 0x62
+#define VEX_3 0xc4
+#define VEX_2 0xc5
 #define CONDITION_LESS_OR_EQUAL 14
 
 struct builder {
@@ -135,6 +139,51 @@ static void avoid_unsafe_part(const struct builder *builder, const struct functi
 		builder->subject->sites[index].possible = WATCH_NONE;
 }
 
+static bool is_jumped_to(const struct graph *graph, uint64_t address)
+{
+	for (const struct node *node = graph->nodes; node < graph->nodes + graph->count; node++)
+		if (node->target == address && !node_is_call(node))
+			return true;
+	return false;
+}
+
+/* Whether the instruction before an indirect call always runs, takes a probe, and leaves the target and stack alone. */
+static bool can_watch_early(const struct builder *builder, uint32_t index)
+{
+	const struct instruction *call = &builder->function.instructions.items[index], *before = call - 1;
+	const struct site_state *site = &builder->subject->sites[index];
+	struct effects effects;
+	unsigned int touched;
+
+	if (index <= builder->subject->graph.entry || site->possible != WATCH_TARGET || before->flow != FLOW_PLAIN ||
+	    site[-1].possible != WATCH_PASSAGE || before->address + before->size != call->address ||
+	    is_jumped_to(&builder->subject->graph, call->address))
+		return false;
+	effects = instruction_effects(function_bytes(&builder->function, before), before->size);
+	touched = effects.clobbers | (effects.target.kind == OPERAND_REGISTER ? CPU_BIT(effects.target.base) : 0);
+	return effects.operation <= OPERATION_REPLACE && effects.target.kind != OPERAND_OTHER &&
+	       !(touched & (CPU_BIT(site->operand.base) | CPU_BIT(CPU_SP)));
+}
+
+/*
+ * The kernel accepts probes that it then emulates wrongly. It takes some vector instructions for the jumps that have
+ * the same opcode, and a direct call to be five bytes long. One with a prefix, such as `cs call
+ * __x86_indirect_thunk_r12`, returns into its own last byte.
+ */
+static void avoid_wrong_emulation(const struct builder *builder, uint32_t index)
+{
+	const struct instruction *instruction = &builder->function.instructions.items[index];
+	uint8_t first = *function_bytes(&builder->function, instruction);
+	struct site_state *site = &builder->subject->sites[index];
+
+	if (first == EVEX || first == VEX_2 || first == VEX_3)
+		site->possible = WATCH_NONE;
+	if (instruction->flow != FLOW_REL_CALL || instruction->size == CALL_SIZE)
+		return;
+	site->probed_early = can_watch_early(builder, index);
+	site[site->probed_early ? -1 : 0].possible = WATCH_NONE;
+}
+
 static struct error *mark_reachable(struct subject *subject)
 {
 	const struct graph *graph = &subject->graph;
@@ -196,6 +245,8 @@ static struct error *build(struct builder *builder, const detour_vec *detours, s
 	if (detours)
 		vec_each (detour, detours)
 			add_detour(builder, detour);
+	for (uint32_t index = 0; index < graph->count; index++)
+		avoid_wrong_emulation(builder, index);
 	return mark_reachable(subject);
 }
 
@@ -212,30 +263,6 @@ struct error *subject_build(struct subject *subject, struct catalog *catalog, co
 
 	function_free(&builder.function);
 	return error;
-}
-
-/* Only a switch table may lead to a cold part. Static functions can share a name, and then it proves nothing. */
-static struct error *add_cold_part_by_name(struct builder *builder, struct host *host)
-{
-	const struct symbol *symbol = builder->subject->symbol, *cold = NULL;
-	struct symbol_list functions = user_functions(host, user_object_at(host, symbol->start));
-
-	for (const struct symbol *other = functions.items; other < functions.items + functions.count; other++) {
-		if (*other->name != *symbol->name)
-			continue;
-		if (other->start != symbol->start && text_equal(other->name, symbol->name))
-			return NULL;
-		cold = symbol_is_cold_part_of(other, symbol) ? other : cold;
-	}
-	return cold ? function_add_cold_part(builder->catalog, &builder->function, cold->start) : NULL;
-}
-
-static bool is_jumped_to(const struct graph *graph, uint64_t address)
-{
-	for (const struct node *node = graph->nodes; node < graph->nodes + graph->count; node++)
-		if (node->target == address && !node_is_call(node))
-			return true;
-	return false;
 }
 
 /* Uprobes refuse the `notrack jmp *%rax` of a switch, but the `add %rdx,%rax` before it tells as much. */
@@ -288,9 +315,9 @@ struct error *subject_build_user(struct subject *subject, struct host *host, str
 	struct builder builder = { .subject = subject, .catalog = host_catalog(host) };
 	struct error *error = ends_with(subject->symbol->name, "@plt")
 				      ? error_new("it is only a stub that jumps into a library")
-				      : function_decode(builder.catalog, subject->symbol, &builder.function);
+				      : user_function_decode(host, subject->symbol, &builder.function);
 
-	error = error ?: add_cold_part_by_name(&builder, host) ?: build_user(&builder, arena);
+	error = error ?: build_user(&builder, arena);
 	function_free(&builder.function);
 	return error;
 }

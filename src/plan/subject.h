@@ -37,6 +37,8 @@ must_check struct error *subject_build(struct subject *subject, struct catalog *
 must_check struct error *subject_build_user(struct subject *subject, struct host *host, struct arena *arena);
 /* Chooses the nodes to watch: as few as tell all paths apart. Call it again after a site has become impossible. */
 void subject_place_probes(struct subject *subject);
+/* Where the probe of a node goes. */
+uint64_t subject_probe_address(const struct subject *subject, uint32_t index);
 /* With the one at the entry. */
 size_t subject_probe_count(const struct subject *subject);
 size_t subject_block_count(const struct subject *subject);

@@ -212,6 +212,15 @@ static intact long path_indirect(long value)
 	return callee(value) + 1;
 }
 
+/* Its call goes through r12, and so has a prefix, which the kernel's emulation of a probed call does not expect. */
+static intact long path_prefixed(long value)
+{
+	register long (*callee)(long) asm("r12") = value & 1 ? path_right : path_left;
+
+	asm volatile("" : "+r"(callee));
+	return callee(value) + callee(value + 2) + 1;
+}
+
 static intact long path_locked(long value)
 {
 	spin_lock(&lock);
@@ -258,6 +267,8 @@ static int call_path(const char *text, const struct kernel_param *param)
 		path_sleeper(argument);
 	else if (!strcmp(name, "indirect"))
 		path_indirect(argument);
+	else if (!strcmp(name, "prefixed"))
+		path_prefixed(argument);
 	else if (!strcmp(name, "locked"))
 		path_locked(argument);
 	else
