@@ -46,6 +46,7 @@ static struct error *check_sampling_options(const struct request_choice *choice)
 	} for_calls[] = {
 		{ request->all_modules, "--kfunc-all-kmods" },
 		{ request->excluded.count, "--exclude" },
+		{ request->max_functions, "--max-functions" },
 		{ request->comms.count, "--comm" },
 		{ request->cgroup, "--cgroup" },
 		{ request->errors.enabled, "--errors" },

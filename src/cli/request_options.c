@@ -106,6 +106,7 @@ const struct option_spec target_options[] = {
 	{ "tc", 0, OPTION_LIST, REQUEST(tc_interfaces), "IFACE[:ingress|egress]", "packets at its tc hooks", NULL },
 	{ "load", 0, OPTION_LIST, REQUEST(objects), "OBJECT", "load and attach a BPF object for this run", NULL },
 	{ "exclude", 0, OPTION_LIST, REQUEST(excluded), "GLOB", "leave these matches out", apply_target_names },
+	{ "max-functions", 0, OPTION_COUNT, REQUEST(max_functions), "N", "the cap for -k and -u; default 512 to 4096", NULL },
 	{ 0 },
 };
 
@@ -261,6 +262,8 @@ struct error *request_finish(struct request_choice *choice, const struct invocat
 	struct error *error = choose_branches(choice);
 
 	request->command = invocation->command;
+	if (choice->dry_run && !request->max_functions)
+		request->max_functions = UINT64_MAX;
 	error = error_first(error, check_source_folders(choice)) ?: check_disasm_options(choice);
 	if (error)
 		return error;

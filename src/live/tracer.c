@@ -43,7 +43,7 @@ struct error *tracer_plan(struct tracer *tracer, struct host *host, const struct
 	signals_admit();
 	error = error ?: check_pids(request) ?: check_machine(host) ?: plan_match(&tracer->plan, host, request);
 	error = error ?: choose_sources(&tracer->plan, &tracer->lbr);
-	return error ?: plan_mechanisms(&tracer->plan);
+	return error ?: plan_mechanisms(&tracer->plan) ?: plan_check_cap(&tracer->plan);
 }
 
 struct session session_for(const struct request *request)

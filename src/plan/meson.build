@@ -1,4 +1,5 @@
 sources += files(
+  'cap.c',
   'deny.c',
   'excerpts.c',
   'gather.c',

@@ -21,7 +21,8 @@ struct request {
 	string_vec kernel_functions, programs, user_functions, syscalls, tracepoints, raw_tracepoints, lsm_hooks;
 	string_vec xdp_interfaces, tc_interfaces, objects, excluded;
 	bool all_modules;
-	bool disassemble; /* list their code instead of tracing them */
+	uint64_t max_functions; /* 0 lets lbrtrace choose */
+	bool disassemble;	/* list their code instead of tracing them */
 
 	/* Which calls */
 	char **command;
