@@ -145,6 +145,16 @@ print_tally() {
     exit $((failed > 0))
 }
 
+soak() {
+    unset DEBUGINFOD_URLS
+    trap print_tally EXIT
+    if [[ " $* " == *" --sanitized "* ]]; then
+        need build unit
+        build_sanitized
+    fi
+    in_guests soak tests/guest/safety/test_no_harm.py "$@" --soak --capture=no
+}
+
 run_tests() {
     local parts=(lint unit fuzz host guest sanitized) part
     if [ $# -gt 0 ]; then

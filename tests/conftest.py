@@ -17,6 +17,8 @@ SANITIZER_REPORT = re.compile(rb"ERROR: \w+Sanitizer|: runtime error: ")
 def pytest_addoption(parser):
     parser.addoption("--kernel", choices=["6.12", "6.1"], default="6.12", help="the guest's Linux series")
     parser.addoption("--sanitized", action="store_true", help="run the build with ASan and UBSan")
+    parser.addoption("--soak", action="store_true", help="run test_no_harm.py at full size")
+    parser.addoption("--seed", type=int, default=1, help="of the functions that test_no_harm.py draws")
 
 
 def pytest_configure():
