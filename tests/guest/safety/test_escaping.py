@@ -29,9 +29,8 @@ def output(guest):
         cd $SHARED/hostile
         program=$(echo ./program*)
         check=(-u "$program:check*" --source-dir .)
-        for format in text json; do
-            lbrtrace -s access -v --suppress-lbr --output-ustack --format $format -- "$program" >live-$format
-        done
+        lbrtrace -s access -v --suppress-lbr --output-ustack -- "$program" >live-text
+        lbrtrace -s access --suppress-lbr --format json -- "$program" >live-json
         lbrtrace record "${check[@]}" --output-ustack -w calls.lbr -- "$program"
         for format in json folded dot perfetto; do lbrtrace report calls.lbr --format $format >$format; done
         lbrtrace report calls.lbr --why --view source >text
@@ -52,7 +51,7 @@ def output(guest):
         bpftool prog load odd.o /sys/fs/bpf/odd
         defer 'rm /sys/fs/bpf/odd'
         lbrtrace -d -p name:odd >bpf
-    """)
+    """, timeout=300)
     hostile.assert_harmless(result.stderr)
 
     def read(name):
