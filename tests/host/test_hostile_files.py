@@ -1,5 +1,6 @@
 """Recordings, perf.data and ELF files that are cut, corrupt or claim huge sizes, under a memory cap of 256 MiB."""
 import os
+import random
 import re
 import resource
 import struct
@@ -131,8 +132,9 @@ def test_wrong_records_under_a_right_checksum(capped, options):
     (PROBE, varints(1, 0, 0, 0, 0, 0, 2) + b"f\0\0"), (LINE, bytes(6)), (GRAPH, bytes(2)),
 ], ids=["fields", "frames", "nodes"])
 def test_a_record_that_claims_millions_of_items(refusal, kind, start):
-    count = 4 * MIB - 64
-    assert "malformed" in refusal("report {}", recording_of(chunk(record(kind, start + varints(count) + bytes(count)))))
+    count, noise = 15 * MIB, random.Random(0).randbytes(65536)  # so that it does not pack like a bomb
+    claim = record(kind, start + varints(count) + bytes(count) + noise)
+    assert "malformed" in refusal("report {}", recording_of(chunk(claim)))
 
 
 def test_a_recording_that_is_a_bomb(refusal):
