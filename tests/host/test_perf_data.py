@@ -131,7 +131,7 @@ def test_error_comes_after_what_could_be_read(report, message):
 
 def test_memory_is_bounded(report):
     """These 400 MB have no rounds, so nothing says when a record may leave the queue."""
-    piece = perf.compress(EVENT.sample([(0x10, 0x20)] * 32) * 10000, 60000)
+    piece = perf.compress(b"".join(EVENT.sample([(0x10, 0x20)] * 32, time) for time in range(1, 10001)), 60000)
     assert "500,000 samples" in report(pipe_form([EVENT], piece * 50), form="text", preexec_fn=limit_memory).stdout
 
 
