@@ -236,7 +236,7 @@ static uint64_t run(const struct part *part, int rounds)
 
 int main(int argc, char **argv)
 {
-	int rounds = argc > 1 ? atoi(argv[1]) : 1, status;
+	int rounds = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 1, status;
 	uint64_t *results;
 
 	if (!rounds)
