@@ -183,6 +183,11 @@ const struct user_object *user_object_at(struct host *host, uint64_t location)
 	return object ? &object->public : NULL;
 }
 
+char *user_object_held_path(struct host *host, uint64_t location)
+{
+	return xasprintf("/proc/self/fd/%d", numbered(host, location_object(location))->fd);
+}
+
 static struct object *with_symbols(const struct host *host, uint32_t number)
 {
 	struct object *object = numbered(host, number);

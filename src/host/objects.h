@@ -14,7 +14,7 @@
 struct user_object {
 	uint32_t number;
 	const char *path;	 /* to show: as its processes see it, without symbolic links */
-	const char *access_path; /* by which this process can open it, or put a uprobe in it */
+	const char *access_path; /* by which this process can open it */
 	struct build_id build_id;
 };
 
@@ -26,6 +26,9 @@ must_check struct error *user_object_open(struct host *host, const char *name, p
 					  const struct user_object **object);
 /* NULL if the location is in none. */
 const struct user_object *user_object_at(struct host *host, uint64_t location);
+
+/* A path to the very file that was read, even if an upgrade has given its name to another. The caller frees it. */
+char *user_object_held_path(struct host *host, uint64_t location);
 
 /* By address, with aliases, .cold parts and PLT stubs. The first call looks for the separate debug file. */
 struct symbol_list user_functions(struct host *host, const struct user_object *object);

@@ -56,6 +56,7 @@ static struct error *link_set(enum mechanism mechanism, int program, const struc
 struct error *uprobe_link(const struct plan *plan, enum mechanism mechanism, int program, const u64_vec *locations,
 			  const uint64_t *cookies, bool at_return, fd_vec *links)
 {
+	cleanup_free char *path = locations->count ? user_object_held_path(plan->host, *locations->items) : NULL;
 	size_t step = mechanism == VIA_UPROBE_MULTI ? locations->count : 1, before = links->count;
 	cleanup_free uint64_t *offsets = xcalloc(locations->count, sizeof(*offsets));
 	struct error *error = mechanism == VIA_UPROBE ? feature_require(plan->host, FEATURE_UPROBE) : NULL;
@@ -65,7 +66,7 @@ struct error *uprobe_link(const struct plan *plan, enum mechanism mechanism, int
 			return error_new("its code is not in the file");
 	for (size_t i = 0; i < locations->count && !error; i += step) {
 		const struct uprobe_set set = {
-			.path = user_object_at(plan->host, locations->items[i])->access_path,
+			.path = path,
 			.offsets = offsets + i,
 			.cookies = cookies + i,
 			.count = step,

@@ -219,3 +219,13 @@ def test_software_engine_on_libc(guest, size, libc, draw, tell):
          f"gave {len(events)} calls")
     assert len(fired) > count // 5 and {"qsort", "tsearch"} <= fired
     assert [event["retval"] for event in events if event["probe"] == "catcher"] == [1, -5]
+
+
+def test_a_file_that_is_replaced_before_the_attach_gets_no_probes(guest, libc):
+    """Opening the FIFO holds lbrtrace between its plan and its attach."""
+    trace = guest.run("""cd /run/soak; cp unwinding old; ln old upgraded; cp unwinding new; mkfifo fifo
+        lbrtrace -u ./upgraded:catcher --format json -o fifo -- sh -c '(./upgraded; ./old) >/dev/null; exit 0' &
+        until grep -qE 'partner|fifo_open' /proc/$!/wchan; do sleep 0.1; done
+        mv new upgraded
+        cat fifo; wait $!""")
+    assert [event["comm"] for event in trace.events] == ["old", "old"]
