@@ -144,7 +144,7 @@ def test_software_engine_on_kernel_functions(guest, size, kernel, draw, tell):
     names += draw(risky, risky, size.risky)
     result = under_load(guest, size, kernel,
                         f"-k {','.join(names)} --branch-source soft --max-probes 100000 --buffer-size 256K",
-                        meanwhile=f"cat {TRACEFS}/kprobe_profile >$SHARED/soak-hits")
+                        meanwhile=f"grep path_ {TRACEFS}/kprobe_profile >$SHARED/soak-hits")
     hits = [int(line.split()[1]) for line in (guest.shared / "soak-hits").read_text().splitlines()]
     events = records(guest.shared / "soak-events", "event")
     whole = {event["probe"] for event in events if event.get("branches", {}).get("complete")}
