@@ -138,6 +138,7 @@ struct frame {
 	__u64 argument_digest;
 	__u32 payload_size; /* 0 if the call is not wanted */
 	__u32 call_start;
+	__u64 position; /* how many frames lie below; kept here, the verifier need not follow each value */
 	struct call_record call;
 };
 

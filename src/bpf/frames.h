@@ -152,9 +152,12 @@ static __always_inline struct frame *frame_reserve(__u64 task, struct frame *fir
 	first->depth = depth + 1;
 	keep_order();
 	frame = depth ? frame_make(task, depth) : first;
-	if (!frame)
+	if (!frame) {
 		first->depth = depth;
-	else if (depth > first->deepest)
+		return NULL;
+	}
+	frame->position = depth;
+	if (depth > first->deepest)
 		first->deepest = depth;
 	return frame;
 }
@@ -178,11 +181,10 @@ static __always_inline struct frame *frame_push(__u64 task, struct frame *first,
 }
 
 /*
- * The frame of the call that is ending, and its depth for frame_pop(); NULL if its entry was not seen.
+ * The frame of the call that is ending; NULL if its entry was not seen.
  * `probe` is 0 if it is not known.
  */
-static __always_inline struct frame *frame_match(__u64 task, struct frame *first, __u32 probe, __u64 stack_address,
-						 __u32 *depth)
+static __always_inline struct frame *frame_match(__u64 task, struct frame *first, __u32 probe, __u64 stack_address)
 {
 	__u32 open = first->depth;
 
@@ -203,8 +205,7 @@ static __always_inline struct frame *frame_match(__u64 task, struct frame *first
 		}
 		if (probe && frame->call.probe != probe)
 			continue;
-		*depth = open - 1 - skipped;
-		frames_abandon(first, *depth + 1);
+		frames_abandon(first, open - skipped);
 		return frame;
 	}
 	return NULL;

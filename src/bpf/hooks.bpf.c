@@ -135,7 +135,6 @@ TEMPLATE int on_exit(void *context)
 	struct task_ids ids = current_ids();
 	struct frame *first, *frame = NULL;
 	bool was_logging;
-	__u32 depth;
 
 	if (!process_is_traced(&ids) || !STATE->armed)
 		return 0;
@@ -144,7 +143,7 @@ TEMPLATE int on_exit(void *context)
 	stack_address = stack_address_of(context, PHASE_EXIT);
 	if (first)
 		frame = frame_match(task, first, SETTING(SET_CONTEXT) == CONTEXT_SYSCALL ? 0 : probe_of(context),
-				    stack_address, &depth);
+				    stack_address);
 	if (!first || !frame) {
 		/* Every system call ends here, traced or not, and so may other functions at a `ret`. */
 		if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL || SETTING(SET_EXIT_ON_RET))
@@ -161,7 +160,7 @@ TEMPLATE int on_exit(void *context)
 		call_end(context, &frame->call, SETTING(SET_SOFTWARE) ? frame->call_start + 1ULL : ticket);
 	stack_address = frame->stack_address;
 	was_logging = SETTING(SET_SOFTWARE) && log_is_in_use(first);
-	frame_pop(task, first, depth);
+	frame_pop(task, first, frame->position);
 	if (SETTING(SET_SOFTWARE))
 		log_leave(task, first, stack_address, was_logging);
 	return 0;

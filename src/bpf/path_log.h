@@ -33,12 +33,11 @@ static __always_inline struct path_log *log_begin(__u64 task)
 {
 	struct path_log *log;
 
-	bpf_map_update_elem(MAP(MAP_LOGS), &task, DATA(void, MAP_ZEROS), BPF_NOEXIST);
-	log = log_find(task);
-	if (!log) {
+	if (bpf_map_update_elem(MAP(MAP_LOGS), &task, DATA(void, MAP_ZEROS), BPF_NOEXIST) == -E2BIG)
 		COUNT(without_log, 1);
+	log = log_find(task);
+	if (!log)
 		return NULL;
-	}
 	log_release_chunks(log);
 	log->chunk = (struct hits_record){ .type = RECORD_HITS, .log = __sync_fetch_and_add(&STATE->logs_begun, 1) };
 	return log;
