@@ -137,8 +137,8 @@ test_sanitized() {
 
 # A build that fails ends the script early, and must still end in the tally.
 print_tally() {
-    local line
-    tally $? 0 0 0
+    local status=$? line
+    tally $status 0 0 0
     line="$passed passed, $failed failed"
     [ "$skipped" = 0 ] || line+=", $skipped skipped"
     echo "$line"
