@@ -15,6 +15,8 @@
 #define MARK_DATA 0x1b7ace03 /* the value of an array map that has one element */
 #define GENERATED_HELPER_BASE 0x1b7ace00
 
+#define DIGESTED_WORDS 6
+
 enum setting {
 	SET_PROBE, /* its id, or 0 if the attach cookie holds it */
 	SET_CONTEXT,
@@ -22,8 +24,9 @@ enum setting {
 	SET_PHASE,
 	SET_PAYLOAD_SIZE,  /* the largest */
 	SET_PAIR_BY_ORDER, /* the exit hook gets no stack pointer */
-	SET_ARGUMENT_MASK, /* which words of a trampoline's context tell one call from the next */
-	SET_EXIT_ON_RET,   /* the exit hook is on `ret` instructions, which calls of other functions may share */
+	SET_DIGESTED,	   /* for each word of a trampoline's context, whether it helps to tell calls apart */
+	SET_DIGESTED_LAST = SET_DIGESTED + DIGESTED_WORDS - 1,
+	SET_EXIT_ON_RET, /* the exit hook is on `ret` instructions, which calls of other functions may share */
 	SET_REPORT_ENTRY,
 	SET_SNAPSHOT,
 	SET_SOFTWARE,
@@ -43,8 +46,6 @@ enum setting {
 	SET_MEASURE,
 	SETTING_COUNT = SET_MEASURE + MEASURES_MAX,
 };
-
-#define DIGESTED_WORDS 6
 
 /* What a hook's context points to. */
 enum context_kind {

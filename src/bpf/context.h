@@ -67,21 +67,25 @@ static __always_inline __u64 user_return_address(void *context)
 	return address;
 }
 
+/* A macro, since a setting's id has to be a constant. */
+#define DIGEST_WORD(digest, context, word)                                                                             \
+	(SETTING(SET_DIGESTED + (word)) ? (digest)*0x61c88647 + as_number(tracepoint_argument(context, word))          \
+					: (digest))
+
 /*
  * The kernel skips a trampoline's program while that is interrupted or preempted on the same CPU. If this takes one
  * call's exit and the next one's entry, only the arguments tell the remaining halves apart.
  */
 static __always_inline __u64 argument_digest(void *context)
 {
-	__u64 digest = 0, mask = SETTING(SET_ARGUMENT_MASK);
+	__u64 digest = 0;
 
-	/* After an exception has left a call, another function may reach a shared `ret` with the same stack pointer. */
-	if (SETTING(SET_EXIT_ON_RET))
-		return user_return_address(context);
-#pragma unroll
-	for (int word = 0; word < DIGESTED_WORDS; word++)
-		if (mask & 1 << word)
-			digest = digest * 0x61c88647 + as_number(tracepoint_argument(context, word));
+	digest = DIGEST_WORD(digest, context, 0);
+	digest = DIGEST_WORD(digest, context, 1);
+	digest = DIGEST_WORD(digest, context, 2);
+	digest = DIGEST_WORD(digest, context, 3);
+	digest = DIGEST_WORD(digest, context, 4);
+	digest = DIGEST_WORD(digest, context, 5);
 	return digest;
 }
 

@@ -165,10 +165,16 @@ static __always_inline struct frame *frame_reserve(__u64 task, struct frame *fir
 /* NULL if there is no room; the exit then counts as unmatched. */
 static __always_inline struct frame *frame_push(__u64 task, struct frame *first, __u32 probe, __u64 stack_address)
 {
-	struct frame *frame;
+	struct frame *frame = first;
 
-	frames_drop_dead(task, first, probe, stack_address);
-	frame = frame_reserve(task, first);
+	if (__builtin_expect(!first->depth, 1)) {
+		first->log_owner = 0;
+		first->depth = 1;
+		keep_order();
+	} else {
+		frames_drop_dead(task, first, probe, stack_address);
+		frame = frame_reserve(task, first);
+	}
 	if (!frame) {
 		if (SETTING(SET_PAIR_BY_ORDER))
 			first->frameless++;
@@ -192,6 +198,8 @@ static __always_inline struct frame *frame_match(__u64 task, struct frame *first
 		first->frameless--;
 		return NULL;
 	}
+	if (__builtin_expect(open == 1 && first->stack_address == stack_address, 1))
+		return !probe || first->call.probe == probe ? first : NULL;
 	for (__u32 skipped = 0; skipped <= LOST_EXITS_MAX && skipped < open; skipped++) {
 		struct frame *frame = frame_at(task, first, open - 1 - skipped);
 

@@ -29,7 +29,8 @@ static struct error *aim_trampoline(struct loader *loader, const struct target *
 	recipe->settings[SET_CONTEXT] = CONTEXT_TRAMPOLINE;
 	recipe->settings[SET_PROBE] = target->probe.id;
 	recipe->settings[SET_FUNCTION] = target->probe.address;
-	recipe->settings[SET_ARGUMENT_MASK] = trampoline_loadable_words(target);
+	for (size_t word = 0; word < DIGESTED_WORDS; word++)
+		recipe->settings[SET_DIGESTED + word] = trampoline_loadable_words(target) >> word & 1;
 	if (target->program)
 		return program_open(target->program, &recipe->attach_program_fd);
 	return target->probe.module ? kernel_types_fd(loader->plan->host, target->probe.module, &recipe->attach_btf_fd)
