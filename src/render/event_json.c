@@ -4,6 +4,7 @@
 #include "render/packet.h"
 #include "render/path.h"
 #include "render/printer.h"
+#include "render/probe_name.h"
 #include "render/view.h"
 #include "render/why.h"
 #include "type/errno.h"
@@ -13,10 +14,7 @@ static void put_origin(struct buffer *out, const struct event *event)
 	static const char *const phases[] = { "entry", "exit", "hit", "sample" };
 	const struct call_record *call = event->call;
 
-	json_string(out, "probe", event->probe->name);
-	json_string(out, "module", event->probe->module);
-	if (event->probe->has_namesake)
-		json_address(out, "address", event->probe->address);
+	probe_put_json(out, event->probe);
 	json_string(out, "phase", phases[call->phase]);
 	json_number(out, "time_ns", call->time_ns);
 	if (call->flags & CALL_HAS_DURATION)

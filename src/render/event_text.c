@@ -6,6 +6,7 @@
 #include "render/packet.h"
 #include "render/path.h"
 #include "render/printer.h"
+#include "render/probe_name.h"
 #include "render/view.h"
 #include "render/why.h"
 #include "type/errno.h"
@@ -82,17 +83,7 @@ static char *make_labels(const struct printer *printer, const struct probe *prob
 {
 	struct buffer labels = { 0 }, *out = &labels;
 
-	put_ink(out, &printer->style, INK_NAME);
-	if (probe->module) {
-		put_safe(out, probe->module);
-		put_char(out, ':');
-	}
-	put_safe(out, probe->name);
-	put_ink(out, &printer->style, INK_PLAIN);
-	if (probe->has_namesake) {
-		put_char(out, '@');
-		put_hex(out, probe->address);
-	}
+	probe_put_text(out, &printer->style, probe);
 	put_char(out, '(');
 	for (const struct field *field = probe->fields; field < probe->fields + probe->field_count; field++) {
 		if (field->role != FIELD_ARGUMENT)

@@ -3,6 +3,8 @@
 #include <arpa/inet.h>
 
 #include "base/escape.h"
+#include "render/number.h"
+#include "render/place.h"
 #include "type/errno.h"
 #include "type/print.h"
 
@@ -10,14 +12,9 @@ static bool put_code_name(void *context, struct buffer *out, uint64_t address)
 {
 	const struct symbol *symbol = catalog_symbol(context, address);
 
-	if (!symbol)
-		return false;
-	put_safe(out, symbol->name);
-	if (address != symbol->start) {
-		put_char(out, '+');
-		put_hex(out, address - symbol->start);
-	}
-	return true;
+	if (symbol)
+		symbol_put_offset(out, symbol, address, NULL);
+	return symbol;
 }
 
 static const char *verdict_name(const struct field *field, const uint8_t *payload)
@@ -100,15 +97,6 @@ bool field_put_name(struct buffer *out, struct catalog *catalog, const struct fi
 	if (verdict)
 		put_text(out, verdict);
 	return verdict;
-}
-
-static void put_hex_bytes(struct buffer *out, const uint8_t *bytes, size_t size, const char *separator)
-{
-	for (size_t i = 0; i < size; i++) {
-		put_text(out, i ? separator : "");
-		put_char(out, "0123456789abcdef"[bytes[i] >> 4]);
-		put_char(out, "0123456789abcdef"[bytes[i] & 15]);
-	}
 }
 
 /* What hex(), ip4() and their like give. */

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "isa/text.h"
 #include "render/json.h"
+#include "render/number.h"
 #include "render/place.h"
 
 /* An instruction, or one byte that starts none. */
@@ -73,15 +74,6 @@ static struct place named_place(const struct listing *listing, struct catalog *c
 			       .symbol = address - own->start < own->size ? own : catalog_symbol(catalog, address) };
 }
 
-static void put_bytes_in_hex(struct buffer *out, const struct row *row, const char *separator)
-{
-	for (size_t i = 0; i < row->instruction.size; i++) {
-		put_text(out, i ? separator : "");
-		put_char(out, "0123456789abcdef"[row->bytes[i] >> 4]);
-		put_char(out, "0123456789abcdef"[row->bytes[i] & 15]);
-	}
-}
-
 static void put_instruction(struct buffer *out, const struct row *row, const struct style *style)
 {
 	if (!row->is_known) {
@@ -96,7 +88,7 @@ static void put_instruction(struct buffer *out, const struct row *row, const str
 static void put_heading(struct buffer *out, const struct symbol *symbol, const struct style *style)
 {
 	put_ink(out, style, INK_NAME);
-	place_put_symbol(out, &(struct place){ .address = symbol->start, .symbol = symbol });
+	symbol_put_name(out, symbol);
 	put_char(out, ':');
 	put_ink(out, style, INK_PLAIN);
 	put_char(out, '\n');
@@ -161,7 +153,7 @@ static void put_row_start(struct buffer *out, const struct row *row, const struc
 	put_hex(out, row->instruction.address - symbol->start);
 	put_text(out, ">:");
 	put_repeated(out, ' ', (size_t)(columns->address + columns->offset) + strlen(" <+>:  ") - (out->size - start));
-	put_bytes_in_hex(out, row, " ");
+	put_hex_bytes(out, row->bytes, row->instruction.size, " ");
 	put_repeated(out, ' ', 3 * (size_t)(columns->bytes - row->instruction.size) + 2);
 	put_ink(out, style, INK_PLAIN);
 }
@@ -224,7 +216,7 @@ size_t listing_put_json(struct buffer *out, const struct listing *listing, struc
 		place_put_json(out, &place);
 		json_key(out, "bytes");
 		put_char(out, '"');
-		put_bytes_in_hex(out, row, "");
+		put_hex_bytes(out, row->bytes, row->instruction.size, "");
 		put_char(out, '"');
 		text.size = 0;
 		put_instruction(&text, row, style);

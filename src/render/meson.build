@@ -7,6 +7,7 @@ sources += files(
   'folded.c',
   'gleaner.c',
   'listing.c',
+  'number.c',
   'packet.c',
   'packet_headers.c',
   'path_json.c',

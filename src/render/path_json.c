@@ -22,10 +22,8 @@ static void put_measures(struct buffer *out, uint32_t cycles, enum prediction pr
 {
 	if (cycles)
 		json_number(out, "cycles", cycles);
-	if (prediction != PREDICTION_UNKNOWN) {
-		json_key(out, "mispredicted");
-		put_text(out, prediction == MISPREDICTED ? "true" : "false");
-	}
+	if (prediction != PREDICTION_UNKNOWN)
+		json_bool(out, "mispredicted", prediction == MISPREDICTED);
 }
 
 static void put_entry(struct buffer *out, struct catalog *catalog, const struct branch *branch)
@@ -38,26 +36,22 @@ static void put_entry(struct buffer *out, struct catalog *catalog, const struct 
 	put_signed(out, branch->depth);
 	put_measures(out, branch->cycles, branch->prediction);
 	if (branch->after_gap)
-		put_text(out, ",\"gap\":true");
+		json_bool(out, "gap", true);
 	if (branch->opaque)
-		put_text(out, ",\"opaque\":true");
+		json_bool(out, "opaque", true);
 	put_char(out, '}');
 }
 
 void path_put_json(struct buffer *out, struct catalog *catalog, const struct path *path)
 {
 	put_text(out, path->source == SOURCE_SOFT ? "{\"source\":\"soft\"" : "{\"source\":\"lbr\"");
-	put_text(out, path->complete ? ",\"complete\":true" : ",\"complete\":false");
-	if (path->flaw) {
-		put_text(out, ",\"flaw\":");
-		put_json(out, path->flaw);
-	}
+	json_bool(out, "complete", path->complete);
+	json_string(out, "flaw", path->flaw);
 	if (path->ends_in_gap)
-		put_text(out, ",\"ends_in_gap\":true");
+		json_bool(out, "ends_in_gap", true);
 	put_text(out, ",\"entries\":[");
 	vec_each (branch, &path->branches) {
-		if (branch != path->branches.items)
-			put_char(out, ',');
+		json_separate(out);
 		put_entry(out, catalog, branch);
 	}
 	put_text(out, "]}");
@@ -77,7 +71,7 @@ static void put_sampled_entry(struct buffer *out, struct catalog *catalog, const
 		    branch_kind_name(kind == BRANCH_UNKNOWN ? branch_kind_in_code(catalog, from, to) : kind));
 	put_measures(out, entry->cycles, entry_prediction(entry));
 	if (entry->spec == PERF_BR_SPEC_WRONG_PATH)
-		put_text(out, ",\"wrong_path\":true");
+		json_bool(out, "wrong_path", true);
 	put_char(out, '}');
 }
 
@@ -85,7 +79,7 @@ void sample_branches_put_json(struct buffer *out, struct catalog *catalog, const
 {
 	put_text(out, "{\"source\":\"lbr\",\"complete\":false");
 	if (sample->flags & SAMPLE_JOINS)
-		put_text(out, ",\"joins\":true");
+		json_bool(out, "joins", true);
 	put_text(out, ",\"entries\":[");
 	for (size_t i = sample->entry_count; i--;)
 		put_sampled_entry(out, catalog, sample, &sample_entries(sample)[i]);

@@ -1,6 +1,7 @@
 #include "render/path_rows.h"
 
 #include "base/escape.h"
+#include "render/number.h"
 
 #define MARGIN 4
 #define BAR "| "
@@ -50,26 +51,13 @@ bool page_wrap(const struct page *page, const struct fold_row *at, struct row *r
 	return true;
 }
 
-static void put_grouped(struct buffer *out, uint64_t number)
-{
-	uint64_t unit = 1;
-
-	while (number / unit >= 1000)
-		unit *= 1000;
-	put_unsigned(out, number / unit);
-	while (unit /= 1000) {
-		put_char(out, ',');
-		put_zero_padded(out, number / unit % 1000, 3);
-	}
-}
-
 void page_put_loop(const struct page *page, const struct fold_row *at)
 {
 	struct row row = page_row(page, at, 0);
 
 	row_ink(&row, INK_NOTE);
 	put_text(row.out, "+ repeated ");
-	put_grouped(row.out, at->turns);
+	put_count(row.out, at->turns);
 	put_text(row.out, " times");
 	row_ink(&row, INK_PLAIN);
 	put_char(row.out, '\n');

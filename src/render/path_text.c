@@ -58,12 +58,7 @@ static void put_target(struct row *row, const struct layout *layout, const struc
 	struct own_line line = place_own_line(to);
 	bool is_start = to->symbol && to->address == to->symbol->start;
 
-	if (to->symbol && to->symbol == from->symbol && !is_start) {
-		put_char(row->out, '+');
-		put_hex(row->out, to->address - to->symbol->start);
-	} else {
-		place_put_symbol(row->out, to);
-	}
+	place_put_target(row->out, to, from->symbol);
 	if (branch->opaque)
 		put_text(row->out, " ...");
 	if (!line.file || !line.line || is_start)

@@ -7,6 +7,7 @@
 #include "render/field.h"
 #include "render/json.h"
 #include "render/place.h"
+#include "render/probe_name.h"
 #include "render/view.h"
 #include "render/why.h"
 #include "type/errno.h"
@@ -101,13 +102,8 @@ static void put_group_text(const struct chapter *chapter, size_t position)
 
 static void begin_object(const struct chapter *chapter, const char *type)
 {
-	const struct probe *probe = chapter->groups[0]->probe;
-
 	json_begin(chapter->out, type);
-	json_string(chapter->out, "probe", probe->name);
-	json_string(chapter->out, "module", probe->module);
-	if (probe->has_namesake)
-		json_address(chapter->out, "address", probe->address);
+	probe_put_json(chapter->out, chapter->groups[0]->probe);
 }
 
 static void put_group_json(const struct chapter *chapter, size_t position)
@@ -192,10 +188,8 @@ static void put_way_json(const struct chapter *chapter, const struct parting *pa
 	json_key(out, failing ? "failing" : "succeeding");
 	put_char(out, '{');
 	json_number(out, "rank", (failing ? parting->failing : parting->succeeding) + 1);
-	if (parting->kind == PARTING_BRANCH) {
-		json_key(out, "taken");
-		put_text(out, (failing ? parting->failing_jumps : succeeding_jumps(parting)) ? "true" : "false");
-	}
+	if (parting->kind == PARTING_BRANCH)
+		json_bool(out, "taken", failing ? parting->failing_jumps : succeeding_jumps(parting));
 	if (to) {
 		json_key(out, "to");
 		place_put_json(out, catalog_place(chapter->printer->catalog, to));
@@ -223,15 +217,7 @@ static void put_heading(const struct chapter *chapter)
 	const struct probe *probe = chapter->groups[0]->probe;
 	struct buffer *out = chapter->out;
 
-	put_ink(out, &chapter->printer->style, INK_NAME);
-	if (probe->module) {
-		put_safe(out, probe->module);
-		put_char(out, ':');
-	}
-	put_safe(out, probe->name);
-	put_ink(out, &chapter->printer->style, INK_PLAIN);
-	if (probe->has_namesake)
-		put_format(out, "@%#" PRIx64, probe->address);
+	probe_put_text(out, &chapter->printer->style, probe);
 	put_format(out, ": %" PRIu64 " call%s, %" PRIu64 " failed, %zu path%s\n", chapter->calls,
 		   plural(chapter->calls), chapter->failures, chapter->count, plural(chapter->count));
 }

@@ -1,6 +1,6 @@
 #include "render/place.h"
 
-#include "base/escape.h"
+#include "render/json.h"
 
 struct own_line place_own_line(const struct place *place)
 {
@@ -27,6 +27,16 @@ static uint64_t shown_address(const struct place *place)
 	return place->process_address ?: location_address(place->address);
 }
 
+void symbol_put_offset(struct buffer *out, const struct symbol *symbol, uint64_t address, const struct symbol *here)
+{
+	if (symbol != here || address == symbol->start)
+		put_safe(out, symbol->name);
+	if (address != symbol->start) {
+		put_char(out, '+');
+		put_hex(out, address - symbol->start);
+	}
+}
+
 void place_put_symbol(struct buffer *out, const struct place *place)
 {
 	const struct symbol *symbol = place->symbol;
@@ -38,16 +48,25 @@ void place_put_symbol(struct buffer *out, const struct place *place)
 			put_char(out, '?');
 		return;
 	}
-	put_safe(out, symbol->name);
-	if (place->address != symbol->start) {
-		put_char(out, '+');
-		put_hex(out, place->address - symbol->start);
-	}
+	symbol_put_offset(out, symbol, place->address, NULL);
 	if (symbol->module) {
 		put_text(out, " [");
 		put_safe(out, symbol->kind == SYMBOL_USER ? basename(symbol->module) : symbol->module);
 		put_char(out, ']');
 	}
+}
+
+void place_put_target(struct buffer *out, const struct place *place, const struct symbol *here)
+{
+	if (here && place->symbol == here && place->address != here->start)
+		symbol_put_offset(out, here, place->address, here);
+	else
+		place_put_symbol(out, place);
+}
+
+void symbol_put_name(struct buffer *out, const struct symbol *symbol)
+{
+	place_put_symbol(out, &(struct place){ .address = symbol->start, .symbol = symbol });
 }
 
 void place_put_line(struct buffer *out, const struct own_line *line, bool with_directory)
@@ -75,31 +94,12 @@ void place_put_text(struct buffer *out, const struct place *place)
 	place_put_line(out, &line, true);
 }
 
-static void put_key(struct buffer *out, const char *key)
-{
-	if (out->bytes[out->size - 1] != '{')
-		put_char(out, ',');
-	put_char(out, '"');
-	put_text(out, key);
-	put_text(out, "\":");
-}
-
-static void put_known_text(struct buffer *out, const char *key, const char *text)
-{
-	if (!text)
-		return;
-	put_key(out, key);
-	put_json(out, text);
-}
-
 static void put_frame_members(struct buffer *out, const struct inline_frame *frame)
 {
-	put_known_text(out, "function", frame->function);
-	put_known_text(out, "file", frame->file);
-	if (frame->line) {
-		put_key(out, "line");
-		put_unsigned(out, frame->line);
-	}
+	json_string(out, "function", frame->function);
+	json_string(out, "file", frame->file);
+	if (frame->line)
+		json_number(out, "line", frame->line);
 }
 
 void place_put_json(struct buffer *out, const struct place *place)
@@ -110,13 +110,12 @@ void place_put_json(struct buffer *out, const struct place *place)
 	put_hex(out, shown_address(place));
 	put_char(out, '"');
 	if (place->symbol) {
-		put_known_text(out, "symbol", place->symbol->name);
-		put_key(out, "offset");
-		put_unsigned(out, place->address - place->symbol->start);
-		put_known_text(out, "module", place->symbol->module);
+		json_string(out, "symbol", place->symbol->name);
+		json_number(out, "offset", place->address - place->symbol->start);
+		json_string(out, "module", place->symbol->module);
 	}
 	put_frame_members(out, &(struct inline_frame){ source->function, source->file, source->line, source->text });
-	put_known_text(out, "source", source->text);
+	json_string(out, "source", source->text);
 	for (size_t i = 0; i < source->inlined_count; i++) {
 		put_text(out, i ? ",{" : ",\"inlined\":[{");
 		put_frame_members(out, &source->inlined[i]);

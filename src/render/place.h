@@ -22,3 +22,10 @@ void place_put_line(struct buffer *out, const struct own_line *line, bool with_d
 /* Both: "symbol+0x1f  mm/mprotect.c:727". */
 void place_put_text(struct buffer *out, const struct place *place);
 void place_put_json(struct buffer *out, const struct place *place);
+
+/* "name+0x1f" without the module, or only "+0x1f" inside `here`, which may be NULL. */
+void symbol_put_offset(struct buffer *out, const struct symbol *symbol, uint64_t address, const struct symbol *here);
+/* As place_put_symbol(), but only "+0x1f" inside `here`. */
+void place_put_target(struct buffer *out, const struct place *place, const struct symbol *here);
+/* "name [module]". */
+void symbol_put_name(struct buffer *out, const struct symbol *symbol);

@@ -181,7 +181,7 @@ struct error *profile_put_annotated(const struct profile_page *page, const struc
 				 "use --view asm, or record with debug symbols");
 	put_char(page->out, '\n');
 	put_ink(page->out, page->style, INK_NAME);
-	place_put_symbol(page->out, &(struct place){ .address = symbol->start, .symbol = symbol });
+	symbol_put_name(page->out, symbol);
 	put_ink(page->out, page->style, INK_PLAIN);
 	put_char(page->out, '\n');
 	if (page->style->view == VIEW_SOURCE)

@@ -21,16 +21,10 @@ void profile_put_address(struct buffer *out, struct catalog *catalog, const stru
 {
 	const struct symbol *symbol = catalog_symbol(catalog, address);
 
-	if (!symbol) {
+	if (symbol)
+		symbol_put_offset(out, symbol, address, here);
+	else
 		place_put_symbol(out, &(struct place){ .address = address });
-		return;
-	}
-	if (symbol != here || address == symbol->start)
-		put_safe(out, symbol->name);
-	if (address != symbol->start) {
-		put_char(out, '+');
-		put_hex(out, address - symbol->start);
-	}
 }
 
 void cells_of_measures(struct profile_table *table, const struct profile_counts *counts)
@@ -68,8 +62,7 @@ static void add_function(struct profile_table *table, const struct profile *prof
 	cell_share(table, function->counts.mispredicted, function->counts.judged);
 	cell_share(table, function->counts.cycles, profile->total.cycles);
 	if (function->symbol)
-		place_put_symbol(&table->text,
-				 &(struct place){ .address = function->symbol->start, .symbol = function->symbol });
+		symbol_put_name(&table->text, function->symbol);
 	else
 		put_text(&table->text, "(no symbol)");
 	cell_end(table);

@@ -11,31 +11,6 @@ void cell_end(struct profile_table *table)
 	vec_push(&table->ends, table->text.size);
 }
 
-void put_count(struct buffer *out, uint64_t count)
-{
-	uint64_t scale = 1;
-
-	while (count / scale >= 1000)
-		scale *= 1000;
-	put_unsigned(out, count / scale);
-	while (scale /= 1000) {
-		put_char(out, ',');
-		put_zero_padded(out, count / scale % 1000, 3);
-	}
-}
-
-void put_share(struct buffer *out, uint64_t part, uint64_t whole)
-{
-	if (!whole)
-		return;
-	if (!part || part >= whole)
-		put_text(out, part ? "100%" : "0%");
-	else if (part < whole / 1000)
-		put_text(out, "<0.1%");
-	else
-		put_format(out, "%.1f%%", MIN(100.0 * (double)part / (double)whole, 99.9));
-}
-
 void cell_count(struct profile_table *table, uint64_t count)
 {
 	put_count(&table->text, count);

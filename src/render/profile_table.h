@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "render/number.h"
 #include "render/style.h"
 
 struct profile_column {
@@ -18,10 +19,6 @@ struct profile_table {
 };
 
 void cell_end(struct profile_table *table);
-/* With separators: "1,234,567". */
-void put_count(struct buffer *out, uint64_t count);
-/* "12.5%", and never "0%" or "100%" unless that is exact. Nothing if `whole` is 0. */
-void put_share(struct buffer *out, uint64_t part, uint64_t whole);
 void cell_count(struct profile_table *table, uint64_t count);
 void cell_share(struct profile_table *table, uint64_t part, uint64_t whole);
 /* Prints and frees the table. */

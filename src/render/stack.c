@@ -1,4 +1,5 @@
 /* Stacks, as text and as JSON. */
+#include "render/json.h"
 #include "render/path.h"
 #include "render/place_row.h"
 
@@ -79,8 +80,7 @@ static void put_places_json(struct buffer *out, const place_vec *places)
 {
 	put_char(out, '[');
 	vec_each (place, places) {
-		if (place != places->items)
-			put_char(out, ',');
+		json_separate(out);
 		place_put_json(out, place);
 	}
 	put_char(out, ']');

@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "render/json.h"
+#include "render/probe_name.h"
 #include "render/stat_table.h"
 
 static void json_wide(struct buffer *out, const char *key, wide value)
@@ -69,7 +70,7 @@ static void put_key(struct buffer *out, const struct total *total)
 	}
 	put_char(out, '}');
 	if (total->is_other)
-		put_text(out, ",\"other\":true");
+		json_bool(out, "other", true);
 }
 
 static void put_exemplars(struct buffer *out, const struct total *total)
@@ -92,10 +93,7 @@ static void put(const struct stat_table *table, const total_vec *totals, uint64_
 		const struct total *total = *each;
 
 		json_begin(out, "stat");
-		json_string(out, "probe", total->probe->name);
-		json_string(out, "module", total->probe->module);
-		if (total->probe->has_namesake)
-			json_address(out, "address", total->probe->address);
+		probe_put_json(out, total->probe);
 		put_key(out, total);
 		json_number(out, "time_ns", now);
 		json_number(out, "interval_ns", elapsed_ns);

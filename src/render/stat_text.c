@@ -3,6 +3,8 @@
 
 #include "base/escape.h"
 #include "base/text.h"
+#include "render/number.h"
+#include "render/probe_name.h"
 #include "render/stat_table.h"
 
 #define BAR_COLUMNS 40
@@ -22,15 +24,6 @@ struct grid {
 	struct arena arena;
 	struct buffer scratch;
 };
-
-static void put_bytes_amount(struct buffer *out, uint64_t bytes)
-{
-	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
-	size_t unit = bytes ? (63 - __builtin_clzll(bytes)) / 10 : 0;
-	double scaled = (double)bytes / (double)(UINT64_C(1) << 10 * unit);
-
-	put_format(out, "%.*g%s", scaled >= 999.5 ? 4 : 3, scaled, units[unit]);
-}
 
 static const char *amount_text(struct grid *grid, wide value, enum measure_unit unit)
 {
@@ -55,8 +48,9 @@ static const char *safe_text(struct grid *grid, const char *text)
 
 static const char *probe_text(struct grid *grid, const struct probe *probe)
 {
-	return safe_text(
-		grid, arena_printf(&grid->arena, "%s%s%s", probe->module ?: "", probe->module ? ":" : "", probe->name));
+	grid->scratch.size = 0;
+	probe_put_text(&grid->scratch, &(struct style){ 0 }, probe);
+	return arena_strdup(&grid->arena, buffer_text(&grid->scratch));
 }
 
 /* With `total` NULL, each of these adds the headings. */

@@ -27,14 +27,7 @@ static uint64_t target_of(const struct executed *executed)
 
 static void put_target(struct buffer *out, struct catalog *catalog, const struct symbol *here, uint64_t address)
 {
-	const struct symbol *symbol = catalog_symbol(catalog, address);
-
-	if (symbol && symbol == here && address != symbol->start) {
-		put_char(out, '+');
-		put_hex(out, address - symbol->start);
-	} else {
-		place_put_symbol(out, &(struct place){ .address = address, .symbol = symbol });
-	}
+	place_put_target(out, &(struct place){ .address = address, .symbol = catalog_symbol(catalog, address) }, here);
 }
 
 static void put_instruction(struct buffer *out, struct catalog *catalog, const struct style *style,
@@ -82,7 +75,7 @@ static void put_heading(struct asm_page *view, const struct fold_row *at, size_t
 	struct row row = page_row(&view->page, at, column);
 
 	row_ink(&row, INK_NAME);
-	place_put_symbol(row.out, &(struct place){ .address = symbol->start, .symbol = symbol });
+	symbol_put_name(row.out, symbol);
 	row_ink(&row, INK_PLAIN);
 	put_char(row.out, '\n');
 }
@@ -177,15 +170,15 @@ void asm_view_put_json(struct buffer *out, struct catalog *catalog, const struct
 		json_key(out, "depth");
 		put_signed(out, executed->depth);
 		if (executed->instruction.flow == FLOW_JCC)
-			put_text(out, executed->taken ? ",\"taken\":true" : ",\"taken\":false");
+			json_bool(out, "taken", executed->taken);
 		if (target_of(executed)) {
 			json_key(out, "to");
 			place_put_json(out, catalog_place(catalog, target_of(executed)));
 		}
 		if (executed->after_gap)
-			put_text(out, ",\"gap\":true");
+			json_bool(out, "gap", true);
 		if (executed->taken && executed->taken->opaque)
-			put_text(out, ",\"opaque\":true");
+			json_bool(out, "opaque", true);
 		put_char(out, '}');
 	}
 	put_char(out, ']');

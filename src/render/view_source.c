@@ -188,7 +188,7 @@ static void put_marks_json(struct buffer *out, struct catalog *catalog, const st
 		json_address(out, "addr", location_address(mark->address));
 		json_string(out, "kind", mark->kind == MARK_CALL ? "call" : "jcc");
 		if (mark->kind != MARK_CALL)
-			put_text(out, mark->kind == MARK_TAKEN ? ",\"taken\":true" : ",\"taken\":false");
+			json_bool(out, "taken", mark->kind == MARK_TAKEN);
 		if (mark->target) {
 			json_key(out, "to");
 			place_put_json(out, catalog_place(catalog, mark->target));
@@ -214,7 +214,7 @@ void source_view_put_json(struct buffer *out, struct catalog *catalog, const exe
 		json_string(out, "source", line->source.text);
 		json_number(out, "level", line->level);
 		if (line->after_gap)
-			put_text(out, ",\"gap\":true");
+			json_bool(out, "gap", true);
 		if (line->mark_count)
 			put_marks_json(out, catalog, &listing.marks.items[line->first_mark], line->mark_count);
 		put_char(out, '}');
