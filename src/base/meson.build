@@ -11,4 +11,5 @@ sources += files(
   'table.c',
   'text.c',
   'units.c',
+  'wrap.c',
 )

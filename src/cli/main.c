@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "base/text.h"
+#include "base/wrap.h"
 #include "cli/pasted.h"
 #include "cli/request_options.h"
 #include "live/signals.h"
@@ -36,15 +37,19 @@ static void console_write(void *context, enum log_level level, const char *messa
 {
 	struct console *console = context;
 	cleanup_buffer struct buffer line = { 0 };
+	size_t start;
 
 	if (console->shows_progress)
 		put_text(&line, "\r\033[K");
 	console->shows_progress = level == LOG_PROGRESS && console->is_terminal;
+	start = line.size;
 	put_text(&line, "lbrtrace: ");
 	/* A name in it must not be able to start a line of its own. */
 	put_safe(&line, message);
-	if (!console->shows_progress)
+	if (!console->shows_progress) {
 		put_char(&line, '\n');
+		wrap_lines(&line, start, console->is_terminal ? terminal_columns(STDERR_FILENO) : 0, 2);
+	}
 	if (write_all(STDERR_FILENO, line.bytes, line.size))
 		console->shows_progress = false;
 }
@@ -72,9 +77,12 @@ static void print_error(const struct log *log, const struct error *error)
 	if (error->excerpt)
 		put_format(&lines, "%s\n", error->excerpt);
 	if (error->fix) {
+		size_t start = lines.size;
+
 		put_text(&lines, "  ");
 		put_safe(&lines, error->fix);
 		put_char(&lines, '\n');
+		wrap_lines(&lines, start, terminal_columns(STDERR_FILENO), 2);
 	}
 	(void)fputs(buffer_text(&lines), stderr);
 }

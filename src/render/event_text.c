@@ -157,11 +157,31 @@ static void put_values(struct printer *printer, const struct event *event)
 	}
 }
 
+/* A call that does not fit beside its time and task gets lines of its own. */
+static void fit_heading(struct printer *printer, size_t start, size_t call_start)
+{
+	struct buffer *out = &printer->output->buffer, *call = &printer->scratch;
+
+	if (text_columns(out->bytes + start, out->size - start) <= printer->style.columns)
+		return;
+	call->size = 0;
+	put_bytes(call, out->bytes + call_start, out->size - call_start);
+	for (out->size = call_start; out->bytes[out->size - 1] == ' ';)
+		out->size--;
+	put_char(out, '\n');
+	start = out->size;
+	put_text(out, "  ");
+	put_bytes(out, call->bytes, call->size);
+	wrap_lines(out, start, printer->style.columns, DETAIL_COLUMN);
+}
+
 static void put_event(struct printer *printer, const struct event *event, const struct findings *findings)
 {
 	struct buffer *out = &printer->output->buffer;
+	size_t start = out->size, call_start;
 
 	put_origin(printer, event->call);
+	call_start = out->size;
 	put_call(printer, event);
 	if (event->call->phase == PHASE_EXIT)
 		put_result(printer, event);
@@ -173,9 +193,13 @@ static void put_event(struct printer *printer, const struct event *event, const 
 		put_duration(out, event->call->duration_ns);
 		put_ink(out, &printer->style, INK_PLAIN);
 	}
+	if (printer->style.columns)
+		fit_heading(printer, start, call_start);
 	put_char(out, '\n');
+	start = out->size;
 	put_values(printer, event);
 	packet_put_text(out, event);
+	wrap_to_terminal(out, &printer->style, start, DETAIL_COLUMN);
 	if (findings->has_why)
 		why_put_text(out, &printer->style, &findings->why);
 	if (findings->has_path)

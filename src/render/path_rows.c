@@ -73,6 +73,8 @@ void page_put_gap(const struct page *page, const struct fold_row *at, unsigned i
 
 void path_put_header(struct buffer *out, const struct style *style, const struct path *path)
 {
+	size_t start = out->size;
+
 	put_text(out, path->source == SOURCE_SOFT ? "  path  software, " : "  path  LBR, ");
 	put_ink(out, style, path->complete ? INK_GOOD : INK_NOTE);
 	if (path->complete)
@@ -81,4 +83,5 @@ void path_put_header(struct buffer *out, const struct style *style, const struct
 		put_safe(out, path->flaw ? path->flaw : "incomplete");
 	put_ink(out, style, INK_PLAIN);
 	put_char(out, '\n');
+	wrap_to_terminal(out, style, start, DETAIL_COLUMN);
 }

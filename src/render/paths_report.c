@@ -78,6 +78,7 @@ static void put_group_text(const struct chapter *chapter, size_t position)
 	const struct path_group *group = chapter->groups[position];
 	struct printer *printer = chapter->printer;
 	struct buffer *out = chapter->out;
+	size_t start = out->size;
 
 	put_format(out, "\n#%zu  %" PRIu64 " call%s  %.1f%%", position + 1, group->calls, plural(group->calls),
 		   100.0 * (double)group->calls / (double)chapter->calls);
@@ -93,6 +94,7 @@ static void put_group_text(const struct chapter *chapter, size_t position)
 		put_ink(out, &printer->style, INK_PLAIN);
 	}
 	put_char(out, '\n');
+	wrap_to_terminal(out, &printer->style, start, DETAIL_COLUMN);
 	if (group->has_why)
 		why_put_text(out, &printer->style, &group->why);
 	if (group->has_path)
@@ -226,6 +228,7 @@ static struct error *put_chapter(const struct chapter *chapter, bool is_json)
 {
 	cleanup_vec parting_vec partings = { 0 };
 	struct error *error = NULL;
+	size_t start;
 
 	if (!is_json)
 		put_heading(chapter);
@@ -238,8 +241,11 @@ static struct error *put_chapter(const struct chapter *chapter, bool is_json)
 		put_text(chapter->out,
 			 partings.count ? "\nWhere failing and succeeding calls part:\n"
 					: "\nTo compare failing and succeeding calls, both need a complete path.\n");
+	start = chapter->out->size;
 	vec_each (parting, &partings)
 		(is_json ? put_parting_json : put_parting_text)(chapter, parting);
+	if (!is_json)
+		wrap_to_terminal(chapter->out, &chapter->printer->style, start, DETAIL_COLUMN);
 	return error;
 }
 

@@ -54,6 +54,7 @@ static void put_header(struct buffer *out, const struct profiler *profiler, cons
 {
 	const struct profile *profile = &profiler->profile;
 	bool is_sampled = catalog_session(profiler->printer->catalog)->is_sampled;
+	size_t start = out->size;
 
 	put_counted(out, "", summary->events, is_sampled ? " sample" : " event");
 	put_text(out, plural(summary->events));
@@ -79,6 +80,7 @@ static void put_header(struct buffer *out, const struct profiler *profiler, cons
 	if (profile->broken_runs)
 		put_counted(out, "Neighbouring branches that straight code does not join, left out of taken shares: ",
 			    profile->broken_runs, "\n");
+	wrap_to_terminal(out, &profiler->printer->style, start, 2);
 }
 
 static bool has_wanted_function(const struct profile_page *page)

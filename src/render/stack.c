@@ -4,7 +4,6 @@
 #include "render/place_row.h"
 
 #define LABEL_COLUMN 2
-#define FRAME_COLUMN 8
 
 typedef vec(struct place) place_vec;
 
@@ -50,7 +49,7 @@ static void measure(struct buffer *out, const place_vec *places, size_t *symbol_
 
 static void put_places_text(struct buffer *out, const struct style *style, const char *label, const place_vec *places)
 {
-	size_t frame_column = MAX(FRAME_COLUMN, LABEL_COLUMN + strlen(label) + 1);
+	size_t frame_column = MAX(DETAIL_COLUMN, LABEL_COLUMN + strlen(label) + 1);
 	size_t symbol_width = 0, line_width = 0, line_column;
 
 	measure(out, places, &symbol_width, &line_width);
@@ -58,6 +57,7 @@ static void put_places_text(struct buffer *out, const struct style *style, const
 	vec_each (place, places) {
 		struct own_line line = place_own_line(place);
 		struct row row = row_begin(out, style);
+		size_t start = out->size;
 
 		if (place == places->items) {
 			row_move(&row, LABEL_COLUMN, 0);
@@ -73,6 +73,7 @@ static void put_places_text(struct buffer *out, const struct style *style, const
 			row_put_inlined(&row, &line);
 		}
 		put_char(out, '\n');
+		wrap_to_terminal(out, style, start, frame_column + 2);
 	}
 }
 

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/wrap.h"
+
+/* Where text starts after a label such as "  why". */
+#define DETAIL_COLUMN 8
 
 enum ink {
 	INK_PLAIN,
@@ -34,4 +38,11 @@ static inline void put_ink(struct buffer *out, const struct style *style, enum i
 
 	if (style->colour)
 		put_text(out, codes[ink]);
+}
+
+/* On a terminal, breaks the lines written since `start` between words. */
+static inline void wrap_to_terminal(struct buffer *out, const struct style *style, size_t start, size_t indent)
+{
+	if (style->columns)
+		wrap_lines(out, start, style->columns, indent);
 }

@@ -52,7 +52,7 @@ static void put_note_text(struct buffer *out, const struct style *style, const c
 	put_char(out, '\n');
 }
 
-void why_put_text(struct buffer *out, const struct style *style, const struct why *why)
+static void put_lines(struct buffer *out, const struct style *style, const struct why *why)
 {
 	if (!why->steps.count) {
 		put_note_text(out, style, "  why   unknown: ", why->note);
@@ -65,6 +65,14 @@ void why_put_text(struct buffer *out, const struct style *style, const struct wh
 		put_note_text(out, style, why->certain ? INDENT : INDENT "unsure: ", why->note);
 	for (size_t i = why->steps.count - 1; i-- > 0;)
 		put_step_text(out, style, "  via   ", &why->steps.items[i]);
+}
+
+void why_put_text(struct buffer *out, const struct style *style, const struct why *why)
+{
+	size_t start = out->size;
+
+	put_lines(out, style, why);
+	wrap_to_terminal(out, style, start, DETAIL_COLUMN + 2);
 }
 
 /* Leaves the object open. */

@@ -4,6 +4,7 @@
 #include "base/escape.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "base/wrap.h"
 #include "unit.h"
 
 #define assert_writes(expected, function, ...)                                                                         \
@@ -102,6 +103,23 @@ static void nearest_names_come_first(void **state)
 	assert_string_equal(question, "did you mean vfs_read or vfs_readv?");
 }
 
+static void put_in_20_columns(struct buffer *out, const char *text)
+{
+	put_text(out, text);
+	wrap_lines(out, 0, 20, 2);
+}
+
+static void lines_break_between_words(void **state)
+{
+	assert_writes("exactly twenty wide.\n\nnext\n", put_in_20_columns, "exactly twenty wide.\n\nnext\n");
+	assert_writes("f(first=1, b=2,\n  c=3 + 4) = 0\n", put_in_20_columns, "f(first=1, b=2, c=3 + 4) = 0\n");
+	assert_writes("open(a=1,\n  name=\"a b, c d e f g h\")", put_in_20_columns,
+		      "open(a=1, name=\"a b, c d e f g h\")");
+	assert_writes("a_word_that_is_longer_than_that\n  b", put_in_20_columns, "a_word_that_is_longer_than_that b");
+	assert_writes("\033[1mbold\033[0m µµµµµµµµµµ fits\n  not", put_in_20_columns,
+		      "\033[1mbold\033[0m µµµµµµµµµµ fits not");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -110,6 +128,7 @@ int main(void)
 		cmocka_unit_test(hostile_text_is_escaped),
 		cmocka_unit_test(cursor_reads_back_and_stops_at_the_end),
 		cmocka_unit_test(table_keeps_entries_across_removals),
+		cmocka_unit_test(lines_break_between_words),
 		cmocka_unit_test(globs_and_lists),
 		cmocka_unit_test(nearest_names_come_first),
 	};

@@ -20,6 +20,7 @@ SHORT = SimpleNamespace(rounds=1, kernel_paths=10, risky=2, kernel_together=300,
 LONG = SimpleNamespace(rounds=5, kernel_paths=280, risky=50, kernel_together=None, kernel_apart=300, libc_paths=400,
                        libc_together=None, libc_apart=240, timeout=600)
 
+STATED_CAP = 60_000
 TRACEFS = "/sys/kernel/tracing"
 DISK = """modprobe loop; truncate -s 1M /run/soak-disk; disk=$(losetup -f --show /run/soak-disk)
           defer "losetup -d $disk; rm /run/soak-disk" """
@@ -159,7 +160,7 @@ def test_plain_probes_on_kernel_functions(guest, size, kernel, draw, tell):
     count = size.kernel_together if kernel.together else size.kernel_apart
     targets = ",".join(draw(kernel.names, kernel.called, count)) if count else "'*' --kfunc-all-kmods"
     result = under_load(guest, size, kernel,
-                        f"stat -k {targets} --max-functions {kernel.count} --max-keys {kernel.count} --sum duration")
+                        f"stat -k {targets} --max-functions {STATED_CAP} --sum duration")
     rows = records(guest.shared / "soak-events", "stat")
     tell(f"{announced(result, 'targets')} functions, of which {len(rows)} fired "
          f"{sum(row['count'] for row in rows)} times")
