@@ -11,5 +11,6 @@ endforeach
 
 subdir('src')
 lbrtrace = executable('lbrtrace', cli_sources, dependencies: core_dependency, install: true)
+subdir('share')
 subdir('tests/unit')
 subdir('tests/fuzz')
