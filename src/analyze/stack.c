@@ -16,6 +16,14 @@ static bool is_entry_frame(const struct site *site)
 	return site->symbol && site->address - site->symbol->start <= ENDBR_SIZE + HOOK_CALL_SIZE;
 }
 
+/* The tracepoints of a system call fire before and after it, in functions that are not its callers. */
+static bool leads_to_syscall_hook(const struct probe *probe, const struct symbol *symbol)
+{
+	return probe->kind == PROBE_SYSCALL && symbol &&
+	       (starts_with(symbol->name, "syscall_exit_") || starts_with(symbol->name, "syscall_trace_enter") ||
+		starts_with(symbol->name, "syscall_enter_"));
+}
+
 void stack_trim(struct catalog *catalog, const struct event *event, u64_vec *frames)
 {
 	const struct symbol *previous = NULL;
@@ -31,6 +39,8 @@ void stack_trim(struct catalog *catalog, const struct event *event, u64_vec *fra
 			after_hook = true;
 			continue;
 		}
+		if (innermost && leads_to_syscall_hook(event->probe, site.symbol))
+			continue;
 		if (innermost && is_entry_frame(&site) && is_traced(event->probe, site.symbol)) {
 			if (!frames->count)
 				vec_push(frames, site.symbol->start);

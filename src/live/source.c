@@ -64,11 +64,14 @@ static void do_without_lbr(struct plan *plan, struct error *lack, bool software_
 
 	if (!software_was_tried && software_can_serve(plan))
 		use_software_if_possible(plan);
-	if (lacks_source(plan, is_bpf))
+	if (lacks_source(plan, is_bpf)) {
 		consequence =
 			"no usable LBR, which paths inside BPF programs need, so those are shown without branches";
-	else if (plan->subjects.count)
+	} else if (plan->subjects.count) {
 		consequence = "no usable LBR, so paths are rebuilt with probes";
+		/* Nothing is lacking then, and doctor has the fix. */
+		free(take(lack->fix));
+	}
 	log_error(plan->host->log, lack, consequence);
 }
 

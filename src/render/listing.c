@@ -8,6 +8,9 @@
 #include "render/number.h"
 #include "render/place.h"
 
+/* A narrower terminal has no room for an instruction beside its bytes. */
+#define COLUMNS_FOR_BYTES 120
+
 /* An instruction, or one byte that starts none. */
 struct row {
 	struct instruction instruction;
@@ -18,7 +21,7 @@ struct row {
 typedef vec(struct row) row_vec;
 
 struct columns {
-	int address, offset, bytes;
+	int address, offset, bytes; /* the last is 0 if they are left out */
 };
 
 /* Fillers and zeros are padding only after an instruction that does not run on into them. */
@@ -153,12 +156,14 @@ static void put_row_start(struct buffer *out, const struct row *row, const struc
 	put_hex(out, row->instruction.address - symbol->start);
 	put_text(out, ">:");
 	put_repeated(out, ' ', (size_t)(columns->address + columns->offset) + strlen(" <+>:  ") - (out->size - start));
-	put_hex_bytes(out, row->bytes, row->instruction.size, " ");
-	put_repeated(out, ' ', 3 * (size_t)(columns->bytes - row->instruction.size) + 2);
+	if (columns->bytes) {
+		put_hex_bytes(out, row->bytes, row->instruction.size, " ");
+		put_repeated(out, ' ', 3 * (size_t)(columns->bytes - row->instruction.size) + 2);
+	}
 	put_ink(out, style, INK_PLAIN);
 }
 
-static struct columns measure_columns(const row_vec *rows, const struct symbol *symbol)
+static struct columns measure_columns(const row_vec *rows, const struct symbol *symbol, const struct style *style)
 {
 	uint64_t last = rows->count ? vec_last(rows)->instruction.address : 0;
 	struct columns columns = { snprintf(NULL, 0, "0x%" PRIx64, location_address(last)),
@@ -166,6 +171,8 @@ static struct columns measure_columns(const row_vec *rows, const struct symbol *
 
 	vec_each (row, rows)
 		columns.bytes = MAX(columns.bytes, row->instruction.size);
+	if (style->columns && style->columns < COLUMNS_FOR_BYTES)
+		columns.bytes = 0;
 	return columns;
 }
 
@@ -174,9 +181,10 @@ size_t listing_put_text(struct buffer *out, const struct listing *listing, struc
 {
 	cleanup_vec row_vec rows = { 0 };
 	size_t unknown = decode_rows(listing, &rows);
-	struct columns columns = measure_columns(&rows, listing->symbol);
+	struct columns columns = measure_columns(&rows, listing->symbol, style);
 	const struct symbol *symbol = listing->symbol;
 	const struct place *shown = NULL;
+	size_t start = out->size;
 
 	put_heading(out, symbol, style);
 	vec_each (row, &rows) {
@@ -197,6 +205,7 @@ size_t listing_put_text(struct buffer *out, const struct listing *listing, struc
 			put_target(out, named_place(listing, catalog, instruction->target), symbol, style);
 		put_char(out, '\n');
 	}
+	wrap_to_terminal(out, style, start, DETAIL_COLUMN);
 	return unknown;
 }
 

@@ -133,13 +133,19 @@ static void lay_out(struct layout *layout, const struct path *path)
 		layout->line_column = layout->arrow_column = layout->cost_column = layout->width = 0;
 }
 
-/* At the end of the line, or below it where a terminal would wrap. */
-static void put_source_text(struct row *row, const struct layout *layout, const struct fold_row *at, size_t indent,
-			    const char *text)
+/* At the end of the line. Where a terminal has no room there, only a condition is worth a line of its own. */
+static void put_source_text(struct row *row, const struct layout *layout, const struct fold_row *at,
+			    const struct branch *branch)
 {
+	const char *text = shown_frame(place_or_unknown(layout->page.catalog, branch->from), 0).text;
 	size_t padding = MAX(layout->width, row_width(row)) - row_width(row) + PATH_GAP;
 
-	if (!page_wrap(&layout->page, at, row, padding + strlen(text), indent))
+	if (!text || branch->kind == BRANCH_RETURN ||
+	    (branch->kind != BRANCH_JCC && row->style->columns &&
+	     !row_has_room(row, padding + MIN(strlen(text), CUT_LENGTH_MIN))))
+		return;
+	if (branch->kind != BRANCH_JCC ||
+	    !page_wrap(&layout->page, at, row, padding + strlen(text), indent_of(layout, branch) + KIND_WIDTH))
 		row_move(row, 0, padding);
 	row_ink(row, INK_SOURCE);
 	row_put_cut(row, text);
@@ -171,7 +177,6 @@ static void put_branch(const struct layout *layout, const struct fold_row *at, c
 {
 	const struct place *from = place_or_unknown(layout->page.catalog, branch->from);
 	size_t indent = indent_of(layout, branch) + KIND_WIDTH;
-	const char *text = shown_frame(from, 0).text;
 	struct own_line line = place_own_line(from);
 	struct row row = page_row(&layout->page, at, 0);
 
@@ -183,10 +188,9 @@ static void put_branch(const struct layout *layout, const struct fold_row *at, c
 		row_ink(&row, INK_PLAIN);
 	}
 	if (!layout->width)
-		page_wrap(&layout->page, at, &row, destination_width(layout, branch), indent);
+		page_wrap(&layout->page, at, &row, destination_width(layout, branch), indent - 1);
 	put_destination(&row, layout, branch);
-	if (text)
-		put_source_text(&row, layout, at, indent, text);
+	put_source_text(&row, layout, at, branch);
 	row_put_inlined(&row, &line);
 	put_char(row.out, '\n');
 }

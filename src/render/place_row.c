@@ -2,8 +2,6 @@
 
 #include "base/escape.h"
 
-#define CUT_LENGTH_MIN 24
-
 void row_put_inlined(struct row *row, const struct own_line *line)
 {
 	static const char lead[] = "  in ";

@@ -6,6 +6,8 @@
 
 /* Hints are left out beyond this width when the output is no terminal. */
 #define USUAL_COLUMNS 100
+/* Text is not cut to less than this. */
+#define CUT_LENGTH_MIN 24
 
 /* One line while it is written. */
 struct row {

@@ -94,9 +94,13 @@ static void add_instruction(struct profile_table *table, const struct profile_pa
 static void put_instructions(const struct profile_page *page, const struct function *function, const annotated_vec *all)
 {
 	static const struct profile_column columns[] = {
-		{ "runs", true, INK_PLAIN },   { "taken", true, INK_NOTE }, { "mispredicted", true, INK_PLAIN },
-		{ "cycles", true, INK_PLAIN }, { "at", false, INK_FAINT },  { "instruction", false, INK_PLAIN },
-		{ "line", false, INK_SOURCE },
+		{ "runs", HOLDS_NUMBERS, INK_PLAIN },
+		{ "taken", HOLDS_NUMBERS, INK_NOTE },
+		{ "mispredicted", HOLDS_NUMBERS, INK_PLAIN },
+		{ "cycles", HOLDS_NUMBERS, INK_PLAIN },
+		{ "at", HOLDS_NAMES, INK_FAINT },
+		{ "instruction", HOLDS_NAMES, INK_PLAIN },
+		{ "line", HOLDS_NAMES, INK_SOURCE },
 	};
 	struct profile_table table = { .columns = columns, .column_count = COUNT_OF(columns) };
 
@@ -143,8 +147,9 @@ static void add_line(struct profile_table *table, const struct annotated *first,
 static void put_lines(const struct profile_page *page, annotated_vec *all)
 {
 	static const struct profile_column columns[] = {
-		{ "runs", true, INK_PLAIN },	 { "taken", false, INK_NOTE },	{ "mispredicted", true, INK_PLAIN },
-		{ "inlined", false, INK_FAINT }, { "line", false, INK_SOURCE }, { "source", false, INK_PLAIN },
+		{ "runs", HOLDS_NUMBERS, INK_PLAIN },	      { "taken", HOLDS_NAMES, INK_NOTE },
+		{ "mispredicted", HOLDS_NUMBERS, INK_PLAIN }, { "inlined", HOLDS_NAMES, INK_FAINT },
+		{ "line", HOLDS_NAMES, INK_SOURCE },	      { "source", HOLDS_PROSE, INK_PLAIN },
 	};
 	struct profile_table table = { .columns = columns, .column_count = COUNT_OF(columns) };
 

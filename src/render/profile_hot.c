@@ -71,8 +71,9 @@ static void add_function(struct profile_table *table, const struct profile *prof
 void profile_put_hot_functions(const struct profile_page *page)
 {
 	static const struct profile_column columns[] = {
-		{ "branches", true, INK_PLAIN },  { "share", true, INK_PLAIN },	   { "mispredicted", true, INK_PLAIN },
-		{ "of cycles", true, INK_PLAIN }, { "function", false, INK_NAME },
+		{ "branches", HOLDS_NUMBERS, INK_PLAIN },     { "share", HOLDS_NUMBERS, INK_PLAIN },
+		{ "mispredicted", HOLDS_NUMBERS, INK_PLAIN }, { "of cycles", HOLDS_NUMBERS, INK_PLAIN },
+		{ "function", HOLDS_NAMES, INK_NAME },
 	};
 	struct profile_table table = { .columns = columns, .column_count = COUNT_OF(columns) };
 	size_t count = 0;
@@ -120,9 +121,11 @@ static int by_heat(const void *left, const void *right)
 void profile_put_hot_branches(const struct profile_page *page)
 {
 	static const struct profile_column columns[] = {
-		{ "count", true, INK_PLAIN },	     { "share", true, INK_PLAIN },  { "taken", true, INK_NOTE },
-		{ "mispredicted", true, INK_PLAIN }, { "cycles", true, INK_PLAIN }, { "kind", false, INK_FAINT },
-		{ "from", false, INK_PLAIN },	     { "line", false, INK_SOURCE }, { "to", false, INK_PLAIN },
+		{ "count", HOLDS_NUMBERS, INK_PLAIN },	{ "share", HOLDS_NUMBERS, INK_PLAIN },
+		{ "taken", HOLDS_NUMBERS, INK_NOTE },	{ "mispredicted", HOLDS_NUMBERS, INK_PLAIN },
+		{ "cycles", HOLDS_NUMBERS, INK_PLAIN }, { "kind", HOLDS_NAMES, INK_FAINT },
+		{ "from", HOLDS_NAMES, INK_PLAIN },	{ "line", HOLDS_NAMES, INK_SOURCE },
+		{ "to", HOLDS_NAMES, INK_PLAIN },
 	};
 	struct profile_table table = { .columns = columns, .column_count = COUNT_OF(columns) };
 	cleanup_vec vec(struct profile_branch) wanted = { 0 };

@@ -28,6 +28,24 @@ static size_t cell_size(const struct profile_table *table, size_t cell)
 	return table->ends.items[cell] - (cell ? table->ends.items[cell - 1] : 0);
 }
 
+/* A cell that would run over a terminal's edge goes on a line of its own, as far right as it fits. */
+static void put_cell(struct row *row, size_t column, enum ink ink, bool may_be_cut, const char *text, size_t size)
+{
+	size_t columns = row->style->columns;
+	cleanup_free char *cell = xstrndup(text, size);
+
+	if (columns &&
+	    MAX(column, row_width(row) + COLUMN_GAP) + (may_be_cut ? MIN(size, CUT_LENGTH_MIN) : size) > columns) {
+		put_char(row->out, '\n');
+		*row = row_begin(row->out, row->style);
+		column = MIN(column, columns - MIN(size, columns));
+	}
+	row_move(row, column, COLUMN_GAP);
+	row_ink(row, ink);
+	row_put_cut(row, cell);
+	row_ink(row, INK_PLAIN);
+}
+
 /* `first` is the row's first cell, or SIZE_MAX for the titles. */
 static void put_row(struct buffer *out, const struct style *style, const struct profile_table *table,
 		    const size_t *widths, size_t first)
@@ -42,14 +60,11 @@ static void put_row(struct buffer *out, const struct style *style, const struct 
 
 		if (!widths[i])
 			continue;
-		if (size) {
-			row_move(&row, column->is_number ? left + widths[i] - size : left, COLUMN_GAP);
-			row_ink(&row, is_title ? INK_FAINT : column->ink);
-			put_bytes(out,
-				  is_title ? column->title : table->text.bytes + table->ends.items[first + i] - size,
-				  size);
-			row_ink(&row, INK_PLAIN);
-		}
+		if (size)
+			put_cell(&row, column->content == HOLDS_NUMBERS ? left + widths[i] - size : left,
+				 is_title ? INK_FAINT : column->ink, column->content == HOLDS_PROSE,
+				 is_title ? column->title : table->text.bytes + table->ends.items[first + i] - size,
+				 size);
 		left += widths[i] + COLUMN_GAP;
 	}
 	put_char(out, '\n');

@@ -5,9 +5,15 @@
 #include "render/number.h"
 #include "render/style.h"
 
+enum column_content {
+	HOLDS_NUMBERS,
+	HOLDS_NAMES,
+	HOLDS_PROSE, /* which a narrow terminal may cut short */
+};
+
 struct profile_column {
 	const char *title;
-	bool is_number;
+	enum column_content content;
 	enum ink ink;
 };
 

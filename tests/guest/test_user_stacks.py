@@ -38,6 +38,8 @@ def test_stacks_of_processes_that_are_gone_before_they_are_read(guest):
     assert [event["ustack"][2]["addr"] for event in whole] == re.findall(r"0x\w+", (guest.shared / "said").read_text())
     assert [place["line"] for place in whole[0]["ustack"][1:4]] == [line_in(name) for name in CALLERS]
     assert symbols(whole[0])[-1] == "_start"
+    assert [place["symbol"] for place in short["stack"] if place["symbol"].startswith("syscall_exit")] == []
+    assert "do_syscall_64" in [place["symbol"] for place in short["stack"]]
     assert symbols(short) == ["getppid", "inner", "outer"]
 
 
