@@ -1,7 +1,7 @@
 #include "analyze/call_chain.h"
 
 #include "analyze/entry.h"
-#include "analyze/snapshot_code.h"
+#include "analyze/site.h"
 
 void sample_call_chain(struct catalog *catalog, const struct sample_record *sample, u64_vec *locations)
 {
@@ -26,7 +26,7 @@ void sample_call_chain(struct catalog *catalog, const struct sample_record *samp
 		if (kind >= BRANCH_FAR || !same_function(function, catalog_symbol(catalog, to)))
 			return;
 		function = from.symbol;
-		is_call = kind == BRANCH_REL_CALL || kind == BRANCH_IND_CALL;
+		is_call = branch_kind_is_call(kind);
 		/* A retpoline's own call and return are a jump. */
 		if (from.role == CODE_INDIRECT_THUNK || (from.role == CODE_RETURN_THUNK && is_call))
 			continue;

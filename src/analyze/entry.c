@@ -1,6 +1,6 @@
 #include "analyze/entry.h"
 
-#include "analyze/snapshot_code.h"
+#include "analyze/site.h"
 
 enum branch_kind branch_kind_of_type(unsigned int type)
 {

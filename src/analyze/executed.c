@@ -1,6 +1,6 @@
 #include "analyze/executed.h"
 
-#include "analyze/snapshot_code.h"
+#include "analyze/site.h"
 
 static bool fetch(struct catalog *catalog, uint64_t address, int depth, struct executed *executed)
 {

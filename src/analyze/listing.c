@@ -5,7 +5,7 @@
 #include "analyze/listing.h"
 
 #include "analyze/fold.h"
-#include "analyze/snapshot_code.h"
+#include "analyze/site.h"
 #include "base/table.h"
 #include "base/text.h"
 
@@ -84,13 +84,14 @@ size_t shown_frame_count(const struct place *place)
 	return count;
 }
 
-bool executed_leaves_function(struct catalog *catalog, const struct executed *executed)
+/* Whether it calls or jumps to another function. */
+static bool leaves_function(struct catalog *catalog, const struct executed *executed)
 {
 	const struct branch *branch = executed->taken;
 
 	if (!branch || branch->kind == BRANCH_RETURN)
 		return false;
-	if (branch->opaque || branch->kind == BRANCH_REL_CALL || branch->kind == BRANCH_IND_CALL)
+	if (branch->opaque || branch_kind_is_call(branch->kind))
 		return true;
 	return branch->to && !same_function(catalog_symbol(catalog, branch->from), catalog_symbol(catalog, branch->to));
 }
@@ -152,7 +153,7 @@ static bool decides(struct lister *lister, const struct executed *executed)
 {
 	return executed->instruction.flow == FLOW_JCC ||
 	       (executed->taken &&
-		(executed->taken->kind != BRANCH_REL_JMP || executed_leaves_function(lister->catalog, executed)));
+		(executed->taken->kind != BRANCH_REL_JMP || leaves_function(lister->catalog, executed)));
 }
 
 static void add_pick(struct lister *lister, struct pick pick, bool is_needed)
@@ -178,9 +179,8 @@ static void add_pick(struct lister *lister, struct pick pick, bool is_needed)
 static bool goes_forward(const struct call *call, const struct pick *last)
 {
 	const struct instruction *branch = &last->executed->instruction;
-	bool is_call = branch->flow == FLOW_REL_CALL || branch->flow == FLOW_IND_CALL;
 
-	return (is_call || (branch->flow == FLOW_JCC && branch->target > branch->address)) &&
+	return (instruction_is_call(branch) || (branch->flow == FLOW_JCC && branch->target > branch->address)) &&
 	       (!call->decided || compare_spots(call->decided, last->spot) < 0);
 }
 
@@ -274,8 +274,7 @@ static void add_marks(struct lister *lister, const struct executed *executed)
 	if (executed->instruction.flow == FLOW_JCC)
 		vec_push(&lister->listing.marks,
 			 (struct mark){ executed->taken ? MARK_TAKEN : MARK_NOT_TAKEN, address, 0 });
-	if (executed_leaves_function(lister->catalog, executed) &&
-	    (executed->taken->opaque || !next || next->after_gap))
+	if (leaves_function(lister->catalog, executed) && (executed->taken->opaque || !next || next->after_gap))
 		vec_push(&lister->listing.marks, (struct mark){ MARK_CALL, address, executed->taken->to });
 }
 

@@ -37,9 +37,6 @@ struct listing {
 size_t shown_frame_count(const struct place *place);
 struct inline_frame shown_frame(const struct place *place, size_t index);
 
-/* Whether it calls or jumps to another function. */
-bool executed_leaves_function(struct catalog *catalog, const struct executed *executed);
-
 /* Every condition and call is kept, in order. Other lines are sorted between them, and shown once in a loop's turn. */
 struct listing listing_of(struct catalog *catalog, const executed_vec *instructions);
 void listing_free(struct listing *listing);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analyze/snapshot_code.h"
+#include "analyze/site.h"
 
 #define DIRECT_CALL_SIZE 5
 

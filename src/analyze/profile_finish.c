@@ -1,7 +1,7 @@
 /* Turns a profile's tallies into branches, functions and levels, and answers questions about them. */
 #include "analyze/entry.h"
 #include "analyze/profile_tally.h"
-#include "analyze/snapshot_code.h"
+#include "analyze/site.h"
 
 void profile_counts_add(struct profile_counts *sum, const struct profile_counts *counts)
 {
@@ -139,9 +139,7 @@ static void sum_functions(struct profile *profile, struct catalog *catalog)
 
 static bool hides_branches(const struct branch_filter *filter)
 {
-	uint32_t needed = BRANCH_ALL & ~(BRANCH_BIT(BRANCH_FAR) | BRANCH_BIT(BRANCH_OTHER));
-
-	return filter->call_stack || (filter->kinds && (filter->kinds & needed) != needed);
+	return filter->call_stack || (filter->kinds && (filter->kinds & BRANCH_NEAR) != BRANCH_NEAR);
 }
 
 void profile_finish(struct profile *profile, struct catalog *catalog)

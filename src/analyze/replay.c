@@ -199,7 +199,7 @@ static uint32_t step(struct replay *replay, struct walk *walk, uint32_t index)
 {
 	const struct node *node = &walk->graph->nodes[index];
 	uint64_t seen = 0, target = node->target;
-	bool taken = node->kind != BRANCH_UNKNOWN && !node_is_call(node);
+	bool taken = node_jumps(node);
 
 	if (node->watch) {
 		if (next_observed(replay, walk) != index)

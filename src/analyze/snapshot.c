@@ -3,8 +3,6 @@
 #include "analyze/snapshot_window.h"
 #include "base/text.h"
 
-#define NEAR_KINDS (BRANCH_ALL & ~BRANCH_BIT(BRANCH_FAR) & ~BRANCH_BIT(BRANCH_OTHER))
-
 #define FLAW_STARTS_INSIDE "the window starts inside the call"
 #define FLAW_BEFORE_CALL "the branches that led to the call"
 #define FLAW_BEFORE_HIT "the branches that led to the tracepoint"
@@ -166,7 +164,7 @@ void path_from_snapshot(struct catalog *catalog, const struct event *event, stru
 		.catalog = catalog,
 		.at_exit = event->call->phase == PHASE_EXIT,
 		.at_hit = event->call->phase == PHASE_HIT,
-		.unbroken = !recorded->call_stack && (recorded->kinds & NEAR_KINDS) == NEAR_KINDS,
+		.unbroken = !recorded->call_stack && (recorded->kinds & BRANCH_NEAR) == BRANCH_NEAR,
 	};
 
 	path->source = SOURCE_LBR;

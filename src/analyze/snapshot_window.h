@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/path.h"
-#include "analyze/snapshot_code.h"
+#include "analyze/site.h"
 #include "event/event.h"
 
 struct step {
@@ -31,7 +31,7 @@ struct window {
 
 static inline bool step_is_call(const struct step *step)
 {
-	return step->kind == BRANCH_REL_CALL || step->kind == BRANCH_IND_CALL;
+	return branch_kind_is_call(step->kind);
 }
 
 static inline bool step_calls_entry_hook(const struct step *step)

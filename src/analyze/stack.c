@@ -1,6 +1,6 @@
 #include "analyze/stack.h"
 
-#include "analyze/snapshot_code.h"
+#include "analyze/site.h"
 #include "base/text.h"
 
 static bool is_traced(const struct probe *probe, const struct symbol *symbol)

@@ -4,7 +4,7 @@
  */
 #include "analyze/why.h"
 
-#include "analyze/snapshot_code.h"
+#include "analyze/site.h"
 #include "analyze/why_explore.h"
 #include "analyze/why_frame.h"
 #include "analyze/why_line.h"
@@ -169,7 +169,7 @@ static enum prospect other_side(struct inquiry *inquiry, int32_t index, const st
 		return PROSPECT_SAME;
 	machine_branch(&machine, condition, !step->taken);
 	return explore_side(inquiry->catalog, inquiry->frame.function,
-			    step->taken ? jump->address + jump->size : jump->target, &machine, inquiry->result);
+			    step->taken ? instruction_end(jump) : jump->target, &machine, inquiry->result);
 }
 
 /* Answers with the last branch that could have led to another result than `value`, if there is one. */

@@ -1,6 +1,6 @@
 #include "analyze/why_explore.h"
 
-#include "analyze/snapshot_code.h"
+#include "analyze/site.h"
 #include "base/table.h"
 #include "event/function.h"
 
@@ -43,7 +43,7 @@ static void add_sides(struct search *search, const struct instruction *jump, enu
 		if (outcome == (taken ? OUTCOME_FALSE : OUTCOME_TRUE))
 			continue;
 		machine_branch(&side, condition, taken);
-		add_way(search, taken ? jump->target : jump->address + jump->size, &side);
+		add_way(search, taken ? jump->target : instruction_end(jump), &side);
 	}
 }
 

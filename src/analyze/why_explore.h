@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/why_machine.h"
+#include "base/bits.h"
 #include "event/catalog.h"
 
 /* What a function returned: the low `size` bytes of `number`. Unknown if `size` is 0. */

@@ -1,13 +1,8 @@
 #include "analyze/why_frame.h"
 
-#include "analyze/snapshot_code.h"
+#include "analyze/site.h"
 #include "base/text.h"
 #include "event/function.h"
-
-static uint64_t address_after(const struct instruction *instruction)
-{
-	return instruction->address + instruction->size;
-}
 
 static enum move move_of(struct catalog *catalog, const struct executed *executed)
 {
@@ -18,7 +13,7 @@ static enum move move_of(struct catalog *catalog, const struct executed *execute
 		return instruction->flow == FLOW_JCC ? MOVE_CONDITIONAL : MOVE_PLAIN;
 	if (taken->kind == BRANCH_RETURN || instruction->flow == FLOW_RETURN)
 		return MOVE_RETURN;
-	if (instruction->flow == FLOW_REL_CALL || instruction->flow == FLOW_IND_CALL)
+	if (instruction_is_call(instruction))
 		return MOVE_CALL;
 	if (instruction->flow != FLOW_JCC && instruction->flow != FLOW_REL_JMP && instruction->flow != FLOW_IND_JMP)
 		return MOVE_PLAIN;
@@ -31,8 +26,7 @@ static enum move move_of(struct catalog *catalog, const struct executed *execute
 
 static bool is_tail_jump(const struct frame_step *step)
 {
-	return step->move == MOVE_CALL && step->instruction.flow != FLOW_REL_CALL &&
-	       step->instruction.flow != FLOW_IND_CALL;
+	return step->move == MOVE_CALL && !instruction_is_call(&step->instruction);
 }
 
 static const struct executed *skip_deeper(const struct executed *at, const struct executed *end, int depth)
@@ -88,7 +82,7 @@ static bool breaks_off(const struct frame *frame, const struct executed *at)
 	const struct frame_step *previous = vec_last(&frame->steps);
 
 	if (previous->move == MOVE_CALL)
-		return at->instruction.address != address_after(&previous->instruction);
+		return at->instruction.address != instruction_end(&previous->instruction);
 	return at->after_gap || previous->move == MOVE_RETURN;
 }
 

@@ -1,6 +1,6 @@
 #include "analyze/why_line.h"
 
-#include "analyze/snapshot_code.h"
+#include "analyze/site.h"
 #include "base/text.h"
 
 static bool is_helper(const struct source_line *source)
@@ -66,7 +66,7 @@ static bool same_column(struct catalog *catalog, uint64_t first, uint64_t second
 static bool are_siblings(struct catalog *catalog, const struct instruction *first, const struct instruction *second)
 {
 	return first->flow == FLOW_JCC && second->flow == FLOW_JCC &&
-	       (first->target == second->target || first->target == second->address + second->size) &&
+	       (first->target == second->target || first->target == instruction_end(second)) &&
 	       same_column(catalog, first->address, second->address);
 }
 

@@ -1,5 +1,6 @@
 #include "analyze/why_machine.h"
 
+#include "base/bits.h"
 #include "base/table.h"
 #include "base/text.h"
 

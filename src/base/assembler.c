@@ -77,6 +77,12 @@ void asm_extend(struct assembler *out, int reg, uint32_t size, bool is_signed)
 	asm_alu_imm(out, is_signed ? BPF_ARSH : BPF_RSH, reg, unused_bits);
 }
 
+void asm_byte_swap(struct assembler *out, int reg, uint32_t size)
+{
+	if (size > 1)
+		asm_raw(out, BPF_ALU | BPF_END | BPF_TO_BE, reg, 0, 0, (int32_t)(8 * size));
+}
+
 void asm_call(struct assembler *out, enum bpf_func_id helper)
 {
 	asm_raw(out, BPF_JMP | BPF_CALL, 0, 0, 0, helper);

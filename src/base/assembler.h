@@ -35,6 +35,8 @@ void asm_store(struct assembler *out, uint32_t size, int base, int32_t offset, i
 void asm_store_imm(struct assembler *out, uint32_t size, int base, int32_t offset, int32_t immediate);
 /* Keeps the low `size` bytes of a register, and extends them to 64 bits. */
 void asm_extend(struct assembler *out, int reg, uint32_t size, bool is_signed);
+/* Swaps the low `size` bytes of a register between network and host order, and clears the rest. */
+void asm_byte_swap(struct assembler *out, int reg, uint32_t size);
 void asm_call(struct assembler *out, enum bpf_func_id helper);
 void asm_return(struct assembler *out, int32_t value);
 void asm_exit(struct assembler *out);

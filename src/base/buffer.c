@@ -99,12 +99,8 @@ void put_duration(struct buffer *buffer, uint64_t nanoseconds)
 
 void put_format(struct buffer *buffer, const char *format, ...)
 {
-	cleanup_free char *text = NULL;
-	va_list arguments;
+	cleanup_free char *text = xformatted(format);
 
-	va_start(arguments, format);
-	text = xvasprintf(format, arguments);
-	va_end(arguments);
 	put_text(buffer, text);
 }
 

@@ -35,6 +35,14 @@ uint64_t cursor_varint(struct cursor *cursor)
 	return 0;
 }
 
+uint64_t cursor_below(struct cursor *cursor, uint64_t limit)
+{
+	uint64_t value = cursor_varint(cursor);
+
+	cursor->failed |= value >= limit;
+	return value < limit ? value : 0;
+}
+
 size_t cursor_count(struct cursor *cursor)
 {
 	uint64_t count = cursor_varint(cursor);
@@ -62,4 +70,9 @@ const char *cursor_string(struct cursor *cursor)
 		return text;
 	fail(cursor);
 	return NULL;
+}
+
+const char *cursor_text(struct cursor *cursor)
+{
+	return cursor_bytes(cursor, cursor->left ? strnlen((const char *)cursor->next, cursor->left) + 1 : 1);
 }

@@ -33,8 +33,12 @@ static inline const void *cursor_bytes(struct cursor *cursor, size_t size)
 /* An integer of 1 to 8 bytes. */
 uint64_t cursor_integer(struct cursor *cursor, size_t size);
 uint64_t cursor_varint(struct cursor *cursor);
+/* A varint that must be below `limit`. */
+uint64_t cursor_below(struct cursor *cursor, uint64_t limit);
 /* A varint that counts items of at least one byte each, so it is safe to allocate for. */
 size_t cursor_count(struct cursor *cursor);
 const void *cursor_blob(struct cursor *cursor, size_t *size);
 /* Points into the data; NULL if NULL was written. */
 const char *cursor_string(struct cursor *cursor);
+/* Text that has no length before it, and ends at a NUL. */
+const char *cursor_text(struct cursor *cursor);

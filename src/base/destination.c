@@ -11,6 +11,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 #define LINKS_MAX 40
@@ -43,11 +44,6 @@ static bool is_stranger(uid_t owner)
 	return owner && owner != geteuid() && !(sudoer && owner == strtoul(sudoer, NULL, 10));
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 /* Anyone can write to it, or it is a stranger's and lies below such a folder, so that it may be planted itself. */
 static bool is_exposed(int folder)
 {
@@ -65,7 +61,7 @@ static bool is_exposed(int folder)
 		above = openat(previous < 0 ? folder : previous, "..", LOOK);
 		if (above < 0 || fstat(above, &status) || status.st_mode & S_IWOTH)
 			return true;
-	} while (!is_same_file(&status, &below));
+	} while (!same_inode(&status, &below));
 	return false;
 }
 
@@ -158,10 +154,10 @@ static bool is_unchanged(const struct destination *destination, int fd)
 {
 	struct stat opened, named;
 
-	return !fstat(fd, &opened) && is_same_file(&opened, &destination->status) &&
+	return !fstat(fd, &opened) && same_inode(&opened, &destination->status) &&
 	       opened.st_uid == destination->status.st_uid &&
 	       !fstatat(destination->folder, destination->name, &named, AT_SYMLINK_NOFOLLOW) &&
-	       is_same_file(&opened, &named) && named.st_nlink == 1;
+	       same_inode(&opened, &named) && named.st_nlink == 1;
 }
 
 static struct error *open_exposed(const struct destination *destination, int *fd)

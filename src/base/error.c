@@ -2,16 +2,6 @@
 
 #include <string.h>
 
-/* The text that the variadic arguments of the calling function format to. */
-#define formatted(format)                                                                                              \
-	({                                                                                                             \
-		va_list arguments_;                                                                                    \
-		va_start(arguments_, format);                                                                          \
-		char *text_ = xvasprintf(format, arguments_);                                                          \
-		va_end(arguments_);                                                                                    \
-		text_;                                                                                                 \
-	})
-
 static struct error *error_from(struct error fields)
 {
 	return xmemdup(&fields, sizeof(fields));
@@ -19,24 +9,24 @@ static struct error *error_from(struct error fields)
 
 struct error *error_new(const char *format, ...)
 {
-	return error_from((struct error){ .message = formatted(format) });
+	return error_from((struct error){ .message = xformatted(format) });
 }
 
 struct error *error_os(int code, const char *format, ...)
 {
-	cleanup_free char *what = formatted(format);
+	cleanup_free char *what = xformatted(format);
 
 	return error_from((struct error){ .message = xasprintf("%s: %s", what, strerror(code)), .code = code });
 }
 
 struct error *error_usage(const char *format, ...)
 {
-	return error_from((struct error){ .message = formatted(format), .usage = true });
+	return error_from((struct error){ .message = xformatted(format), .usage = true });
 }
 
 struct error *error_wrap(struct error *error, const char *format, ...)
 {
-	cleanup_free char *context = formatted(format);
+	cleanup_free char *context = xformatted(format);
 	cleanup_free char *cause = error->message;
 
 	error->message = xasprintf("%s: %s", context, cause);
@@ -45,7 +35,7 @@ struct error *error_wrap(struct error *error, const char *format, ...)
 
 struct error *error_fix(struct error *error, const char *format, ...)
 {
-	char *fix = formatted(format);
+	char *fix = xformatted(format);
 
 	free(error->fix);
 	error->fix = fix;
@@ -87,18 +77,18 @@ static void log_write(const struct log *log, enum log_level level, char *message
 
 void log_notice(const struct log *log, const char *format, ...)
 {
-	log_write(log, LOG_NOTICE, formatted(format));
+	log_write(log, LOG_NOTICE, xformatted(format));
 }
 
 void log_debug(const struct log *log, const char *format, ...)
 {
 	if (log && log->verbose)
-		log_write(log, LOG_DEBUG, formatted(format));
+		log_write(log, LOG_DEBUG, xformatted(format));
 }
 
 void log_progress(const struct log *log, const char *format, ...)
 {
-	log_write(log, LOG_PROGRESS, formatted(format));
+	log_write(log, LOG_PROGRESS, xformatted(format));
 }
 
 void log_error(const struct log *log, struct error *error, const char *consequence)

@@ -1,5 +1,7 @@
 #include "base/escape.h"
 
+#include "base/utf8.h"
+
 enum dialect {
 	BARE = 1,
 	QUOTED = 2,
@@ -13,25 +15,6 @@ static const uint8_t special[256] = {
 	['\\'] = QUOTED | JSON,
 	[0x7f ... 0xff] = BARE | QUOTED | JSON,
 };
-
-/* The length of the valid UTF-8 sequence at `bytes`, or 0. */
-static size_t decode_utf8(const uint8_t *bytes, size_t left, uint32_t *point)
-{
-	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	size_t length = __builtin_clz(~((uint32_t)bytes[0] << 24));
-
-	*point = bytes[0] & (0x7f >> length);
-	if (!length)
-		return 1;
-	if (length == 1 || length > 4 || length > left)
-		return 0;
-	for (size_t i = 1; i < length; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		*point = *point << 6 | (bytes[i] & 0x3f);
-	}
-	return *point < smallest[length] || *point > 0x10ffff || (*point >= 0xd800 && *point < 0xe000) ? 0 : length;
-}
 
 /* Controls, line separators, the marks that reorder text on a terminal, spaces without width, and what XML forbids. */
 static bool is_control(uint32_t point)
@@ -50,7 +33,7 @@ static bool is_control(uint32_t point)
 static size_t put_special(struct buffer *buffer, const uint8_t *bytes, size_t left, enum dialect dialect)
 {
 	uint32_t point;
-	size_t length = decode_utf8(bytes, left, &point);
+	size_t length = utf8_decode(bytes, left, &point);
 
 	if (!length) {
 		put_format(buffer, dialect == JSON ? "\\\\x%02x" : "\\x%02x", *bytes);

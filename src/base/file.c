@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <time.h>
 #include <unistd.h>
 
 #define READ_STEP 65536
@@ -96,12 +95,4 @@ struct error *write_error(int code, const char *name)
 		return error;
 	error_free(error);
 	return error_new("gave up on %s, whose reader takes nothing; the rest of the results is lost", name);
-}
-
-uint64_t monotonic_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }

@@ -1,5 +1,7 @@
-/* Whole files, and the clock. */
+/* Reading and writing whole files. */
 #pragma once
+
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -19,8 +21,7 @@ bool reader_is_gone(int fd);
 /* Describes a result of write_all(). */
 returns_error struct error *write_error(int code, const char *name);
 
-/* The clock of BPF programs. */
-uint64_t monotonic_ns(void);
-
-#define NS_PER_MS UINT64_C(1000000)
-#define NS_PER_SECOND UINT64_C(1000000000)
+static inline bool same_inode(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}

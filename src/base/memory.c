@@ -73,20 +73,14 @@ char *xvasprintf(const char *format, va_list arguments)
 
 char *xasprintf(const char *format, ...)
 {
-	va_list arguments;
-	char *text;
-
-	va_start(arguments, format);
-	text = xvasprintf(format, arguments);
-	va_end(arguments);
-	return text;
+	return xformatted(format);
 }
 
 void *arena_alloc(struct arena *arena, size_t size)
 {
 	void *allocation;
 
-	size = ROUND_UP(size, sizeof(max_align_t) / 2);
+	size = ROUND_UP(size, _Alignof(max_align_t));
 	if (!arena->blocks || size > arena->room - arena->used) {
 		size_t room = MAX(size, ARENA_BLOCK_SIZE);
 		struct arena_block *block = xcalloc(1, sizeof(*block) + room);
@@ -118,12 +112,8 @@ char *arena_strdup(struct arena *arena, const char *text)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
-	cleanup_free char *text = NULL;
-	va_list arguments;
+	cleanup_free char *text = xformatted(format);
 
-	va_start(arguments, format);
-	text = xvasprintf(format, arguments);
-	va_end(arguments);
 	return arena_strndup(arena, text, strlen(text));
 }
 

@@ -11,6 +11,8 @@
 #define must_check __attribute__((warn_unused_result))
 #define printf_like(text, first) __attribute__((format(printf, text, first)))
 
+#define PAGE_BYTES 4096
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #ifndef MIN
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -57,6 +59,16 @@ char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) printf_like(1, 2) __attribute__((returns_nonnull));
 char *xvasprintf(const char *format, va_list arguments) printf_like(1, 0) __attribute__((returns_nonnull));
+
+/* The text that the variadic arguments of the calling function format to. The caller frees it. */
+#define xformatted(format)                                                                                             \
+	({                                                                                                             \
+		va_list arguments_;                                                                                    \
+		va_start(arguments_, format);                                                                          \
+		char *text_ = xvasprintf(format, arguments_);                                                          \
+		va_end(arguments_);                                                                                    \
+		text_;                                                                                                 \
+	})
 
 /* Many small allocations that are freed together. A zeroed arena is empty. */
 struct arena {

@@ -9,7 +9,9 @@ sources += files(
   'memory.c',
   'output.c',
   'table.c',
+  'tally.c',
   'text.c',
   'units.c',
+  'utf8.c',
   'wrap.c',
 )

@@ -79,6 +79,13 @@ void split_list(const char *list, struct arena *arena, string_vec *items)
 	}
 }
 
+void hex_encode(char *text, const uint8_t *bytes, size_t size)
+{
+	*text = '\0';
+	for (size_t i = 0; i < size; i++)
+		(void)snprintf(text + 2 * i, 3, "%02x", bytes[i]);
+}
+
 /* Levenshtein distance without regard to case, or more than `limit` once it is sure to exceed that. */
 static unsigned int edit_distance(const char *a, const char *b, unsigned int limit)
 {
@@ -143,4 +150,11 @@ char *nearest_question(const struct nearest *nearest)
 	put_char(&question, '?');
 	buffer_text(&question);
 	return question.bytes;
+}
+
+struct error *error_suggest(struct error *error, const struct nearest *nearest, const char *otherwise)
+{
+	cleanup_free char *question = nearest_question(nearest);
+
+	return error_fix(error, "%s", question ?: otherwise);
 }

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/error.h"
 #include "base/vec.h"
 
 static inline bool text_equal(const char *a, const char *b)
@@ -25,6 +26,9 @@ char plain_character(const char *text, size_t *length);
 /* Appends the items of a comma list, trimmed of spaces, without the empty ones. */
 void split_list(const char *list, struct arena *arena, string_vec *items);
 
+/* Writes two digits for each byte, and a NUL. */
+void hex_encode(char *text, const uint8_t *bytes, size_t size);
+
 /* "s" unless `count` is 1. */
 static inline const char *plural(uint64_t count)
 {
@@ -43,3 +47,5 @@ struct nearest {
 void nearest_offer(struct nearest *nearest, const char *candidate);
 /* "did you mean a, b or c?", or NULL if nothing was close. The caller frees it. */
 char *nearest_question(const struct nearest *nearest);
+/* Makes that question the fix of `error`, or `otherwise` if nothing was close. */
+returns_error struct error *error_suggest(struct error *error, const struct nearest *nearest, const char *otherwise);

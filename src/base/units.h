@@ -3,8 +3,6 @@
 
 #include "base/error.h"
 
-#define PAGE_BYTES 4096
-
 bool is_time_unit(const char *word);
 bool is_size_unit(const char *word);
 

@@ -36,6 +36,10 @@
 	((vector)->count ? qsort((vector)->items, (vector)->count, sizeof(__typeof__(*(vector)->items)), compare)      \
 			 : (void)0)
 
+/* A copy of the items that lives in `arena`; NULL if there are none. */
+#define vec_keep(arena, vector)                                                                                        \
+	((vector)->count ? arena_memdup(arena, (vector)->items, (vector)->count * sizeof(*(vector)->items)) : NULL)
+
 #define vec_free(vector) (free((void *)(vector)->items), (vector)->items = NULL, (vector)->count = (vector)->room = 0)
 
 /* For comparison functions: -1, 0 or 1. */

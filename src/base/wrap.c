@@ -3,24 +3,30 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-/* The size of the character or colour code at `text`, and whether it shows. */
-static size_t next_glyph(const char *text, const char *end, bool *shows)
-{
-	const char *next = text + 1;
+#include "base/utf8.h"
 
-	*shows = *text != '\033';
-	while (next < end && (*shows ? (*next & 0xc0) == 0x80 : next[-1] != 'm'))
-		next++;
-	return next - text;
+/* The size of the character or colour code at `text`, and the columns that it takes. */
+static size_t next_glyph(const char *text, const char *end, size_t *width)
+{
+	uint32_t point;
+	size_t size = utf8_decode((const uint8_t *)text, end - text, &point);
+
+	if (*text != '\033') {
+		*width = size ? utf8_width(point) : 1;
+		return size ?: 1;
+	}
+	*width = 0;
+	while (text + size < end && text[size - 1] != 'm')
+		size++;
+	return size;
 }
 
 size_t text_columns(const char *text, size_t length)
 {
-	size_t columns = 0;
-	bool shows;
+	size_t columns = 0, width;
 
-	for (const char *end = text + length; text < end; columns += shows)
-		text += next_glyph(text, end, &shows);
+	for (const char *end = text + length; text < end; columns += width)
+		text += next_glyph(text, end, &width);
 	return columns;
 }
 
@@ -28,12 +34,12 @@ size_t text_columns(const char *text, size_t length)
 static const char *find_break(const char *text, const char *end, size_t column, size_t columns, size_t indent)
 {
 	const char *space = NULL, *pause = NULL;
-	bool is_quoted = false, shows;
+	bool is_quoted = false;
 	char last = ' ';
 
-	for (size_t size; text < end && (column <= columns || !space); text += size, column += shows) {
-		size = next_glyph(text, end, &shows);
-		if (!shows)
+	for (size_t size, width; text < end && (column <= columns || !space); text += size, column += width) {
+		size = next_glyph(text, end, &width);
+		if (!width)
 			continue;
 		if (*text == ' ' && last != ' ' && !is_quoted && column > indent) {
 			space = text;

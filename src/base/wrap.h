@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 
-/* The columns that text takes. Colour codes take none, and any character takes one. */
+/* The columns that text takes. Colour codes take none. */
 size_t text_columns(const char *text, size_t length);
 /*
  * Breaks each line that was written since `start` at spaces outside double quotes, after a comma, colon or semicolon

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "base/units.h"
 #include "cli/perf_files.h"
 #include "host/source_text.h"
 #include "sym/elf_symbols.h"

@@ -1,5 +1,5 @@
 /* lbrtrace stat: counts and histograms, kept in the kernel. */
-#include "base/file.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/dry_run.h"
 #include "cli/request_options.h"

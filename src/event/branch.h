@@ -18,6 +18,14 @@ enum branch_kind {
 
 #define BRANCH_BIT(kind) (1U << (kind))
 #define BRANCH_ALL (BRANCH_BIT(BRANCH_UNKNOWN) - 1)
+#define BRANCH_CALLS (BRANCH_BIT(BRANCH_REL_CALL) | BRANCH_BIT(BRANCH_IND_CALL))
+/* With all of these recorded, straight code leads from each branch to the next. */
+#define BRANCH_NEAR (BRANCH_ALL & ~BRANCH_BIT(BRANCH_FAR) & ~BRANCH_BIT(BRANCH_OTHER))
+
+static inline bool branch_kind_is_call(enum branch_kind kind)
+{
+	return kind == BRANCH_REL_CALL || kind == BRANCH_IND_CALL;
+}
 
 /* Which branches the user wants. */
 struct branch_filter {

@@ -3,8 +3,6 @@
 #include "base/buffer.h"
 #include "base/text.h"
 
-#define CALLS (BRANCH_BIT(BRANCH_REL_CALL) | BRANCH_BIT(BRANCH_IND_CALL))
-
 static const struct filter_word {
 	const char *name;
 	struct branch_filter filter;
@@ -12,11 +10,11 @@ static const struct filter_word {
 	{ "any", { .kinds = BRANCH_ALL } },
 	{ "cond", { .kinds = BRANCH_BIT(BRANCH_JCC) } },
 	{ "call", { .kinds = BRANCH_BIT(BRANCH_REL_CALL) } },
-	{ "any_call", { .kinds = CALLS } },
+	{ "any_call", { .kinds = BRANCH_CALLS } },
 	{ "any_return", { .kinds = BRANCH_BIT(BRANCH_RETURN) } },
 	{ "ind_call", { .kinds = BRANCH_BIT(BRANCH_IND_CALL) } },
 	{ "ind_jump", { .kinds = BRANCH_BIT(BRANCH_IND_JMP) } },
-	{ "call_stack", { .kinds = CALLS, .call_stack = true } },
+	{ "call_stack", { .kinds = BRANCH_CALLS, .call_stack = true } },
 };
 
 /* The perf tool spells three of the kernel's names differently. */
@@ -41,16 +39,13 @@ static struct error *unknown_word(const char *name)
 {
 	struct nearest nearest = { .wanted = name };
 	cleanup_buffer struct buffer choices = { 0 };
-	cleanup_free char *question = NULL;
 
 	put_text(&choices, "choose from");
 	for (size_t i = 0; i < COUNT_OF(known_words); i++) {
 		nearest_offer(&nearest, known_words[i].name);
 		put_format(&choices, "%s %s", i ? "," : "", known_words[i].name);
 	}
-	question = nearest_question(&nearest);
-	return error_fix(error_usage("--branch-filter has no word '%s'", name), "%s",
-			 question ?: buffer_text(&choices));
+	return error_suggest(error_usage("--branch-filter has no word '%s'", name), &nearest, buffer_text(&choices));
 }
 
 struct error *branch_filter_parse(const string_vec *words, struct branch_filter *filter)
@@ -90,7 +85,6 @@ static struct error *unknown_exclusion(const char *name)
 	static const char *const modes[] = { "kernel", "user", "call_stack" };
 	struct nearest nearest = { .wanted = name };
 	cleanup_buffer struct buffer choices = { 0 };
-	cleanup_free char *question = NULL;
 
 	put_text(&choices, "choose from ");
 	for (size_t i = 0; i < COUNT_OF(modes); i++) {
@@ -100,9 +94,7 @@ static struct error *unknown_exclusion(const char *name)
 	for (enum branch_kind kind = 0; kind < BRANCH_UNKNOWN; kind++)
 		nearest_offer(&nearest, branch_kind_name(kind));
 	branch_kinds_put(&choices, BRANCH_ALL);
-	question = nearest_question(&nearest);
-	return error_fix(error_usage("'%s' names no branches to leave out", name), "%s",
-			 question ?: buffer_text(&choices));
+	return error_suggest(error_usage("'%s' names no branches to leave out", name), &nearest, buffer_text(&choices));
 }
 
 static struct error *select_call_stack(bool kernel, bool user, const char *kind_word,
@@ -114,7 +106,7 @@ static struct error *select_call_stack(bool kernel, bool user, const char *kind_
 	if (kernel && user)
 		return error_fix(error_usage("call_stack cannot be combined with both 'kernel' and 'user'"),
 				 "name the one level to keep");
-	*selection = (struct branch_selection){ { CALLS, true }, .kernel = !user, .user = !kernel };
+	*selection = (struct branch_selection){ { BRANCH_CALLS, true }, .kernel = !user, .user = !kernel };
 	return NULL;
 }
 

@@ -8,23 +8,14 @@
 #define NODE_BYTES_MIN 8
 #define FRAME_BYTES_MIN 4
 
-/* A varint that must be below `limit`. */
-static uint32_t read_below(struct cursor *cursor, uint64_t limit)
-{
-	uint64_t value = cursor_varint(cursor);
-
-	cursor->failed |= value >= limit;
-	return value < limit ? (uint32_t)value : 0;
-}
-
 static uint32_t read_u32(struct cursor *cursor)
 {
-	return read_below(cursor, UINT64_C(1) << 32);
+	return cursor_below(cursor, UINT64_C(1) << 32);
 }
 
 static size_t read_count(struct cursor *cursor, size_t item_bytes_min)
 {
-	return read_below(cursor, cursor->left / item_bytes_min + 1);
+	return cursor_below(cursor, cursor->left / item_bytes_min + 1);
 }
 
 static const char *read_name(struct cursor *cursor)
@@ -86,8 +77,8 @@ static bool field_fits(const struct field *field, uint32_t payload_size)
 static void decode_field(struct cursor *cursor, struct arena *arena, uint32_t payload_size, struct field *field)
 {
 	field->name = arena_strdup(arena, read_name(cursor));
-	field->role = read_below(cursor, FIELD_ROLE_COUNT);
-	field->format = read_below(cursor, FIELD_FORMAT_COUNT);
+	field->role = cursor_below(cursor, FIELD_ROLE_COUNT);
+	field->format = cursor_below(cursor, FIELD_FORMAT_COUNT);
 	field->offset = read_u32(cursor);
 	field->capture = read_u32(cursor);
 	field->capture_room = read_u32(cursor);
@@ -101,11 +92,11 @@ static void decode_probe(struct catalog *catalog, struct cursor *cursor)
 	struct probe *probe = arena_new(arena, struct probe);
 
 	probe->id = read_u32(cursor);
-	probe->kind = read_below(cursor, PROBE_KIND_COUNT);
-	probe->mechanism = read_below(cursor, MECHANISM_COUNT);
+	probe->kind = cursor_below(cursor, PROBE_KIND_COUNT);
+	probe->mechanism = cursor_below(cursor, MECHANISM_COUNT);
 	probe->address = cursor_varint(cursor);
 	probe->has_namesake = cursor_varint(cursor);
-	probe->payload_size = read_below(cursor, PAYLOAD_MAX + 1);
+	probe->payload_size = cursor_below(cursor, PAYLOAD_MAX + 1);
 	probe->name = arena_strdup(arena, read_name(cursor));
 	probe->module = arena_strdup(arena, cursor_string(cursor));
 	probe->field_count = read_count(cursor, FIELD_BYTES_MIN);
@@ -124,17 +115,17 @@ static void decode_graph(struct catalog *catalog, struct cursor *cursor)
 	graph->start = cursor_varint(cursor);
 	graph->first_site = read_u32(cursor);
 	graph->count = read_count(cursor, NODE_BYTES_MIN);
-	graph->entry = read_below(cursor, graph->count);
+	graph->entry = cursor_below(cursor, graph->count);
 	graph->nodes = arena_alloc(catalog_arena(catalog), graph->count * sizeof(*graph->nodes));
 	for (struct node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
 		node->address = graph->start + cursor_varint(cursor);
 		node->target = cursor_varint(cursor);
-		node->next = read_below(cursor, graph->count + 1) - 1;
-		node->jump = read_below(cursor, graph->count + 1) - 1;
-		node->kind = read_below(cursor, BRANCH_UNKNOWN + 1);
-		node->watch = read_below(cursor, WATCH_ENTRY);
-		node->size = read_below(cursor, UINT8_MAX);
-		node->condition = read_below(cursor, UINT8_MAX);
+		node->next = cursor_below(cursor, graph->count + 1) - 1;
+		node->jump = cursor_below(cursor, graph->count + 1) - 1;
+		node->kind = cursor_below(cursor, BRANCH_UNKNOWN + 1);
+		node->watch = cursor_below(cursor, WATCH_ENTRY);
+		node->size = cursor_below(cursor, UINT8_MAX);
+		node->condition = cursor_below(cursor, UINT8_MAX);
 	}
 	cursor->failed = cursor->failed || !catalog_add_graph(catalog, graph);
 }
@@ -145,7 +136,7 @@ static void decode_symbol(struct catalog *catalog, struct cursor *cursor)
 
 	symbol.start = cursor_varint(cursor);
 	symbol.size = cursor_varint(cursor);
-	symbol.kind = read_below(cursor, SYMBOL_USER + 1);
+	symbol.kind = cursor_below(cursor, SYMBOL_USER + 1);
 	symbol.name = read_name(cursor);
 	symbol.module = cursor_string(cursor);
 	if (!cursor->failed)

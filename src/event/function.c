@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "base/units.h"
 
 #define PADDING_MIN 16 /* more zeros than code has in a row */
 

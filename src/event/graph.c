@@ -56,7 +56,7 @@ void outlook_from(struct outlook *outlook, const struct graph *graph, const stru
 				vec_push(&outlook->watched, index);
 				break;
 			}
-			if (node->kind != BRANCH_UNKNOWN && !node_is_call(node))
+			if (node_jumps(node))
 				take_branch(outlook, node);
 		}
 	}

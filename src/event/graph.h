@@ -34,12 +34,18 @@ struct graph {
 
 static inline bool node_is_call(const struct node *node)
 {
-	return node->kind == BRANCH_REL_CALL || node->kind == BRANCH_IND_CALL;
+	return branch_kind_is_call(node->kind);
+}
+
+/* Whether it is a branch other than a call. */
+static inline bool node_jumps(const struct node *node)
+{
+	return node->kind != BRANCH_UNKNOWN && !node_is_call(node);
 }
 
 static inline bool node_forks(const struct node *node)
 {
-	return node->kind != BRANCH_UNKNOWN && !node_is_call(node) && node->next != NO_NODE;
+	return node_jumps(node) && node->next != NO_NODE;
 }
 
 /* The node at an address, or NO_NODE. */

@@ -44,8 +44,8 @@ static void emit_record_address(struct assembler *out, int32_t offset)
 {
 	/* Two byte swaps make a number of the pointer, on which the verifier allows any arithmetic. */
 	asm_address(out, VALUE, REG_CALL, offset);
-	asm_raw(out, BPF_ALU | BPF_END | BPF_TO_BE, VALUE, 0, 0, 64);
-	asm_raw(out, BPF_ALU | BPF_END | BPF_TO_BE, VALUE, 0, 0, 64);
+	asm_byte_swap(out, VALUE, 8);
+	asm_byte_swap(out, VALUE, 8);
 }
 
 /* The offset in the record that an address comes to whatever happens, or -1. */
@@ -272,7 +272,7 @@ static void emit_unary(struct emitter *emitter, const struct expr *expr)
 {
 	emit_value(emitter, expr->operands[0]);
 	if (expr->op == EXPR_SWAP)
-		asm_raw(emitter->out, BPF_ALU | BPF_END | BPF_TO_BE, VALUE, 0, 0, (int32_t)expr->type->size * 8);
+		asm_byte_swap(emitter->out, VALUE, expr->type->size);
 	else if (expr->op == EXPR_NEGATE)
 		asm_alu_imm(emitter->out, BPF_NEG, VALUE, 0);
 	else if (expr->op == EXPR_COMPLEMENT)

@@ -126,9 +126,6 @@ enum expr_use {
 	USE_VALUE,     /* gives any shape */
 };
 
-/*
- * A failure is a usage error whose message is a line that says what is wrong, then the text, then a caret under the
- * spot. Everything lives in `arena`.
- */
+/* A failure is a usage error, whose excerpt points at the spot. Everything lives in `arena`. */
 must_check struct error *expr_compile(const char *text, const struct expr_scope *scope, enum expr_use use,
 				      struct arena *arena, struct expression *expression);

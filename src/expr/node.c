@@ -1,5 +1,7 @@
 #include "expr/node.h"
 
+#include "base/bits.h"
+
 const struct expr *node_new(struct arena *arena, struct expr fields)
 {
 	return arena_memdup(arena, &fields, sizeof(fields));
@@ -7,14 +9,10 @@ const struct expr *node_new(struct arena *arena, struct expr fields)
 
 const struct expr *node_constant(struct arena *arena, const struct type *type, uint64_t value)
 {
-	unsigned int spare = 64 - type->size * 8;
-
 	if (type->kind == TYPE_BOOL)
 		value = value != 0;
-	else if (type->is_signed)
-		value = (uint64_t)((int64_t)(value << spare) >> spare);
 	else
-		value = value << spare >> spare;
+		value = type->is_signed ? (uint64_t)sign_extended(value, type->size) : low_bytes(value, type->size);
 	return node_new(arena, (struct expr){ .op = EXPR_CONSTANT, .type = type, .value = value });
 }
 

@@ -123,16 +123,11 @@ static const struct expr *pointer_arithmetic(struct compiler *compiler, const ch
 			   in_bytes(compiler->arena, right, step));
 }
 
-static bool is_char_array(struct operand operand)
-{
-	return operand.type->kind == TYPE_ARRAY && operand.type->target->is_char;
-}
-
 static const struct expr *lower_scalars(struct compiler *compiler, const char *at, const struct binary_operator *binary,
 					struct operand left, struct operand right)
 {
 	struct arena *arena = compiler->arena;
-	bool has_array = is_char_array(left) || is_char_array(right), has_pointer;
+	bool has_array = type_is_string(left.type) || type_is_string(right.type), has_pointer;
 	enum expr_op op = binary->op;
 
 	left = operand_value(compiler, left);

@@ -42,12 +42,6 @@ uint64_t classic_reach(const struct classic_program *program)
 	return reach;
 }
 
-void emit_byte_swap(struct assembler *out, int reg, uint32_t size)
-{
-	if (size > 1)
-		asm_raw(out, BPF_ALU | BPF_END | BPF_TO_BE, reg, 0, 0, (int32_t)(8 * size));
-}
-
 static void load_from_packet(const struct translation *state, const struct classic_instruction *step, int reg)
 {
 	struct assembler *out = state->out;
@@ -73,7 +67,7 @@ static void load_from_packet(const struct translation *state, const struct class
 	} else {
 		asm_load(out, size, reg, REG_PACKET, (int32_t)step->constant);
 	}
-	emit_byte_swap(out, reg, size);
+	asm_byte_swap(out, reg, size);
 }
 
 static int32_t scratch_word(const struct translation *state, const struct classic_instruction *step)

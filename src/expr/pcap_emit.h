@@ -21,5 +21,3 @@ uint64_t classic_reach(const struct classic_program *program);
  */
 void emit_classic(struct emitter *emitter, const struct classic_program *program, const struct packet_copy *copy,
 		  label_id mismatch);
-/* Swaps the low `size` bytes of a register between network and host order, and clears the rest. */
-void emit_byte_swap(struct assembler *out, int reg, uint32_t size);

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/units.h"
 #include "sym/elf_image.h"
 
 #define BUILD_ADVICE "build one with 'clang -O2 -g -target bpf -c'"

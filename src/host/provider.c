@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/units.h"
 #include "event/decoder.h"
 #include "event/encoder.h"
 #include "host/objects.h"

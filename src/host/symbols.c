@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "host/debug_search.h"

@@ -7,6 +7,7 @@
 #include <capstone/capstone.h>
 #include <string.h>
 
+#include "base/bits.h"
 #include "base/table.h"
 #include "isa/instruction.h"
 

@@ -88,13 +88,3 @@ struct effects {
 struct effects instruction_effects(const uint8_t *bytes, size_t size);
 /* Whether a condition holds after comparing the low `size` bytes of two numbers. Not for CONDITION_OTHER. */
 bool condition_holds(enum condition condition, uint64_t left, uint64_t right, unsigned int size);
-
-static inline uint64_t low_bytes(uint64_t number, unsigned int size)
-{
-	return size && size < 8 ? number & ((1ULL << size * 8) - 1) : number;
-}
-
-static inline int64_t sign_extended(uint64_t number, unsigned int size)
-{
-	return size && size < 8 ? (int64_t)(number << (64 - size * 8)) >> (64 - size * 8) : (int64_t)number;
-}

@@ -32,3 +32,13 @@ must_check bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t a
 				   struct instruction *instruction);
 /* Whether it is a no-op or a breakpoint, such as fill the space between functions. */
 bool instruction_is_filler(const uint8_t *bytes, const struct instruction *instruction);
+
+static inline bool instruction_is_call(const struct instruction *instruction)
+{
+	return instruction->flow == FLOW_REL_CALL || instruction->flow == FLOW_IND_CALL;
+}
+
+static inline uint64_t instruction_end(const struct instruction *instruction)
+{
+	return instruction->address + instruction->size;
+}

@@ -47,7 +47,7 @@ bool branch_is_taken(uint8_t condition, uint64_t flags)
 	return tests[condition >> 1 & 7] != (condition & 1);
 }
 
-bool branch_operand(const uint8_t *bytes, const struct instruction *instruction, struct operand *operand)
+bool branch_operand(const uint8_t *bytes, const struct instruction *instruction, struct target_operand *operand)
 {
 	const uint8_t *next = skip_hints(bytes, instruction), *end = bytes + instruction->size;
 	uint8_t rex = (*next & 0xf0) == 0x40 ? *next++ : 0, mode, base;
@@ -56,7 +56,8 @@ bool branch_operand(const uint8_t *bytes, const struct instruction *instruction,
 		return false;
 	mode = *next >> 6;
 	base = *next++ & 7;
-	*operand = (struct operand){ .base = base | (rex & 1) << 3, .index = NO_REGISTER, .in_memory = mode != 3 };
+	*operand =
+		(struct target_operand){ .base = base | (rex & 1) << 3, .index = NO_REGISTER, .in_memory = mode != 3 };
 	if (mode != 3 && base == 4) {
 		uint8_t sib = *next++, index = (sib >> 3 & 7) | (rex & 2) << 2;
 

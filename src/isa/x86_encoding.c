@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/bits.h"
 #include "base/cursor.h"
 #include "isa/instruction.h"
 
@@ -183,11 +184,7 @@ bool x86_measure(const uint8_t *bytes, size_t size, struct x86_encoding *encodin
 	if (strchr("mBZtT", form))
 		skip_memory_operand(&reader);
 	immediate = immediate_size(&reader, form);
-	if (immediate) {
-		size_t unused = 64 - 8 * immediate;
-
-		encoding->immediate = (int64_t)(cursor_integer(&reader.cursor, immediate) << unused) >> unused;
-	}
+	encoding->immediate = sign_extended(cursor_integer(&reader.cursor, immediate), immediate);
 	encoding->size = (uint8_t)(MIN(size, INSTRUCTION_MAX) - reader.cursor.left);
 	return !reader.cursor.failed;
 }

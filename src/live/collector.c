@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
+#include "base/clock.h"
 
 /* A bucket counts in 32 bits, and keys that are no longer seen should make room. */
 #define EPOCH_MAX_NS (5 * NS_PER_SECOND)

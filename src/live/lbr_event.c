@@ -7,7 +7,6 @@
 
 #include "host/features.h"
 
-#define CALLS (BRANCH_BIT(BRANCH_REL_CALL) | BRANCH_BIT(BRANCH_IND_CALL))
 #define EXOTIC (BRANCH_BIT(BRANCH_FAR) | BRANCH_BIT(BRANCH_OTHER))
 
 /*
@@ -22,22 +21,22 @@ struct lbr_request lbr_request_for(struct branch_filter wanted, bool indirect_th
 	uint32_t kinds = wanted.kinds & BRANCH_ALL;
 
 	if (wanted.call_stack)
-		return (struct lbr_request){ type | PERF_SAMPLE_BRANCH_CALL_STACK, { CALLS, true } };
+		return (struct lbr_request){ type | PERF_SAMPLE_BRANCH_CALL_STACK, { BRANCH_CALLS, true } };
 	/* A thunk is entered by a relative call or jump, and left by a return or an indirect jump. */
 	if (indirect_thunks && kinds & BRANCH_BIT(BRANCH_IND_JMP))
 		kinds |= BRANCH_BIT(BRANCH_REL_JMP);
 	if (indirect_thunks && kinds & BRANCH_BIT(BRANCH_IND_CALL))
-		kinds |= CALLS | BRANCH_BIT(BRANCH_RETURN) | BRANCH_BIT(BRANCH_IND_JMP);
+		kinds |= BRANCH_CALLS | BRANCH_BIT(BRANCH_RETURN) | BRANCH_BIT(BRANCH_IND_JMP);
 	/* No filter selects relative jumps alone. */
 	if (!kinds || kinds & BRANCH_BIT(BRANCH_REL_JMP))
 		return (struct lbr_request){ EVERYTHING, { BRANCH_ALL, false } };
 	/* The kernel counts one half of the far branches as calls and the other as returns. */
 	if (kinds & EXOTIC)
-		kinds |= CALLS | BRANCH_BIT(BRANCH_RETURN);
-	if ((kinds & CALLS) == CALLS && kinds & BRANCH_BIT(BRANCH_RETURN))
+		kinds |= BRANCH_CALLS | BRANCH_BIT(BRANCH_RETURN);
+	if ((kinds & BRANCH_CALLS) == BRANCH_CALLS && kinds & BRANCH_BIT(BRANCH_RETURN))
 		kinds |= EXOTIC;
 
-	if ((kinds & CALLS) == CALLS)
+	if ((kinds & BRANCH_CALLS) == BRANCH_CALLS)
 		type |= PERF_SAMPLE_BRANCH_ANY_CALL;
 	else if (kinds & BRANCH_BIT(BRANCH_REL_CALL))
 		type |= PERF_SAMPLE_BRANCH_CALL;

@@ -1,6 +1,6 @@
 #include "live/progress.h"
 
-#include "base/file.h"
+#include "base/clock.h"
 #include "live/signals.h"
 
 struct progress progress_start(const struct log *log, const char *activity, size_t total)

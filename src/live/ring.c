@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <sys/epoll.h>
 
-#include "base/file.h"
+#include "base/clock.h"
 #include "event/encoder.h"
 #include "live/signals.h"
 

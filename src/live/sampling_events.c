@@ -8,7 +8,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/units.h"
 #include "host/processes.h"
 #include "host/settings.h"
 

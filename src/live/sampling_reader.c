@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/cursor.h"
-#include "base/units.h"
 #include "event/encoder.h"
 #include "event/sample.h"
 #include "host/processes.h"

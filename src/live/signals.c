@@ -6,6 +6,7 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 /* timeout(1) and sudo can deliver one signal twice. */

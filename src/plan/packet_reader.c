@@ -141,7 +141,7 @@ static void note_tag(const struct packet_reader *reader)
 	load(reader, BPF_REG_1, SKB_HAS_TAG);
 	asm_jump_if_imm(out, BPF_JEQ, BPF_REG_1, 0, none);
 	load(reader, BPF_REG_1, SKB_TAG_CONTROL);
-	emit_byte_swap(out, BPF_REG_1, 2);
+	asm_byte_swap(out, BPF_REG_1, 2);
 	asm_alu_imm(out, BPF_LSH, BPF_REG_1, 16);
 	apply(reader, BPF_OR, BPF_REG_1, SKB_TAG_PROTOCOL);
 	reader_set(reader, PACKET_TAG, BPF_REG_1);

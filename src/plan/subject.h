@@ -8,8 +8,8 @@
 
 /* Per node. */
 struct site_state {
-	struct operand operand; /* of an indirect branch */
-	enum watch possible;	/* what a probe there could tell; WATCH_NONE if none can go there */
+	struct target_operand operand; /* of an indirect branch */
+	enum watch possible;	       /* what a probe there could tell; WATCH_NONE if none can go there */
 	bool reachable;
 	bool probed_early; /* its probe is on the instruction before, and `operand` holds there */
 	bool placed;	   /* its probe exists, so it stays */

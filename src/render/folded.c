@@ -1,8 +1,8 @@
 /* Folded stacks, for flame graphs: "outer;inner COUNT". */
 #include "analyze/call_chain.h"
 #include "analyze/stack.h"
-#include "analyze/tally.h"
 #include "base/escape.h"
+#include "base/tally.h"
 #include "base/text.h"
 #include "render/exports.h"
 

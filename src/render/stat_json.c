@@ -1,4 +1,4 @@
-#include "base/file.h"
+#include "base/clock.h"
 #include "render/json.h"
 #include "render/probe_name.h"
 #include "render/stat_table.h"

@@ -1,8 +1,8 @@
 /* Cumulative metrics in the text format of Prometheus. */
 #include <ctype.h>
 
+#include "base/clock.h"
 #include "base/escape.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "render/stat_table.h"
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 #define READ_STEP (256 << 10)
@@ -82,6 +83,5 @@ bool input_is(const struct input *input, const char *path)
 {
 	struct stat own, other;
 
-	return !fstat(input->fd, &own) && !stat(path, &other) && own.st_dev == other.st_dev &&
-	       own.st_ino == other.st_ino;
+	return !fstat(input->fd, &own) && !stat(path, &other) && same_inode(&own, &other);
 }

@@ -27,4 +27,5 @@ must_check struct error *input_peek(struct input *input, size_t size, const void
 /* Moves past bytes that have been peeked at. */
 void input_skip(struct input *input, size_t size);
 void input_close(struct input *input);
+/* Whether `path` names the file that is being read. */
 bool input_is(const struct input *input, const char *path);

@@ -56,9 +56,3 @@ static inline struct cursor perf_record_body(const void *record)
 	return cursor_over((const char *)record + sizeof(struct perf_event_header),
 			   perf_header_at(record).size - sizeof(struct perf_event_header));
 }
-
-/* The text that comes next; NULL, and a failure, if it has no end. */
-static inline const char *perf_text(struct cursor *cursor)
-{
-	return cursor_bytes(cursor, cursor->left ? strnlen((const char *)cursor->next, cursor->left) + 1 : 1);
-}

@@ -58,8 +58,7 @@ const struct perf_object *perf_objects_add(struct perf_objects *objects, const s
 void perf_build_id_set(struct perf_build_id *id, const uint8_t *bytes, size_t size)
 {
 	*id = (struct perf_build_id){ 0 };
-	for (size_t i = 0; i < MIN(size, PERF_BUILD_ID_SIZE); i++)
-		snprintf(id->hex + 2 * i, 3, "%02x", bytes[i]);
+	hex_encode(id->hex, bytes, MIN(size, PERF_BUILD_ID_SIZE));
 	if (!id->hex[strspn(id->hex, "0")])
 		id->hex[0] = '\0';
 }
@@ -74,7 +73,7 @@ bool perf_objects_add_build_id(struct perf_objects *objects, const void *record)
 
 	cursor_bytes(&body, sizeof(uint32_t));
 	id = cursor_bytes(&body, ROUND_UP(PERF_BUILD_ID_SIZE, 8));
-	path = perf_text(&body);
+	path = cursor_text(&body);
 	if (!id || !path)
 		return false;
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)

@@ -134,7 +134,7 @@ static void read_mapping(struct perf_tasks *tasks, struct perf_objects *objects,
 			perf_build_id_set(&mapping.build_id, identity + FILE_IDENTITY_SIZE - PERF_BUILD_ID_SIZE,
 					  identity[0]);
 	}
-	mapping.path = perf_text(body);
+	mapping.path = cursor_text(body);
 	if (!mapping.path || header.misc & PERF_RECORD_MISC_MMAP_DATA)
 		return;
 	if (mapping.in_kernel)
@@ -146,7 +146,7 @@ static void read_mapping(struct perf_tasks *tasks, struct perf_objects *objects,
 static void read_comm(struct perf_tasks *tasks, struct perf_event_header header, struct cursor *body)
 {
 	uint32_t pid = cursor_integer(body, 4), tid = cursor_integer(body, 4);
-	const char *comm = perf_text(body);
+	const char *comm = cursor_text(body);
 	struct perf_task *task = perf_task_get(tasks, pid, tid);
 
 	strncpy(task->comm, comm ?: "", sizeof(task->comm) - 1);

@@ -4,13 +4,13 @@
 #include <string.h>
 
 #include "base/cursor.h"
+#include "base/text.h"
 
 bool build_id_set(struct build_id *id, const uint8_t *bytes, size_t size)
 {
 	if (!size || size > BUILD_ID_MAX)
 		return false;
-	for (size_t i = 0; i < size; i++)
-		snprintf(&id->hex[2 * i], 3, "%02x", bytes[i]);
+	hex_encode(id->hex, bytes, size);
 	return true;
 }
 

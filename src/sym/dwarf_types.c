@@ -65,34 +65,21 @@ static void begin_step(struct dwarf_types *types)
 		types->arena_limit = types->arena.total + BYTES_PER_STEP_MAX;
 }
 
-static struct type *new_type(struct dwarf_types *types, enum type_kind kind, Dwarf_Die *die)
+static uint32_t size_of(Dwarf_Die *die)
 {
-	struct type *type = arena_new(&types->arena, struct type);
-
-	type->kind = kind;
-	type->size = (uint32_t)die_number(die, DW_AT_byte_size, 0);
-	return type;
-}
-
-static struct type *new_tagged(struct dwarf_types *types, enum type_kind kind, const char *keyword, Dwarf_Die *die)
-{
-	struct type *type = new_type(types, kind, die);
-
-	type->tag = dwarf_diename(die);
-	type->name = arena_printf(&types->arena, "%s %s", keyword, type->tag ?: "{...}");
-	return type;
+	return (uint32_t)die_number(die, DW_AT_byte_size, 0);
 }
 
 static const struct type *convert_number(struct dwarf_types *types, Dwarf_Die *die)
 {
 	uint64_t encoding = die_number(die, DW_AT_encoding, 0);
-	struct type *type = new_type(types, encoding == DW_ATE_boolean ? TYPE_BOOL : TYPE_INT, die);
+	struct type *type = arena_new(&types->arena, struct type);
 
+	type->size = size_of(die);
 	if (!type->size || type->size > 16 || encoding == DW_ATE_complex_float || encoding == DW_ATE_decimal_float ||
 	    encoding >= DW_ATE_lo_user)
 		return &type_void;
-	if (encoding == DW_ATE_float)
-		type->kind = TYPE_FLOAT;
+	type->kind = encoding == DW_ATE_float ? TYPE_FLOAT : encoding == DW_ATE_boolean ? TYPE_BOOL : TYPE_INT;
 	type->name = integer_usual_name(dwarf_diename(die) ?: "int");
 	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
 	type->is_char = type->size == 1 && text_equal(type->name, "char");
@@ -101,7 +88,7 @@ static const struct type *convert_number(struct dwarf_types *types, Dwarf_Die *d
 
 static const struct type *convert_enum(struct dwarf_types *types, Dwarf_Die *die)
 {
-	struct type *type = new_tagged(types, TYPE_ENUM, "enum", die);
+	struct type *type = type_tagged(&types->arena, TYPE_ENUM, dwarf_diename(die), size_of(die));
 	cleanup_vec vec(struct enumerator) items = { 0 };
 
 	if (!type->size || type->size > 8)
@@ -112,8 +99,7 @@ static const struct type *convert_enum(struct dwarf_types *types, Dwarf_Die *die
 			vec_push(&items, (struct enumerator){ dwarf_diename(child) ?: "?",
 							      (int64_t)die_number(child, DW_AT_const_value, 0) });
 	type->count = (uint32_t)items.count;
-	if (items.count)
-		type->enumerators = arena_memdup(&types->arena, items.items, items.count * sizeof(*items.items));
+	type->enumerators = vec_keep(&types->arena, &items);
 	return type;
 }
 
@@ -148,9 +134,7 @@ static bool read_member(struct dwarf_types *types, Dwarf_Die *die, struct member
 
 static struct members keep_members(struct dwarf_types *types, const member_vec *members)
 {
-	size_t size = members->count * sizeof(*members->items);
-
-	return (struct members){ size ? arena_memdup(&types->arena, members->items, size) : NULL, members->count };
+	return (struct members){ vec_keep(&types->arena, members), members->count };
 }
 
 /* Loads what a member holds by value, and adds it to the measures of its owner. False if it has no end. */
@@ -216,8 +200,8 @@ static void load_members(struct type *type)
 
 static const struct type *convert_aggregate(struct dwarf_types *types, Dwarf_Die *die)
 {
-	bool is_union = dwarf_tag(die) == DW_TAG_union_type;
-	struct type *type = new_tagged(types, is_union ? TYPE_UNION : TYPE_STRUCT, is_union ? "union" : "struct", die);
+	enum type_kind kind = dwarf_tag(die) == DW_TAG_union_type ? TYPE_UNION : TYPE_STRUCT;
+	struct type *type = type_tagged(&types->arena, kind, dwarf_diename(die), size_of(die));
 
 	type->load_members = load_members;
 	type->origin =

@@ -25,12 +25,12 @@ void supplement_open(const char *path, const struct elf_image *owner, struct sup
 {
 	Elf_Scn *section = elf_image_section(owner, LINK_SECTION);
 	struct cursor link = section_contents(section);
-	const char *name = (const char *)link.next;
+	const char *name = cursor_text(&link);
 	cleanup_free char *installed = NULL, *real = NULL, *beside = NULL;
 	struct build_id id;
 
 	section_hide(section);
-	if (!name || !cursor_bytes(&link, strnlen(name, link.left) + 1) || !build_id_set(&id, link.next, link.left))
+	if (!name || !build_id_set(&id, link.next, link.left))
 		return;
 	installed = xasprintf("/usr/lib/debug/.build-id/%.2s/%s.debug", id.hex, id.hex + 2);
 	real = realpath(path, NULL) ?: xstrdup(path);

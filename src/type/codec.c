@@ -98,12 +98,7 @@ static const struct type *decode(struct decoder *decoder);
 
 static uint32_t decode_at_most(struct decoder *decoder, uint64_t limit)
 {
-	uint64_t value = cursor_varint(decoder->cursor);
-
-	if (value <= limit)
-		return value;
-	decoder->cursor->failed = true;
-	return 0;
+	return cursor_below(decoder->cursor, limit + 1);
 }
 
 static const char *decode_name(struct decoder *decoder)
@@ -170,8 +165,7 @@ static bool decode_enumerators(struct decoder *decoder, struct type *type)
 		vec_push(&items, (struct enumerator){ name, (int64_t)cursor_varint(decoder->cursor) });
 	}
 	type->count = items.count;
-	if (items.count)
-		type->enumerators = arena_memdup(decoder->arena, items.items, items.count * sizeof(*items.items));
+	type->enumerators = vec_keep(decoder->arena, &items);
 	return type->size <= 8;
 }
 
@@ -189,9 +183,7 @@ static bool decode_members(struct decoder *decoder, struct type *type)
 			return false;
 		vec_push(&items, member);
 	}
-	type->members.count = items.count;
-	if (items.count)
-		type->members.items = arena_memdup(decoder->arena, items.items, items.count * sizeof(*items.items));
+	type->members = (struct members){ vec_keep(decoder->arena, &items), items.count };
 	return true;
 }
 

@@ -76,32 +76,19 @@ static const char *name_or(const struct type_library *library, uint32_t offset, 
 	return name && *name ? name : fallback;
 }
 
-static struct type *new_type(struct type_library *library, enum type_kind kind, uint32_t size)
-{
-	struct type *type = arena_new(&library->arena, struct type);
-
-	type->kind = kind;
-	type->size = size;
-	return type;
-}
-
 static struct type *new_tagged(struct type_library *library, enum type_kind kind, const struct btf_type *raw)
 {
-	struct type *type = new_type(library, kind, btf_is_fwd(raw) ? 0 : raw->size);
-	const char *keyword = kind == TYPE_ENUM ? "enum" : kind == TYPE_UNION ? "union" : "struct";
-
-	type->tag = name_or(library, raw->name_off, NULL);
-	type->name = arena_printf(&library->arena, "%s %s", keyword, type->tag ? type->tag : "{...}");
-	return type;
+	return type_tagged(&library->arena, kind, name_or(library, raw->name_off, NULL),
+			   btf_is_fwd(raw) ? 0 : raw->size);
 }
 
 static const struct type *convert_number(struct type_library *library, const struct btf_type *raw)
 {
-	struct type *type = new_type(library, TYPE_FLOAT, raw->size);
+	struct type *type = arena_new(&library->arena, struct type);
 
 	if (!raw->size || raw->size > 16)
 		return &type_void;
-	type->name = name_or(library, raw->name_off, "int");
+	*type = (struct type){ .kind = TYPE_FLOAT, .name = name_or(library, raw->name_off, "int"), .size = raw->size };
 	if (btf_is_float(raw))
 		return type;
 	type->name = integer_usual_name(type->name);
@@ -342,23 +329,4 @@ const struct type *type_library_constant(struct type_library *library, const cha
 		}
 	}
 	return NULL;
-}
-
-bool type_find_member(const struct type *aggregate, const char *name, struct member *found)
-{
-	struct members members = type_members(aggregate);
-
-	for (size_t i = 0; i < members.count; i++) {
-		const struct member *member = &members.items[i];
-
-		if (text_equal(member->name, name)) {
-			*found = *member;
-			return true;
-		}
-		if (!member->name && type_is_aggregate(member->type) && type_find_member(member->type, name, found)) {
-			found->bit_offset += member->bit_offset;
-			return true;
-		}
-	}
-	return false;
 }

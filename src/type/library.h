@@ -23,5 +23,3 @@ const struct type *type_library_constant(struct type_library *library, const cha
 
 /* "unsigned long" for GCC's "long unsigned int", and so on. */
 const char *integer_usual_name(const char *name);
-/* Finds a member, through anonymous ones too, and gives its offset from the start of `aggregate`. */
-bool type_find_member(const struct type *aggregate, const char *name, struct member *found);

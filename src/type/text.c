@@ -1,5 +1,6 @@
 /* Values as people read them. */
 #include "base/text.h"
+#include "base/bits.h"
 #include "base/escape.h"
 #include "type/print.h"
 #include "type/value.h"
@@ -31,7 +32,7 @@ bool value_prefers_hex(const struct type *type, const char *name)
 /* Drops the sign extension, on which a constant and a stored value may disagree. */
 static uint64_t truncated(const struct type *type, uint64_t value)
 {
-	return type->size < 8 ? value & ((UINT64_C(1) << type->size * 8) - 1) : value;
+	return low_bytes(value, type->size);
 }
 
 static bool is_single_bit(uint64_t value)

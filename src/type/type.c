@@ -21,6 +21,25 @@ struct members type_members(const struct type *type)
 	return type->members;
 }
 
+bool type_find_member(const struct type *aggregate, const char *name, struct member *found)
+{
+	struct members members = type_members(aggregate);
+
+	for (size_t i = 0; i < members.count; i++) {
+		const struct member *member = &members.items[i];
+
+		if (text_equal(member->name, name)) {
+			*found = *member;
+			return true;
+		}
+		if (!member->name && type_is_aggregate(member->type) && type_find_member(member->type, name, found)) {
+			found->bit_offset += member->bit_offset;
+			return true;
+		}
+	}
+	return false;
+}
+
 const struct type *type_complete(const struct type *type)
 {
 	if (!type_is_aggregate(type) || type->size)
@@ -47,6 +66,15 @@ const struct type *type_integer(uint32_t size, bool is_signed)
 	};
 
 	return &integers[is_signed][__builtin_ctz(size | 8)];
+}
+
+struct type *type_tagged(struct arena *arena, enum type_kind kind, const char *tag, uint32_t size)
+{
+	const char *keyword = kind == TYPE_ENUM ? "enum" : kind == TYPE_UNION ? "union" : "struct";
+	struct type type = { .kind = kind, .tag = tag, .size = size };
+
+	type.name = arena_printf(arena, "%s %s", keyword, tag ?: "{...}");
+	return arena_memdup(arena, &type, sizeof(type));
 }
 
 static size_t head_length(const struct type *type)

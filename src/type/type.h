@@ -69,6 +69,8 @@ struct type {
 
 /* The members of a struct or union, or the parameters of a function. */
 struct members type_members(const struct type *type);
+/* Finds a member, through anonymous ones too, and gives its offset from the start of `aggregate`. */
+bool type_find_member(const struct type *aggregate, const char *name, struct member *found);
 /* A forward declaration has its definition's members, but no size. This gives the definition, or else `type`. */
 const struct type *type_complete(const struct type *type);
 
@@ -78,6 +80,8 @@ extern const struct type type_char;
 extern const struct type type_register;
 /* `size` is 1, 2, 4 or 8. */
 const struct type *type_integer(uint32_t size, bool is_signed);
+/* A struct, union or enum, for the caller to fill in. `tag` may be NULL, and is not copied. */
+struct type *type_tagged(struct arena *arena, enum type_kind kind, const char *tag, uint32_t size);
 const struct type *type_pointer_to(struct arena *arena, const struct type *target);
 const struct type *type_array_of(struct arena *arena, const struct type *element, uint32_t count);
 /* `name` and `parameters` are not copied. */
@@ -95,4 +99,9 @@ static inline bool type_is_integer(const struct type *type)
 static inline bool type_is_aggregate(const struct type *type)
 {
 	return type->kind == TYPE_STRUCT || type->kind == TYPE_UNION;
+}
+
+static inline bool type_is_string(const struct type *type)
+{
+	return type->kind == TYPE_ARRAY && type->target->is_char;
 }

@@ -17,11 +17,6 @@ void value_put_decimal(struct buffer *out, const struct type *type, const void *
 /* The shortest text that reads back as the same number. What is no JSON number goes between `quote`s. */
 void value_put_float(struct buffer *out, const struct type *type, const void *bytes, const char *quote);
 
-static inline bool type_is_string(const struct type *type)
-{
-	return type->kind == TYPE_ARRAY && type->target->is_char;
-}
-
 /* Elements without size are not worth printing, however many there are. */
 static inline uint32_t printable_elements(const struct type *array)
 {

@@ -118,6 +118,7 @@ static void lines_break_between_words(void **state)
 	assert_writes("a_word_that_is_longer_than_that\n  b", put_in_20_columns, "a_word_that_is_longer_than_that b");
 	assert_writes("\033[1mbold\033[0m µµµµµµµµµµ fits\n  not", put_in_20_columns,
 		      "\033[1mbold\033[0m µµµµµµµµµµ fits not");
+	assert_writes("日本語日本語日本 two\n  each", put_in_20_columns, "日本語日本語日本 two each");
 }
 
 int main(void)

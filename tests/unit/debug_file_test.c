@@ -1,4 +1,5 @@
 /* Lines from files that are compiled here, against addr2line. */
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "scratch.h"

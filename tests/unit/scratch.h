@@ -7,12 +7,8 @@
 
 static inline printf_like(1, 2) void shell(const char *format, ...)
 {
-	cleanup_free char *command = NULL;
-	va_list arguments;
+	cleanup_free char *command = xformatted(format);
 
-	va_start(arguments, format);
-	command = xvasprintf(format, arguments);
-	va_end(arguments);
 	if (system(command)) /* NOLINT(cert-env33-c) */
 		fail_msg("failed: %s", command);
 }

@@ -1,4 +1,4 @@
-#include "analyze/tally.h"
+#include "base/tally.h"
 
 #include <string.h>
 

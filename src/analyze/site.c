@@ -1,4 +1,4 @@
-#include "analyze/snapshot_code.h"
+#include "analyze/site.h"
 
 #include "base/text.h"
 
@@ -128,7 +128,7 @@ static bool can_fall_through(const struct instruction *instruction)
 {
 	/* Intel's driver drops a call to the next instruction. */
 	if (instruction->flow == FLOW_REL_CALL)
-		return instruction->target == instruction->address + instruction->size;
+		return instruction->target == instruction_end(instruction);
 	return instruction->flow == FLOW_PLAIN || instruction->flow == FLOW_JCC;
 }
 

@@ -1,4 +1,4 @@
-/* What the kernel's code says about the addresses in a snapshot or a stack. */
+/* An address with what its code tells: whether it is a hook's or a thunk's, and where it can lead. */
 #pragma once
 
 #include "event/catalog.h"
