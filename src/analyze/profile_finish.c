@@ -2,6 +2,7 @@
 #include "analyze/entry.h"
 #include "analyze/profile_tally.h"
 #include "analyze/site.h"
+#include "base/search.h"
 
 void profile_counts_add(struct profile_counts *sum, const struct profile_counts *counts)
 {
@@ -162,26 +163,10 @@ void profile_finish(struct profile *profile, struct catalog *catalog)
 	sum_functions(profile, catalog);
 }
 
-/* How many items start with an address below this one. */
-static size_t count_below(const void *items, size_t count, size_t item_size, uint64_t address)
-{
-	size_t low = 0;
-
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-
-		if (*(const uint64_t *)((const char *)items + middle * item_size) < address)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
-}
-
 const struct profile_branch *profile_branches_from(const struct profile *profile, uint64_t from, size_t *count)
 {
 	const struct profile_branch *all = profile->branches.items;
-	size_t first = count_below(all, profile->branches.count, sizeof(*all), from), end = first;
+	size_t first = count_leading(i, profile->branches.count, all[i].from < from), end = first;
 
 	while (end < profile->branches.count && all[end].from == from)
 		end++;
@@ -192,7 +177,7 @@ const struct profile_branch *profile_branches_from(const struct profile *profile
 struct profile_level profile_level_at(const struct profile *profile, uint64_t address)
 {
 	const struct profile_level *all = profile->levels.items;
-	size_t below = count_below(all, profile->levels.count, sizeof(*all), address);
+	size_t below = count_leading(i, profile->levels.count, all[i].address < address);
 
 	if (below < profile->levels.count && all[below].address == address)
 		return all[below];

@@ -6,6 +6,9 @@
 #include "isa/branch.h"
 
 #define CALL_DEPTH_MAX 512
+/* Older branches of a call are dropped, unless the session keeps every one. */
+#define BRANCHES_MAX 16384
+#define FLAW_ONLY_NEWEST "only the newest branches are kept"
 
 /* Per hit. The items of a call are its own hits and the entries of the probed calls inside it, in order. */
 struct link {
@@ -232,7 +235,7 @@ static uint32_t resume(struct replay *replay, struct walk *walk)
 {
 	size_t inner = walk->item;
 
-	mark_gap(replay, "only the newest branches are kept");
+	mark_gap(replay, FLAW_ONLY_NEWEST);
 	for (uint32_t index = 0; inner < replay->span.resumed_at && index < walk->graph->count; index++) {
 		const struct node *node = &walk->graph->nodes[index];
 
@@ -251,8 +254,14 @@ static uint32_t resume(struct replay *replay, struct walk *walk)
 
 static void walk_call(struct replay *replay, size_t entry, uint64_t returns_to, int depth, int nesting)
 {
-	struct walk walk = { entry, graph_of(replay, entry),	 returns_to, depth, nesting, 0,
-			     0,	    replay->path->branches.count };
+	struct walk walk = {
+		.entry = entry,
+		.graph = graph_of(replay, entry),
+		.returns_to = returns_to,
+		.depth = depth,
+		.nesting = nesting,
+		.confirmed = replay->path->branches.count,
+	};
 	bool may_be_cut = replay->span.cut_short && replay->links[entry].open_at_end;
 	uint32_t node, unobserved_steps = 0;
 
@@ -286,7 +295,7 @@ static void keep_newest(struct path *path, size_t count)
 	path->branches.count = count;
 	path->branches.items[0].after_gap = true;
 	path->start = 0;
-	path->flaw = "only the newest branches are kept";
+	path->flaw = FLAW_ONLY_NEWEST;
 }
 
 static void keep_kinds(struct path *path, uint32_t kinds)
@@ -346,7 +355,7 @@ void path_from_hits(struct catalog *catalog, const struct event *event, struct p
 	}
 	path->ends_in_gap = replay.gap;
 	if (!session->keeps_every_branch)
-		keep_newest(path, SOFT_BRANCHES_MAX);
+		keep_newest(path, BRANCHES_MAX);
 	if (session->filter.kinds != BRANCH_ALL)
 		keep_kinds(path, session->filter.kinds);
 	path->complete = !path->flaw;

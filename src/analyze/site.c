@@ -1,6 +1,7 @@
 #include "analyze/site.h"
 
 #include "base/text.h"
+#include "event/function.h"
 
 /* No run of code without a branch is longer. */
 #define STRAIGHT_MAX 4096
@@ -101,8 +102,7 @@ bool site_serves_hooks(const struct site *site)
 
 static bool is_cold_part(const struct symbol *part, const struct symbol *whole)
 {
-	return starts_with(part->name, whole->name) && starts_with(part->name + strlen(whole->name), ".cold") &&
-	       text_equal(part->module, whole->module);
+	return symbol_is_cold_part_of(part, whole) && text_equal(part->module, whole->module);
 }
 
 bool same_function(const struct symbol *a, const struct symbol *b)

@@ -83,7 +83,7 @@ static const char *keep_the_approach(struct window *window)
 /* Leaves the steps of the path in the window. Returns NULL if it is complete. */
 static const char *trim(struct window *window, const struct branch_filter *recorded)
 {
-	const char *failure, *flaw = NULL;
+	const char *failure = NULL, *flaw = NULL;
 
 	if (window->at_hit && !window->unbroken) {
 		failure = FLAW_FILTERED_HIT;
@@ -91,7 +91,7 @@ static const char *trim(struct window *window, const struct branch_filter *recor
 		failure = window_trim_call_stack(window);
 		flaw = FLAW_CALL_STACK;
 	} else if (!window->unbroken) {
-		failure = window_trim_filtered(window);
+		window_trim_filtered(window);
 		flaw = FLAW_FILTERED;
 	} else {
 		failure = window_remove_hooks(window);
@@ -166,6 +166,7 @@ void path_from_snapshot(struct catalog *catalog, const struct event *event, stru
 		.at_hit = event->call->phase == PHASE_HIT,
 		.unbroken = !recorded->call_stack && (recorded->kinds & BRANCH_NEAR) == BRANCH_NEAR,
 	};
+	uint64_t caller;
 
 	path->source = SOURCE_LBR;
 	path->complete = path->ends_in_gap = false;
@@ -186,7 +187,8 @@ void path_from_snapshot(struct catalog *catalog, const struct event *event, stru
 	path->complete = !path->flaw;
 	if (path->complete && window.count && window.steps[0].depth >= 0)
 		path->start = window.function->start;
-	copy_wanted(&window, kinds, real_caller(catalog, event), path);
+	caller = real_caller(catalog, event);
+	copy_wanted(&window, kinds, caller, path);
 	/* A hook on the entry would otherwise cost the path its first branch. */
-	path_add_call_in(catalog, path, real_caller(catalog, event));
+	path_add_call_in(catalog, path, caller);
 }

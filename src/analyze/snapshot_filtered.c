@@ -107,13 +107,12 @@ static void estimate_depths(struct window *window)
 	}
 }
 
-const char *window_trim_filtered(struct window *window)
+void window_trim_filtered(struct window *window)
 {
 	remove_thunk_remains(window);
 	remove_newest_hook(window);
 	remove_older_steps(window);
 	estimate_depths(window);
-	return NULL;
 }
 
 static bool leads_to(const struct window *window, const struct step *call, const struct step *next)

@@ -63,7 +63,7 @@ void window_read(struct window *window, const struct event *event);
 /* Removes the steps from `first` up to, but without, `end`. */
 void window_remove(struct window *window, int first, int end);
 
-/* Each of these removes the tracer's steps from one sort of window. They return a flaw if no path can be had. */
+/* Each of these removes the tracer's steps from one sort of window. A result is why no path can be had. */
 const char *window_remove_hooks(struct window *window);
-const char *window_trim_filtered(struct window *window);
+void window_trim_filtered(struct window *window);
 const char *window_trim_call_stack(struct window *window);

@@ -4,11 +4,12 @@
  */
 #include "analyze/why.h"
 
+#include <string.h>
+
 #include "analyze/site.h"
 #include "analyze/why_explore.h"
 #include "analyze/why_frame.h"
 #include "analyze/why_line.h"
-#include "base/text.h"
 
 #define NESTING_MAX 32
 

@@ -1,7 +1,8 @@
 #include "analyze/why_frame.h"
 
+#include <string.h>
+
 #include "analyze/site.h"
-#include "base/text.h"
 #include "event/function.h"
 
 static enum move move_of(struct catalog *catalog, const struct executed *executed)

@@ -173,22 +173,12 @@ bool catalog_add_graph(struct catalog *catalog, const struct graph *graph)
 	return true;
 }
 
-static int site_in_graph(const void *key, const void *item)
-{
-	const struct graph *graph = *(const struct graph *const *)item;
-	uint32_t site = *(const uint32_t *)key;
-
-	return site < graph->first_site ? -1 : site - graph->first_site > graph->count;
-}
-
 const struct graph *catalog_graph(const struct catalog *catalog, uint32_t site)
 {
-	const struct graph *const *found = NULL;
+	size_t before = count_leading(i, catalog->graphs.count, catalog->graphs.items[i]->first_site <= site);
+	const struct graph *graph = before ? catalog->graphs.items[before - 1] : NULL;
 
-	if (catalog->graphs.count)
-		found = bsearch(&site, catalog->graphs.items, catalog->graphs.count, sizeof(struct graph *),
-				site_in_graph);
-	return found ? *found : NULL;
+	return graph && site - graph->first_site <= graph->count ? graph : NULL;
 }
 
 const struct session *catalog_session(const struct catalog *catalog)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/search.h"
 #include "base/text.h"
 
 #define PADDING_MIN 16 /* more zeros than code has in a row */
@@ -14,19 +15,16 @@ const struct function_part *function_part_at(const struct function *function, ui
 	return NULL;
 }
 
-static int by_address(const void *address, const void *instruction)
-{
-	return ORDER(*(const uint64_t *)address, ((const struct instruction *)instruction)->address);
-}
-
 size_t function_find(const struct function *function, uint64_t address)
 {
 	const struct function_part *part = function_part_at(function, address);
-	const struct instruction *all = function->instructions.items, *found;
+	const struct instruction *all = function->instructions.items;
+	size_t below;
 
-	found = part && part->count ? bsearch(&address, all + part->first, part->count, sizeof(*all), by_address)
-				    : NULL;
-	return found ? (size_t)(found - all) : SIZE_MAX;
+	if (!part)
+		return SIZE_MAX;
+	below = count_leading(i, part->count, all[part->first + i].address < address);
+	return below < part->count && all[part->first + below].address == address ? part->first + below : SIZE_MAX;
 }
 
 const uint8_t *function_bytes(const struct function *function, const struct instruction *instruction)

@@ -13,7 +13,7 @@ void note_read(struct compiler *compiler, const struct expr *address)
 		compiler->needs |= NEEDS_MEMORY;
 }
 
-uint32_t size_of(struct compiler *compiler, const char *at, const struct type *type)
+uint32_t sizeof_type(struct compiler *compiler, const char *at, const struct type *type)
 {
 	if (type->kind == TYPE_VOID || type->kind == TYPE_FUNCTION)
 		return 1;

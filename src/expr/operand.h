@@ -44,7 +44,7 @@ struct operand operand_invalid(struct compiler *compiler);
 /* Notes that the expression reads at this address. */
 void note_read(struct compiler *compiler, const struct expr *address);
 /* What sizeof gives. */
-uint32_t size_of(struct compiler *compiler, const char *at, const struct type *type);
+uint32_t sizeof_type(struct compiler *compiler, const char *at, const struct type *type);
 
 /* A scalar value: places are read, and arrays and functions decay. */
 struct operand operand_value(struct compiler *compiler, struct operand operand);

@@ -94,12 +94,12 @@ static const struct expr *pointer_difference(struct compiler *compiler, const ch
 					     struct operand right)
 {
 	struct arena *arena = compiler->arena;
-	uint32_t step = size_of(compiler, at, left.type->target);
+	uint32_t step = sizeof_type(compiler, at, left.type->target);
 	const struct expr *bytes =
 		node_binary(arena, EXPR_SUBTRACT, LONG_TYPE, node_convert(arena, left.node, LONG_TYPE),
 			    node_convert(arena, right.node, LONG_TYPE));
 
-	if (step != size_of(compiler, at, right.type->target))
+	if (step != sizeof_type(compiler, at, right.type->target))
 		compiler_fail(compiler, at, "cannot subtract '%s' from '%s'; cast both to char *", right.type->name,
 			      left.type->name);
 	return step == 1 ? bytes
@@ -111,7 +111,7 @@ static const struct expr *pointer_arithmetic(struct compiler *compiler, const ch
 					     struct operand left, struct operand right)
 {
 	const struct type *pointer = is_pointer(left) ? left.type : right.type;
-	uint32_t step = size_of(compiler, at, pointer->target);
+	uint32_t step = sizeof_type(compiler, at, pointer->target);
 
 	if (op == EXPR_SUBTRACT && is_pointer(left) && is_pointer(right))
 		return pointer_difference(compiler, at, left, right);

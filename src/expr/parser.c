@@ -127,7 +127,7 @@ static struct operand parse_sizeof(struct compiler *compiler, const char *at)
 		type = parse_enclosed_type(compiler);
 	else
 		type = parse_unevaluated(compiler, parse_enclosed_value);
-	return operand_of(at, node_constant(compiler->arena, ULONG_TYPE, size_of(compiler, at, type)));
+	return operand_of(at, node_constant(compiler->arena, ULONG_TYPE, sizeof_type(compiler, at, type)));
 }
 
 static struct operand parse_unary(struct compiler *compiler)

@@ -9,6 +9,7 @@
 
 #include "base/bits.h"
 #include "base/table.h"
+#include "base/text.h"
 #include "isa/instruction.h"
 
 #define MEMO_SLOTS 4096
@@ -126,9 +127,9 @@ static enum operation operation_named(const char *name)
 	for (size_t i = 0; i < COUNT_OF(operations); i++)
 		if (is_among(name, operations[i].names))
 			return operations[i].operation;
-	if (!strncmp(name, "cmov", 4))
+	if (starts_with(name, "cmov"))
 		return OPERATION_SELECT;
-	if (!strncmp(name, "set", 3))
+	if (starts_with(name, "set"))
 		return OPERATION_FROM_FLAGS;
 	return name[0] == 'j' ? OPERATION_NONE : OPERATION_REPLACE;
 }

@@ -1,7 +1,9 @@
 /* The layout of a recording, which docs/recording-format.md describes. All numbers are little-endian. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
+#include <zlib.h>
 
 #define RECORDING_MAGIC "LBRTRACE"
 #define RECORDING_VERSION 1
@@ -26,4 +28,8 @@ struct record_header {
 	uint32_t type, size;
 };
 
-uint32_t chunk_checksum(const struct chunk_header *header, const void *frame);
+static inline uint32_t chunk_checksum(const struct chunk_header *header, const void *frame)
+{
+	return crc32(crc32(0, (const void *)header, offsetof(struct chunk_header, checksum)), frame,
+		     header->stored_size);
+}

@@ -9,5 +9,6 @@ sources += files(
   'perf_samples.c',
   'perf_tasks.c',
   'reader.c',
+  'trim.c',
   'writer.c',
 )

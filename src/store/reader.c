@@ -1,7 +1,6 @@
 #include "store/reader.h"
 
 #include <inttypes.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include "base/cursor.h"
@@ -14,12 +13,6 @@ static const struct expansion_limit description_expansion = { .allowance = 4 << 
 struct totals {
 	uint64_t stored, unpacked, descriptions;
 };
-
-uint32_t chunk_checksum(const struct chunk_header *header, const void *frame)
-{
-	return crc32(crc32(0, (const void *)header, offsetof(struct chunk_header, checksum)), frame,
-		     header->stored_size);
-}
 
 bool is_recording(const void *start, size_t size)
 {

@@ -2,14 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/cursor.h"
 #include "base/file.h"
-#include "event/encoder.h"
-#include "store/reader.h"
+#include "store/trim.h"
 
 #define CHUNK_SIZE (1 << 20)
 #define FLUSH_INTERVAL_NS (500 * NS_PER_MS)
@@ -93,64 +90,6 @@ static struct error *take_its_name(struct recording *recording)
 	return NULL;
 }
 
-/* Takes the oldest records, and keeps those that later events may refer to. */
-struct sieve {
-	struct chunk_writer *kept;
-	uint64_t dropped;
-};
-
-static struct error *sift(void *context, const struct record *record)
-{
-	struct sieve *sieve = context;
-	struct cursor cursor = cursor_over(record->bytes, record->size);
-
-	if (record->type == RECORD_CALL || record->type == RECORD_SAMPLE)
-		sieve->dropped++;
-	else if (record->type == RECORD_DROPPED)
-		sieve->dropped += cursor_varint(&cursor);
-	else if (record->type != RECORD_HITS && record->type != RECORD_LOSS)
-		return chunks_add(sieve->kept, record);
-	return NULL;
-}
-
-static struct error *keep_pending(void *context)
-{
-	(void)context;
-	return NULL;
-}
-
-static struct error *add_to_chunks(void *context, const struct record *record)
-{
-	return chunks_add(context, record);
-}
-
-static struct error *copy_chunks(const struct chunk_writer *from, size_t first, struct chunk_writer *to)
-{
-	off_t offset = (off_t)from->starts.items[first];
-
-	for (size_t i = first; i < from->starts.count; i++)
-		vec_push(&to->starts, from->starts.items[i] - offset + to->file_size);
-	to->file_size += from->file_size - offset;
-	while ((uint64_t)offset < from->file_size)
-		if (sendfile(to->fd, from->fd, &offset, from->file_size - offset) <= 0 && errno != EINTR)
-			return error_os(errno, "cannot write to %s", to->name);
-	return NULL;
-}
-
-static struct error *write_trimmed(const struct chunk_writer *old, size_t first_kept, struct chunk_writer *fresh)
-{
-	cleanup(input_close) struct input input = { .fd = dup(old->fd), .name = old->name };
-	struct sieve sieve = { fresh, 0 };
-	struct error *error;
-
-	if (lseek(input.fd, 0, SEEK_SET))
-		return error_os(errno, "cannot read %s", old->name);
-	error = recording_read(&input, old->starts.items[first_kept],
-			       &(struct record_sink){ sift, keep_pending, &sieve });
-	error = error ?: encode_dropped(&(struct record_sink){ add_to_chunks, keep_pending, fresh }, sieve.dropped);
-	return error ?: chunks_flush(fresh);
-}
-
 /* The new file replaces the old in one step, so that a kill at any moment leaves one that is whole. */
 static struct error *drop_oldest(struct recording *recording)
 {
@@ -165,9 +104,9 @@ static struct error *drop_oldest(struct recording *recording)
 	while (first_kept && old->file_size - old->starts.items[first_kept - 1] + recording->descriptions_size <
 				     limit - limit / TRIMMED_PART)
 		first_kept--;
-	error = create_temporary(recording, &temporary, &fresh) ?: write_trimmed(old, first_kept, &fresh);
+	error = create_temporary(recording, &temporary, &fresh) ?: trim_sift_oldest(old, first_kept, &fresh);
 	descriptions = fresh.file_size;
-	error = error ?: copy_chunks(old, first_kept, &fresh);
+	error = error ?: trim_copy_newest(old, first_kept, &fresh);
 	if (!error && temporary && renameat(folder, temporary, folder, recording->destination.name))
 		error = error_os(errno, "cannot replace %s", recording->path);
 	if (error) {

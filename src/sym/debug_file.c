@@ -4,20 +4,13 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/search.h"
 #include "base/text.h"
 #include "sym/prototype.h"
 #include "sym/supplement.h"
 #include "sym/unit.h"
+#include "sym/unit_index.h"
 
-/* Up to this size of .debug_info, visiting every unit costs little. */
-#define SMALL_INFO_SIZE (16 << 20)
 #define NAME_OFFSETS_MAX 8
-
-struct unit_range {
-	uint64_t start, end;
-	uint64_t unit; /* its offset in .debug_info */
-};
 
 struct debug_file {
 	char *path;
@@ -27,103 +20,13 @@ struct debug_file {
 	Dwarf *dwarf;
 	struct supplement supplement;
 
-	vec(struct unit_range) ranges;
-	bool ranges_complete;
+	struct unit_index index;
 	struct table units; /* by offset */
 	struct table lines; /* by address; without a file where there is no line */
 	struct source_files sources;
 	struct dwarf_types types;
 	struct arena arena;
 };
-
-/* Takes one unit, of .debug_info or .debug_aranges, and returns what follows its length. */
-static struct cursor take_unit(struct cursor *section, size_t *offset_size)
-{
-	uint64_t length = cursor_integer(section, 4);
-	const void *bytes;
-
-	*offset_size = length == UINT32_MAX ? 8 : 4;
-	if (*offset_size == 8)
-		length = cursor_integer(section, 8);
-	bytes = cursor_bytes(section, length);
-	return cursor_over(bytes, bytes ? length : 0);
-}
-
-static void add_range(struct debug_file *file, uint64_t start, uint64_t end, uint64_t unit)
-{
-	if (start && start < end)
-		vec_push(&file->ranges, (struct unit_range){ start, end, unit });
-}
-
-static int compare_ranges(const void *left, const void *right)
-{
-	const struct unit_range *a = left, *b = right;
-
-	return a->start != b->start ? ORDER(a->start, b->start) : ORDER(a->end, b->end);
-}
-
-/* dwarf_getaranges() would read the header of every unit, a page each, from all over the file. */
-static void read_range_table(struct debug_file *file)
-{
-	struct cursor section = section_contents(elf_image_section(&file->image, ".debug_aranges"));
-
-	while (section.left) {
-		const uint8_t *start = section.next;
-		size_t offset_size, address_size, header_size;
-		struct cursor set = take_unit(&section, &offset_size);
-		uint64_t version = cursor_integer(&set, 2);
-		uint64_t unit = cursor_integer(&set, offset_size);
-
-		address_size = cursor_integer(&set, 1);
-		if (cursor_integer(&set, 1) || set.failed || version != 2 || (address_size != 4 && address_size != 8))
-			continue;
-		header_size = (size_t)(set.next - start);
-		cursor_bytes(&set, ROUND_UP(header_size, 2 * address_size) - header_size);
-		while (set.left >= 2 * address_size) {
-			uint64_t address = cursor_integer(&set, address_size);
-
-			add_range(file, address, address + cursor_integer(&set, address_size), unit);
-		}
-	}
-	vec_sort(&file->ranges, compare_ranges);
-}
-
-/* Clang writes no table of ranges, so it may be missing or list only the assembly code. */
-static bool range_table_suffices(const struct debug_file *file)
-{
-	uint64_t listed = 0, code = 0;
-
-	vec_each (range, &file->ranges)
-		listed += range->end - range->start;
-	vec_each (section, &file->image.code)
-		code += section->size;
-	return file->info.left > SMALL_INFO_SIZE && listed > code / 2;
-}
-
-static size_t section_size(const struct debug_file *file, const char *name)
-{
-	return section_contents(elf_image_section(&file->image, name)).left;
-}
-
-static void read_ranges_of_units(struct debug_file *file)
-{
-	/* Damaged units can all point to one long list. A sound range has at least two bytes to itself. */
-	size_t most =
-		(file->info.left + section_size(file, ".debug_ranges") + section_size(file, ".debug_rnglists")) / 2;
-	size_t visited = 0;
-	Dwarf_Addr base, start, end;
-	Dwarf_Die root;
-
-	for (Dwarf_CU *unit = NULL; !dwarf_get_units(file->dwarf, unit, &unit, NULL, NULL, &root, NULL);) {
-		uint64_t offset = dwarf_dieoffset(&root) - dwarf_cuoffset(&root);
-
-		for (ptrdiff_t next = 0;
-		     visited++ < most && (next = dwarf_ranges(&root, next, &base, &start, &end)) > 0;)
-			add_range(file, start, end, offset);
-	}
-	vec_sort(&file->ranges, compare_ranges);
-	file->ranges_complete = true;
-}
 
 static struct error *load(struct debug_file *file, const struct build_id *wanted)
 {
@@ -147,8 +50,7 @@ static struct error *load(struct debug_file *file, const struct build_id *wanted
 		return error_new("cannot read the DWARF of %s: %s", file->path, dwarf_errmsg(-1));
 	file->info = section_contents(file->info_section);
 	dwarf_setalt(file->dwarf, file->supplement.dwarf);
-	read_range_table(file);
-	file->ranges_complete = range_table_suffices(file);
+	unit_index_open(&file->index, &file->image, file->dwarf);
 	return NULL;
 }
 
@@ -234,27 +136,9 @@ static const struct unit *unit_at_offset(struct debug_file *file, uint64_t offse
 	return unit;
 }
 
-static const struct unit_range *range_at(const struct debug_file *file, uint64_t address)
-{
-	size_t low = count_leading(i, file->ranges.count, file->ranges.items[i].start <= address);
-
-	return low && address < file->ranges.items[low - 1].end ? &file->ranges.items[low - 1] : NULL;
-}
-
-static const struct unit_range *range_holding(struct debug_file *file, uint64_t address)
-{
-	const struct unit_range *range = range_at(file, address);
-
-	if (!range && !file->ranges_complete) {
-		read_ranges_of_units(file);
-		range = range_at(file, address);
-	}
-	return range;
-}
-
 const struct type *debug_file_prototype(struct debug_file *file, uint64_t address)
 {
-	const struct unit_range *range = range_holding(file, address);
+	const struct unit_range *range = unit_index_find(&file->index, address);
 	Dwarf_Die root;
 
 	return range && find_root(file->dwarf, range->unit, &root) ? prototype_at(&file->types, &root, address) : NULL;
@@ -265,7 +149,7 @@ bool debug_file_line_at(struct debug_file *file, uint64_t address, struct source
 	struct source_line *known = table_get(&file->lines, address);
 
 	if (!known) {
-		const struct unit_range *range = range_holding(file, address);
+		const struct unit_range *range = unit_index_find(&file->index, address);
 		const struct unit *unit = range ? unit_at_offset(file, range->unit) : NULL;
 
 		known = arena_new(&file->arena, struct source_line);
@@ -339,7 +223,7 @@ bool debug_file_inlines(struct debug_file *file, const char *name, uint64_t pati
 	while (rest.left && monotonic_ns() < deadline) {
 		uint64_t offset = file->info.left - rest.left;
 		size_t offset_size;
-		struct cursor unit = take_unit(&rest, &offset_size);
+		struct cursor unit = section_take_unit(&rest, &offset_size);
 
 		if ((!can_skip || mentions_any(unit, &offsets)) && inlined_in_unit(file, offset, name))
 			return true;
@@ -359,7 +243,7 @@ void debug_file_close(struct debug_file *file)
 		unit_free(slot->value);
 	table_free(&file->units);
 	table_free(&file->lines);
-	vec_free(&file->ranges);
+	unit_index_free(&file->index);
 	dwarf_types_free(&file->types);
 	source_files_free(&file->sources);
 	arena_free(&file->arena);

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/text.h"
+#include "sym/die.h"
 #include "type/library.h"
 
 #define CONVERSION_DEPTH_MAX 64
@@ -25,21 +26,6 @@ struct origin {
 };
 
 static const struct type *type_at(struct dwarf_types *types, Dwarf_Die *die);
-
-uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t fallback)
-{
-	Dwarf_Attribute found;
-	Dwarf_Word number;
-
-	return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &number) ? fallback : number;
-}
-
-bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target)
-{
-	Dwarf_Attribute found;
-
-	return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &found), target);
-}
 
 static const struct type *dwarf_type_of(struct dwarf_types *types, Dwarf_Die *owner)
 {

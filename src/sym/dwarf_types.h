@@ -18,28 +18,3 @@ struct dwarf_types {
 /* What C cannot express is void in it. NULL if the types are corrupt. */
 const struct type *dwarf_function_type(struct dwarf_types *types, Dwarf_Die *function);
 void dwarf_types_free(struct dwarf_types *types);
-
-/* Declares `child`, each child of an entry in turn. */
-#define die_each_child(child, parent)                                                                                  \
-	for (Dwarf_Die child##_die, *child = dwarf_child(parent, &child##_die) ? NULL : &child##_die; child;           \
-	     child = dwarf_siblingof(child, child) ? NULL : child)
-
-#define DIE_DEPTH_MAX 256
-
-/* A walk over a tree of entries. A zeroed one is at the start. */
-struct die_walk {
-	const char *furthest;
-	bool is_lost; /* a damaged tree is too deep, or has led back to entries that were visited */
-};
-
-/* Call it for each entry. False once the walk is lost, and then it must end. */
-static inline bool die_walk_step(struct die_walk *walk, const Dwarf_Die *die, unsigned int depth)
-{
-	walk->is_lost |= depth > DIE_DEPTH_MAX || (walk->furthest && (const char *)die->addr <= walk->furthest);
-	walk->furthest = die->addr;
-	return !walk->is_lost;
-}
-
-/* These also look in an entry's abstract origin and specification. */
-uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t fallback);
-bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target);

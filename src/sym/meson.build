@@ -3,6 +3,7 @@ sources += files(
   'debug_file.c',
   'debuginfod.c',
   'decompress.c',
+  'die.c',
   'dwarf_types.c',
   'elf_check.c',
   'elf_image.c',
@@ -13,4 +14,5 @@ sources += files(
   'source_files.c',
   'supplement.c',
   'unit.c',
+  'unit_index.c',
 )

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/text.h"
+#include "sym/die.h"
 
 #define NESTING_MAX 16
 /* A limit for damaged files. */

@@ -4,7 +4,7 @@
 
 #include "base/search.h"
 #include "base/text.h"
-#include "sym/dwarf_types.h"
+#include "sym/die.h"
 
 #define NO_SCOPE UINT32_MAX
 /* Limits for damaged files. */
@@ -165,29 +165,20 @@ static uint32_t add_scope(struct parser *parser, Dwarf_Die *die, uint32_t caller
 
 static void add_scopes(struct parser *parser, Dwarf_Die *parent, uint32_t caller, unsigned int depth)
 {
-	Dwarf_Die die;
+	die_each_child (die, parent) {
+		int tag = dwarf_tag(die);
 
-	if (dwarf_child(parent, &die))
-		return;
-	do {
-		if (!die_walk_step(&parser->walk, &die, depth))
+		if (!die_walk_step(&parser->walk, die, depth))
 			return;
-		switch (dwarf_tag(&die)) {
-		case DW_TAG_subprogram:
-			add_scopes(parser, &die, add_scope(parser, &die, NO_SCOPE), depth + 1);
-			break;
-		case DW_TAG_inlined_subroutine:
-			add_scopes(parser, &die, add_scope(parser, &die, caller), depth + 1);
-			break;
-		case DW_TAG_lexical_block:
-		case DW_TAG_namespace:
-		case DW_TAG_module:
-			add_scopes(parser, &die, caller, depth + 1);
-			break;
-		default:
-			break;
-		}
-	} while (!parser->needs_others && !parser->walk.is_lost && !dwarf_siblingof(&die, &die));
+		if (tag == DW_TAG_subprogram)
+			add_scopes(parser, die, add_scope(parser, die, NO_SCOPE), depth + 1);
+		else if (tag == DW_TAG_inlined_subroutine)
+			add_scopes(parser, die, add_scope(parser, die, caller), depth + 1);
+		else if (tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_module)
+			add_scopes(parser, die, caller, depth + 1);
+		if (parser->needs_others || parser->walk.is_lost)
+			return;
+	}
 }
 
 struct unit *unit_parse(Dwarf_Die *root, bool alone, struct source_files *files)
@@ -260,11 +251,9 @@ bool unit_line_at(const struct unit *unit, uint64_t address, struct arena *arena
 
 bool unit_inlines(Dwarf_Die *root, const char *name)
 {
-	Dwarf_Die die;
-
-	for (int end = dwarf_child(root, &die); !end; end = dwarf_siblingof(&die, &die))
-		if (dwarf_tag(&die) == DW_TAG_subprogram && dwarf_hasattr(&die, DW_AT_inline) &&
-		    text_equal(string_of(&die, DW_AT_name), name))
+	die_each_child (die, root)
+		if (dwarf_tag(die) == DW_TAG_subprogram && dwarf_hasattr(die, DW_AT_inline) &&
+		    text_equal(string_of(die, DW_AT_name), name))
 			return true;
 	return false;
 }

@@ -65,7 +65,6 @@ static int remove_root(void **state)
 {
 	host_close(&host);
 	buffer_free(&notices);
-	notices = (struct buffer){ 0 };
 	return leave_scratch(state);
 }
 
