@@ -11,13 +11,16 @@
 
 static struct error *append(struct chunk_writer *writer, const void *bytes, size_t size)
 {
+	/* Not `file_size`: standard output may be appended to a file that held something already. */
+	struct stat before;
+	bool has_size = !fstat(writer->fd, &before);
 	int code = write_all(writer->fd, bytes, size);
 
 	if (!code) {
 		writer->file_size += size;
 		return NULL;
 	}
-	if (ftruncate(writer->fd, (off_t)writer->file_size))
+	if (!has_size || ftruncate(writer->fd, before.st_size))
 		return write_error(code, writer->name);
 	return error_fix(write_error(code, writer->name), "what was written before that can be read");
 }

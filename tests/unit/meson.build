@@ -5,6 +5,7 @@ endif
 
 foreach name : [
   'base',
+  'chunks',
   'debug_file',
   'effects',
   'expr',
