@@ -91,6 +91,7 @@ static void each_errno_has_its_fix(void **state)
 	assert_error(open_error(*state, all, EBUSY), "Intel PT");
 	assert_error(open_error(*state, all, ENODEV), "offline");
 	assert_error(open_error(*state, all, EMFILE), "ulimit -n");
+	machine_write(*state, "/proc/self/status", "CapEff:\t0\n");
 	assert_error(open_error(*state, all, EACCES), "CAP_PERFMON");
 }
 
