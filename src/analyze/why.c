@@ -75,6 +75,12 @@ static bool can_be_followed(struct catalog *catalog, const struct symbol *callee
 	return false;
 }
 
+/* It is declared inline, so it has no entry hook even where the compiler kept it apart from its wrapper. */
+static bool is_syscall_body(const struct symbol *callee)
+{
+	return callee && callee->kind == SYMBOL_KERNEL && !strncmp(callee->name, "__do_sys_", strlen("__do_sys_"));
+}
+
 static void explain_span(struct inquiry *inquiry, struct span span)
 {
 	inquiry->returned_argument = CPU_NO_REGISTER;
@@ -97,19 +103,25 @@ static enum cpu_register descend(struct inquiry *inquiry, const struct frame_ste
 				 .result = result };
 	struct why *why = inquiry->why;
 	size_t outer_steps = why->steps.count;
+	bool is_observed = call->inside.begin != call->inside.end;
+	bool takes_probes = !call->callee || can_be_followed(inquiry->catalog, call->callee);
 
 	/* A caller may have widened it. */
 	inner.result.size = MIN(result.size, sizeof(int));
 	vec_last(&why->steps)->call = call->callee ? call->callee->name : NULL;
-	if (call->callee && !can_be_followed(inquiry->catalog, call->callee))
+	if (!takes_probes && !is_syscall_body(call->callee))
 		return CPU_NO_REGISTER;
-	if (call->inside.begin == call->inside.end) {
-		why->follow = vec_last(&why->steps)->call;
+	if (!is_observed) {
+		if (takes_probes)
+			why->follow = vec_last(&why->steps)->call;
+		else
+			why->note = "it takes no probes; use --branch-source lbr, or -k on a function that it calls";
 		return CPU_NO_REGISTER;
 	}
 	why->note = NULL;
 	explain_span(&inner, call->inside);
-	if (why->steps.count == outer_steps && inquiry->path->source == SOURCE_LBR && !inner.frame.last.from_entry)
+	if (takes_probes && why->steps.count == outer_steps && inquiry->path->source == SOURCE_LBR &&
+	    !inner.frame.last.from_entry)
 		why->follow = vec_last(&why->steps)->call;
 	return inner.returned_argument;
 }

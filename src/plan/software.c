@@ -249,7 +249,8 @@ static struct error *choose_followed(struct chooser *chooser)
 {
 	cleanup_vec u64_vec wanted = { 0 };
 	struct error *error = list_followed(chooser->plan, chooser->plan->request, &wanted);
-	size_t unreached;
+	const char *indirect = NULL;
+	size_t unreached, indirect_count = 0;
 
 	choose_chains(chooser, &wanted);
 	unreached = count_unchosen(chooser, &wanted);
@@ -262,14 +263,19 @@ static struct error *choose_followed(struct chooser *chooser)
 		if (candidate && candidate->refusal)
 			log_notice(chooser->plan->host->log, "not following %s: %s", candidate->subject.symbol->name,
 				   candidate->refusal);
-		else if (candidate && !candidate->chosen)
-			log_notice(chooser->plan->host->log,
-				   "no direct call leads to %s: it is shown where a probed function calls it through a "
-				   "pointer",
-				   candidate->subject.symbol->name);
+		else if (candidate && !candidate->chosen && !indirect_count++)
+			indirect = candidate->subject.symbol->name;
 		if (candidate)
 			choose(chooser, candidate, 1);
 	}
+	if (indirect)
+		log_notice(
+			chooser->plan->host->log,
+			"no direct call leads to %s%s: shown only where a probed function calls it through a pointer",
+			indirect,
+			indirect_count > 1
+				? arena_printf(&chooser->plan->arena, " and %zu more of --follow", indirect_count - 1)
+				: "");
 	return error;
 }
 
