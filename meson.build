@@ -12,5 +12,8 @@ endforeach
 subdir('src')
 lbrtrace = executable('lbrtrace', cli_sources, dependencies: core_dependency, install: true)
 subdir('share')
+if get_option('static')
+  subdir('packaging')
+endif
 subdir('tests/unit')
 subdir('tests/fuzz')

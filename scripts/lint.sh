@@ -3,7 +3,7 @@
 
 LINTERS=(clang_format clang_tidy shellcheck flake8)
 
-project_files() { find dev .ci scripts src tests -type f ! -path '*/__pycache__/*' | sort; }
+project_files() { find dev .ci packaging scripts src tests -type f ! -path '*/__pycache__/*' | sort; }
 
 # matching REGEX FILE...
 matching() { printf '%s\n' "${@:2}" | grep -E "$1" || true; }

@@ -4,14 +4,16 @@
 declare -A PACKAGES=(
     [build]="gcc libc6-dev clang llvm meson ninja-build pkg-config bpftool libbpf-dev libelf-dev libdw-dev
              libzstd-dev liblzma-dev zlib1g-dev libcapstone-dev libpcap-dev libtraceevent-dev"
+    [package]="git dpkg-dev binutils libbz2-dev"
     [triggers]="gcc libc6-dev clang make libbpf-dev"
     [lint]="clang-format clang-tidy shellcheck flake8 libcmocka-dev"
     [unit]="libcmocka-dev binutils xz-utils zstd libdebuginfod1"
     [fuzz]="libclang-rt-14-dev libcmocka-dev binutils xz-utils zstd"
-    [pytest]="linux-perf python3 python3-pytest pahole binutils dwz libc6-dbg xz-utils zstd graphviz llvm-14 g++ mawk"
+    [pytest]="linux-perf python3 python3-pytest pahole binutils dwz libc6-dbg xz-utils zstd graphviz llvm-14 g++ mawk
+              lintian"
     [bench]="bpftrace libbpf-tools linux-perf time"
     [guest]="strace qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 bpftool gcc make libelf1 pahole tcpdump
-             bpftrace"
+             bpftrace mount"
 )
 
 # bpftool and the kmod tools live here, which is not on an ordinary user's PATH.

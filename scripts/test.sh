@@ -80,6 +80,14 @@ prepare_pytest() {
     mkdir -p $REPORTS
 }
 
+# package_if_tested DIRECTORY [ARGUMENT...]: beforehand, since runs side by side share the packages.
+package_if_tested() {
+    local selected
+    selected=$(/usr/bin/python3 -m pytest -q --collect-only -p no:cacheprovider -o "testpaths=$1" "${@:2}" 2>&1) || true
+    [[ $selected == *test_packages.py* ]] || return 0
+    ./dev package || tally 1 0 1 0
+}
+
 # run_pytest NAME DIRECTORY [ARGUMENT...]: files among the arguments replace the directory.
 run_pytest() {
     rm -f "$REPORTS/$1.xml"
@@ -100,6 +108,7 @@ test_host() {
     local status=0
     echo "== host tests"
     prepare_pytest
+    package_if_tested tests/host "$@"
     run_pytest host tests/host "$@" || status=$?
     tally_pytest host $status
 }
@@ -114,6 +123,7 @@ in_guests() {
     need guest
     need_promtool
     prepare_pytest
+    package_if_tested "$directory" "$@"
     for series in "${kernels[@]}"; do
         # A background job would otherwise ignore Ctrl-C.
         (trap - INT; run_pytest "$kind-$series" "$directory" --kernel "$series" "$@") &

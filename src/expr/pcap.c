@@ -57,7 +57,16 @@ static void compile_for(int link_type, const char *text, struct compilation *res
 	pcap_close(handle);
 }
 
-/* libpcap would ask the DNS about any misspelt word. Switching that off cannot be undone, so a child does it. */
+/* libpcap would ask the DNS about any misspelt word, and NSS plugins would crash the static binary. */
+static void look_up_in_files_only(void)
+{
+	static const char *const databases[] = { "hosts", "networks", "services", "protocols", "ethers" };
+
+	for (size_t i = 0; i < COUNT_OF(databases); i++)
+		__nss_configure_lookup(databases[i], "files");
+}
+
+/* That cannot be undone, so a child does it. */
 static struct error *compile_offline(const char *text, struct compilations *results)
 {
 	pid_t child = fork();
@@ -65,8 +74,7 @@ static struct error *compile_offline(const char *text, struct compilations *resu
 	if (child < 0)
 		return error_os(errno, "cannot start the packet filter compiler");
 	if (!child) {
-		__nss_configure_lookup("hosts", "files");
-		__nss_configure_lookup("networks", "files");
+		look_up_in_files_only();
 		compile_for(DLT_RAW, text, &results->raw_ip);
 		compile_for(DLT_EN10MB, text, &results->ethernet);
 		_exit(0);

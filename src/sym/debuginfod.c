@@ -5,7 +5,6 @@
 
 /* Loaded only when needed, because it brings in curl and a TLS library, which slow every start. */
 #define LIBRARY "libdebuginfod.so.1"
-#define NO_LIBRARY "DEBUGINFOD_URLS is set, but " LIBRARY " cannot be loaded"
 
 struct client_calls {
 	void *(*begin)(void);
@@ -34,6 +33,12 @@ static bool load_library(struct client_calls *calls)
 	return calls->begin && calls->find_debuginfo && calls->find_source && calls->end;
 }
 
+static struct error *no_client(void)
+{
+	return error_new("DEBUGINFOD_URLS is set, but " LIBRARY " cannot be loaded: %s",
+			 dlerror() ?: "its client does not start");
+}
+
 struct error *debuginfod_fetch(const struct build_id *id, const char *object, const struct log *log, char **path)
 {
 	struct client_calls calls;
@@ -41,7 +46,7 @@ struct error *debuginfod_fetch(const struct build_id *id, const char *object, co
 	int fd;
 
 	if (!client)
-		return error_new(NO_LIBRARY);
+		return no_client();
 	log_notice(log,
 		   "downloading the debug symbols of %s unless they are cached; unset DEBUGINFOD_URLS to skip this",
 		   object);
@@ -61,7 +66,7 @@ struct error *debuginfod_fetch_source(const struct build_id *id, const char *nam
 	int fd;
 
 	if (!client)
-		return error_new(NO_LIBRARY);
+		return no_client();
 	log_debug(log, "asking debuginfod for %s", name);
 	fd = calls.find_source(client, (const unsigned char *)id->hex, 0, name, path);
 	calls.end(client);

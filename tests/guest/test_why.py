@@ -9,7 +9,7 @@ import pytest
 
 from harness import oracle
 from harness.guest import LBR_32, NO_LBR
-from harness.source import Condition
+from harness.source import MPROTECT, Condition
 
 BAD_FD = r"if \((!f\.file|!fd_file\(f\)|fd_empty\(f\))\)"
 
@@ -90,9 +90,6 @@ FROM_NOTRACE_CALLEE = Case("msync", "__x64_sys_msync", None)
 CASES = [*LABELLED, FROM_UNPROBED_CALLEE, FROM_NOTRACE_CALLEE]
 PROBES = list(dict.fromkeys(case.probe for case in CASES))
 ARGUMENTS = f"-k {','.join(PROBES)} --follow alloc_fd,do_getitimer --comm 'step-*' --errors --why --max-probes 4000"
-
-MPROTECT = [Condition("mm/mprotect.c", "do_mprotect_pkey", pattern) for pattern in (
-    r"start & ~PAGE_MASK", r"grows == \(PROT_GROWSDOWN", r"!arch_validate_prot", r"vm_flags & VM_GROWSDOWN")]
 
 
 @pytest.fixture(scope="module")

@@ -20,3 +20,8 @@ class Condition:
 
     def is_at(self, tree, place):
         return place.get("file", "").endswith(self.file) and place.get("line") in self.lines(tree)
+
+
+# What refuses each failing call of tests/triggers/mprotect.c. Model-labelled, from the kernel's source.
+MPROTECT = [Condition("mm/mprotect.c", "do_mprotect_pkey", pattern) for pattern in (
+    r"start & ~PAGE_MASK", r"grows == \(PROT_GROWSDOWN", r"!arch_validate_prot", r"vm_flags & VM_GROWSDOWN")]
