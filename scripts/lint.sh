@@ -24,7 +24,7 @@ tidy_file() {
     *.bpf.c | src/bpf/*)
         flags=(-- -target bpf -O2 -D__TARGET_ARCH_x86 -Isrc -idirafter "/usr/include/$(gcc -print-multiarch)")
         ;;
-    tests/triggers/* | tests/guest/* | tests/fuzz/sample.c) flags=(-- -std=gnu11) ;;
+    packaging/* | tests/triggers/* | tests/guest/* | tests/fuzz/sample.c) flags=(-- -std=gnu11) ;;
     esac
     output=$(clang-tidy --quiet -p build-asan "$1" "${flags[@]}" 2>&1) || { echo "$output"; return 1; }
 }
