@@ -164,7 +164,7 @@ struct site {
 	__u8 starts_path;
 	__u8 base; /* the offset of a register among the saved ones */
 
-	/* Only in user code: the rest of the operand, and the locations of the probe and of its object's code. */
+	/* Used only in user code: the rest of the operand, and the locations of the probe and of its object's code. */
 	__u8 index, scale, in_memory;
 	__s32 displacement;
 	__u64 location, code_start, code_end;

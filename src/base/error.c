@@ -42,6 +42,16 @@ struct error *error_fix(struct error *error, const char *format, ...)
 	return error;
 }
 
+struct error *error_copy(const struct error *error)
+{
+	struct error copy = *error;
+
+	copy.message = xstrdup(error->message);
+	copy.fix = error->fix ? xstrdup(error->fix) : NULL;
+	copy.excerpt = error->excerpt ? xstrdup(error->excerpt) : NULL;
+	return error_from(copy);
+}
+
 const char *error_to_text(struct error *error, struct arena *arena)
 {
 	const char *text = arena_printf(arena, "%s%s%s", error->message, error->fix ? "; " : "", error->fix ?: "");

@@ -21,6 +21,8 @@ returns_error struct error *error_usage(const char *format, ...) printf_like(1, 
 returns_error struct error *error_wrap(struct error *error, const char *format, ...) printf_like(2, 3);
 /* Sets or replaces the fix. */
 returns_error struct error *error_fix(struct error *error, const char *format, ...) printf_like(2, 3);
+/* For an error that is kept to be given again. */
+returns_error struct error *error_copy(const struct error *error);
 /* Frees `error` and returns its message and fix as one line that lives in `arena`. */
 const char *error_to_text(struct error *error, struct arena *arena);
 /* Keeps the earlier of two errors, either of which may be NULL. */

@@ -49,6 +49,11 @@ typedef vec(const char *) string_vec;
 typedef vec(uint64_t) u64_vec;
 typedef vec(int) fd_vec;
 
+static inline int compare_u64(const void *one, const void *other)
+{
+	return ORDER(*(const uint64_t *)one, *(const uint64_t *)other);
+}
+
 static inline void *vec_grow(void *items, size_t *room, size_t wanted, size_t item_size)
 {
 	*room = MAX(wanted, *room * 2 + 8);

@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "host/perf_events.h"
 #include "host/settings.h"
 
 #define CPU_NUMBER_MAX 65535
 #define CPU_FOLDER "/sys/devices/system/cpu/"
-#define PMU_FOLDER "/sys/bus/event_source/devices/"
 
 static bool parse_cpu(const char **text, unsigned long *cpu)
 {

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/settings.h"
 #include "host/system.h"
 #include "sym/debuginfod.h"
 #include "sym/kallsyms.h"
@@ -88,7 +89,7 @@ static void search_tree(struct search *search, const char *parent)
 static const char *installed_path(struct search *search)
 {
 	const char *list = arena_printf(&search->arena, "/lib/modules/%s/modules.dep", search->release);
-	char *rest = system_text(search->host, list, &search->arena);
+	char *rest = host_text(search->host, list, &search->arena);
 
 	for (char *line; (line = strsep(&rest, "\n"));) {
 		line[strcspn(line, ":")] = '\0';

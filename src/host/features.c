@@ -1,10 +1,9 @@
 #include "host/features.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "host/perf_events.h"
 #include "host/privileges.h"
 #include "host/settings.h"
 #include "host/trial.h"
@@ -86,10 +85,10 @@ static struct error *try_12_arguments(struct host *host)
 }
 
 /* The kernel checks privileges before it reads the probe's name, which is a bad pointer. 0 if it got that far. */
-static int denial_of_perf_probe(int64_t pmu)
+static int denial_of_perf_probe(uint32_t pmu)
 {
-	struct perf_event_attr event = { .type = pmu, .size = sizeof(event), .disabled = true, .config1 = 1 };
-	cleanup_close int fd = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	struct perf_event_attr event = { .type = pmu, .disabled = true, .config1 = 1 };
+	cleanup_close int fd = perf_open(&event, 0, -1);
 
 	return fd < 0 && (errno == EACCES || errno == EPERM) ? errno : 0;
 }
@@ -97,10 +96,11 @@ static int denial_of_perf_probe(int64_t pmu)
 static struct error *try_kprobe(struct host *host)
 {
 	cleanup_close int program = -1;
-	int64_t pmu, value;
+	int64_t value;
+	uint32_t pmu;
 	int denial;
 
-	if (!host_number(host, "/sys/bus/event_source/devices/kprobe/type", &pmu))
+	if (!pmu_type(host, "kprobe", &pmu))
 		return error_fix(error_new("the kernel has no kprobe events"),
 				 "use a kernel built with CONFIG_KPROBES and CONFIG_KPROBE_EVENTS");
 	if (host_number(host, "/sys/kernel/debug/kprobes/enabled", &value) && !value)
@@ -129,12 +129,12 @@ static struct error *try_kprobe_multi(struct host *host)
 
 static struct error *try_uprobe(struct host *host)
 {
-	int64_t pmu;
+	uint32_t pmu;
 	int denial;
 
 	if (uprobe_multi_works())
 		return NULL;
-	if (!host_number(host, "/sys/bus/event_source/devices/uprobe/type", &pmu))
+	if (!pmu_type(host, "uprobe", &pmu))
 		return error_fix(error_new("this kernel has no uprobes"), "use one built with CONFIG_UPROBE_EVENTS");
 	denial = denial_of_perf_probe(pmu);
 	/* No value of perf_event_paranoid would help. */
@@ -181,13 +181,8 @@ const struct error *feature_lack(struct host *host, enum feature feature)
 struct error *feature_require(struct host *host, enum feature feature)
 {
 	const struct error *lack = feature_lack(host, feature);
-	struct error *copy;
 
-	if (!lack)
-		return NULL;
-	copy = error_new("%s", lack->message);
-	copy->code = lack->code;
-	return lack->fix ? error_fix(copy, "%s", lack->fix) : copy;
+	return lack ? error_copy(lack) : NULL;
 }
 
 struct error *explain_denial(struct host *host, struct error *error)

@@ -40,11 +40,6 @@ static struct error *add_group(struct host *host, const struct site_group *group
 	return error;
 }
 
-static int by_value(const void *one, const void *other)
-{
-	return ORDER(*(const uint64_t *)one, *(const uint64_t *)other);
-}
-
 /* The sites of vmlinux come first and are most, so only the modules' are moved. */
 static void sort_sites(u64_vec *sites)
 {
@@ -57,7 +52,7 @@ static void sort_sites(u64_vec *sites)
 				lowest = MIN(lowest, sites->items[later]);
 			while (sites->items[first] < lowest)
 				first++;
-			qsort(sites->items + first, sites->count - first, sizeof(*sites->items), by_value);
+			qsort(sites->items + first, sites->count - first, sizeof(*sites->items), compare_u64);
 			return;
 		}
 	}
@@ -82,5 +77,5 @@ struct error *kernel_ftrace_sites(struct host *host, u64_vec *sites)
 
 bool ftrace_sites_hold(const u64_vec *sites, uint64_t address)
 {
-	return sites->count && bsearch(&address, sites->items, sites->count, sizeof(address), by_value);
+	return sites->count && bsearch(&address, sites->items, sites->count, sizeof(address), compare_u64);
 }

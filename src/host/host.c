@@ -25,11 +25,7 @@ void host_close(struct host *host)
 
 char *host_path(const struct host *host, const char *format, ...)
 {
-	cleanup_free char *path = NULL;
-	va_list arguments;
+	cleanup_free char *path = xformatted(format);
 
-	va_start(arguments, format);
-	path = xvasprintf(format, arguments);
-	va_end(arguments);
 	return xasprintf("%s%s", host->root, path);
 }

@@ -16,8 +16,8 @@ struct error *interfaces_select(const char *pattern, interface_vec *interfaces)
 {
 	struct if_nameindex *all = if_nameindex();
 	struct nearest nearest = { .wanted = pattern };
-	cleanup_free char *question = NULL;
 	size_t count_before = interfaces->count;
+	struct error *error = NULL;
 
 	if (!all)
 		return error_os(errno, "cannot list the network interfaces");
@@ -29,13 +29,13 @@ struct error *interfaces_select(const char *pattern, interface_vec *interfaces)
 		if (glob_match(pattern, interface.name))
 			vec_push(interfaces, interface);
 	}
-	question = nearest_question(&nearest);
+	if (interfaces->count == count_before)
+		error = error_suggest(
+			error_new("no network interface %s '%s'", has_wildcard(pattern) ? "matches" : "is named",
+				  pattern),
+			&nearest, "'ip link' lists them; for another namespace, run lbrtrace under 'nsenter --net'");
 	if_freenameindex(all);
-	if (interfaces->count > count_before)
-		return NULL;
-	return error_fix(
-		error_new("no network interface %s '%s'", has_wildcard(pattern) ? "matches" : "is named", pattern),
-		"%s", question ?: "'ip link' lists them; for another namespace, run lbrtrace under 'nsenter --net'");
+	return error;
 }
 
 enum bpf_attach_type hook_attach_type(enum packet_hook hook)

@@ -1,13 +1,9 @@
 #include "host/lookup.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#include "base/assembler.h"
-#include "base/file.h"
+#include "host/bpf_calls.h"
+#include "host/perf_events.h"
 
 #define NAME_ROOM 256
 /* Dozens of sysfs attributes have a function of this name. */
@@ -32,8 +28,7 @@ static int load_asker(int map)
 	asm_call(&out, BPF_FUNC_kallsyms_lookup_name);
 	asm_store(&out, 8, BPF_REG_6, offsetof(struct question, status), BPF_REG_0);
 	asm_return(&out, 0);
-	return bpf_prog_load(BPF_PROG_TYPE_SYSCALL, "lbrtrace_lookup", "Dual MIT/GPL", out.code.items, out.code.count,
-			     &options);
+	return load_own_program(BPF_PROG_TYPE_SYSCALL, "lbrtrace_lookup", &out.code, &options);
 }
 
 bool kernel_look_up(const char *const *names, size_t count, uint64_t *addresses)
@@ -57,21 +52,21 @@ bool kernel_look_up(const char *const *names, size_t count, uint64_t *addresses)
 }
 
 /* The kernel checks the name of a kprobe first. One byte into a function it then refuses the place, so none is made. */
-static int refusal_of_kprobe(int64_t pmu, const char *name)
+static int refusal_of_kprobe(uint32_t pmu, const char *name)
 {
 	struct perf_event_attr event = {
-		.type = pmu, .size = sizeof(event), .disabled = true, .kprobe_func = (uintptr_t)name, .probe_offset = 1
+		.type = pmu, .disabled = true, .kprobe_func = (uintptr_t)name, .probe_offset = 1
 	};
-	cleanup_close int fd = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	cleanup_close int fd = perf_open(&event, 0, -1);
 
 	return fd < 0 ? errno : 0;
 }
 
-bool kernel_name_is_unique(const char *name)
+bool kernel_name_is_unique(const struct host *host, const char *name)
 {
-	int64_t pmu;
+	uint32_t pmu;
 
 	/* Older kernels do not check, which a name that is sure to be ambiguous shows. */
-	return file_read_number("/sys/bus/event_source/devices/kprobe/type", &pmu) &&
-	       refusal_of_kprobe(pmu, name) == EILSEQ && refusal_of_kprobe(pmu, COMMON_NAME) == EADDRNOTAVAIL;
+	return pmu_type(host, "kprobe", &pmu) && refusal_of_kprobe(pmu, name) == EILSEQ &&
+	       refusal_of_kprobe(pmu, COMMON_NAME) == EADDRNOTAVAIL;
 }

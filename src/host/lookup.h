@@ -6,4 +6,4 @@
 /* Fills one address per name, 0 where the kernel has no such symbol. False if it cannot be asked. */
 bool kernel_look_up(const char *const *names, size_t count, uint64_t *addresses);
 /* True only if the kernel says that a function with an ftrace site is the only symbol of its name. */
-bool kernel_name_is_unique(const char *name);
+bool kernel_name_is_unique(const struct host *host, const char *name);

@@ -1,12 +1,11 @@
 #include "host/memory.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/assembler.h"
+#include "host/bpf_calls.h"
 #include "host/features.h"
 
 #define PIECE_MAX 32768
@@ -113,8 +112,7 @@ static struct error *load_reader(struct host *host, enum reader reader)
 	else
 		emit_batch_reader(&out, host->memory->map_fd);
 	if (asm_finish(&out))
-		fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "lbrtrace_read", "Dual MIT/GPL", out.code.items,
-				   out.code.count, NULL);
+		fd = load_own_program(BPF_PROG_TYPE_RAW_TRACEPOINT, "lbrtrace_read", &out.code, NULL);
 	if (fd < 0)
 		return explain_denial(host, error_os(-fd, "cannot load the BPF program that reads kernel memory"));
 	host->memory->reader_fds[reader] = fd;

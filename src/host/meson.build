@@ -14,6 +14,7 @@ sources += files(
   'objects_debug.c',
   'objects_search.c',
   'pass_through.c',
+  'perf_events.c',
   'preemption.c',
   'privileges.c',
   'processes.c',

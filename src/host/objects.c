@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/file.h"
 #include "host/objects_debug.h"
 #include "host/objects_search.h"
 #include "host/source_text.h"
@@ -55,19 +55,14 @@ static void object_free(struct object *object)
 	free(object);
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 /* A file in another mount namespace, or a deleted one, can be reached only through the descriptor. */
 static void name_object(struct object *object)
 {
 	cleanup_free char *link = xasprintf("/proc/self/fd/%d", object->fd);
 	char path[PATH_MAX] = "";
 	struct stat seen;
-	bool is_visible = readlink(link, path, sizeof(path) - 1) > 0 && !stat(path, &seen) &&
-			  is_same_file(&seen, &object->status);
+	bool is_visible =
+		readlink(link, path, sizeof(path) - 1) > 0 && !stat(path, &seen) && same_inode(&seen, &object->status);
 
 	object->public.path = xstrdup(*path ? path : link);
 	object->public.access_path = xstrdup(is_visible ? path : link);
@@ -150,7 +145,7 @@ struct error *user_object_open(struct host *host, const char *name, pid_t pid, c
 	if (!host->objects)
 		host->objects = xcalloc(1, sizeof(*host->objects));
 	vec_each (known, &host->objects->all) {
-		if (is_same_file(&(*known)->status, &status)) {
+		if (same_inode(&(*known)->status, &status)) {
 			*opened = &(*known)->public;
 			return NULL;
 		}
@@ -308,14 +303,14 @@ static bool find_code(const struct object *object, uint64_t location, size_t siz
 
 bool user_object_has_section(struct host *host, const struct user_object *object, const char *name)
 {
-	return elf_image_section(&host->objects->all.items[object->number - 1]->image, name);
+	return elf_image_section(&numbered(host, object->number)->image, name);
 }
 
 void user_code_bounds(struct host *host, const struct user_object *object, uint64_t *start, uint64_t *end)
 {
 	*start = UINT64_MAX;
 	*end = 0;
-	vec_each (segment, &host->objects->all.items[object->number - 1]->segments) {
+	vec_each (segment, &numbered(host, object->number)->segments) {
 		*start = MIN(*start, user_location(object->number, segment->address));
 		*end = MAX(*end, user_location(object->number, segment->address + segment->size));
 	}

@@ -1,10 +1,9 @@
 #include "host/preemption.h"
 
-#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
 
-#include "base/assembler.h"
+#include "host/bpf_calls.h"
 #include "host/types.h"
 
 /* It is a variable of its own, or on some kernels a member of pcpu_hot. */
@@ -37,8 +36,7 @@ static int load_locator(int32_t variable_id, int map)
 	asm_map_value(&out, BPF_REG_1, map, 0);
 	asm_store(&out, 8, BPF_REG_1, 0, BPF_REG_0);
 	asm_return(&out, 0);
-	return bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "lbrtrace_percpu", "Dual MIT/GPL", out.code.items,
-			     out.code.count, NULL);
+	return load_own_program(BPF_PROG_TYPE_RAW_TRACEPOINT, "lbrtrace_percpu", &out.code, NULL);
 }
 
 struct error *preempt_count_addresses(struct host *host, uint64_t *addresses, uint32_t cpu_count)

@@ -24,11 +24,6 @@ static uint32_t fdinfo_program_id(const char *path)
 	return line ? strtoul(line + strlen(key), NULL, 10) : 0;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-	return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 struct error *programs_held_by(struct host *host, uint32_t pid, u64_vec *ids)
 {
 	cleanup_free char *path_in_proc = process_file(host, (pid_t)pid, "fdinfo");
@@ -48,7 +43,7 @@ struct error *programs_held_by(struct host *host, uint32_t pid, u64_vec *ids)
 			vec_push(&found, id);
 	}
 	closedir(listing);
-	vec_sort(&found, compare_ids);
+	vec_sort(&found, compare_u64);
 	vec_each (id, &found)
 		if (id == found.items || *id != id[-1])
 			vec_push(ids, *id);

@@ -1,20 +1,14 @@
 /* Turns what the kernel tells about one program into its entry. */
-#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/text.h"
+#include "host/bpf_calls.h"
 #include "host/program_cache.h"
 #include "host/tail_calls.h"
 #include "type/library.h"
-
-static int read_info(int fd, struct bpf_prog_info *info)
-{
-	uint32_t size = sizeof(*info);
-
-	return -bpf_obj_get_info_by_fd(fd, info, &size);
-}
 
 /* Hidden addresses, and those of a program that is interpreted, stay 0. */
 static int read_ranges(int fd, const struct bpf_prog_info *info, struct program_function *functions)
@@ -28,7 +22,7 @@ static int read_ranges(int fd, const struct bpf_prog_info *info, struct program_
 		.nr_jited_func_lens = count,
 		.jited_func_lens = (uintptr_t)sizes,
 	};
-	int code = read_info(fd, &request);
+	int code = -read_bpf_info(fd, &request);
 
 	for (uint32_t i = 0; !code && i < count; i++) {
 		functions[i].symbol.start = sizes[i] ? starts[i] : 0;
@@ -43,8 +37,7 @@ static void name_outline(struct arena *arena, const struct bpf_prog_info *info, 
 	struct program *program = &entry->program;
 	size_t length = strnlen(info->name, sizeof(info->name));
 
-	for (size_t i = 0; i < BPF_TAG_SIZE; i++)
-		(void)snprintf(program->tag + 2 * i, 3, "%02x", info->tag[i]);
+	hex_encode(program->tag, info->tag, BPF_TAG_SIZE);
 	program->name =
 		length ? arena_strndup(arena, info->name, length) : arena_printf(arena, "bpf_prog_%s", program->tag);
 	entry->name_may_be_cut = length == BPF_OBJ_NAME_LEN - 1;
@@ -61,7 +54,7 @@ static void name_outline(struct arena *arena, const struct bpf_prog_info *info, 
 int program_outline(struct programs *programs, int fd, struct program_entry **entry)
 {
 	struct bpf_prog_info info = { 0 };
-	int code = read_info(fd, &info);
+	int code = -read_bpf_info(fd, &info);
 	struct program_entry *made;
 	size_t count;
 
@@ -103,7 +96,7 @@ static int read_functions(int fd, uint32_t count, struct type_library *library, 
 		.func_info = (uintptr_t)records,
 		.func_info_rec_size = sizeof(*records),
 	};
-	int code = read_info(fd, &request);
+	int code = -read_bpf_info(fd, &request);
 
 	/* The kernel has checked that each record is a named FUNC, and has removed those of dead subprograms. */
 	for (uint32_t i = 0; !code && i < count; i++) {
@@ -181,7 +174,7 @@ static int read_lines(int fd, uint32_t count, const struct btf *btf, struct aren
 		.jited_line_info = (uintptr_t)addresses,
 		.jited_line_info_rec_size = sizeof(*addresses),
 	};
-	int code = read_info(fd, &request);
+	int code = -read_bpf_info(fd, &request);
 	struct program_line *lines;
 
 	if (code)
@@ -203,7 +196,7 @@ static int read_details(struct programs *programs, int fd, struct program_entry 
 {
 	struct bpf_prog_info info = { 0 };
 	struct type_library *library;
-	int code = read_info(fd, &info);
+	int code = -read_bpf_info(fd, &info);
 
 	if (code)
 		return code;

@@ -105,7 +105,6 @@ static struct error *no_such_name(struct host *host, const char *name)
 	cleanup_vec program_vec programs = { 0 };
 	struct error *error = programs_list(host, &programs);
 	struct nearest nearest = { .wanted = name };
-	cleanup_free char *question = NULL;
 
 	if (error)
 		return error;
@@ -118,8 +117,7 @@ static struct error *no_such_name(struct host *host, const char *name)
 				 name);
 	vec_each (program, &programs)
 		nearest_offer(&nearest, (*program)->name);
-	question = nearest_question(&nearest);
-	return error_fix(error, "%s", question ? question : how_to_list);
+	return error_suggest(error, &nearest, how_to_list);
 }
 
 static struct error *no_such_program(struct host *host, const struct program_selector *selector)
@@ -146,7 +144,6 @@ static struct error *no_such_function(const program_vec *programs, const char *p
 	cleanup_vec program_function_vec functions = { 0 };
 	cleanup_buffer struct buffer names = { 0 };
 	struct nearest nearest = { .wanted = pattern };
-	cleanup_free char *question = NULL;
 	struct error *error;
 
 	if (programs->count > 1)
@@ -158,11 +155,8 @@ static struct error *no_such_function(const program_vec *programs, const char *p
 	add_functions(programs, "*", &functions);
 	vec_each (function, &functions)
 		nearest_offer(&nearest, (*function)->symbol.name);
-	question = nearest_question(&nearest);
-	if (question)
-		return error_fix(error, "%s", question);
-	if (programs->count > 1)
-		return error_fix(error, "it may have been inlined");
+	if (nearest.count || programs->count > 1)
+		return error_suggest(error, &nearest, "it may have been inlined");
 	for (size_t i = 0; i < MIN(functions.count, FUNCTIONS_SHOWN_MAX); i++)
 		put_format(&names, "%s%s", i ? ", " : "", functions.items[i]->symbol.name);
 	if (functions.count > FUNCTIONS_SHOWN_MAX)

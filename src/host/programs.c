@@ -1,10 +1,10 @@
 #include "host/programs.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <inttypes.h>
 
 #include "base/search.h"
+#include "host/bpf_calls.h"
 #include "host/features.h"
 #include "host/program_cache.h"
 #include "host/tail_calls.h"
@@ -105,9 +105,8 @@ struct error *program_by_id(struct host *host, uint32_t id, const struct program
 uint32_t program_id_of(int fd)
 {
 	struct bpf_prog_info info = { 0 };
-	uint32_t size = sizeof(info);
 
-	return bpf_obj_get_info_by_fd(fd, &info, &size) ? 0 : info.id;
+	return read_bpf_info(fd, &info) ? 0 : info.id;
 }
 
 bool program_is_own(const struct program *program)

@@ -28,7 +28,7 @@ struct program {
 typedef vec(const struct program *) program_vec;
 typedef vec(const struct program_function *) program_function_vec;
 
-/* All of them by id, but for those that this process loaded for its own work. */
+/* All of them by id, but for those that lbrtrace loads for its own work. */
 must_check struct error *programs_list(struct host *host, program_vec *programs);
 /* Appends what SEL[:FUNC] names: main functions, unless FUNC is given. No match is an error that suggests names. */
 must_check struct error *programs_select(struct host *host, const char *selector, program_function_vec *functions);

@@ -34,3 +34,12 @@ bool host_number(const struct host *host, const char *path, int64_t *number)
 
 	return file_read_number(full_path, number);
 }
+
+char *host_text(const struct host *host, const char *path, struct arena *arena)
+{
+	cleanup_free char *full_path = host_path(host, "%s", path);
+	cleanup_buffer struct buffer text = { 0 };
+
+	error_free(file_read(full_path, &text));
+	return arena_strdup(arena, buffer_text(&text));
+}

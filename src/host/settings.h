@@ -9,3 +9,5 @@ char *host_line(const struct host *host, const char *path);
  */
 char *host_field(const struct host *host, const char *path, const char *key);
 bool host_number(const struct host *host, const char *path, int64_t *number);
+/* The whole file; empty if it cannot be read. */
+char *host_text(const struct host *host, const char *path, struct arena *arena);

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/settings.h"
 #include "host/system.h"
 #include "sym/debuginfod.h"
 
@@ -38,8 +39,8 @@ static int series_length(const char *release)
 /* The releases of Debian and Ubuntu can say 6.1.0 for any 6.1, but both tell the true version elsewhere. */
 static const char *running_version(struct source_search *search)
 {
-	const char *debian = strstr(system_text(search->host, "/proc/sys/kernel/version", &search->arena), "Debian ");
-	const char *ubuntu = strrchr(system_text(search->host, "/proc/version_signature", &search->arena), ' ');
+	const char *debian = strstr(host_text(search->host, "/proc/sys/kernel/version", &search->arena), "Debian ");
+	const char *ubuntu = strrchr(host_text(search->host, "/proc/version_signature", &search->arena), ' ');
 	const char *version = debian ? debian + strlen("Debian ") : ubuntu ? ubuntu + 1 : search->release;
 	int length = series_length(version);
 

@@ -9,6 +9,7 @@
 #include "host/privileges.h"
 #include "host/processes.h"
 #include "host/programs.h"
+#include "host/settings.h"
 #include "host/source_text.h"
 #include "sym/kallsyms.h"
 
@@ -48,25 +49,13 @@ static struct kernel_symbols *symbols_of(struct host *host)
 	return host->symbols;
 }
 
-static struct error *copy_error(const struct error *error)
-{
-	struct error *copy = error_new("%s", error->message);
-
-	copy->code = error->code;
-	return error->fix ? error_fix(copy, "%s", error->fix) : copy;
-}
-
 /* Of the names, sizes and addresses in /proc/modules, but not the use counts, which change all the time. */
 static uint64_t hash_modules(const struct host *host)
 {
-	cleanup_free char *path = host_path(host, "/proc/modules");
-	cleanup_buffer struct buffer text = { 0 };
+	cleanup(arena_free) struct arena arena = { 0 };
+	char *rest = host_text(host, "/proc/modules", &arena);
 	uint64_t hash = 0;
-	char *rest;
 
-	error_free(file_read(path, &text));
-	buffer_text(&text);
-	rest = text.bytes;
 	for (const char *line; (line = strsep(&rest, "\n"));) {
 		const char *size = strchr(line, ' '), *address = strstr(line, " 0x");
 
@@ -141,7 +130,7 @@ struct error *kernel_functions(struct host *host, struct symbol_list *functions)
 	const struct kallsyms *table = whole_table(host);
 
 	if (!table)
-		return copy_error(host->symbols->lack);
+		return error_copy(host->symbols->lack);
 	*functions = (struct symbol_list){ table->functions.items, table->functions.count };
 	return NULL;
 }
@@ -156,7 +145,7 @@ struct error *kernel_function_names(struct host *host, struct symbol_list *funct
 
 struct error *kernel_addresses_require(struct host *host)
 {
-	return whole_table(host) ? NULL : copy_error(host->symbols->lack);
+	return whole_table(host) ? NULL : error_copy(host->symbols->lack);
 }
 
 bool kernel_has_symbol(struct host *host, const char *name)
@@ -194,7 +183,7 @@ static const struct symbol *find_symbol(struct host *host, uint64_t address, con
 	if (table)
 		return symbol_holding(&table->trampolines, address);
 	if (!host->symbols->told_of_lack)
-		log_error(host->log, copy_error(host->symbols->lack), "kernel addresses are shown without names");
+		log_error(host->log, error_copy(host->symbols->lack), "kernel addresses are shown without names");
 	host->symbols->told_of_lack = true;
 	return NULL;
 }
@@ -232,15 +221,15 @@ static struct object *find_object(struct host *host, const char *module)
 /* 0 if it is not loaded, or hidden. */
 static uint64_t section_start(struct host *host, const char *module, const char *section)
 {
-	cleanup_buffer struct buffer text = { 0 };
 	cleanup_free char *path = NULL;
+	cleanup_free char *start = NULL;
 
 	/* KASLR moves all of vmlinux's text by one amount. */
 	if (!module)
 		return text_equal(section, ".text") ? whole_table(host)->text_start : 0;
-	path = host_path(host, "/sys/module/%s/sections/%s", module, section);
-	error_free(file_read(path, &text));
-	return strtoull(buffer_text(&text), NULL, 16);
+	path = xasprintf("/sys/module/%s/sections/%s", module, section);
+	start = host_line(host, path);
+	return start ? strtoull(start, NULL, 16) : 0;
 }
 
 /* A kernel without debug symbols seldom has them for modules, and one package holds both. */
@@ -253,7 +242,7 @@ static void tell_of_lack(struct host *host, const struct object *object)
 	if (object->module && symbols->told_of_kernel)
 		log_debug(host->log, "%s: %s", consequence, object->lack->message);
 	else
-		log_error(host->log, copy_error(object->lack), consequence);
+		log_error(host->log, error_copy(object->lack), consequence);
 	symbols->told_of_kernel |= !object->module;
 }
 
@@ -309,7 +298,7 @@ struct error *kernel_debug_file(struct host *host, const char *module, const cha
 	const struct object *object = find_object(host, module);
 
 	if (!object->file)
-		return copy_error(object->lack);
+		return error_copy(object->lack);
 	*path = debug_file_path(object->file);
 	return NULL;
 }

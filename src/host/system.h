@@ -1,10 +1,8 @@
-/* What the machine says about itself. */
+/* Which kernel and distribution the machine runs. */
 #pragma once
 
 #include "host/host.h"
 
-/* A file under the host's root; empty if it cannot be read. */
-char *system_text(const struct host *host, const char *name, struct arena *arena);
 /* That of `uname -r`. */
 const char *system_release(const struct host *host, struct arena *arena);
 /* Whether os-release names a distribution as this one or as its ancestor. */

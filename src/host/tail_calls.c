@@ -1,7 +1,8 @@
 #include "host/tail_calls.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
+
+#include "host/bpf_calls.h"
 
 /* A read-only descriptor and the number of slots, or a negative value if it is gone or of another kind. */
 static int open_tail_call_map(uint32_t id, uint32_t *slots)
@@ -9,9 +10,8 @@ static int open_tail_call_map(uint32_t id, uint32_t *slots)
 	LIBBPF_OPTS(bpf_get_fd_by_id_opts, options, .open_flags = BPF_F_RDONLY);
 	cleanup_close int fd = bpf_map_get_fd_by_id_opts(id, &options);
 	struct bpf_map_info info = { 0 };
-	uint32_t size = sizeof(info);
 
-	if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &size) || info.type != BPF_MAP_TYPE_PROG_ARRAY)
+	if (fd < 0 || read_bpf_info(fd, &info) || info.type != BPF_MAP_TYPE_PROG_ARRAY)
 		return -1;
 	*slots = info.max_entries;
 	return take_fd(&fd);
@@ -21,9 +21,9 @@ static bool uses_tail_call_map(int fd, uint32_t map_count)
 {
 	cleanup_free uint32_t *ids = xcalloc(map_count, sizeof(*ids));
 	struct bpf_prog_info request = { .nr_map_ids = map_count, .map_ids = (uintptr_t)ids };
-	uint32_t size = sizeof(request), slots;
+	uint32_t slots;
 
-	if (bpf_obj_get_info_by_fd(fd, &request, &size))
+	if (read_bpf_info(fd, &request))
 		return true;
 	for (uint32_t i = 0; i < map_count; i++) {
 		cleanup_close int map_fd = open_tail_call_map(ids[i], &slots);
@@ -39,9 +39,8 @@ static bool may_have_tail_call(int fd, uint32_t code_size)
 {
 	cleanup_free struct bpf_insn *code = xcalloc(code_size + 1, 1);
 	struct bpf_prog_info request = { .xlated_prog_len = code_size, .xlated_prog_insns = (uintptr_t)code };
-	uint32_t size = sizeof(request);
 
-	if (bpf_obj_get_info_by_fd(fd, &request, &size) || !request.xlated_prog_insns || !code[0].code)
+	if (read_bpf_info(fd, &request) || !request.xlated_prog_insns || !code[0].code)
 		return true;
 	/* With kptr_restrict every helper's number reads as 0. */
 	for (size_t i = 0; i < code_size / sizeof(*code); i++)

@@ -36,16 +36,12 @@ static size_t offset_in(const struct type *type, const char *name)
 
 static bool find_layout(struct host *host, struct kprobe_layout *layout)
 {
-	struct type_library *library;
-	struct error *error = kernel_types(host, NULL, &library);
-	const struct type *plain, *optimized, *detour;
+	const struct type *plain = kernel_type(host, "struct kprobe"), *optimized, *detour;
 
-	error_free(error);
-	plain = error ? NULL : type_library_find(library, "struct kprobe");
 	if (!plain)
 		return false;
-	optimized = type_library_find(library, "struct optimized_kprobe");
-	detour = type_library_find(library, "struct arch_optimized_insn");
+	optimized = kernel_type(host, "struct optimized_kprobe");
+	detour = kernel_type(host, "struct arch_optimized_insn");
 	*layout = (struct kprobe_layout){
 		.size = optimized ? optimized->size : plain->size,
 		.address = offset_in(plain, "addr"),

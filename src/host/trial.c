@@ -2,13 +2,14 @@
 
 #include <errno.h>
 
+#include "host/bpf_calls.h"
 #include "host/types.h"
 
 #define TRIAL_NAME "lbrtrace_trial"
 
 int trial_load_code(enum bpf_prog_type type, const instruction_vec *code, const struct bpf_prog_load_opts *options)
 {
-	return bpf_prog_load(type, TRIAL_NAME, "Dual MIT/GPL", code->items, code->count, options);
+	return load_own_program(type, TRIAL_NAME, code, options);
 }
 
 int trial_load(enum bpf_prog_type type, struct assembler *code, const struct bpf_prog_load_opts *options)

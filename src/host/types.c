@@ -1,12 +1,12 @@
 #include "host/types.h"
 
-#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "host/bpf_calls.h"
 #include "host/symbols.h"
 
 /* Longer than any name that the kernel gives a module. */
@@ -77,9 +77,8 @@ static bool is_btf_of(int fd, const char *object)
 {
 	char name[MODULE_NAME_ROOM] = "";
 	struct bpf_btf_info info = { .name = (uintptr_t)name, .name_len = sizeof(name) };
-	uint32_t size = sizeof(info);
 
-	return !bpf_obj_get_info_by_fd(fd, &info, &size) && info.kernel_btf && text_equal(name, object);
+	return !read_bpf_info(fd, &info) && info.kernel_btf && text_equal(name, object);
 }
 
 /* The kernel's id for the BTF of "vmlinux" or a module, or a negative errno. Needs CAP_SYS_ADMIN. */
@@ -195,6 +194,14 @@ struct error *kernel_types(struct host *host, const char *module, struct type_li
 		error = read_types(host, slot->name, types->vmlinux, &slot->library);
 	*library = slot->library;
 	return error;
+}
+
+const struct type *kernel_type(struct host *host, const char *name)
+{
+	struct type_library *library;
+
+	error_free(kernel_types(host, NULL, &library));
+	return library ? type_library_find(library, name) : NULL;
 }
 
 static struct error *open_module_btf(struct host *host, struct module_types *module)

@@ -1,11 +1,10 @@
 #include "host/uprobes.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "host/trial.h"
 
 #define UPROBE_MULTI_RETURN 1
 
@@ -42,10 +41,8 @@ static int refusal_for(int program, pid_t pid)
 
 bool uprobe_multi_works(void)
 {
-	static const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV }, { .code = BPF_JMP | BPF_EXIT } };
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_MULTI);
-	cleanup_close int program =
-		bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", nothing, COUNT_OF(nothing), &options);
+	cleanup_close int program = trial_load_idle(BPF_PROG_TYPE_KPROBE, &options);
 
 	/* The check for a negative pid came with the fix for threads. */
 	return program >= 0 && refusal_for(program, 0) == EBADF && refusal_for(program, -1) == EINVAL;

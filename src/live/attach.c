@@ -2,9 +2,8 @@
 
 #include <unistd.h>
 
+#include "live/attacher.h"
 #include "live/clsact.h"
-#include "live/kprobe.h"
-#include "live/mechanism.h"
 #include "live/progress.h"
 #include "live/signals.h"
 #include "live/sites.h"
@@ -31,28 +30,18 @@ struct program_pair {
 /* Targets that share their programs and links. */
 struct group {
 	struct program_pair programs;
-	vec(struct target *) targets;
+	target_vec targets;
 };
 
 typedef vec(struct group) group_vec;
-typedef vec(struct target *) target_vec;
 
-static void drop_links_after(struct hooks *hooks, size_t kept)
-{
-	while (hooks->links.count > kept)
-		close(hooks->links.items[--hooks->links.count]);
-}
-
-struct error *hooks_add_housekeeping(struct hooks *hooks, enum template_id template, const char *tracepoint)
+/* Runs a template that reports nothing itself on a raw tracepoint. */
+static struct error *add_housekeeping(struct hooks *hooks, enum template_id template, const char *tracepoint)
 {
 	struct recipe recipe = loader_recipe(hooks->loader, template, BPF_PROG_TYPE_RAW_TRACEPOINT);
-	int program, link;
-	struct error *error =
-		loader_load(hooks->loader, &recipe, &program) ?: raw_tracepoint_link(tracepoint, program, &link);
+	struct linking linking = { .links = &hooks->links };
 
-	if (!error)
-		vec_push(&hooks->links, link);
-	return error;
+	return loader_load(hooks->loader, &recipe, &linking.program) ?: raw_tracepoint_link(linking, tracepoint);
 }
 
 static struct error *provide_frames(struct hooks *hooks)
@@ -62,7 +51,7 @@ static struct error *provide_frames(struct hooks *hooks)
 	if (loader->maps.fds[MAP_FRAMES] >= 0)
 		return NULL;
 	return maps_add_frames(&loader->maps, loader->plan)
-		       ?: hooks_add_housekeeping(hooks, TEMPLATE_TASK_FREE, "sched_process_free");
+		       ?: add_housekeeping(hooks, TEMPLATE_TASK_FREE, "sched_process_free");
 }
 
 /* A program that serves several targets needs what any of them does. */
@@ -128,17 +117,9 @@ static struct error *link_program(struct hooks *hooks, int program, bool at_exit
 				  size_t count)
 {
 	const struct attacher *attacher = attachers[(*targets)->probe.mechanism];
-	struct error *error;
-	int link = -1;
+	struct linking linking = { program, at_exit, &hooks->links };
 
-	if (program < 0)
-		return NULL;
-	if (attacher->add_links)
-		return attacher->add_links(hooks->loader, targets, count, program, at_exit, &hooks->links);
-	error = attacher->link(hooks->loader, targets, count, program, at_exit, &link);
-	if (!error && link >= 0)
-		vec_push(&hooks->links, link);
-	return error;
+	return program < 0 ? NULL : attacher->link(hooks->loader, targets, count, linking);
 }
 
 /* The exit comes first: the later kprobe runs earlier, so the entry still sees the real return address. */
@@ -150,7 +131,7 @@ static struct error *link_programs(struct hooks *hooks, struct program_pair prog
 				      ?: link_program(hooks, programs.entry, false, targets, count);
 
 	if (error)
-		drop_links_after(hooks, before);
+		close_after(&hooks->links, before);
 	return error;
 }
 
@@ -170,7 +151,7 @@ static void attach_alone(struct hooks *hooks, struct target *target, struct prog
 
 		for (const struct companion *more = attachers[target->probe.mechanism]->companions;
 		     !error && more && more->tracepoint; more++)
-			error = hooks_add_housekeeping(hooks, more->template, more->tracepoint);
+			error = add_housekeeping(hooks, more->template, more->tracepoint);
 		if (!error) {
 			progress_advance(progress, 1);
 			return;
@@ -338,9 +319,11 @@ struct error *hooks_attach(struct hooks *hooks, struct loader *loader)
 	kprobe_events_sweep(plan->host);
 	clsact_sweep(plan->host->log);
 	if (loader->settings[SET_COMMAND_ONLY])
-		error = hooks_add_housekeeping(hooks, TEMPLATE_FORK, "sched_process_fork");
+		error = add_housekeeping(hooks, TEMPLATE_FORK, "sched_process_fork");
 	error = error ?: attach_targets(hooks, plan);
-	return error ?: plan_uses_source(plan, SOURCE_SOFT) ? sites_attach(hooks) : NULL;
+	if (error || !plan_uses_source(plan, SOURCE_SOFT))
+		return error;
+	return kernel_sites_attach(hooks) ?: user_sites_attach(hooks);
 }
 
 uint64_t hooks_count_missed(const struct hooks *hooks)
@@ -348,7 +331,7 @@ uint64_t hooks_count_missed(const struct hooks *hooks)
 	uint64_t missed = 0, in_tracefs;
 
 	vec_each (link, &hooks->links)
-		missed += kprobe_link_missed(*link);
+		missed += link_missed(*link);
 	/* The two overlap: links tell nothing before Linux 6.7, and tracefs knows only the probes defined there. */
 	in_tracefs = kprobe_events_missed(&hooks->loader->kprobe_events);
 	return MAX(missed, in_tracefs);
@@ -360,7 +343,7 @@ void hooks_detach(struct hooks *hooks)
 		progress_start(hooks->loader ? hooks->loader->plan->host->log : NULL, "detaching", hooks->links.count);
 
 	while (hooks->links.count) {
-		drop_links_after(hooks, hooks->links.count - 1);
+		close_after(&hooks->links, hooks->links.count - 1);
 		progress_advance(&progress, 1);
 	}
 	vec_free(&hooks->links);

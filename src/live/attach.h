@@ -12,8 +12,6 @@ struct hooks {
 
 /* What the kernel refuses falls back to another mechanism or is skipped, in the plan. Obeys stop_signal(). */
 must_check struct error *hooks_attach(struct hooks *hooks, struct loader *loader);
-/* Runs a template that reports nothing itself on a raw tracepoint. */
-must_check struct error *hooks_add_housekeeping(struct hooks *hooks, enum template_id template, const char *tracepoint);
 /* Hits that the kernel skipped before they came to a program. */
 uint64_t hooks_count_missed(const struct hooks *hooks);
 void hooks_detach(struct hooks *hooks);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/perf_event.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -11,7 +10,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "host/tracefs.h"
-#include "live/kprobe.h"
 
 #define DEFINITIONS "kprobe_events"
 #define GROUP "lbrtrace"
@@ -38,12 +36,8 @@ static struct error *open_definitions(const struct host *host, int *tracefs, int
 
 printf_like(2, 3) static int command(int definitions, const char *format, ...)
 {
-	cleanup_free char *line = NULL;
-	va_list arguments;
+	cleanup_free char *line = xformatted(format);
 
-	va_start(arguments, format);
-	line = xvasprintf(format, arguments);
-	va_end(arguments);
 	return write_all(definitions, line, strlen(line));
 }
 
@@ -65,8 +59,7 @@ struct error *kprobe_events_open(struct kprobe_events *events, const struct host
 		return error;
 	if (fcntl(definitions, F_OFD_SETLK, &lock))
 		return error_os(errno, "cannot lock " DEFINITIONS);
-	*events = (struct kprobe_events){ .tracefs = tracefs, .definitions = definitions };
-	tracefs = definitions = -1;
+	*events = (struct kprobe_events){ .tracefs = take_fd(&tracefs), .definitions = take_fd(&definitions) };
 	(void)snprintf(events->owner, sizeof(events->owner), "_%d_%" PRIu32, getpid(), token);
 	return NULL;
 }
@@ -91,8 +84,8 @@ int kprobe_events_add_path(struct kprobe_events *events, uint64_t offset_from_te
 	return code;
 }
 
-static struct error *link_event(const struct kprobe_events *events, const char *name, int program, uint64_t cookie,
-				int *link)
+static struct error *link_event(const struct kprobe_events *events, const char *name, struct linking linking,
+				uint64_t cookie)
 {
 	cleanup_free char *path = xasprintf("events/%s/id", name);
 	cleanup_buffer struct buffer id = { 0 };
@@ -102,18 +95,18 @@ static struct error *link_event(const struct kprobe_events *events, const char *
 	if (error)
 		return error;
 	attributes.config = strtoull(id.bytes, NULL, 10);
-	return perf_event_link(&attributes, program, cookie, link);
+	return perf_event_link(linking, &attributes, -1, cookie);
 }
 
-struct error *kprobe_events_link_path(const struct kprobe_events *events, int program, int *link)
+struct error *kprobe_events_link_path(const struct kprobe_events *events, struct linking linking)
 {
 	cleanup_free char *name = path_name(events);
 
-	return link_event(events, name, program, 0, link);
+	return link_event(events, name, linking, 0);
 }
 
-struct error *kprobe_events_link_return(struct kprobe_events *events, int program, uint64_t address, uint32_t calls,
-					uint64_t cookie, int *link)
+struct error *kprobe_events_link_return(struct kprobe_events *events, struct linking linking, uint64_t address,
+					uint32_t calls, uint64_t cookie)
 {
 	cleanup_free char *name = return_name(events, events->return_probes);
 	int code = command(events->definitions, "r%" PRIu32 ":%s %#" PRIx64 "\n", calls, name, address);
@@ -121,7 +114,7 @@ struct error *kprobe_events_link_return(struct kprobe_events *events, int progra
 	if (code)
 		return error_os(code, "the kernel refuses a return probe");
 	events->return_probes++;
-	return link_event(events, name, program, cookie, link);
+	return link_event(events, name, linking, cookie);
 }
 
 uint64_t kprobe_events_missed(const struct kprobe_events *events)

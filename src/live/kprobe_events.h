@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "host/host.h"
+#include "live/links.h"
 
 /* The most calls that the kernel lets one return probe await at once. */
 #define RETURN_PROBE_CALLS_MAX 4096
@@ -24,10 +24,10 @@ must_check struct error *kprobe_events_open(struct kprobe_events *events, const 
  */
 must_check int kprobe_events_add_path(struct kprobe_events *events, uint64_t offset_from_text);
 /* Arms them all until the link is closed. */
-must_check struct error *kprobe_events_link_path(const struct kprobe_events *events, int program, int *link);
+must_check struct error *kprobe_events_link_path(const struct kprobe_events *events, struct linking linking);
 /* Arms a return probe that can await that many calls at once, where a perf event's has room for about ten. */
-must_check struct error *kprobe_events_link_return(struct kprobe_events *events, int program, uint64_t address,
-						   uint32_t calls, uint64_t cookie, int *link);
+must_check struct error *kprobe_events_link_return(struct kprobe_events *events, struct linking linking,
+						   uint64_t address, uint32_t calls, uint64_t cookie);
 /* Hits of these probes that the kernel skipped. */
 uint64_t kprobe_events_missed(const struct kprobe_events *events);
 /* Removes the probes. Close the links first. */

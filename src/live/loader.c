@@ -1,11 +1,12 @@
 #include "live/loader.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <unistd.h>
 
+#include "host/bpf_calls.h"
 #include "host/processes.h"
 #include "host/types.h"
+#include "live/links.h"
 
 #define VERIFIER_LOG_SIZE (1 << 22)
 #define VERIFIER_LOG_SHOWN 4000
@@ -115,7 +116,7 @@ static int load_code(const struct recipe *recipe, const instruction_vec *code, c
 		    .prog_flags = recipe->settings[SET_MAY_SLEEP] ? BPF_F_SLEEPABLE : 0, .log_buf = log,
 		    .log_level = log ? 1 : 0, .log_size = log ? VERIFIER_LOG_SIZE : 0);
 
-	return bpf_prog_load(recipe->type, "lbrtrace", "Dual MIT/GPL", code->items, code->count, &options);
+	return load_own_program(recipe->type, "lbrtrace", code, &options);
 }
 
 static struct error *explain_refusal(const struct log *log, const struct recipe *recipe, const instruction_vec *code)
@@ -208,9 +209,8 @@ uint64_t loader_count_missed(const struct loader *loader)
 
 	vec_each (program, &loader->programs) {
 		struct bpf_prog_info info = { 0 };
-		uint32_t size = sizeof(info);
 
-		if (!bpf_obj_get_info_by_fd(program->fd, &info, &size))
+		if (!read_bpf_info(program->fd, &info))
 			missed += info.recursion_misses;
 	}
 	return missed;
@@ -223,8 +223,7 @@ void loader_close(struct loader *loader)
 		buffer_free(&program->identity);
 	}
 	vec_free(&loader->programs);
-	vec_each (table, &loader->program_tables)
-		close(*table);
+	close_after(&loader->program_tables, 0);
 	vec_free(&loader->program_tables);
 	asm_free(&loader->pid_filter);
 	asm_free(&loader->comm_filter);

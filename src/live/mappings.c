@@ -150,7 +150,6 @@ static void forget_processes(struct mappings *mappings)
 	table_each (slot, &mappings->processes)
 		process_free(slot->value);
 	table_free(&mappings->processes);
-	mappings->processes = (struct table){ 0 };
 }
 
 static void start_over(struct mappings *mappings)

@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "abi/user_stack.h"
-#include "base/file.h"
 #include "host/cpus.h"
 #include "host/preemption.h"
+#include "host/settings.h"
 #include "plan/generate.h"
 
 #define RING_SIZE_DEFAULT (4U << 20)
@@ -147,12 +147,9 @@ static struct error *open_cgroup(struct maps *maps, const char *path)
 
 static uint32_t count_threads(const struct plan *plan)
 {
-	cleanup_free char *path = host_path(plan->host, "/proc/loadavg");
-	cleanup_buffer struct buffer load = { 0 };
-	const char *threads;
+	cleanup_free char *load = host_line(plan->host, "/proc/loadavg");
+	const char *threads = load ? strchr(load, '/') : NULL;
 
-	error_free(file_read(path, &load));
-	threads = strchr(buffer_text(&load), '/');
 	return threads ? strtoul(threads + 1, NULL, 10) : 0;
 }
 

@@ -54,8 +54,7 @@ static struct error *attach_object(struct placements *placements, const struct b
 {
 	struct bpf_program *program;
 
-	bpf_object__for_each_program(program, object)
-	{
+	bpf_object__for_each_program (program, object) {
 		const char *name = bpf_program__name(program), *section = bpf_program__section_name(program);
 		struct bpf_link *link;
 

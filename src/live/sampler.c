@@ -5,7 +5,6 @@
 #include "event/encoder.h"
 #include "host/symbols.h"
 #include "live/signals.h"
-#include "live/tracer.h"
 
 #define READ_INTERVAL_MS 250
 
@@ -18,7 +17,7 @@ struct error *sampler_open(struct sampler *sampler, struct host *host, const str
 	sampler->request = request;
 	signals_admit();
 	raise_descriptor_limit();
-	error = error ?: check_pids(request) ?: sampling_events_open(&sampler->events, host, request);
+	error = error ?: request_check_pids(request) ?: sampling_events_open(&sampler->events, host, request);
 	if (!error && host->vmlinux)
 		error = kernel_debug_file(host, NULL, &path);
 	return error ?: mappings_open(host, !sampler->events.starts_at_exec, &sampler->reader.mappings);

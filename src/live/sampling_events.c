@@ -4,12 +4,12 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "host/perf_events.h"
 #include "host/processes.h"
-#include "host/settings.h"
+#include "live/links.h"
 
 #define RING_SIZE_DEFAULT (16 << 20)
 #define RING_SIZE_MAX (1 << 30)
@@ -26,10 +26,9 @@ typedef vec(struct task) task_vec;
 
 static int open_event(struct perf_event_attr *attr, pid_t task, uint32_t cpu)
 {
-	attr->size = sizeof(*attr);
 	attr->sample_id_all = attr->use_clockid = 1;
 	attr->clockid = CLOCK_MONOTONIC;
-	return (int)syscall(SYS_perf_event_open, attr, task, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return perf_open(attr, task, (int)cpu);
 }
 
 static struct error *open_ring(const struct sampling_events *events, struct sampled_cpu *cpu)
@@ -237,8 +236,7 @@ struct sampling_totals sampling_events_stop(const struct sampling_events *events
 
 void sampling_events_close(struct sampling_events *events)
 {
-	vec_each (counter, &events->counters)
-		close(*counter);
+	close_after(&events->counters, 0);
 	vec_each (cpu, &events->cpus) {
 		if (cpu->ring)
 			munmap(cpu->ring, PAGE_BYTES + events->ring_size);

@@ -1,8 +1,8 @@
 #include "live/sampling_trigger.h"
 
-#include <linux/perf_event.h>
 #include <string.h>
 
+#include "host/perf_events.h"
 #include "host/settings.h"
 
 #define AMD_TAKEN_BRANCHES 0xc4
@@ -68,10 +68,9 @@ static struct cores identify_cores(const struct host *host, const struct pmu *pm
 }
 
 /* If the PMU of that name serves the CPU, this gives its type. */
-static bool unit_serves(const struct host *host, const char *name, uint32_t cpu, int64_t *type)
+static bool unit_serves(const struct host *host, const char *name, uint32_t cpu, uint32_t *type)
 {
-	cleanup_free char *list_path = xasprintf("/sys/bus/event_source/devices/%s/cpus", name);
-	cleanup_free char *type_path = xasprintf("/sys/bus/event_source/devices/%s/type", name);
+	cleanup_free char *list_path = xasprintf(PMU_FOLDER "%s/cpus", name);
 	cleanup_free char *list = host_line(host, list_path);
 	cleanup_vec cpu_vec cpus = { 0 };
 
@@ -79,7 +78,7 @@ static bool unit_serves(const struct host *host, const char *name, uint32_t cpu,
 		return false;
 	vec_each (served, &cpus)
 		if (*served == cpu)
-			return host_number(host, type_path, type);
+			return pmu_type(host, name, type);
 	return false;
 }
 
@@ -87,7 +86,7 @@ struct trigger trigger_for(const struct host *host, const struct pmu *pmu, uint3
 {
 	struct cores cores = identify_cores(host, pmu);
 	uint64_t period = MAX(pmu->depth, (uint32_t)cores.least_period);
-	int64_t type = PERF_TYPE_RAW;
+	uint32_t type = PERF_TYPE_RAW;
 
 	if (pmu->hybrid && !unit_serves(host, "cpu_core", cpu, &type)) {
 		bool is_atom =

@@ -1,19 +1,17 @@
 #include "live/sideband.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/cursor.h"
 #include "host/cpus.h"
+#include "host/perf_events.h"
 #include "live/perf_ring.h"
 
 #define DATA_BYTES (512 << 10)
-#define MAPPED_BYTES (4096 + DATA_BYTES)
+#define MAPPED_BYTES (PAGE_BYTES + DATA_BYTES)
 #define BUILD_ID_ROOM 20
 
 /* The mapping keeps the event alive, so it needs no descriptor. */
@@ -21,7 +19,6 @@ static struct error *open_on_cpu(struct sideband *sideband, uint32_t cpu)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attr),
 		.config = PERF_COUNT_SW_DUMMY,
 		.sample_type = PERF_SAMPLE_TIME,
 		.sample_id_all = 1,
@@ -34,7 +31,7 @@ static struct error *open_on_cpu(struct sideband *sideband, uint32_t cpu)
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 	};
-	cleanup_close int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	cleanup_close int fd = perf_open(&attr, -1, (int)cpu);
 	void *buffer = fd < 0 ? MAP_FAILED : mmap(NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (buffer == MAP_FAILED)
@@ -76,8 +73,8 @@ static void parse_map(struct cursor *body, bool has_build_id, struct change *cha
 	change->size = map->size;
 	change->offset = map->offset;
 	change->inode = has_build_id ? 0 : map->inode;
-	for (size_t i = 0; has_build_id && i < map->id_size && i < BUILD_ID_ROOM; i++)
-		snprintf(change->build_id.hex + 2 * i, 3, "%02x", map->id[i]);
+	if (has_build_id)
+		build_id_set(&change->build_id, map->id, MIN(map->id_size, BUILD_ID_ROOM));
 	change->path = xstrndup((const char *)body->next, strnlen((const char *)body->next, body->left));
 }
 

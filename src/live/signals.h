@@ -23,7 +23,7 @@ bool stop_signal_from_terminal(void);
 
 /* From now on a stop signal, the end of `child` (0 for none) or of `duration_ns` (0 for none) clears `*armed`. */
 void signals_disarm(volatile uint32_t *armed, pid_t child, uint64_t duration_ns);
-/* Those also switch these perf events off. */
+/* From now on whatever clears `*armed` also switches these perf events off. */
 void signals_disable(const int *events, size_t count);
 /* Call before `armed` is unmapped. */
 void signals_forget(void);

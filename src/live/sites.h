@@ -1,10 +1,19 @@
-/* Puts the software engine's probes in place. */
+/*
+ * Puts the software engine's probes in place, after the targets are hooked: the later of two probes on an entry runs
+ * first. What the kernel refuses is planned around or dropped, so the graphs are final only afterwards.
+ */
 #pragma once
 
 #include "live/attach.h"
 
-/*
- * Call this after the targets are hooked: the later of two probes on an entry runs first. A site that the kernel
- * refuses is planned around, so the graphs are final only afterwards.
- */
-must_check struct error *sites_attach(struct hooks *hooks);
+/* Each takes the subjects on its side, if there are any. */
+must_check struct error *kernel_sites_attach(struct hooks *hooks);
+must_check struct error *user_sites_attach(struct hooks *hooks);
+
+/* For those two. Tells the programs what a probe observes; see `struct site` for the key. */
+must_check struct error *site_describe(const struct hooks *hooks, uint64_t key, const struct site *site);
+/* The probe on a subject's entry, and that of one of its nodes. */
+struct site site_of_entry(const struct subject *subject, bool starts_path);
+struct site site_of_node(const struct subject *subject, uint32_t index);
+/* Goes on without the subject, and says so. Frees `refusal`. */
+void subject_drop(struct subject *subject, const struct log *log, struct error *refusal);

@@ -1,18 +1,16 @@
-#include "live/sites_user.h"
-
+/* The software engine's probes in user code. */
 #include <bpf/bpf.h>
-#include <errno.h>
 
-#include "base/text.h"
 #include "host/objects.h"
 #include "live/progress.h"
+#include "live/sites.h"
 #include "live/uprobe.h"
 
 struct placer {
 	struct hooks *hooks;
 	struct plan *plan;
 	enum mechanism mechanism;
-	int program;
+	struct linking linking;
 };
 
 static const struct target *target_of(const struct plan *plan, const struct subject *subject)
@@ -31,26 +29,7 @@ static struct error *describe(const struct placer *placer, uint64_t key, struct 
 	user_code_bounds(host, user_object_at(host, site.location), &start, &end);
 	site.code_start = start;
 	site.code_end = end;
-	if (bpf_map_update_elem(placer->hooks->loader->maps.fds[MAP_SITES], &key, &site, BPF_ANY))
-		return error_os(errno, "cannot describe a probe to the kernel");
-	return NULL;
-}
-
-static struct site site_of_node(const struct subject *subject, uint32_t index)
-{
-	const struct site_state *state = &subject->sites[index];
-	const struct node *node = &subject->graph.nodes[index];
-
-	return (struct site){
-		.id = subject->graph.first_site + index,
-		.watch = node->watch,
-		.base = register_offset(state->operand.base),
-		.index = register_offset(state->operand.index),
-		.scale = state->operand.scale,
-		.in_memory = state->operand.in_memory,
-		.displacement = state->operand.displacement,
-		.location = subject_probe_address(subject, index),
-	};
+	return site_describe(placer->hooks, key, &site);
 }
 
 /* Appends the locations that need a probe. A target's entry needs none, since its entry hook logs that hit. */
@@ -58,10 +37,7 @@ static struct error *describe_subject(const struct placer *placer, const struct 
 {
 	const struct graph *graph = &subject->graph;
 	const struct target *target = target_of(placer->plan, subject);
-	const struct site entry = { .id = graph->first_site + graph->count,
-				    .watch = WATCH_ENTRY,
-				    .starts_path = !!target,
-				    .location = subject->entry_site };
+	const struct site entry = site_of_entry(subject, target);
 	struct error *error = describe(placer, target ? target->probe.id : entry.location, entry);
 
 	if (!target)
@@ -79,11 +55,9 @@ static struct error *describe_subject(const struct placer *placer, const struct 
 
 static void drop(struct placer *placer, struct subject *subject, struct error *refusal)
 {
-	cleanup_free char *consequence = xasprintf("no path inside %s", subject->symbol->name);
 	const struct target *target = target_of(placer->plan, subject);
 
-	log_error(placer->plan->host->log, refusal, consequence);
-	subject->dropped = true;
+	subject_drop(subject, placer->plan->host->log, refusal);
 	if (target)
 		bpf_map_delete_elem(placer->hooks->loader->maps.fds[MAP_SITES], &(uint64_t){ target->probe.id });
 }
@@ -99,8 +73,7 @@ static struct error *place(struct placer *placer, struct subject *const *subject
 		error = describe_subject(placer, subjects[i], &locations);
 	if (error)
 		return error;
-	refusal = uprobe_link(placer->plan, placer->mechanism, placer->program, &locations, locations.items, false,
-			      &placer->hooks->links);
+	refusal = uprobe_link(placer->linking, placer->plan, placer->mechanism, &locations, locations.items);
 	if (refusal && count > 1) {
 		error_free(refusal);
 		return place(placer, subjects, count / 2, progress)
@@ -121,13 +94,13 @@ static struct error *load(struct placer *placer)
 
 	uprobe_aim(placer->mechanism, &recipe);
 	recipe.settings[SET_MAY_SLEEP] = true;
-	error = loader_load(loader, &recipe, &placer->program);
+	error = loader_load(loader, &recipe, &placer->linking.program);
 	if (!error)
 		return NULL;
 	log_debug(placer->plan->host->log, "probes in user code cannot sleep: %s", error->message);
 	error_free(error);
 	recipe.settings[SET_MAY_SLEEP] = false;
-	return loader_load(loader, &recipe, &placer->program);
+	return loader_load(loader, &recipe, &placer->linking.program);
 }
 
 static uint32_t object_of(const struct subject *subject)
@@ -138,7 +111,7 @@ static uint32_t object_of(const struct subject *subject)
 struct error *user_sites_attach(struct hooks *hooks)
 {
 	struct plan *plan = hooks->loader->plan;
-	struct placer placer = { hooks, plan, .program = -1 };
+	struct placer placer = { hooks, plan, .linking = { .program = -1, .links = &hooks->links } };
 	struct progress progress = progress_start(plan->host->log, "placing probes", plan->subjects.count);
 	struct subject *const *subjects = plan->subjects.items;
 	struct error *error = NULL;
@@ -152,7 +125,7 @@ struct error *user_sites_attach(struct hooks *hooks)
 			end++;
 		if (!object_of(subjects[first]))
 			continue;
-		error = placer.program < 0 ? load(&placer) : NULL;
+		error = placer.linking.program < 0 ? load(&placer) : NULL;
 		error = error ?: place(&placer, subjects + first, end - first, &progress);
 	}
 	return error;

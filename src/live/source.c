@@ -1,6 +1,7 @@
 #include "live/source.h"
 
 #include "host/symbols.h"
+#include "plan/follow.h"
 #include "plan/software.h"
 
 /* The LBR is set to record the kernel only. */

@@ -7,6 +7,7 @@
 
 #include "bpf/hooks.skeleton.h"
 
+/* As src/bpf names them. */
 static const char *const names[TEMPLATE_COUNT] = {
 	[TEMPLATE_SINGLE] = "on_single",
 	[TEMPLATE_ENTRY] = "on_entry",

@@ -4,10 +4,8 @@
 #include <linux/membarrier.h>
 #include <poll.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "event/encoder.h"
 #include "host/features.h"
@@ -18,14 +16,6 @@
 #include "plan/software.h"
 
 #define SETTLE_MS 50
-
-struct error *check_pids(const struct request *request)
-{
-	vec_each (pid, &request->pids)
-		if (kill((pid_t)*pid, 0) && errno == ESRCH)
-			return error_fix(error_new("there is no process %d", (int)*pid), "check --filter-pid with ps");
-	return NULL;
-}
 
 static struct error *check_machine(struct host *host)
 {
@@ -41,23 +31,9 @@ struct error *tracer_plan(struct tracer *tracer, struct host *host, const struct
 	struct error *error = request->command ? command_find(&tracer->command, request->command) : NULL;
 
 	signals_admit();
-	error = error ?: check_pids(request) ?: check_machine(host) ?: plan_match(&tracer->plan, host, request);
+	error = error ?: request_check_pids(request) ?: check_machine(host) ?: plan_match(&tracer->plan, host, request);
 	error = error ?: choose_sources(&tracer->plan, &tracer->lbr);
 	return error ?: plan_mechanisms(&tracer->plan) ?: plan_check_cap(&tracer->plan);
-}
-
-struct session session_for(const struct request *request)
-{
-	struct session session = { .filter = request->branch_filter };
-	struct timespec now;
-	struct tm local;
-
-	session.keeps_every_branch = request->continuous;
-	session.asked_why = request->why;
-	clock_gettime(CLOCK_REALTIME, &now);
-	session.realtime_offset_ns = (int64_t)(now.tv_sec * NS_PER_SECOND + now.tv_nsec - monotonic_ns());
-	session.utc_offset_seconds = localtime_r(&now.tv_sec, &local) ? local.tm_gmtoff : 0;
-	return session;
 }
 
 static struct error *open_ring(struct tracer *tracer, const struct record_sink *sink)

@@ -35,8 +35,3 @@ must_check struct error *tracer_attach(struct tracer *tracer, const struct recor
 must_check struct error *tracer_run(struct tracer *tracer);
 /* Detaches, and hands over the command, which may still be running. */
 must_check struct command tracer_close(struct tracer *tracer);
-
-/* Fails if a --filter-pid names no task. */
-must_check struct error *check_pids(const struct request *request);
-/* The session of a run that starts now, still without its LBR. */
-struct session session_for(const struct request *request);

@@ -1,20 +1,13 @@
-/* Hooks on functions of user programs. */
 #include "live/uprobe.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/text.h"
 #include "host/features.h"
 #include "host/objects.h"
 #include "host/processes.h"
 #include "host/uprobes.h"
-#include "live/kprobe.h"
-#include "live/mechanism.h"
-
-#define UPROBE_PMU_TYPE "/sys/bus/event_source/devices/uprobe/type"
 
 /*
  * The one process that needs the breakpoints, which spares all others their cost; else 0. The kernel finds the
@@ -30,34 +23,34 @@ static pid_t only_process(const struct plan *plan)
 	return leads_its_threads && program && !access(program, F_OK) ? pid : 0;
 }
 
-static struct error *link_one(int program, const struct uprobe_set *set, int *link)
+static struct error *link_one(struct linking linking, const struct host *host, const struct uprobe_set *set)
 {
 	struct perf_event_attr event = {
 		.config = set->at_return ? PMU_CONFIG_RETURN : 0,
 		.uprobe_path = (uintptr_t)set->path,
 		.probe_offset = *set->offsets,
 	};
-	int64_t type;
 
-	if (!file_read_number(UPROBE_PMU_TYPE, &type))
-		return error_new("cannot read " UPROBE_PMU_TYPE);
-	event.type = type;
-	return perf_event_link_in(set->pid ?: -1, &event, program, *set->cookies, link);
+	if (!pmu_type(host, "uprobe", &event.type))
+		return error_new("cannot read " PMU_FOLDER "uprobe/type");
+	return perf_event_link(linking, &event, set->pid ?: -1, *set->cookies);
 }
 
-static struct error *link_set(enum mechanism mechanism, int program, const struct uprobe_set *set, int *link)
+static struct error *link_many(struct linking linking, const struct uprobe_set *set)
 {
-	if (mechanism == VIA_UPROBE)
-		return link_one(program, set, link);
-	*link = uprobe_multi_create(program, set);
-	return *link < 0 ? error_os(errno, "the kernel refuses the uprobe") : NULL;
+	int link = uprobe_multi_create(linking.program, set);
+
+	if (link < 0)
+		return error_os(errno, "the kernel refuses the uprobe");
+	vec_push(linking.links, link);
+	return NULL;
 }
 
-struct error *uprobe_link(const struct plan *plan, enum mechanism mechanism, int program, const u64_vec *locations,
-			  const uint64_t *cookies, bool at_return, fd_vec *links)
+struct error *uprobe_link(struct linking linking, const struct plan *plan, enum mechanism mechanism,
+			  const u64_vec *locations, const uint64_t *cookies)
 {
 	cleanup_free char *path = locations->count ? user_object_held_path(plan->host, *locations->items) : NULL;
-	size_t step = mechanism == VIA_UPROBE_MULTI ? locations->count : 1, before = links->count;
+	size_t step = mechanism == VIA_UPROBE_MULTI ? locations->count : 1, before = linking.links->count;
 	cleanup_free uint64_t *offsets = xcalloc(locations->count, sizeof(*offsets));
 	struct error *error = mechanism == VIA_UPROBE ? feature_require(plan->host, FEATURE_UPROBE) : NULL;
 
@@ -70,17 +63,14 @@ struct error *uprobe_link(const struct plan *plan, enum mechanism mechanism, int
 			.offsets = offsets + i,
 			.cookies = cookies + i,
 			.count = step,
-			.at_return = at_return,
+			.at_return = linking.at_return,
 			.pid = only_process(plan),
 		};
-		int link = -1;
 
-		error = link_set(mechanism, program, &set, &link);
-		if (!error)
-			vec_push(links, link);
+		error = mechanism == VIA_UPROBE ? link_one(linking, plan->host, &set) : link_many(linking, &set);
 	}
-	while (error && links->count > before)
-		close(links->items[--links->count]);
+	if (error)
+		close_after(linking.links, before);
 	return error;
 }
 
@@ -91,32 +81,3 @@ void uprobe_aim(enum mechanism mechanism, struct recipe *recipe)
 	if (mechanism == VIA_UPROBE_MULTI)
 		recipe->attach_type = ATTACH_UPROBE_MULTI;
 }
-
-static struct error *aim(struct loader *loader, const struct target *target, enum stage stage, struct recipe *recipe)
-{
-	(void)loader, (void)stage;
-	recipe->settings[SET_EXIT_ON_RET] = target->return_span > 0;
-	uprobe_aim(target->probe.mechanism, recipe);
-	return NULL;
-}
-
-/* Targets that share a program all take a return probe, or none does. */
-static struct error *link_targets(struct loader *loader, struct target *const *targets, size_t count, int program,
-				  bool at_exit, fd_vec *links)
-{
-	bool on_returns = at_exit && (*targets)->return_span;
-	cleanup_vec u64_vec locations = { 0 };
-	cleanup_vec u64_vec cookies = { 0 };
-
-	for (struct target *const *target = targets; target < targets + count; target++) {
-		for (size_t i = 0; i < (on_returns ? (*target)->return_count : 1); i++) {
-			vec_push(&locations, on_returns ? (*target)->returns[i] : (*target)->probe.address);
-			vec_push(&cookies, (*target)->probe.id);
-		}
-	}
-	return uprobe_link(loader->plan, (*targets)->probe.mechanism, program, &locations, cookies.items,
-			   at_exit && !on_returns, links);
-}
-
-const struct attacher uprobe_attacher = { .aim = aim, .add_links = link_targets };
-const struct attacher uprobe_multi_attacher = { .aim = aim, .add_links = link_targets, .takes_many = true };

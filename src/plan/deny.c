@@ -1,6 +1,6 @@
-/* The kernel functions that are never probed, because a hook on them can hang the machine or hit itself. */
+#include "plan/deny.h"
+
 #include "base/text.h"
-#include "plan/matchers.h"
 
 struct denial {
 	const char *reason;
@@ -9,6 +9,7 @@ struct denial {
 
 #define PATTERNS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
+/* A hook on these can hang the machine, or hit itself. */
 static const struct denial denials[] = {
 	{ "it is part of spinlocks, which hooks take themselves",
 	  PATTERNS("_raw_spin_*", "_raw_read_*", "_raw_write_*", "do_raw_*", "*queued_spin_*", "queued_read_lock*",
@@ -49,6 +50,29 @@ static const struct denial path_denials[] = {
 	{ "it switches tasks or address spaces", PATTERNS("__schedule", "switch_mm*", "finish_task_switch*") },
 };
 
+static const struct denial tracepoint_denials[] = {
+	{ "it fires inside spinlocks, which hooks take themselves", PATTERNS("contention_*") },
+	{ "it fires inside locks, which hooks take themselves",
+	  PATTERNS("lock_acquire*", "lock_contended", "lock_release") },
+	{ "delivering an event fires it again", PATTERNS("irq_work_*") },
+	{ "hooks switch interrupts off and on themselves", PATTERNS("irq_disable", "irq_enable") },
+	{ "hooks switch preemption off and on themselves", PATTERNS("preempt_disable", "preempt_enable") },
+};
+
+/* A return probe replaces the address that the function returns to. These names are without leading underscores. */
+static const struct denial return_probe_denials[] = {
+	{ "it is not called, so it has no return address",
+	  PATTERNS("start", "dl_start_user", "dl_runtime_*", "restore_rt", "start_context") },
+	{ "it returns twice or on another stack", PATTERNS("setjmp", "sigsetjmp", "vfork", "libc_vfork", "clone",
+							   "clone3", "getcontext", "setcontext", "swapcontext") },
+	{ "it looks at its return address",
+	  PATTERNS("dlopen", "dlmopen", "dlsym", "dlvsym", "dl_iterate_phdr", "mcount", "fentry__",
+		   "x86_indirect_thunk*", "x86_return_thunk", "morestack*") },
+	{ "it unwinds the stack", PATTERNS("Unwind_RaiseException", "Unwind_Resume*", "Unwind_ForcedUnwind",
+					   "Unwind_Backtrace", "cxa_throw", "cxa_rethrow", "backtrace", "pthread_exit",
+					   "pthread_unwind*", "uw_init_context*", "unw_getcontext", "rust_panic") },
+};
+
 /* A pattern that starts with a star makes fnmatch() slow, and all of these are plain words between stars. */
 static bool matches(const char *pattern, const char *name)
 {
@@ -80,4 +104,20 @@ const char *denial_reason(const char *name)
 const char *path_denial_reason(const char *name)
 {
 	return find_reason(path_denials, COUNT_OF(path_denials), name);
+}
+
+const char *tracepoint_denial_reason(const char *name)
+{
+	return find_reason(tracepoint_denials, COUNT_OF(tracepoint_denials), name);
+}
+
+const char *return_probe_denial_reason(const char *name)
+{
+	const char *bare = name + strspn(name, "_");
+	cleanup_free char *plain = xstrndup(bare, strcspn(bare, "@."));
+
+	/* Unlike _start, this is an ordinary name. */
+	if (text_equal(name, "start"))
+		return NULL;
+	return find_reason(return_probe_denials, COUNT_OF(return_probe_denials), plain);
 }

@@ -1,12 +1,7 @@
 #include "plan/gather.h"
 
-#include <sys/user.h>
-
 #include "plan/syscalls.h"
 #include "plan/tracepoints.h"
-
-/* A kprobe's context starts like the registers that ptrace shows. */
-#define SAVED(name) ((int32_t)offsetof(struct user_regs_struct, name))
 
 void gather_word(struct assembler *out, int32_t from_context, uint32_t to_payload)
 {

@@ -1,9 +1,14 @@
 /* Code that copies what a hook's context holds into the payload. */
 #pragma once
 
+#include <sys/user.h>
+
 #include "abi/record.h"
 #include "expr/emit.h"
 #include "plan/generate.h"
+
+/* The offset of a register among those that the kernel has saved, which start like the ones that ptrace shows. */
+#define SAVED(name) ((int32_t)offsetof(struct user_regs_struct, name))
 
 /* The offset from REG_CALL of an offset in the payload. */
 static inline int32_t in_payload(uint32_t offset)

@@ -1,5 +1,5 @@
 /* --filter-pid and --comm as BPF code. */
-#include "abi/hook.h"
+#include "abi/record.h"
 #include "base/text.h"
 #include "expr/wildcard.h"
 #include "plan/generate.h"

@@ -1,7 +1,8 @@
+#include "plan/hook_site.h"
+
 #include <string.h>
 
 #include "host/ftrace_sites.h"
-#include "plan/matchers.h"
 
 size_t hook_site_end(const uint8_t *code, size_t size)
 {

@@ -1,10 +1,10 @@
-/* Decides what of a call goes into its payload, and where. */
+#include "plan/layout.h"
+
 #include <linux/bpf.h>
 
 #include "abi/record.h"
 #include "base/text.h"
 #include "host/types.h"
-#include "plan/matchers.h"
 #include "type/print.h"
 
 static bool mentions_any(const char *name, const char *const *words)
@@ -107,6 +107,17 @@ struct field *probe_add_field(struct plan *plan, struct probe *probe, struct fie
 	}
 	probe->fields[probe->field_count] = field;
 	return &probe->fields[probe->field_count++];
+}
+
+struct field *probe_add_capture(struct plan *plan, struct probe *probe, const char *name, uint32_t size)
+{
+	struct field *field = probe_add_field(
+		plan, probe,
+		(struct field){ .name = name, .capture = probe->payload_size, .capture_room = MAX(size, 1) });
+
+	field->offset = field->capture + sizeof(struct capture);
+	probe->payload_size = field->offset + ROUND_UP(field->capture_room, 8);
+	return field;
 }
 
 void layout_strings(struct plan *plan, struct target *target)

@@ -3,9 +3,11 @@
 #include "host/lookup.h"
 #include "host/memory.h"
 #include "host/types.h"
+#include "plan/deny.h"
+#include "plan/hook_site.h"
+#include "plan/layout.h"
 #include "plan/matchers.h"
 
-#define PROLOGUE_SIZE 16
 /* Each name costs a few system calls, and a linear search on older kernels. */
 #define WORDS_MAX 3
 
@@ -39,7 +41,9 @@ static uint64_t sole_address(struct plan *plan, const char *name)
 			return 0;
 	error = kernel_read(plan->host, addresses[0], prologue, sizeof(prologue));
 	error_free(error);
-	return !error && hook_site_end(prologue, sizeof(prologue)) && kernel_name_is_unique(name) ? addresses[0] : 0;
+	return !error && hook_site_end(prologue, sizeof(prologue)) && kernel_name_is_unique(plan->host, name)
+		       ? addresses[0]
+		       : 0;
 }
 
 bool match_exact_function(struct plan *plan, const char *word, struct table *seen)

@@ -32,14 +32,11 @@ static struct error *limit_to_hook(struct plan *plan, struct target *target, con
 static struct error *declare_context(struct plan *plan, enum packet_hook hook, struct program_function *function)
 {
 	struct members declared = type_members(function->prototype);
-	struct type_library *library;
-	struct error *error = kernel_types(plan->host, NULL, &library);
-	const struct type *context;
+	const struct type *context = kernel_type(plan->host, hook == HOOK_XDP ? "struct xdp_buff" : "struct sk_buff");
 	struct member *parameter;
 
-	if (error || !declared.count)
-		return error;
-	context = type_library_find(library, hook == HOOK_XDP ? "struct xdp_buff" : "struct sk_buff");
+	if (!declared.count)
+		return NULL;
 	if (!context)
 		return error_new("the kernel's BTF does not describe what %s programs are given", hook_name(hook));
 	parameter = arena_memdup(&plan->arena, declared.items, sizeof(*parameter));
@@ -68,7 +65,7 @@ static struct error *add_program(struct plan *plan, const struct program *progra
 		error = function.prototype ? declare_context(plan, hook, &function) : NULL;
 		if (error)
 			return error;
-		target = add_program_function(plan, &function, true);
+		target = plan_add_program_function(plan, &function, true);
 		target->at_interface = true;
 		target->is_pathless = is_pass_through(program->name);
 		if (!function.prototype || !type_members(function.prototype).count)

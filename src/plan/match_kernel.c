@@ -3,10 +3,10 @@
 #include "host/memory.h"
 #include "host/symbols.h"
 #include "host/types.h"
+#include "plan/deny.h"
+#include "plan/hook_site.h"
+#include "plan/layout.h"
 #include "plan/matchers.h"
-#include "plan/names.h"
-
-#define PROLOGUE_SIZE 16
 
 struct search {
 	struct plan *plan;

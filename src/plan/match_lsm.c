@@ -96,7 +96,6 @@ struct error *match_lsm_hooks(struct plan *plan, const char *word, struct table 
 	cleanup_vec hook_vec wanted = { 0 };
 	struct nearest nearest = { .wanted = word };
 	struct error *error = list_hooks(plan->host, &hooks);
-	cleanup_free char *question = NULL;
 	size_t count = 0;
 
 	vec_each (hook, &hooks) {
@@ -109,7 +108,5 @@ struct error *match_lsm_hooks(struct plan *plan, const char *word, struct table 
 	}
 	if (error || count)
 		return error ?: add_hooks(plan, &wanted, seen);
-	question = nearest_question(&nearest);
-	return error_fix(error_new("no security hook matches '%s'", word), "%s",
-			 question ?: "see lbrtrace list --lsm '*'");
+	return error_suggest(error_new("no security hook matches '%s'", word), &nearest, "see lbrtrace list --lsm '*'");
 }

@@ -13,13 +13,11 @@ static struct error *check_programs(const char *path, const struct bpf_object *o
 	if (!bpf_object__next_program(object, NULL))
 		return error_fix(error_new("%s holds no BPF program", path),
 				 "give each a section, such as SEC(\"xdp\")");
-	bpf_object__for_each_program(program, object) if (
-		bpf_program__type(program) == BPF_PROG_TYPE_UNSPEC &&
-		bpf_program__autoload(
-			program)) return error_fix(error_new("%s: the section '%s' of %s names no program type", path,
-							     bpf_program__section_name(program),
-							     bpf_program__name(program)),
-						   "use one that libbpf knows, such as xdp, tc or kprobe/FUNCTION");
+	bpf_object__for_each_program (program, object)
+		if (bpf_program__type(program) == BPF_PROG_TYPE_UNSPEC && bpf_program__autoload(program))
+			return error_fix(error_new("%s: the section '%s' of %s names no program type", path,
+						   bpf_program__section_name(program), bpf_program__name(program)),
+					 "use one that libbpf knows, such as xdp, tc or kprobe/FUNCTION");
 	return NULL;
 }
 
@@ -29,7 +27,8 @@ static struct error *load_unpinned(struct plan *plan, const char *path, struct b
 	char reason[128];
 	int status;
 
-	bpf_object__for_each_map(map, object) bpf_map__set_pin_path(map, NULL);
+	bpf_object__for_each_map (map, object)
+		bpf_map__set_pin_path(map, NULL);
 	status = bpf_object__load(object);
 	if (!status)
 		return NULL;
@@ -64,8 +63,7 @@ struct error *match_loaded_objects(struct plan *plan)
 	struct error *error = NULL;
 
 	vec_each (object, &plan->objects) {
-		bpf_object__for_each_program(program, *object)
-		{
+		bpf_object__for_each_program (program, *object) {
 			int fd = bpf_program__fd(program);
 
 			if (!error && fd >= 0)

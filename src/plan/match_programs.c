@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "host/features.h"
 #include "host/types.h"
+#include "plan/layout.h"
 #include "plan/matchers.h"
 
 static void check_tail_calls(struct plan *plan, struct target *target, bool is_main)
@@ -35,11 +36,8 @@ static const struct type *with_kernel_contexts(struct plan *plan, const struct t
 {
 	struct members declared = type_members(prototype);
 	struct member *parameters = arena_memdup(&plan->arena, declared.items, declared.count * sizeof(*parameters));
-	struct type_library *library = NULL;
-	const struct type *contexts;
+	const struct type *contexts = kernel_type(plan->host, "struct bpf_ctx_convert");
 
-	error_free(kernel_types(plan->host, NULL, &library));
-	contexts = library ? type_library_find(library, "struct bpf_ctx_convert") : NULL;
 	for (size_t i = 0; contexts && i < declared.count; i++) {
 		const struct type *type = parameters[i].type;
 		const struct type *real =
@@ -52,7 +50,7 @@ static const struct type *with_kernel_contexts(struct plan *plan, const struct t
 			     prototype->is_variadic);
 }
 
-struct target *add_program_function(struct plan *plan, const struct program_function *function, bool is_main)
+struct target *plan_add_program_function(struct plan *plan, const struct program_function *function, bool is_main)
 {
 	const struct program *program = function->program;
 	struct target *target =
@@ -86,7 +84,7 @@ struct error *match_programs(struct plan *plan, const char *word, struct table *
 		if (!glob_match_any(&plan->request->excluded, function->symbol.name) &&
 		    !table_get(seen, (uintptr_t)function))
 			table_put(seen, (uintptr_t)function,
-				  add_program_function(plan, function, function == function->program->functions));
+				  plan_add_program_function(plan, function, function == function->program->functions));
 	}
 	return NULL;
 }

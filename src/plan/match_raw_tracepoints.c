@@ -4,6 +4,7 @@
 #include "host/symbols.h"
 #include "host/types.h"
 #include "plan/gather.h"
+#include "plan/layout.h"
 #include "plan/matchers.h"
 #include "plan/tracepoints.h"
 
@@ -71,7 +72,6 @@ struct error *match_raw_tracepoints(struct plan *plan, const char *word, struct 
 	struct symbol_list functions = { 0 };
 	struct error *error = kernel_function_names(plan->host, &functions);
 	struct nearest nearest = { 0 };
-	cleanup_free char *question = NULL;
 	const char *category;
 	size_t count = 0;
 
@@ -103,8 +103,7 @@ struct error *match_raw_tracepoints(struct plan *plan, const char *word, struct 
 	error = error_new("no raw tracepoint matches '%s'", word);
 	if (starts_with(nearest.wanted, "sys_enter_") || starts_with(nearest.wanted, "sys_exit_"))
 		return error_fix(error, "single system calls have none: use -s, or -t");
-	question = nearest_question(&nearest);
-	return error_fix(error, "%s", question ?: "see lbrtrace list --raw-tracepoint '*'");
+	return error_suggest(error, &nearest, "see lbrtrace list --raw-tracepoint '*'");
 }
 
 void gather_raw_tracepoint_arguments(const struct target *target, struct assembler *out)

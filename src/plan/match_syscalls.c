@@ -1,14 +1,14 @@
-#include <sys/user.h>
 
+/* -s: system calls. */
 #include "abi/hook.h"
 #include "base/text.h"
 #include "host/symbols.h"
 #include "host/types.h"
 #include "plan/gather.h"
+#include "plan/layout.h"
 #include "plan/matchers.h"
 #include "plan/syscalls.h"
 
-#define SAVED(name) offsetof(struct user_regs_struct, name)
 #define PARAMETERS_MAX 6
 #define UNNAMED_PREFIX "syscall_"
 /* Stands for every call of a 32-bit task, whose numbers and layouts are not those of the 64-bit calls. */
@@ -83,7 +83,7 @@ static void lay_out(struct plan *plan, struct target *target, struct members par
 	probe->payload_size = ARGUMENTS_OFFSET + block->end - block->first;
 	target->prototype = type_function(&plan->arena, result, parameters, false);
 	for (size_t i = 0; i < parameters.count; i++) {
-		size_t saved = i < PARAMETERS_MAX ? block->parameters[i] : SAVED(orig_rax);
+		size_t saved = i < PARAMETERS_MAX ? block->parameters[i] : (size_t)SAVED(orig_rax);
 
 		layout_parameter(plan, target, parameters, i, ARGUMENTS_OFFSET + saved - block->first);
 	}
@@ -196,7 +196,6 @@ struct error *match_syscalls(struct plan *plan, const char *word, struct table *
 	struct nearest nearest = { .wanted = matcher.pattern };
 	const char *pattern = matcher.pattern;
 	struct error *error = kernel_types(plan->host, NULL, &types);
-	cleanup_free char *question = NULL;
 	size_t count = 0;
 
 	if (error)
@@ -215,8 +214,7 @@ struct error *match_syscalls(struct plan *plan, const char *word, struct table *
 	}
 	for (size_t i = 0; i < syscall_count; i++)
 		nearest_offer(&nearest, syscalls[i].name);
-	question = nearest_question(&nearest);
-	return error_fix(error_new("no system call matches '%s'", word), "%s", question ?: "see lbrtrace list -s '*'");
+	return error_suggest(error_new("no system call matches '%s'", word), &nearest, "see lbrtrace list -s '*'");
 }
 
 bool syscall_locate(struct plan *plan, struct target *target)

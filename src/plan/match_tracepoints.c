@@ -4,6 +4,7 @@
 #include "host/symbols.h"
 #include "host/tracefs.h"
 #include "host/types.h"
+#include "plan/deny.h"
 #include "plan/matchers.h"
 #include "plan/tracepoints.h"
 
@@ -15,33 +16,11 @@ struct matcher {
 	struct buffer dynamic_events; /* the file of that name */
 };
 
-static const char *denial_of(const char *name)
-{
-	static const struct {
-		const char *pattern, *reason;
-	} denials[] = {
-		{ "contention_*", "it fires inside spinlocks, which hooks take themselves" },
-		{ "lock_acquire*", "it fires inside locks, which hooks take themselves" },
-		{ "lock_contended", "it fires inside locks, which hooks take themselves" },
-		{ "lock_release", "it fires inside locks, which hooks take themselves" },
-		{ "irq_work_*", "delivering an event fires it again" },
-		{ "irq_disable", "hooks switch interrupts off and on themselves" },
-		{ "irq_enable", "hooks switch interrupts off and on themselves" },
-		{ "preempt_disable", "hooks switch preemption off and on themselves" },
-		{ "preempt_enable", "hooks switch preemption off and on themselves" },
-	};
-
-	for (size_t i = 0; i < COUNT_OF(denials); i++)
-		if (glob_match(denials[i].pattern, name))
-			return denials[i].reason;
-	return NULL;
-}
-
 struct target *tracepoint_add(struct plan *plan, enum mechanism mechanism, const char *probe_name, const char *name,
 			      const char *module)
 {
 	struct target *target = plan_add_target(plan, PROBE_TRACEPOINT, probe_name, 0);
-	const char *denial = denial_of(name);
+	const char *denial = tracepoint_denial_reason(name);
 
 	target->is_hit = true;
 	target->probe.mechanism = mechanism;
@@ -118,7 +97,6 @@ static struct error *add_matches(struct matcher *matcher, const char *word, char
 {
 	const char *category_pattern, *name_pattern, *elsewhere = NULL;
 	struct nearest nearest = { 0 };
-	cleanup_free char *question = NULL;
 	struct error *error;
 	size_t count = 0;
 
@@ -144,8 +122,7 @@ static struct error *add_matches(struct matcher *matcher, const char *word, char
 	error = error_new("no tracepoint matches '%s'", word);
 	if (elsewhere)
 		return error_fix(error, "did you mean %s:%s?", elsewhere, name_pattern);
-	question = nearest_question(&nearest);
-	return error_fix(error, "%s", question ?: "see lbrtrace list -t '*'; a module's appear once it is loaded");
+	return error_suggest(error, &nearest, "see lbrtrace list -t '*'; a module's appear once it is loaded");
 }
 
 struct error *match_tracepoints(struct plan *plan, const char *word, struct table *seen)

@@ -1,8 +1,10 @@
 /* -u: functions of user programs and libraries. */
 #include "base/text.h"
 #include "host/uprobes.h"
+#include "plan/deny.h"
+#include "plan/hook_site.h"
+#include "plan/layout.h"
 #include "plan/matchers.h"
-#include "plan/names.h"
 #include "plan/user_code.h"
 
 #define IMPLEMENTATIONS_NAMED_MAX 3
@@ -14,39 +16,6 @@ struct search {
 	enum mechanism mechanism;
 };
 
-/* A return probe puts another address in the place of the one that the function returns to. */
-static const char *return_probe_harm(const char *name)
-{
-	static const struct {
-		const char *harm;
-		const char *patterns[16];
-	} groups[] = {
-		{ "it is not called, so it has no return address",
-		  { "start", "dl_start_user", "dl_runtime_*", "restore_rt", "start_context", NULL } },
-		{ "it returns twice or on another stack",
-		  { "setjmp", "sigsetjmp", "vfork", "libc_vfork", "clone", "clone3", "getcontext", "setcontext",
-		    "swapcontext", NULL } },
-		{ "it looks at its return address",
-		  { "dlopen", "dlmopen", "dlsym", "dlvsym", "dl_iterate_phdr", "mcount", "fentry__",
-		    "x86_indirect_thunk*", "x86_return_thunk", "morestack*", NULL } },
-		{ "it unwinds the stack",
-		  { "Unwind_RaiseException", "Unwind_Resume*", "Unwind_ForcedUnwind", "Unwind_Backtrace", "cxa_throw",
-		    "cxa_rethrow", "backtrace", "pthread_exit", "pthread_unwind*", "uw_init_context*", "unw_getcontext",
-		    "rust_panic", NULL } },
-	};
-	const char *bare = name + strspn(name, "_");
-	cleanup_free char *plain = xstrndup(bare, strcspn(bare, "@."));
-
-	/* Unlike _start, this is an ordinary name. */
-	if (text_equal(name, "start"))
-		return NULL;
-	for (size_t i = 0; i < COUNT_OF(groups); i++)
-		for (const char *const *pattern = groups[i].patterns; *pattern; pattern++)
-			if (glob_match(*pattern, plain))
-				return groups[i].harm;
-	return NULL;
-}
-
 static void check_return_probe(const struct search *search, struct target *target, const struct symbol *symbol)
 {
 	const struct symbol *alias, *end;
@@ -56,7 +25,7 @@ static void check_return_probe(const struct search *search, struct target *targe
 		target_skip(search->plan, target,
 			    "a return probe crashes a Go program, which moves its stacks; -m entry works");
 	for (aliases_of(search->functions, symbol, &alias, &end); alias < end; alias++) {
-		const char *harm = return_probe_harm(alias->name);
+		const char *harm = return_probe_denial_reason(alias->name);
 
 		if (harm)
 			target_skip(search->plan, target, "%s, and a return probe would break it; -m entry works",

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "host/types.h"
 #include "plan/gather.h"
+#include "plan/layout.h"
 #include "plan/matchers.h"
 
 #define NUMBER(owner, member, name, is_signed)                                                                         \
@@ -42,14 +43,11 @@ static const struct wait_field runq_fields[] = {
 
 static const struct type *type_of_field(struct plan *plan, const struct wait_field *field)
 {
-	struct type_library *library = NULL;
+	const struct type *named = text_equal(field->name, "op") ? kernel_type(plan->host, "enum req_op") : NULL;
 
 	if (field->size > sizeof(uint64_t))
 		return type_array_of(&plan->arena, &type_char, field->size);
-	if (text_equal(field->name, "op"))
-		error_free(kernel_types(plan->host, NULL, &library));
-	return (library ? type_library_find(library, "enum req_op") : NULL)
-		       ?: type_integer(field->size, field->is_signed);
+	return named ?: type_integer(field->size, field->is_signed);
 }
 
 /* The task that waited is not the current one, which is all that the shared test of --comm can see. */
@@ -64,6 +62,11 @@ static const char *comm_condition(struct plan *plan)
 	return text.size ? arena_strdup(&plan->arena, buffer_text(&text)) : NULL;
 }
 
+static uint32_t wait_size(const struct target *target)
+{
+	return target->probe.mechanism == VIA_BLOCK ? sizeof(struct block_wait) : sizeof(struct runq_wait);
+}
+
 struct error *match_waits(struct plan *plan, const char *word, struct table *seen)
 {
 	bool is_block = text_equal(word, "block");
@@ -71,8 +74,7 @@ struct error *match_waits(struct plan *plan, const char *word, struct table *see
 
 	(void)seen;
 	target->probe.mechanism = is_block ? VIA_BLOCK : VIA_RUNQ;
-	target->probe.payload_size =
-		ARGUMENTS_OFFSET + (is_block ? sizeof(struct block_wait) : sizeof(struct runq_wait));
+	target->probe.payload_size = ARGUMENTS_OFFSET + wait_size(target);
 	target->implied_filter = is_block ? NULL : comm_condition(plan);
 	for (const struct wait_field *field = is_block ? block_fields : runq_fields; field->name; field++)
 		probe_add_field(plan, &target->probe,
@@ -86,6 +88,5 @@ struct error *match_waits(struct plan *plan, const char *word, struct table *see
 void gather_wait(const struct target *target, struct assembler *out)
 {
 	asm_alu(out, BPF_MOV, BPF_REG_3, REG_CONTEXT);
-	gather_memory(out, target->probe.mechanism == VIA_BLOCK ? sizeof(struct block_wait) : sizeof(struct runq_wait),
-		      ARGUMENTS_OFFSET);
+	gather_memory(out, wait_size(target), ARGUMENTS_OFFSET);
 }

@@ -13,17 +13,15 @@
 #define TRAMPOLINES_MAX 16
 #define TRAMPOLINES_MAX_WITH_BRANCHES 128
 
-static const char *lack_text(struct plan *plan, const struct error *lack)
+static const char *lack_text(struct plan *plan, enum feature feature)
 {
-	return arena_printf(&plan->arena, "%s%s%s", lack->message, lack->fix ? "; " : "", lack->fix ?: "");
+	return error_to_text(feature_require(plan->host, feature), &plan->arena);
 }
 
 static const char *trampoline_obstacle(struct plan *plan, const struct target *target)
 {
-	const struct error *lack = feature_lack(plan->host, FEATURE_FENTRY);
-
-	if (lack)
-		return lack_text(plan, lack);
+	if (feature_lack(plan->host, FEATURE_FENTRY))
+		return lack_text(plan, FEATURE_FENTRY);
 	if (target->no_trampoline || target->program)
 		return target->no_trampoline;
 	if (!convention_trampoline_obstacle(target->prototype, ARGUMENT_REGISTERS))
@@ -52,7 +50,7 @@ static void fall_back_on_kprobe(struct plan *plan, struct target *target, bool i
 	}
 	if (lack && feature_lack(plan->host, FEATURE_KPROBE_MULTI)) {
 		target_skip(plan, target, "neither fentry (%s) nor a kprobe (%s) can take it", target->no_trampoline,
-			    lack_text(plan, lack));
+			    lack_text(plan, FEATURE_KPROBE));
 		return;
 	}
 	/* This kind needs no perf event. */
@@ -106,7 +104,7 @@ static void give_syscalls_trampolines(struct plan *plan)
 		log_notice(plan->host->log,
 			   "system calls are shown without branches, unless you give --branch-source soft: the LBR "
 			   "needs fentry, and %s",
-			   lack_text(plan, feature_lack(plan->host, FEATURE_FENTRY)));
+			   lack_text(plan, FEATURE_FENTRY));
 	else if (without)
 		log_notice(plan->host->log,
 			   "%zu system calls are shown without branches: the LBR needs fentry on each, and serves at "

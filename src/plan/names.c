@@ -13,7 +13,7 @@ struct search {
 };
 
 /* The compiler names its copies of `f` f.isra.0, f.constprop.0 and f.part.0. */
-bool function_name_matches(const char *pattern, const char *name)
+static bool function_name_matches(const char *pattern, const char *name)
 {
 	const char *suffix;
 	char source[SOURCE_NAME_MAX];
@@ -67,7 +67,6 @@ static struct error *explain_no_match(const struct search *search, const char *w
 {
 	struct nearest nearest = { .wanted = search->pattern };
 	const struct symbol *elsewhere = NULL;
-	cleanup_free char *question = NULL;
 	bool module_is_loaded = false;
 
 	for (size_t i = 0; i < search->functions.count; i++) {
@@ -95,9 +94,8 @@ static struct error *explain_no_match(const struct search *search, const char *w
 		return error_fix(
 			error_new("%s was inlined into its callers, so it has no entry to hook", search->pattern),
 			"trace a function that calls it: the path includes inlined code");
-	question = nearest_question(&nearest);
-	return error_fix(error_new("no kernel function matches '%s'", word), "%s",
-			 question ?: "check the name in /proc/kallsyms; an inlined function is not there");
+	return error_suggest(error_new("no kernel function matches '%s'", word), &nearest,
+			     "check the name in /proc/kallsyms; an inlined function is not there");
 }
 
 void aliases_of(struct symbol_list functions, const struct symbol *symbol, const struct symbol **first,
@@ -187,7 +185,6 @@ static struct error *explain_no_user_match(const struct search *search, const st
 	struct error *error = error_new("no function of %s matches '%s'", object->path, search->pattern);
 	cleanup_free char *stub = xasprintf("%s@plt", search->pattern);
 	struct nearest nearest = { .wanted = search->pattern };
-	cleanup_free char *question = NULL;
 
 	for (size_t i = 0; i < search->functions.count; i++) {
 		const struct symbol *symbol = &search->functions.items[i];
@@ -197,10 +194,9 @@ static struct error *explain_no_user_match(const struct search *search, const st
 		if (is_eligible(search, symbol) && !is_stub(search, symbol))
 			nearest_offer(&nearest, symbol->name);
 	}
-	question = nearest_question(&nearest);
-	if (!question && user_object_is_stripped(search->host, object))
+	if (!nearest.count && user_object_is_stripped(search->host, object))
 		return error_fix(error, "it is stripped: install its debug symbols, or use a build that has them");
-	return error_fix(error, "%s", question ?: "check the name with nm; an inlined function is not there");
+	return error_suggest(error, &nearest, "check the name with nm; an inlined function is not there");
 }
 
 struct error *user_functions_named(struct host *host, const struct request *request, const char *word,

@@ -6,6 +6,7 @@
 #include "event/packet.h"
 #include "expr/pcap_emit.h"
 #include "plan/gather.h"
+#include "plan/layout.h"
 #include "plan/packet_reader.h"
 #include "plan/values.h"
 

@@ -2,7 +2,6 @@
 
 #include <bpf/libbpf.h>
 
-#include "base/text.h"
 #include "plan/matchers.h"
 #include "plan/packet.h"
 #include "plan/stat.h"
@@ -22,14 +21,15 @@ struct target *plan_add_target(struct plan *plan, enum probe_kind kind, const ch
 
 void target_skip(struct plan *plan, struct target *target, const char *format, ...)
 {
-	cleanup_free char *reason = NULL;
-	va_list arguments;
+	cleanup_free char *reason = xformatted(format);
 
-	va_start(arguments, format);
-	reason = xvasprintf(format, arguments);
-	va_end(arguments);
 	if (!target->skipped)
 		target->skipped = arena_strdup(&plan->arena, reason);
+}
+
+static bool has_one_match(const struct plan *plan)
+{
+	return plan->targets.count == 1 || plan->targets.items[1]->is_implied;
 }
 
 static void require_errno_result(struct plan *plan, struct target *target)
@@ -62,9 +62,8 @@ static struct error *apply_conditions(struct plan *plan)
 		if (!error)
 			continue;
 		target_skip(plan, target, "%s", error->message);
-		first = error_first(first, plan->targets.count > 1 && !plan->targets.items[1]->is_implied
-						   ? error_wrap(error, "for %s", target->probe.name)
-						   : error);
+		first = error_first(first,
+				    has_one_match(plan) ? error : error_wrap(error, "for %s", target->probe.name));
 	}
 	if (first && !plan_traced_count(plan))
 		return first;
@@ -116,7 +115,7 @@ struct error *plan_check(const struct plan *plan)
 	if (!plan->targets.count)
 		return error_new("--exclude removes every match");
 	first = plan->targets.items[0];
-	if (plan->targets.count == 1 || plan->targets.items[1]->is_implied)
+	if (has_one_match(plan))
 		return error_new("cannot trace %s: %s", first->probe.name, first->skipped);
 	return error_new("none of the %zu matches can be traced; %s, for one: %s", plan->targets.count,
 			 first->probe.name, first->skipped);

@@ -61,6 +61,8 @@ struct target {
 	const char *no_path;	 /* why that cannot probe it, or NULL */
 };
 
+typedef vec(struct target *) target_vec;
+
 struct plan {
 	struct host *host;
 	const struct request *request;
@@ -71,7 +73,7 @@ struct plan {
 	bool uses_kprobe_multi;
 	bool returns_by_function_graph; /* how this kernel's kprobe.multi hooks a return */
 	const char *fentry_denial;	/* why kprobes stand in for trampolines that would do, or NULL */
-	vec(struct target *) targets;	/* a probe's id is its position plus one */
+	target_vec targets;		/* a probe's id is its position plus one */
 	struct packet_plan *packets;	/* NULL unless an option asks for packets */
 	vec(struct pass_through) pass_throughs;
 	vec(struct bpf_object *) objects; /* from --load */

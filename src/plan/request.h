@@ -1,8 +1,10 @@
 /* What the user asked to trace. */
 #pragma once
 
+#include "base/error.h"
 #include "base/vec.h"
 #include "event/branch.h"
+#include "event/event.h"
 #include "event/stat.h"
 
 enum mode {
@@ -58,34 +60,9 @@ static inline bool request_shows_calls(const struct request *request)
 	return !request->stat || request->stat->keeps_exemplars;
 }
 
-static inline bool request_has_targets(const struct request *request)
-{
-	return request->kernel_functions.count || request->programs.count || request->user_functions.count ||
-	       request->syscalls.count || request->tracepoints.count || request->raw_tracepoints.count ||
-	       request->lsm_hooks.count || request->xdp_interfaces.count || request->tc_interfaces.count ||
-	       request->objects.count || request->waits.count;
-}
-
-static inline void request_free(struct request *request)
-{
-	vec_free(&request->kernel_functions);
-	vec_free(&request->programs);
-	vec_free(&request->user_functions);
-	vec_free(&request->syscalls);
-	vec_free(&request->tracepoints);
-	vec_free(&request->raw_tracepoints);
-	vec_free(&request->lsm_hooks);
-	vec_free(&request->xdp_interfaces);
-	vec_free(&request->tc_interfaces);
-	vec_free(&request->objects);
-	vec_free(&request->excluded);
-	vec_free(&request->followed);
-	vec_free(&request->filters);
-	vec_free(&request->packet_filters);
-	vec_free(&request->values);
-	vec_free(&request->keys);
-	vec_free(&request->waits);
-	vec_free(&request->pids);
-	vec_free(&request->comms);
-	vec_free(&request->errors.codes);
-}
+bool request_has_targets(const struct request *request);
+/* Fails if a --filter-pid names no task. */
+must_check struct error *request_check_pids(const struct request *request);
+/* The session of a run that starts now, still without its LBR. */
+struct session session_for(const struct request *request);
+void request_free(struct request *request);

@@ -5,10 +5,10 @@
 
 #include "base/text.h"
 #include "host/features.h"
-#include "host/objects.h"
 #include "host/provider.h"
-#include "host/symbols.h"
-#include "plan/matchers.h"
+#include "plan/deny.h"
+#include "plan/follow.h"
+#include "plan/hook_site.h"
 #include "plan/syscalls.h"
 
 /* How far to look for a chain of direct calls to a function that --follow names. */
@@ -32,7 +32,6 @@ struct candidate {
 };
 
 typedef vec(struct candidate *) candidate_vec;
-typedef vec(struct symbol_list) symbol_list_vec;
 
 struct object_detours {
 	const char *module;
@@ -159,49 +158,6 @@ static void choose_callees(struct chooser *chooser)
 	}
 }
 
-static bool is_followed(const struct request *request, const struct symbol *symbol)
-{
-	cleanup_free char *source_name = xstrndup(symbol->name, strcspn(symbol->name, "."));
-
-	return !strstr(symbol->name, ".cold") &&
-	       (glob_match_any(&request->followed, source_name) || glob_match_any(&request->followed, symbol->name));
-}
-
-/* The functions of the kernel and of each user object, if a target lies there. */
-static struct error *list_followable(struct plan *plan, symbol_list_vec *lists)
-{
-	cleanup(table_free) struct table seen = { 0 };
-	struct error *error = NULL;
-
-	vec_each (target, &plan->targets) {
-		uint64_t address = (*target)->probe.address;
-		const struct user_object *object = user_object_at(plan->host, address);
-		struct symbol_list functions = { 0 };
-
-		if (error || table_get(&seen, location_object(address) + 1))
-			continue;
-		table_put(&seen, location_object(address) + 1, *target);
-		if (object)
-			functions = user_functions(plan->host, object);
-		else
-			error = kernel_functions(plan->host, &functions);
-		vec_push(lists, functions);
-	}
-	return error;
-}
-
-static struct error *list_followed(struct plan *plan, const struct request *request, u64_vec *addresses)
-{
-	cleanup_vec symbol_list_vec lists = { 0 };
-	struct error *error = list_followable(plan, &lists);
-
-	vec_each (functions, &lists)
-		for (size_t i = 0; !error && i < functions->count; i++)
-			if (is_followed(request, &functions->items[i]))
-				vec_push(addresses, functions->items[i].start);
-	return error;
-}
-
 static size_t count_unchosen(const struct chooser *chooser, const u64_vec *addresses)
 {
 	size_t count = 0;
@@ -238,7 +194,7 @@ static void choose_chains(struct chooser *chooser, const u64_vec *wanted)
 			callee->searched = true;
 			callee->caller = caller;
 			vec_push(&queue, callee);
-			if (is_followed(chooser->plan->request, callee->subject.symbol))
+			if (is_followed(&chooser->plan->request->followed, callee->subject.symbol))
 				for (; callee; callee = callee->caller)
 					choose(chooser, callee, 1);
 		}
@@ -248,7 +204,7 @@ static void choose_chains(struct chooser *chooser, const u64_vec *wanted)
 static struct error *choose_followed(struct chooser *chooser)
 {
 	cleanup_vec u64_vec wanted = { 0 };
-	struct error *error = list_followed(chooser->plan, chooser->plan->request, &wanted);
+	struct error *error = list_followed(chooser->plan, &chooser->plan->request->followed, &wanted);
 	const char *indirect = NULL;
 	size_t unreached, indirect_count = 0;
 
@@ -360,39 +316,6 @@ struct error *plan_software(struct plan *plan)
 	vec_free(&chooser.chosen);
 	table_free(&chooser.candidates);
 	return error;
-}
-
-static struct error *explain_unfollowed(struct plan *plan, const char *word)
-{
-	cleanup_vec symbol_list_vec lists = { 0 };
-	struct error *error = list_followable(plan, &lists);
-	struct nearest nearest = { .wanted = word };
-	cleanup_free char *question = NULL;
-
-	if (error)
-		return error;
-	vec_each (functions, &lists)
-		for (size_t i = 0; i < functions->count; i++)
-			nearest_offer(&nearest, functions->items[i].name);
-	question = nearest_question(&nearest);
-	return error_fix(
-		error_new("--follow: no %s matches '%s'",
-			  plan->request->user_functions.count ? "function of the traced files" : "kernel function",
-			  word),
-		"%s", question ?: "an inlined function is part of its caller's path already");
-}
-
-struct error *plan_check_followed(struct plan *plan)
-{
-	vec_each (word, &plan->request->followed) {
-		struct request one = { .followed = { word, 1, 1 } };
-		cleanup_vec u64_vec addresses = { 0 };
-		struct error *error = list_followed(plan, &one, &addresses);
-
-		if (error || !addresses.count)
-			return error ?: explain_unfollowed(plan, *word);
-	}
-	return NULL;
 }
 
 size_t plan_site_count(const struct plan *plan)

@@ -8,8 +8,6 @@
  * too many probes, there are none.
  */
 must_check struct error *plan_software(struct plan *plan);
-/* Fails if a word of --follow names no function. */
-must_check struct error *plan_check_followed(struct plan *plan);
 /* Whether it is of a kind that has code to probe. */
 bool target_takes_probes(const struct target *target);
 size_t plan_site_count(const struct plan *plan);

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "plan/gather.h"
-#include "plan/matchers.h"
+#include "plan/layout.h"
 #include "plan/values.h"
 #include "type/errno.h"
 
@@ -115,12 +115,6 @@ struct error *stat_lay_out(struct plan *plan)
 	if (!needs_exit)
 		plan->mode = MODE_ENTRY;
 	return NULL;
-}
-
-/* In a pair, whatever does not have to wait is taken at the entry. */
-static bool is_due(const struct expression *expression, enum stage stage)
-{
-	return stage != (waits_for_exit(expression) ? STAGE_PAIRED_ENTRY : STAGE_PAIRED_EXIT);
 }
 
 static void generate_stack_key(const struct field *field, struct assembler *out)

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "host/provider.h"
 #include "isa/effects.h"
-#include "plan/matchers.h"
+#include "plan/hook_site.h"
 #include "plan/user_code.h"
 
 #define CALL_SIZE 5
@@ -130,10 +130,14 @@ static void add_detour(const struct builder *builder, const struct detour *detou
 static void avoid_unsafe_part(const struct builder *builder, const struct function_part *part)
 {
 	const struct symbol *symbol = part->symbol;
-	const struct instruction *last = &builder->function.instructions.items[part->first + part->count - 1];
-	uint64_t end = last->address + last->size;
+	const struct instruction *last;
+	uint64_t end;
 
-	if (!part->count || !symbol->module || end == symbol->start + symbol->size || end % 2 == 0)
+	if (!part->count || !symbol->module)
+		return;
+	last = &builder->function.instructions.items[part->first + part->count - 1];
+	end = last->address + last->size;
+	if (end == symbol->start + symbol->size || end % 2 == 0)
 		return;
 	for (size_t index = part->first; index < part->first + part->count; index++)
 		builder->subject->sites[index].possible = WATCH_NONE;

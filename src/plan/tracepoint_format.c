@@ -3,9 +3,8 @@
 
 #include "base/text.h"
 #include "plan/gather.h"
-#include "plan/matchers.h"
+#include "plan/layout.h"
 #include "plan/tracepoints.h"
-#include "plan/values.h"
 
 /* A program's context is the record, with the common fields at its start overwritten. */
 #define COMMON_SIZE 8
@@ -37,11 +36,6 @@ static bool is_word_size(uint32_t size)
 	return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
-static const struct type *text_type(struct arena *arena)
-{
-	return type_pointer_to(arena, type_qualified(arena, &type_char, "const"));
-}
-
 /* The field's type without its brackets, or NULL if BTF does not have it. */
 static const struct type *declared_type(const struct layout *layout, const struct tep_format_field *field)
 {
@@ -49,9 +43,6 @@ static const struct type *declared_type(const struct layout *layout, const struc
 	const struct type *type;
 	cleanup_free char *element = NULL;
 
-	/* A cast drops the qualifier, which is what tells a string from a buffer. */
-	if (!strcmp(name, "const char *"))
-		return text_type(&layout->plan->arena);
 	name += *name == ' ';
 	element = xstrndup(name, strcspn(name, "["));
 	type = plan_type_named(layout->plan, layout->target->types, element, layout->types);
@@ -104,7 +95,7 @@ static void add_dynamic_field(const struct layout *layout, const struct tep_form
 	layout->target->parameter_count++;
 	if (element->is_char) {
 		field = probe_add_field(plan, probe, (struct field){ .name = name, .offset = probe->payload_size });
-		field->type = text_type(&plan->arena);
+		field->type = type_pointer_to(&plan->arena, type_qualified(&plan->arena, &type_char, "const"));
 		field->format = FORMAT_STRING;
 		probe->payload_size += sizeof(uint64_t);
 		return;

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "host/objects.h"
 #include "host/provider.h"
-#include "plan/matchers.h"
+#include "plan/hook_site.h"
 
 #define TAIL_FUNCTIONS_MAX 12
 

@@ -3,7 +3,7 @@
 #include "abi/hook.h"
 #include "host/types.h"
 #include "plan/gather.h"
-#include "plan/matchers.h"
+#include "plan/layout.h"
 
 typedef vec(struct expr_variable) variable_vec;
 
@@ -51,17 +51,6 @@ struct error *target_compile(struct plan *plan, const struct target *target, con
 		return error_fix(error_usage("'%s' needs the end of the call, which -m entry does not see", text),
 				 "use -m exit or -m both");
 	return NULL;
-}
-
-struct field *probe_add_capture(struct plan *plan, struct probe *probe, const char *name, uint32_t size)
-{
-	struct field *field = probe_add_field(
-		plan, probe,
-		(struct field){ .name = name, .capture = probe->payload_size, .capture_room = MAX(size, 1) });
-
-	field->offset = field->capture + sizeof(struct capture);
-	probe->payload_size = field->offset + ROUND_UP(field->capture_room, 8);
-	return field;
 }
 
 struct field *probe_add_value(struct plan *plan, struct probe *probe, const struct expression *value)
@@ -152,7 +141,7 @@ void generate_filters(const struct target *target, enum stage stage, label_id dr
 	emitter->failed = asm_label(out);
 	for (const struct expression *filter = target->filters; filter < target->filters + target->filter_count;
 	     filter++) {
-		if (stage != (waits_for_exit(filter) ? STAGE_PAIRED_ENTRY : STAGE_PAIRED_EXIT))
+		if (is_due(filter, stage))
 			emit_unless(emitter, filter->root, drop);
 	}
 	asm_jump(out, keep);

@@ -15,13 +15,17 @@ static inline bool reads_memory_at_entry(const struct expression *expression)
 	return expression->needs & NEEDS_MEMORY && !waits_for_exit(expression);
 }
 
+/* In a pair, whatever does not have to wait is taken at the entry. */
+static inline bool is_due(const struct expression *expression, enum stage stage)
+{
+	return stage != (waits_for_exit(expression) ? STAGE_PAIRED_ENTRY : STAGE_PAIRED_EXIT);
+}
+
 /* Compiles an expression over the target's parameters and result. */
 must_check struct error *target_compile(struct plan *plan, const struct target *target, const char *text,
 					enum expr_use use, struct expression *expression);
 /* Compiles the request's expressions, and adds a field for each value. Fails if one does not fit the target. */
 must_check struct error *values_plan(struct plan *plan, struct target *target);
-/* Adds a field, and returns it with room for `size` bytes that are captured. */
-struct field *probe_add_capture(struct plan *plan, struct probe *probe, const char *name, uint32_t size);
 /* Adds a field that will hold the expression's value. */
 struct field *probe_add_value(struct plan *plan, struct probe *probe, const struct expression *value);
 

@@ -13,12 +13,9 @@ struct attacher {
 	/* Sets the program's type and what it is loaded against. */
 	struct error *(*aim)(struct loader *loader, const struct target *target, enum stage stage,
 			     struct recipe *recipe);
-	/* Makes one link. There are several targets only if `takes_many`. */
-	struct error *(*link)(struct loader *loader, struct target *const *targets, size_t count, int program,
-			      bool at_exit, int *link);
-	/* In place of `link`, where a hook can need any number of them. */
-	struct error *(*add_links)(struct loader *loader, struct target *const *targets, size_t count, int program,
-				   bool at_exit, fd_vec *links);
+	/* Makes the links for one of its programs. There are several targets only if they share it. */
+	struct error *(*link)(struct loader *loader, struct target *const *targets, size_t count,
+			      struct linking linking);
 	/* Targets whose programs are equal share a link. */
 	bool takes_many;
 	/* All its targets share one pair of programs, which tell them apart. */
@@ -30,6 +27,3 @@ extern const struct attacher trampoline_attacher, kprobe_attacher, kprobe_multi_
 extern const struct attacher uprobe_attacher, uprobe_multi_attacher;
 extern const struct attacher tracepoint_attacher, raw_tracepoint_attacher;
 extern const struct attacher block_attacher, runq_attacher;
-
-/* `tracepoint` is NULL for a program that was loaded against its hook. */
-must_check struct error *raw_tracepoint_link(const char *tracepoint, int program, int *link);

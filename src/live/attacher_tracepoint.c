@@ -1,6 +1,5 @@
 /* Tracepoints: through a perf event for their records, or directly for their arguments. */
-#include "live/kprobe.h"
-#include "live/mechanism.h"
+#include "live/attacher.h"
 #include "plan/tracepoints.h"
 
 static struct error *aim(struct loader *loader, const struct target *target, enum stage stage, struct recipe *recipe)
@@ -15,22 +14,22 @@ static struct error *aim(struct loader *loader, const struct target *target, enu
 	return NULL;
 }
 
-static struct error *link_event(struct loader *loader, struct target *const *targets, size_t count, int program,
-				bool at_exit, int *link)
+static struct error *link_event(struct loader *loader, struct target *const *targets, size_t count,
+				struct linking linking)
 {
 	const struct tracepoint_record *record = (*targets)->detail;
 	/* The program runs whether or not the event counts. */
 	struct perf_event_attr event = { .type = PERF_TYPE_TRACEPOINT, .config = record->event_id, .disabled = true };
 
-	(void)loader, (void)count, (void)at_exit;
-	return perf_event_link(&event, program, (*targets)->probe.id, link);
+	(void)loader, (void)count;
+	return perf_event_link(linking, &event, -1, (*targets)->probe.id);
 }
 
-static struct error *link_raw(struct loader *loader, struct target *const *targets, size_t count, int program,
-			      bool at_exit, int *link)
+static struct error *link_raw(struct loader *loader, struct target *const *targets, size_t count,
+			      struct linking linking)
 {
-	(void)loader, (void)count, (void)at_exit;
-	return raw_tracepoint_link((*targets)->probe.name, program, link);
+	(void)loader, (void)count;
+	return raw_tracepoint_link(linking, (*targets)->probe.name);
 }
 
 const struct attacher tracepoint_attacher = { .aim = aim, .link = link_event };

@@ -1,5 +1,5 @@
 /* System calls, through the two tracepoints that all of them pass. */
-#include "live/mechanism.h"
+#include "live/attacher.h"
 #include "plan/syscalls.h"
 
 static struct error *aim(struct loader *loader, const struct target *target, enum stage stage, struct recipe *recipe)
@@ -15,11 +15,11 @@ static struct error *aim(struct loader *loader, const struct target *target, enu
 	return maps_add_data(&loader->maps, MAP_SYSCALLS, "lbrtrace_calls", probes, sizeof(probes));
 }
 
-static struct error *link_all(struct loader *loader, struct target *const *targets, size_t count, int program,
-			      bool at_exit, int *link)
+static struct error *link_all(struct loader *loader, struct target *const *targets, size_t count,
+			      struct linking linking)
 {
 	(void)loader, (void)targets, (void)count;
-	return raw_tracepoint_link(at_exit ? "sys_exit" : "sys_enter", program, link);
+	return raw_tracepoint_link(linking, linking.at_return ? "sys_exit" : "sys_enter");
 }
 
 const struct attacher syscall_attacher = { .aim = aim, .link = link_all, .dispatches = true };

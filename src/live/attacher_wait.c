@@ -1,6 +1,6 @@
 /* The hooks of `stat block` and `stat runq`: one that counts a wait at its end, and others that see it begin. */
 #include "abi/wait.h"
-#include "live/mechanism.h"
+#include "live/attacher.h"
 
 #define WAITS_MAX 65536
 #define DISKS_MAX 4096
@@ -35,12 +35,12 @@ static struct error *aim(struct loader *loader, const struct target *target, enu
 				   : NULL;
 }
 
-static struct error *link_end(struct loader *loader, struct target *const *targets, size_t count, int program,
-			      bool at_exit, int *link)
+static struct error *link_end(struct loader *loader, struct target *const *targets, size_t count,
+			      struct linking linking)
 {
-	(void)loader, (void)count, (void)at_exit;
-	return raw_tracepoint_link((*targets)->probe.mechanism == VIA_BLOCK ? "block_rq_complete" : "sched_switch",
-				   program, link);
+	(void)loader, (void)count;
+	return raw_tracepoint_link(linking,
+				   (*targets)->probe.mechanism == VIA_BLOCK ? "block_rq_complete" : "sched_switch");
 }
 
 const struct attacher block_attacher = { .aim = aim, .link = link_end, .companions = block_companions };

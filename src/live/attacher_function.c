@@ -1,24 +1,15 @@
 /* Hooks on functions of the kernel and of BPF programs. */
-#include <bpf/bpf.h>
-#include <errno.h>
 
 #include "host/cpus.h"
 #include "host/symbols.h"
 #include "host/types.h"
-#include "live/kprobe.h"
-#include "live/mechanism.h"
+#include "live/attacher.h"
 #include "plan/gather.h"
 
 /* How many calls the return probes of a run can await at once. Those of tasks that are not traced count too. */
 #define AWAITED_CALLS 16384
 /* A kretprobe has room for at least this many without asking. */
 #define AWAITED_BY_DEFAULT 10
-
-struct error *raw_tracepoint_link(const char *tracepoint, int program, int *link)
-{
-	*link = bpf_raw_tracepoint_open(tracepoint, program);
-	return *link < 0 ? error_os(errno, "cannot attach to %s", tracepoint ?: "a trampoline") : NULL;
-}
 
 static struct error *aim_trampoline(struct loader *loader, const struct target *target, enum stage stage,
 				    struct recipe *recipe)
@@ -37,11 +28,11 @@ static struct error *aim_trampoline(struct loader *loader, const struct target *
 				    : NULL;
 }
 
-static struct error *link_trampoline(struct loader *loader, struct target *const *targets, size_t count, int program,
-				     bool at_exit, int *link)
+static struct error *link_trampoline(struct loader *loader, struct target *const *targets, size_t count,
+				     struct linking linking)
 {
-	(void)loader, (void)targets, (void)count, (void)at_exit;
-	return raw_tracepoint_link(NULL, program, link);
+	(void)loader, (void)targets, (void)count;
+	return raw_tracepoint_link(linking, NULL);
 }
 
 static struct error *aim_kprobe(struct loader *loader, const struct target *target, enum stage stage,
@@ -68,7 +59,7 @@ static size_t awaited_share(const struct plan *plan, enum mechanism mechanism, s
 	return AWAITED_CALLS * count / MAX(total, count);
 }
 
-static struct error *link_kretprobe(struct loader *loader, const struct target *target, int program, int *link)
+static struct error *link_kretprobe(struct loader *loader, const struct target *target, struct linking linking)
 {
 	const struct probe *probe = &target->probe;
 	size_t calls = awaited_share(loader->plan, VIA_KPROBE, 1);
@@ -76,29 +67,28 @@ static struct error *link_kretprobe(struct loader *loader, const struct target *
 
 	if (calls > AWAITED_BY_DEFAULT && !target->hooked_name) {
 		error = kprobe_events_open(&loader->kprobe_events, loader->plan->host)
-				?: kprobe_events_link_return(&loader->kprobe_events, program, probe->address,
-							     MIN(calls, (size_t)RETURN_PROBE_CALLS_MAX), probe->id,
-							     link);
+				?: kprobe_events_link_return(&loader->kprobe_events, linking, probe->address,
+							     MIN(calls, (size_t)RETURN_PROBE_CALLS_MAX), probe->id);
 		if (!error)
 			return NULL;
 		log_debug(loader->plan->host->log, "the return probe of %s has little room: %s", probe->name,
 			  error->message);
 		error_free(error);
 	}
-	error = kprobe_link(program, probe->address, target->hooked_name, true, probe->id, link);
+	error = kprobe_link(linking, loader->plan->host, probe->address, target->hooked_name, probe->id);
 	loader->returns_are_scarce |= !error;
 	return error;
 }
 
-static struct error *link_kprobe(struct loader *loader, struct target *const *targets, size_t count, int program,
-				 bool at_exit, int *link)
+static struct error *link_kprobe(struct loader *loader, struct target *const *targets, size_t count,
+				 struct linking linking)
 {
 	const struct target *target = *targets;
 
 	(void)count;
-	return at_exit ? link_kretprobe(loader, target, program, link)
-		       : kprobe_link(program, target->probe.address, target->hooked_name, false, target->probe.id,
-				     link);
+	if (linking.at_return)
+		return link_kretprobe(loader, target, linking);
+	return kprobe_link(linking, loader->plan->host, target->probe.address, target->hooked_name, target->probe.id);
 }
 
 /*
@@ -115,11 +105,11 @@ static size_t repeats_for_room(const struct plan *plan, size_t count)
 	return cpus ? awaited_share(plan, VIA_KPROBE_MULTI, count) / (2 * count * cpus) + 1 : 1;
 }
 
-static struct error *link_kprobe_multi(struct loader *loader, struct target *const *targets, size_t count, int program,
-				       bool at_exit, int *link)
+static struct error *link_kprobe_multi(struct loader *loader, struct target *const *targets, size_t count,
+				       struct linking linking)
 {
 	bool by_name = (*targets)->hooked_name;
-	size_t listed = count * (at_exit && !by_name ? repeats_for_room(loader->plan, count) : 1);
+	size_t listed = count * (linking.at_return && !by_name ? repeats_for_room(loader->plan, count) : 1);
 	cleanup_free uint64_t *addresses = xcalloc(listed, sizeof(*addresses));
 	cleanup_free uint64_t *cookies = xcalloc(listed, sizeof(*cookies));
 	cleanup_free const char **names = xcalloc(listed, sizeof(*names));
@@ -129,8 +119,7 @@ static struct error *link_kprobe_multi(struct loader *loader, struct target *con
 		names[i] = targets[i % count]->hooked_name;
 		cookies[i] = targets[i % count]->probe.id;
 	}
-	return kprobe_multi_link(program, by_name ? NULL : addresses, by_name ? names : NULL, cookies, listed, at_exit,
-				 link);
+	return kprobe_multi_link(linking, by_name ? NULL : addresses, by_name ? names : NULL, cookies, listed);
 }
 
 const struct attacher trampoline_attacher = { .aim = aim_trampoline, .link = link_trampoline };
