@@ -6,6 +6,7 @@ import pytest
 from harness import ROOT
 
 SOURCE = ROOT / "src"
+PAGE = (ROOT / "docs/architecture.md").read_text()
 BELOW_PLAN = {"type", "isa", "sym", "expr", "event", "host"}
 BELOW_ANALYZE = {"event", "isa", "sym", "type"}
 # Besides these, a folder may include itself and `abi`, and all but `abi` and `bpf` may include `base`.
@@ -37,3 +38,19 @@ def test_layering(folder):
 
 def test_no_file_is_over_600_lines():
     assert [path.name for path in SOURCE.rglob("*.[ch]") if path.read_text().count("\n") > 600] == []
+
+
+def test_the_architecture_page_has_a_row_for_each_folder():
+    assert set(re.findall(r"^\| `(\w+)` \|", PAGE, re.M)) == set(MAY_INCLUDE)
+
+
+def test_the_files_on_the_architecture_page_exist():
+    paths = re.findall(r"`(\w+/[\w/*.]*)`", PAGE)
+    assert paths and [path for path in paths if not any(SOURCE.glob(path)) and not any(ROOT.glob(path))] == []
+
+
+def test_the_names_on_the_architecture_page_are_in_their_files():
+    """The page writes them as `name` (`file`)."""
+    pairs = re.findall(r"`([\w ]+)`\s+\(`(\w+/\w+\.[ch])`\)", PAGE)
+    assert pairs and [(name, path) for name, path in pairs
+                      if not re.search(rf"\b{name}\b", (SOURCE / path).read_text())] == []
