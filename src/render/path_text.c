@@ -133,16 +133,22 @@ static void lay_out(struct layout *layout, const struct path *path)
 		layout->line_column = layout->arrow_column = layout->cost_column = layout->width = 0;
 }
 
+/* The line of a return, or a brace, tells nothing. */
+static const char *telling_text(const struct place *from, const struct branch *branch)
+{
+	const char *text = shown_frame(from, 0).text;
+
+	return text && branch->kind != BRANCH_RETURN && text[strspn(text, "{}")] ? text : NULL;
+}
+
 /* At the end of the line. Where a terminal has no room there, only a condition is worth a line of its own. */
 static void put_source_text(struct row *row, const struct layout *layout, const struct fold_row *at,
-			    const struct branch *branch)
+			    const struct branch *branch, const char *text)
 {
-	const char *text = shown_frame(place_or_unknown(layout->page.catalog, branch->from), 0).text;
 	size_t padding = MAX(layout->width, row_width(row)) - row_width(row) + PATH_GAP;
 
-	if (!text || branch->kind == BRANCH_RETURN ||
-	    (branch->kind != BRANCH_JCC && row->style->columns &&
-	     !row_has_room(row, padding + MIN(strlen(text), CUT_LENGTH_MIN))))
+	if (branch->kind != BRANCH_JCC && row->style->columns &&
+	    !row_has_room(row, padding + MIN(strlen(text), CUT_LENGTH_MIN)))
 		return;
 	if (branch->kind != BRANCH_JCC ||
 	    !page_wrap(&layout->page, at, row, padding + strlen(text), indent_of(layout, branch) + KIND_WIDTH))
@@ -177,6 +183,7 @@ static void put_branch(const struct layout *layout, const struct fold_row *at, c
 {
 	const struct place *from = place_or_unknown(layout->page.catalog, branch->from);
 	size_t indent = indent_of(layout, branch) + KIND_WIDTH;
+	const char *text = telling_text(from, branch);
 	struct own_line line = place_own_line(from);
 	struct row row = page_row(&layout->page, at, 0);
 
@@ -190,8 +197,10 @@ static void put_branch(const struct layout *layout, const struct fold_row *at, c
 	if (!layout->width)
 		page_wrap(&layout->page, at, &row, destination_width(layout, branch), indent - 1);
 	put_destination(&row, layout, branch);
-	put_source_text(&row, layout, at, branch);
-	row_put_inlined(&row, &line);
+	if (text)
+		put_source_text(&row, layout, at, branch, text);
+	if (line.inlined && !(text && strstr(text, line.inlined)))
+		row_put_inlined(&row, &line);
 	put_char(row.out, '\n');
 }
 

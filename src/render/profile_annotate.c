@@ -3,7 +3,7 @@
 #include "base/escape.h"
 #include "base/text.h"
 #include "isa/text.h"
-#include "render/place.h"
+#include "render/place_row.h"
 #include "render/profile.h"
 
 struct annotated {
@@ -117,7 +117,8 @@ static int by_line(const void *left, const void *right)
 }
 
 /* The instructions from `first` up to `end` are those of one line. */
-static void add_line(struct profile_table *table, const struct annotated *first, const struct annotated *end)
+static void add_line(struct profile_table *table, const struct style *style, const struct annotated *first,
+		     const struct annotated *end)
 {
 	struct profile_counts counts = { 0 };
 	const char *separator = "";
@@ -137,7 +138,9 @@ static void add_line(struct profile_table *table, const struct annotated *first,
 	}
 	cell_end(table);
 	cell_share(table, counts.mispredicted, counts.judged);
-	put_safe(&table->text, first->group ? first->source.function ?: "" : "");
+	/* A narrow terminal needs the room for the source. */
+	if (first->group && (!style->columns || style->columns >= USUAL_COLUMNS))
+		put_safe(&table->text, first->source.function ?: "");
 	cell_end(table);
 	cell_line(table, &first->source);
 	put_safe(&table->text, first->source.file ? first->source.text ?: "" : "(code without a line)");
@@ -157,7 +160,7 @@ static void put_lines(const struct profile_page *page, annotated_vec *all)
 	for (size_t first = 0, end = 1; end <= all->count; end++) {
 		if (end < all->count && same_line(&all->items[first], &all->items[end]))
 			continue;
-		add_line(&table, &all->items[first], &all->items[end]);
+		add_line(&table, page->style, &all->items[first], &all->items[end]);
 		first = end;
 	}
 	profile_table_finish(page->out, page->style, &table);
