@@ -1,5 +1,6 @@
 /* lbrtrace doctor: what works on this machine, and how to fix the rest. */
 #include "base/escape.h"
+#include "cli/doctor_self_test.h"
 #include "cli/output.h"
 #include "live/checkup.h"
 
@@ -12,6 +13,11 @@
 
 static const struct option_spec doctor_options[] = {
 	{ "vmlinux", 0, OPTION_TEXT, offsetof(struct host, vmlinux), "FILE", "the kernel's debug symbols", NULL },
+	{ 0 },
+};
+
+static const struct option_spec self_test_options[] = {
+	{ "self-test", 0, OPTION_FLAG, 0, NULL, "check the LBR against known branches instead", NULL },
 	{ 0 },
 };
 
@@ -94,14 +100,34 @@ static void put_checkup(struct output *output, enum output_format format, const 
 		put_format(&output->buffer, "\n%s\n", checkup->verdict);
 }
 
+/* These two give whether all is well. */
+static bool run_checkup(struct host *host, struct output *output, enum output_format format)
+{
+	cleanup(checkup_free) struct checkup checkup = { 0 };
+
+	checkup_run(host, &checkup);
+	put_checkup(output, format, &checkup);
+	return checkup.can_trace;
+}
+
+static bool run_self_test(struct host *host, struct output *output, enum output_format format)
+{
+	cleanup(self_test_free) struct self_test test = { 0 };
+
+	self_test_run(&test, host);
+	put_self_test(output, format, &test);
+	return test.verdict == VERDICT_PASSED;
+}
+
 struct error *doctor_main(struct invocation *invocation)
 {
 	cleanup(host_close) struct host host = { .root = "", .log = &invocation->log };
-	cleanup(checkup_free) struct checkup checkup = { 0 };
 	cleanup(output_close) struct output output = { 0 };
 	struct output_choice choice = { 0 };
+	bool self_test = false;
 	const struct option_group groups[] = {
 		{ "Options", doctor_options, &host },
+		{ NULL, self_test_options, &self_test },
 		{ NULL, output_options, &choice },
 		{ 0 },
 	};
@@ -109,8 +135,9 @@ struct error *doctor_main(struct invocation *invocation)
 		.verb = "doctor",
 		.usage = "lbrtrace doctor [OPTION...]\n\n"
 			 "Tries each thing that tracing needs, and says how to fix what is lacking.\n"
-			 "The exit status is 0 if anything can be traced, else 1.\n",
+			 "Exits with 0 if anything can be traced, or if the self-test passes; else 1.\n",
 		.examples = "  sudo lbrtrace doctor\n"
+			    "  sudo lbrtrace doctor --self-test\n"
 			    "  sudo lbrtrace doctor --vmlinux ~/linux/vmlinux --format json\n",
 		.groups = groups,
 	};
@@ -121,8 +148,6 @@ struct error *doctor_main(struct invocation *invocation)
 	error = output_open(&output, choice.path);
 	if (error)
 		return error;
-	checkup_run(&host, &checkup);
-	put_checkup(&output, choice.format, &checkup);
-	invocation->status = !checkup.can_trace;
+	invocation->status = !(self_test ? run_self_test : run_checkup)(&host, &output, choice.format);
 	return output_finish(&output);
 }

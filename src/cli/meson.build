@@ -1,6 +1,7 @@
 cli_sources = files(
   'disasm.c',
   'doctor.c',
+  'doctor_self_test.c',
   'dry_run.c',
   'help.c',
   'lbr.c',

@@ -150,7 +150,9 @@ struct error *lbr_open_error(struct host *host, const struct lbr_request *reques
 
 struct error *lbr_conflict(uint32_t cpu)
 {
-	return error_fix(
-		error_new("another perf user holds the LBR of CPU %u with a different filter, or every counter", cpu),
-		"stop it (perf record -b, a profiler, another lbrtrace), or use the same filter");
+	struct error *error =
+		error_new("another perf user holds the LBR of CPU %u with a different filter, or every counter", cpu);
+
+	error->code = EBUSY;
+	return error_fix(error, "stop it (perf record -b, a profiler, another lbrtrace), or use the same filter");
 }
