@@ -84,19 +84,20 @@ static struct error *list_all(struct disassembly *run, const excerpt_vec *excerp
 	return error;
 }
 
-struct error *disassemble(struct host *host, const struct request_choice *choice,
-			  const struct output_choice *output_choice)
+struct error *disassemble(const struct request_choice *choice, const struct output_choice *output_choice,
+			  const struct log *log)
 {
-	struct disassembly run = { .host = host, .wanted = choice->disasm_bytes, .format = output_choice->format };
+	cleanup(host_close) struct host host = request_host(choice, log);
+	struct disassembly run = { .host = &host, .wanted = choice->disasm_bytes, .format = output_choice->format };
 	cleanup_vec excerpt_vec excerpts = { 0 };
 	struct error *error;
 	const char *path;
 
 	if (run.wanted > DISASM_BYTES_MAX)
 		return error_fix(error_usage("-B is at most 1M"), "leave it out to get whole functions");
-	error = excerpts_match(host, &choice->request, !run.wanted, &excerpts);
-	if (!error && host->vmlinux)
-		error = kernel_debug_file(host, NULL, &path);
+	error = excerpts_match(&host, &choice->request, !run.wanted, &excerpts);
+	if (!error && host.vmlinux)
+		error = kernel_debug_file(&host, NULL, &path);
 	error = error ?: output_open(&run.output, output_choice->path);
 	if (!error) {
 		run.style = output_style(&run.output);

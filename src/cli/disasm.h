@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/output.h"
-#include "cli/request_options.h"
+#include "cli/request_choice.h"
 
-must_check struct error *disassemble(struct host *host, const struct request_choice *choice,
-				     const struct output_choice *output_choice);
+must_check struct error *disassemble(const struct request_choice *choice, const struct output_choice *output_choice,
+				     const struct log *log);

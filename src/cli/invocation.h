@@ -3,17 +3,19 @@
 
 #include "base/error.h"
 #include "base/vec.h"
+#include "cli/completion.h"
 #include "live/command.h"
 
 struct invocation {
 	char **arguments; /* after the verb; ends with NULL */
 	struct log log;
-	struct arena arena; /* lives until the verb returns */
+	struct arena arena;	       /* lives until the verb returns */
+	struct completion *completion; /* if set, options_parse() only fills it in */
 
 	/* Set by options_parse(). */
 	string_vec operands;
 	char **command; /* after "--", or NULL */
-	bool helped;	/* the help was asked for and printed, so the verb has nothing left to do */
+	bool helped;	/* help or completion was asked for and given, so the verb has nothing left to do */
 
 	struct command child; /* waited for after the verb has returned and its error is told */
 	int status;	      /* the exit status if the verb returns no error and has no child */

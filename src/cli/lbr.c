@@ -158,6 +158,24 @@ static struct error *act(struct control *control)
 	}
 }
 
+static bool takes_words(int action)
+{
+	return action == FILTER || action == ENABLE;
+}
+
+static void offer_operands(struct completion *completion, const string_vec *before)
+{
+	cleanup_vec string_vec words = { 0 };
+
+	if (!before->count) {
+		offer_choices(completion, ACTIONS);
+	} else if (takes_words(choice_position(ACTIONS, before->items[0]))) {
+		completion_pass(completion, ',');
+		branch_exclusion_vocabulary(&words);
+		offer_all(completion, &words);
+	}
+}
+
 static struct error *read_operands(struct control *control)
 {
 	const string_vec *operands = &control->invocation->operands;
@@ -174,7 +192,7 @@ static struct error *read_operands(struct control *control)
 	for (size_t i = 1; i < operands->count; i++)
 		split_list(operands->items[i], &control->invocation->arena, &words);
 	control->has_words = words.count;
-	if (words.count && action != FILTER && action != ENABLE)
+	if (words.count && !takes_words(action))
 		return error_fix(error_usage("lbr %s takes no '%s'", operands->items[0], words.items[0]),
 				 "see 'lbrtrace lbr --help'");
 	if (control->cpu != EVERY_CPU && action != DUMP && action != CHECK)
@@ -191,23 +209,25 @@ static struct error *parse(struct control *control)
 	};
 	const struct syntax syntax = {
 		.verb = "lbr",
-		.usage = "lbrtrace lbr ACTION [OPTION...]\n\n"
-			 "Keeps the Last Branch Record running on every CPU after the command has ended.\n\n"
+		.usage = "lbrtrace lbr ACTION [OPTION...]\n"
+			 "Keeps the Last Branch Record running on every CPU after the command has ended.\n"
 			 "Actions:\n"
 			 "  enable            start recording\n"
 			 "  disable           stop; only the filter is remembered\n"
 			 "  flush             empty the rings\n"
-			 "  filter [WORD...]  record all but: kernel user jcc rel_call ind_call return ind_jmp\n"
-			 "                    rel_jmp far other_branches\n"
-			 "  filter call_stack [user|kernel]\n"
-			 "                    record the open calls of that level\n"
+			 "  filter [WORD...]  record all but: kernel user jcc rel_call ind_call return\n"
+			 "                    ind_jmp rel_jmp far other_branches\n"
+			 "  filter call_stack [user|kernel]   record the open calls of that level\n"
 			 "  dump              print each CPU's ring\n"
-			 "  check             say which CPUs are recording; the exit status is 1 if one is not\n"
-			 "  restore           record again with the last filter\n",
+			 "  check             say which CPUs record; the exit status is 1 if one does not\n"
+			 "  restore           record again with the last filter",
+		.explained = "cpu|format",
+		.mentioned = "vmlinux|output",
 		.examples = "  lbrtrace lbr filter kernel jcc ind_jmp rel_jmp\n"
 			    "  lbrtrace lbr dump --cpu 1\n"
 			    "  lbrtrace lbr check || lbrtrace lbr restore\n",
 		.max_operands = SIZE_MAX,
+		.complete_operand = offer_operands,
 		.groups = groups,
 	};
 	struct error *error = options_parse(control->invocation, &syntax);

@@ -143,13 +143,13 @@ static void list_kinds(const struct listing *listing)
 	static const char *everything = "*";
 	const string_vec all = { &everything, 1, 1 };
 
-	list_kind(listing, "kfunc", "-k GLOB", &(struct request){ .kernel_functions = all, .all_modules = true });
-	list_kind(listing, "syscall", "-s GLOB", &(struct request){ .syscalls = all });
-	list_kind(listing, "tracepoint", "-t [GROUP:]GLOB", &(struct request){ .tracepoints = all });
-	list_kind(listing, "raw-tracepoint", "--raw-tracepoint GLOB", &(struct request){ .raw_tracepoints = all });
-	list_kind(listing, "lsm", "--lsm GLOB", &(struct request){ .lsm_hooks = all });
+	list_kind(listing, "kfunc", "-k FUNC", &(struct request){ .kernel_functions = all, .all_modules = true });
+	list_kind(listing, "syscall", "-s SYSCALL", &(struct request){ .syscalls = all });
+	list_kind(listing, "tracepoint", "-t [GROUP:]EVENT", &(struct request){ .tracepoints = all });
+	list_kind(listing, "raw-tracepoint", "--raw-tracepoint EVENT", &(struct request){ .raw_tracepoints = all });
+	list_kind(listing, "lsm", "--lsm HOOK", &(struct request){ .lsm_hooks = all });
 	if (!listing->is_json)
-		put_text(listing->out, "Also -u PATH:GLOB, --xdp IFACE, --tc IFACE and --load OBJECT.\n");
+		put_text(listing->out, "Also -u PATH:FUNC, --xdp IFACE, --tc IFACE and --load OBJECT.\n");
 }
 
 static struct error *list_programs(const struct listing *listing)
@@ -184,14 +184,18 @@ static struct error *list_programs(const struct listing *listing)
 static struct error *parse(struct invocation *invocation, struct request_choice *choice, struct output_choice *output)
 {
 	const struct option_group groups[] = {
-		{ "Targets (without one, the kinds and the loaded BPF programs)", target_options, choice },
-		{ "Output (-v adds what cannot be traced, and why)", output_options, output },
-		{ OPTIONS_UNLISTED, call_options, choice },
+		TARGET_GROUPS(choice),
+		{ "Output", output_options, output },
 		{ 0 },
 	};
 	const struct syntax syntax = {
 		.verb = "list",
-		.usage = "lbrtrace list [TARGET...] [OPTION...]",
+		.usage = "lbrtrace list [TARGET...] [OPTION...]\n"
+			 "Prints what can be traced; -v adds what cannot, and why. Without a target it\n"
+			 "counts each kind and lists the loaded BPF programs.",
+		.explained =
+			"kfunc|kfunc-all-kmods|syscall|tracepoint|prog|uprobe|raw-tracepoint|lsm|exclude|output|format",
+		.mentioned = "xdp|tc|load",
 		.examples = "  lbrtrace list -k 'tcp_v4_*'\n"
 			    "  lbrtrace list -t 'sched:sched_w*'\n"
 			    "  lbrtrace list -u 'libc:str*cmp' -v\n",

@@ -1,149 +1,11 @@
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/escape.h"
-#include "base/file.h"
-#include "base/output.h"
 #include "base/text.h"
-#include "base/wrap.h"
-#include "cli/pasted.h"
-#include "cli/request_options.h"
+#include "cli/console.h"
+#include "cli/verbs.h"
 #include "live/signals.h"
-
-struct verb {
-	const char *name;
-	struct error *(*run)(struct invocation *invocation);
-	const char *summary;
-};
-
-static const struct verb verbs[] = {
-	{ "trace", trace_main, "print each call, with the branches that it took (the default)" },
-	{ "stat", stat_main, "counts and latency histograms, kept in the kernel" },
-	{ "record", record_main, "save events, or every branch, to a file" },
-	{ "report", report_main, "read a recording or a perf.data; needs no root" },
-	{ "lbr", lbr_main, "switch the Last Branch Record on or off, filter it, dump it" },
-	{ "doctor", doctor_main, "what works on this machine, and how to fix the rest" },
-	{ "list", list_main, "what can be traced, with prototypes or fields" },
-};
-
-/* Standard error, which may end in a progress line that the next message overwrites. */
-struct console {
-	bool is_terminal, shows_progress;
-};
-
-static void console_write(void *context, enum log_level level, const char *message)
-{
-	struct console *console = context;
-	cleanup_buffer struct buffer line = { 0 };
-	size_t start;
-
-	if (console->shows_progress)
-		put_text(&line, "\r\033[K");
-	console->shows_progress = level == LOG_PROGRESS && console->is_terminal;
-	start = line.size;
-	put_text(&line, "lbrtrace: ");
-	/* A name in it must not be able to start a line of its own. */
-	put_safe(&line, message);
-	if (!console->shows_progress) {
-		put_char(&line, '\n');
-		wrap_lines(&line, start, console->is_terminal ? terminal_columns(STDERR_FILENO) : 0, 2);
-	}
-	if (write_all(STDERR_FILENO, line.bytes, line.size))
-		console->shows_progress = false;
-}
-
-printf_like(2, 0) static int print_libbpf_warning(enum libbpf_print_level level, const char *format, va_list arguments)
-{
-	cleanup_free char *text = level == LIBBPF_WARN ? xvasprintf(format, arguments) : NULL;
-	cleanup_buffer struct buffer lines = { 0 };
-
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-		if (!*line)
-			continue;
-		put_text(&lines, starts_with(line, "libbpf: ") ? "" : "libbpf: ");
-		put_safe(&lines, line);
-		put_char(&lines, '\n');
-	}
-	return write_all(STDERR_FILENO, lines.bytes, lines.size);
-}
-
-static void print_error(const struct log *log, const struct error *error)
-{
-	cleanup_buffer struct buffer lines = { 0 };
-
-	log_notice(log, "error: %s", error->message);
-	if (error->excerpt)
-		put_format(&lines, "%s\n", error->excerpt);
-	if (error->fix) {
-		size_t start = lines.size;
-
-		put_text(&lines, "  ");
-		put_safe(&lines, error->fix);
-		put_char(&lines, '\n');
-		wrap_lines(&lines, start, terminal_columns(STDERR_FILENO), 2);
-	}
-	(void)fputs(buffer_text(&lines), stderr);
-}
-
-static struct error *print_overview(bool version_only)
-{
-	struct output output;
-	struct error *error = output_open(&output, NULL);
-
-	if (error)
-		return error;
-	if (version_only) {
-		put_text(&output.buffer, "lbrtrace " LBRTRACE_VERSION "\n");
-		return output_finish(&output);
-	}
-	put_text(&output.buffer, "lbrtrace shows the branches that a call took, down to the `if` that decided it.\n\n"
-				 "Usage: lbrtrace [VERB] TARGET... [OPTION...] [-- COMMAND...]\n\nVerbs:\n");
-	for (size_t i = 0; i < COUNT_OF(verbs); i++)
-		put_format(&output.buffer, "  %-8s%s\n", verbs[i].name, verbs[i].summary);
-	put_text(&output.buffer, "\nTargets:\n");
-	options_put(&output.buffer, target_options);
-	put_text(&output.buffer,
-		 "\n'lbrtrace VERB --help' lists the options of a verb; --version prints the version.\n\n"
-		 "Examples:\n"
-		 "  lbrtrace -k do_mprotect_pkey --errors -- ./program\n"
-		 "  lbrtrace -p name:my_xdp_filter --limit-events 5\n"
-		 "  lbrtrace doctor\n");
-	return output_finish(&output);
-}
-
-static struct error *unknown_verb(const char *word)
-{
-	struct error *error = error_usage("'%s' is not a verb", word);
-	struct nearest nearest = { .wanted = word };
-
-	for (size_t i = 0; i < COUNT_OF(verbs); i++)
-		nearest_offer(&nearest, verbs[i].name);
-	if (nearest.count)
-		return error_fix(error, "did you mean %s?", nearest.names[0]);
-	return error_fix(error, "to trace a kernel function of that name, use -k %s; see 'lbrtrace --help'", word);
-}
-
-static struct error *dispatch(struct invocation *invocation)
-{
-	struct arena *arena = &invocation->arena;
-	const char *first = pasted_punctuation(pasted_line_end(invocation->arguments[0] ?: "", arena), arena);
-
-	if (!strcmp(first, "--version") || !strcmp(first, "-version"))
-		return print_overview(true);
-	if (!strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help"))
-		return print_overview(false);
-	if (!*first || *first == '-')
-		return trace_main(invocation);
-	for (size_t i = 0; i < COUNT_OF(verbs); i++) {
-		if (!strcmp(first, verbs[i].name)) {
-			invocation->arguments++;
-			return verbs[i].run(invocation);
-		}
-	}
-	return unknown_verb(first);
-}
 
 static bool asks_for_verbose(char **arguments)
 {
@@ -208,8 +70,8 @@ int main(int argc, char **argv)
 	(void)signal(SIGPIPE, let_the_write_fail);
 	(void)signal(SIGXFSZ, let_the_write_fail);
 	(void)signal(SIGBUS, tell_of_lost_page);
-	libbpf_set_print(asks_for_verbose(invocation.arguments) ? print_libbpf_warning : NULL);
-	error = dispatch(&invocation);
+	show_libbpf_warnings(asks_for_verbose(invocation.arguments));
+	error = run_verb(&invocation);
 	invocation.status = conclude(&invocation, error);
 	command_free(&invocation.child);
 	error_free(error);

@@ -5,18 +5,27 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/complete.h"
 #include "cli/pasted.h"
 
 struct parser {
 	struct invocation *invocation;
 	const struct syntax *syntax;
 	char **next;
+	const struct option_spec *pending; /* the last word, if that is an option that may take a value */
+	bool is_verbose, wants_help, wants_all_help;
 };
 
-struct match {
-	const struct option_spec *spec;
-	void *target;
+#define PARSER(field) offsetof(struct parser, field)
+
+/* clang-format off */
+static const struct option_spec general_options[] = {
+	{ "verbose", 'v', OPTION_FLAG, PARSER(is_verbose), NULL, "say more on standard error", NULL },
+	{ "help", 'h', OPTION_FLAG, PARSER(wants_help), NULL, "one screen of help", NULL },
+	{ "help-all", 0, OPTION_FLAG, PARSER(wants_all_help), NULL, "every option", NULL },
+	{ 0 },
 };
+/* clang-format on */
 
 int choice_position(const char *choices, const char *word)
 {
@@ -32,8 +41,12 @@ int choice_position(const char *choices, const char *word)
 
 struct error *parse_choice(const char *choices, const char *word, int *position)
 {
-	*position = choice_position(choices, word);
-	return *position < 0 ? error_usage("'%s' is not one of %s", word, choices) : NULL;
+	int found = choice_position(choices, word);
+
+	if (found < 0)
+		return error_usage("'%s' is not one of %s", word, choices);
+	*position = found;
+	return NULL;
 }
 
 struct error *parse_list(const char *list, struct arena *arena, string_vec *items)
@@ -72,14 +85,13 @@ static struct error *apply(const struct option_spec *spec, void *field, const ch
 	}
 }
 
-/* By name, or by letter if `name` is NULL. */
-static struct match find(const struct syntax *syntax, const char *name, char letter)
+struct option_match option_find(const struct syntax *syntax, const char *name, char letter)
 {
 	for (const struct option_group *group = syntax->groups; group->specs; group++)
 		for (const struct option_spec *spec = group->specs; spec->name; spec++)
 			if (name ? !strcmp(spec->name, name) : spec->letter == letter)
-				return (struct match){ spec, group->target };
-	return (struct match){ 0 };
+				return (struct option_match){ spec, group->target };
+	return (struct option_match){ 0 };
 }
 
 static struct error *see_help(const struct syntax *syntax, struct error *error)
@@ -98,7 +110,7 @@ static struct error *unknown_option(const struct syntax *syntax, const char *nam
 	return nearest.count ? error_fix(error, "did you mean --%s?", nearest.names[0]) : see_help(syntax, error);
 }
 
-static bool needs_value(const struct option_spec *spec)
+bool option_needs_value(const struct option_spec *spec)
 {
 	return spec->value && !starts_with(spec->value, "[=");
 }
@@ -141,7 +153,7 @@ static bool has_optional_value(struct parser *parser)
 
 	word += *word == '-';
 	return isdigit((unsigned char)*word) ||
-	       (tolower((unsigned char)*word) == 'e' && !find(parser->syntax, word, 0).spec);
+	       (tolower((unsigned char)*word) == 'e' && !option_find(parser->syntax, word, 0).spec);
 }
 
 /* The shell makes two words of `10 ms` and of `read, write`. */
@@ -158,7 +170,7 @@ static bool goes_on(struct parser *parser, enum option_kind kind, const char *va
 	return (kind == OPTION_DURATION && is_time_unit(word)) || (kind == OPTION_SIZE && is_size_unit(word));
 }
 
-static struct error *complete_value(struct parser *parser, enum option_kind kind, const char **value)
+static struct error *take_rest_of_value(struct parser *parser, enum option_kind kind, const char **value)
 {
 	struct arena *arena = &parser->invocation->arena;
 	struct error *error;
@@ -172,19 +184,21 @@ static struct error *complete_value(struct parser *parser, enum option_kind kind
 }
 
 /* `value` is what was attached to the option's own word, or NULL. */
-static struct error *take_option(struct parser *parser, struct match match, const char *value)
+static struct error *take_option(struct parser *parser, struct option_match match, const char *value)
 {
 	const struct option_spec *spec = match.spec;
 	struct error *error;
 
 	if (value && !spec->value)
 		return error_usage("--%s takes no value", spec->name);
-	if (!value && spec->value && (needs_value(spec) || has_optional_value(parser))) {
+	if (!value && spec->value && !peek(parser))
+		parser->pending = spec;
+	if (!value && spec->value && (option_needs_value(spec) || has_optional_value(parser))) {
 		value = take_word(parser);
 		if (!value || !strcmp(value, "--"))
 			return error_usage("--%s needs a value: %s", spec->name, spec->value);
 	}
-	error = value ? complete_value(parser, spec->kind, &value) : NULL;
+	error = value ? take_rest_of_value(parser, spec->kind, &value) : NULL;
 	error = error ?: apply(spec, (char *)match.target + spec->offset, value, &parser->invocation->arena);
 	return error ? error_wrap(error, "--%s", spec->name) : NULL;
 }
@@ -197,25 +211,14 @@ static const char *name_in(struct parser *parser, const char *word)
 	return pasted_punctuation(arena_strndup(arena, word, strcspn(word, "=")), arena);
 }
 
-static bool is_long_name(const struct syntax *syntax, const char *name)
-{
-	return find(syntax, name, 0).spec || !strcmp(name, "help") || !strcmp(name, "verbose");
-}
-
 static struct error *take_long(struct parser *parser, const char *word)
 {
 	const char *equals = strchrnul(word, '='), *name = name_in(parser, word);
-	struct match match = find(parser->syntax, name, 0);
+	struct option_match match = option_find(parser->syntax, name, 0);
 
-	if (!strcmp(word, "help"))
-		parser->invocation->helped = true;
-	else if (!strcmp(word, "verbose"))
-		parser->invocation->log.verbose = true;
-	else if (!match.spec)
+	if (!match.spec)
 		return unknown_option(parser->syntax, name);
-	else
-		return take_option(parser, match, *equals ? equals + 1 : NULL);
-	return NULL;
+	return take_option(parser, match, *equals ? equals + 1 : NULL);
 }
 
 static struct error *take_letters(struct parser *parser, const char *letters)
@@ -223,14 +226,12 @@ static struct error *take_letters(struct parser *parser, const char *letters)
 	struct error *error = NULL;
 
 	for (; *letters && !error; letters++) {
-		struct match match = find(parser->syntax, NULL, *letters);
+		struct option_match match = option_find(parser->syntax, NULL, *letters);
 
-		if (*letters == 'h' || *letters == 'v')
-			error = take_long(parser, *letters == 'h' ? "help" : "verbose");
-		else if (!match.spec)
+		if (!match.spec)
 			error = see_help(parser->syntax,
 					 error_usage("%s has no option -%c", parser->syntax->verb, *letters));
-		else if (needs_value(match.spec))
+		else if (option_needs_value(match.spec))
 			return take_option(parser, match, letters[1] ? letters + 1 + (letters[1] == '=') : NULL);
 		else
 			error = take_option(parser, match, NULL);
@@ -283,17 +284,50 @@ static struct error *take_dashed(struct parser *parser, const char *word)
 	if (first > 1)
 		return strlen(name) > 1 ? take_long(parser, word + first) : take_letters(parser, word + first);
 	/* As letters, -output would write to a file named utput. */
-	if (is_long_name(parser->syntax, name))
+	if (option_find(parser->syntax, name, 0).spec)
 		return error_fix(error_usage("-%s has one dash", name), "did you mean --%s?", name);
 	return take_letters(parser, word + 1);
 }
 
-struct error *options_parse(struct invocation *invocation, const struct syntax *syntax)
+static bool has_read_enough(const struct parser *parser)
 {
-	struct parser parser = { invocation, syntax, invocation->arguments };
+	const struct invocation *invocation = parser->invocation;
+
+	return invocation->command || (!invocation->completion && (parser->wants_help || parser->wants_all_help));
+}
+
+static struct error *take_words(struct parser *parser)
+{
 	struct error *error = NULL;
 
-	for (const char *word; !error && !invocation->helped && !invocation->command && (word = take_word(&parser));)
-		error = starts_with_dash(word) ? take_dashed(&parser, word) : take_operand(&parser, word);
-	return error || !invocation->helped ? error : options_help(syntax);
+	for (const char *word; !error && !has_read_enough(parser) && (word = take_word(parser));) {
+		error = starts_with_dash(word) ? take_dashed(parser, word) : take_operand(parser, word);
+		/* A line that is still being typed may be wrong anywhere. */
+		if (parser->invocation->completion)
+			error_free(take(error));
+	}
+	return error;
+}
+
+struct error *options_parse(struct invocation *invocation, const struct syntax *syntax)
+{
+	cleanup_vec vec(struct option_group) groups = { 0 };
+	struct syntax whole = *syntax;
+	struct parser parser = { .invocation = invocation, .syntax = &whole, .next = invocation->arguments };
+	struct error *error;
+
+	for (const struct option_group *group = syntax->groups; group->specs; group++)
+		vec_push(&groups, *group);
+	vec_push(&groups, { NULL, general_options, &parser });
+	vec_push(&groups, { 0 });
+	whole.groups = groups.items;
+
+	error = take_words(&parser);
+	invocation->log.verbose = parser.is_verbose;
+	invocation->helped = invocation->completion || parser.wants_help || parser.wants_all_help;
+	if (invocation->completion)
+		complete_word(invocation, &whole, parser.pending);
+	else if (!error && invocation->helped)
+		return options_help(&whole, parser.wants_all_help);
+	return error;
 }

@@ -22,14 +22,11 @@ struct option_spec {
 	char letter;
 	enum option_kind kind;
 	size_t offset;	   /* of the field in the group's target */
-	const char *value; /* how the help names it; NULL for none; "[=X]" makes it optional */
-	const char *help;  /* NULL hides it, as for another name of an option */
+	const char *value; /* its name, which picks its completion too; NULL for none; "[=X]" makes it optional */
+	const char *help;  /* at most 46 columns */
 	/* If set, it gets the field, and the kind only says how the value may be typed. */
 	struct error *(*apply)(void *field, const char *value, struct arena *arena);
 };
-
-/* The title of a group that is accepted, but that the help leaves to another verb. */
-#define OPTIONS_UNLISTED ""
 
 struct option_group {
 	const char *title; /* NULL continues the group before */
@@ -41,17 +38,25 @@ struct syntax {
 	const char *verb;
 	const char *usage;    /* the lines after "Usage: " */
 	const char *examples; /* whole lines */
+	/* What fits the one screen of --help, as "name|name": a row each, and by name alone. NULL explains all. */
+	const char *explained, *mentioned;
 	size_t max_operands;
 	bool (*is_operand)(const char *word); /* rather than more of the list before it; may be NULL */
+	void (*complete_operand)(struct completion *completion, const string_vec *before); /* may be NULL */
 	bool takes_command;
-	const struct option_group *groups; /* ends with a zeroed one; -v and -h are always there */
+	const struct option_group *groups; /* ends with a zeroed one; options_parse() adds -v and the help */
+};
+
+struct option_match {
+	const struct option_spec *spec; /* NULL if there is none */
+	void *target;
 };
 
 must_check struct error *options_parse(struct invocation *invocation, const struct syntax *syntax);
-/* Prints the help for a verb. */
-must_check struct error *options_help(const struct syntax *syntax);
-/* A line of help for each option of a table. */
-void options_put(struct buffer *out, const struct option_spec *specs);
+must_check struct error *options_help(const struct syntax *syntax, bool in_full);
+/* By name, or by letter if `name` is NULL. */
+struct option_match option_find(const struct syntax *syntax, const char *name, char letter);
+bool option_needs_value(const struct option_spec *spec);
 /* Appends the items of a comma list, of which there must be one. */
 must_check struct error *parse_list(const char *list, struct arena *arena, string_vec *items);
 /* The position of `word` in "a|b|c", or -1. */

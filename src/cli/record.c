@@ -1,11 +1,10 @@
 /* lbrtrace record: saves the record stream instead of printing it. */
 #include "analyze/entry.h"
-#include "cli/dry_run.h"
 #include "cli/request_options.h"
-#include "event/scrub.h"
+#include "cli/run.h"
 #include "live/sampler.h"
-#include "live/tracer.h"
 #include "render/gleaner.h"
+#include "store/tee.h"
 #include "store/writer.h"
 
 #define RECORD(field) offsetof(struct record_choice, field)
@@ -16,17 +15,10 @@ struct record_choice {
 	uint64_t size_limit;
 };
 
-/* Each record is decoded before it is saved, so that the answers to what it raises are saved ahead of it. */
-struct tee {
-	struct record_sink decoder, file;
-	const struct catalog *catalog;
-	struct buffer scrubbed;
-};
-
 /* clang-format off */
 static const struct option_spec record_options[] = {
 	{ "write", 'w', OPTION_TEXT, RECORD(path), "FILE", "the recording; - for standard output", NULL },
-	{ "continuous", 0, OPTION_FLAG, RECORD(common.request.continuous), NULL, "every branch of the targets; without any, LBR samples", NULL },
+	{ "continuous", 0, OPTION_FLAG, RECORD(common.request.continuous), NULL, "every branch; without targets, LBR samples", NULL },
 	{ "max-size", 0, OPTION_SIZE, RECORD(size_limit), "SIZE", "keep only the newest data", NULL },
 	{ 0 },
 };
@@ -83,8 +75,6 @@ static struct error *finish(struct record_choice *choice, const struct invocatio
 
 	if (!choice->path)
 		return error_fix(error_usage("record needs a file"), "name it with -w FILE");
-	if (request->disassemble)
-		return error_usage("-d is an option of trace, not of record");
 	if (choice->size_limit && choice->size_limit < RECORDING_LIMIT_MIN)
 		return error_usage("--max-size must be at least %dK", RECORDING_LIMIT_MIN >> 10);
 	if (wants_samples(request))
@@ -102,16 +92,18 @@ static struct error *parse(struct invocation *invocation, struct record_choice *
 {
 	const struct option_group groups[] = {
 		{ "Recording", record_options, choice },
-		{ "Which calls", call_options, &choice->common },
-		{ OPTIONS_UNLISTED, target_options, &choice->common },
-		{ OPTIONS_UNLISTED, branch_options, &choice->common },
-		{ OPTIONS_UNLISTED, gather_options, &choice->common },
+		TARGET_GROUPS(&choice->common),
+		{ NULL, limit_options, &choice->common },
+		DETAIL_GROUPS(&choice->common),
 		{ 0 },
 	};
 	const struct syntax syntax = {
 		.verb = "record",
-		.usage = "lbrtrace record [TARGET...] [--continuous] -w FILE [OPTION...] [-- COMMAND...]\n"
-			 "Targets, and the options for branches and values, are those of trace.",
+		.usage = "lbrtrace record [TARGET...] -w FILE [OPTION...] [-- COMMAND...]\n"
+			 "Saves what trace would print, for 'lbrtrace report' on any machine.",
+		.explained = "write|continuous|max-size|kfunc|syscall|errors|filter|duration",
+		.mentioned = "tracepoint|prog|uprobe|lsm|xdp|tc|filter-pid|comm|cgroup|slower-than|limit-events|"
+			     "branch-source|branch-filter|depth|mode|output-arg|output-stack|output-ustack|buffer-size",
 		.examples = "  lbrtrace record -s openat --errors -w opens.lbr --duration 10s\n"
 			    "  lbrtrace record -k tcp_v4_rcv --continuous --max-size 64M -w tcp.lbr\n"
 			    "  lbrtrace record --continuous -w all.lbr -- ./program\n",
@@ -121,25 +113,6 @@ static struct error *parse(struct invocation *invocation, struct record_choice *
 	struct error *error = options_parse(invocation, &syntax);
 
 	return error || invocation->helped ? error : finish(choice, invocation);
-}
-
-static struct error *tee_write(void *context, const struct record *record)
-{
-	struct tee *tee = context;
-	struct error *error = tee->decoder.write(tee->decoder.context, record);
-	struct record clean;
-
-	if (error)
-		return error;
-	clean = record_scrubbed(tee->catalog, record, &tee->scrubbed);
-	return tee->file.write(tee->file.context, &clean);
-}
-
-static struct error *tee_flush(void *context)
-{
-	const struct tee *tee = context;
-
-	return tee->file.flush(tee->file.context);
 }
 
 /* What writes the record stream. */
@@ -154,12 +127,13 @@ static struct error *save(const struct producer *producer, const struct record_c
 	cleanup(recording_close) struct recording recording = { 0 };
 	cleanup(gleaner_free) struct gleaner gleaner = { .catalog = catalog_new() };
 	cleanup(decoder_free) struct decoder decoder = { .catalog = gleaner.catalog, .events = gleaner_sink(&gleaner) };
-	struct tee tee = { decoder_sink(&decoder), recording_sink(&recording), decoder.catalog, { 0 } };
-	struct record_sink sink = { tee_write, tee_flush, &tee };
+	cleanup(tee_free) struct tee tee = {
+		decoder_sink(&decoder), recording_sink(&recording), decoder.catalog, { 0 }
+	};
+	struct record_sink sink = tee_sink(&tee);
 	struct error *error = recording_open(&recording, choice->path, choice->size_limit, log);
 
 	error = error ?: producer->run(producer->context, &sink, decoder.catalog) ?: recording_finish(&recording);
-	buffer_free(&tee.scrubbed);
 	if (!error) {
 		announce_summary(log, catalog_session(decoder.catalog), producer->summary);
 		log_notice(log, "wrote %llu bytes to %s", (unsigned long long)recording.chunks.file_size, choice->path);
@@ -167,30 +141,17 @@ static struct error *save(const struct producer *producer, const struct record_c
 	return error;
 }
 
-static struct error *print_plan(const struct plan *plan)
-{
-	struct output output;
-	struct error *error = output_open(&output, NULL);
-
-	plan_put(&output.buffer, plan, OUTPUT_TEXT);
-	return error ?: output_finish(&output);
-}
-
 static struct error *run_tracer(void *tracer, const struct record_sink *sink, struct catalog *catalog)
 {
 	return tracer_attach(tracer, sink, catalog) ?: tracer_run(tracer);
 }
 
-static struct error *record_calls(struct host *host, const struct record_choice *choice, struct command *child)
+static struct error *record_calls(struct tracer *tracer, struct output *output, const void *choice)
 {
-	struct tracer tracer = { 0 };
-	const struct producer producer = { run_tracer, &tracer, &tracer.summary };
-	struct error *error = tracer_plan(&tracer, host, &choice->common.request);
+	const struct producer producer = { run_tracer, tracer, &tracer->summary };
 
-	if (!error)
-		error = choice->common.dry_run ? print_plan(&tracer.plan) : save(&producer, choice, host->log);
-	*child = tracer_close(&tracer);
-	return error;
+	(void)output;
+	return save(&producer, choice, tracer->plan.host->log);
 }
 
 static struct error *run_sampler(void *sampler, const struct record_sink *sink, struct catalog *catalog)
@@ -198,30 +159,28 @@ static struct error *run_sampler(void *sampler, const struct record_sink *sink, 
 	return sampler_run(sampler, sink, catalog);
 }
 
-static struct error *record_samples(struct host *host, const struct record_choice *choice, struct command *child)
+static struct error *record_samples(struct invocation *invocation, const struct record_choice *choice)
 {
+	cleanup(host_close) struct host host = request_host(&choice->common, &invocation->log);
 	struct sampler sampler = { .reader.possible_kinds = branch_possible_kinds };
 	const struct producer producer = { run_sampler, &sampler, &sampler.reader.summary };
 	struct error *error =
-		sampler_open(&sampler, host, &choice->common.request) ?: save(&producer, choice, host->log);
+		sampler_open(&sampler, &host, &choice->common.request) ?: save(&producer, choice, host.log);
 
-	*child = sampler_close(&sampler);
+	invocation->child = sampler_close(&sampler);
 	return error;
 }
 
 struct error *record_main(struct invocation *invocation)
 {
 	struct record_choice choice = { .common = request_defaults() };
-	cleanup(host_close) struct host host = { 0 };
+	const struct run run = { .choice = &choice.common, .consume = record_calls, .context = &choice };
 	struct error *error = parse(invocation, &choice);
 
-	if (!error && !invocation->helped) {
-		host = request_host(&choice.common, &invocation->log);
-		/* The report may ask for any view. */
-		host.wants_source_text = true;
-		error = wants_samples(&choice.common.request) ? record_samples(&host, &choice, &invocation->child)
-							      : record_calls(&host, &choice, &invocation->child);
-	}
+	choice.common.is_recorded = true;
+	if (!error && !invocation->helped)
+		error = wants_samples(&choice.common.request) ? record_samples(invocation, &choice)
+							      : run_request(invocation, &run);
 	request_choice_free(&choice.common);
 	return error;
 }

@@ -3,9 +3,9 @@
 
 #include "cli/output.h"
 #include "cli/perf_symbols.h"
-#include "cli/request_options.h"
+#include "cli/request_choice.h"
 #include "cli/target_words.h"
-#include "render/reports.h"
+#include "render/reporter.h"
 #include "store/perf_data.h"
 #include "store/reader.h"
 
@@ -20,30 +20,21 @@ struct report_choice {
 	const char *output_path;
 };
 
-/* Stands between the decoder and the report, which can be chosen only once the file has said what it holds. */
-struct reporter {
-	struct printer printer;
-	const struct report_options *options;
-	struct event_sink chosen;
-	struct summary seen;
-	bool has_ended;
-};
-
 /* clang-format off */
 static const struct option_spec report_options[] = {
 	{ "why", 0, OPTION_FLAG, REPORT(common.request.why), NULL, "name the condition that decided each result", NULL },
 	{ "view", 0, OPTION_CHOICE, REPORT(common.view), "branches|source|asm", "how to show a path or a function", NULL },
 	{ "paths", 0, OPTION_FLAG, REPORT(options.groups_paths), NULL, "group calls by the path that they took", NULL },
-	{ "kfunc", 'k', OPTION_LIST, REPORT(options.functions), "GLOB", "the functions to annotate or draw", apply_target_names },
-	{ "function", 0, OPTION_LIST, REPORT(options.functions), "GLOB", NULL, apply_target_names },
-	{ "top", 0, OPTION_COUNT, REPORT(options.top), "N", "rows in each table of a profile; default 20, 0 for all", NULL },
-	{ "disasm-intel-syntax", 0, OPTION_FLAG, REPORT(common.intel_syntax), NULL, "for --view asm", NULL },
+	{ "kfunc", 'k', OPTION_LIST, REPORT(options.functions), "FUNC", "the functions to annotate or draw", apply_target_names },
+	{ "function", 0, OPTION_LIST, REPORT(options.functions), "FUNC", "the same as --kfunc", apply_target_names },
+	{ "top", 0, OPTION_COUNT, REPORT(options.top), "N", "rows in a profile; default 20, 0 for all", NULL },
+	{ "disasm-intel-syntax", 0, OPTION_FLAG, REPORT(common.intel_syntax), NULL, "Intel's syntax for --view asm", NULL },
 	{ "binary", 0, OPTION_TEXTS, REPORT(binaries), "FILE", "for a perf.data: a recorded program", NULL },
 	{ "vmlinux", 0, OPTION_TEXT, REPORT(common.vmlinux), "FILE", "for a perf.data: the recorded kernel", NULL },
 	{ "source-dir", 0, OPTION_TEXTS, REPORT(common.source_folders), "DIR", "for a perf.data: the source text", NULL },
-	{ "program", 0, OPTION_TEXT, REPORT(options.program), "NAME", "for brstack: give its addresses as in its file", NULL },
+	{ "program", 0, OPTION_TEXT, REPORT(options.program), "NAME", "for brstack: its addresses as in its file", NULL },
 	{ "output", 'o', OPTION_TEXT, REPORT(output_path), "FILE", "write results there", NULL },
-	{ "format", 0, OPTION_CHOICE, REPORT(options.format), REPORT_FORMAT_WORDS, "", NULL },
+	{ "format", 0, OPTION_CHOICE, REPORT(options.format), REPORT_FORMAT_WORDS, "for flame graphs, Perfetto, Graphviz, perf", NULL },
 	{ 0 },
 };
 /* clang-format on */
@@ -53,6 +44,12 @@ static bool is_file(const char *word)
 	return strchr(word, '/') || !access(word, F_OK);
 }
 
+static void complete_file(struct completion *completion, const string_vec *before)
+{
+	(void)before;
+	completion->kind = COMPLETE_FILES;
+}
+
 static struct error *parse(struct invocation *invocation, struct report_choice *choice)
 {
 	const struct option_group groups[] = { { "Options", report_options, choice }, { 0 } };
@@ -60,11 +57,14 @@ static struct error *parse(struct invocation *invocation, struct report_choice *
 		.verb = "report",
 		.usage = "lbrtrace report FILE [OPTION...]\nFILE is a recording or a perf.data with branch stacks; - "
 			 "is standard input.",
+		.explained = "why|view|paths|kfunc|top|binary|vmlinux|source-dir|output|format",
+		.mentioned = "disasm-intel-syntax|program",
 		.examples = "  lbrtrace report opens.lbr --why\n"
 			    "  lbrtrace report opens.lbr --paths\n"
 			    "  lbrtrace report perf.data --format folded\n",
 		.max_operands = 1,
 		.is_operand = is_file,
+		.complete_operand = complete_file,
 		.groups = groups,
 	};
 	struct error *error = options_parse(invocation, &syntax);
@@ -72,80 +72,6 @@ static struct error *parse(struct invocation *invocation, struct report_choice *
 	if (!error && !invocation->helped && !invocation->operands.count)
 		return error_fix(error_usage("report needs a file"), "see 'lbrtrace report --help'");
 	return error;
-}
-
-static struct error *choose(struct reporter *reporter)
-{
-	if (reporter->chosen.context)
-		return NULL;
-	reporter->printer.findings.wants_why |= catalog_session(reporter->printer.catalog)->asked_why;
-	return report_open(&reporter->printer, reporter->options, &reporter->chosen);
-}
-
-static struct error *pass_event(void *context, const struct event *event)
-{
-	struct reporter *reporter = context;
-
-	reporter->seen.events++;
-	return choose(reporter)
-		       ?: reporter->chosen.event ? reporter->chosen.event(reporter->chosen.context, event)
-						 : NULL;
-}
-
-static struct error *pass_sample(void *context, const struct sample_record *sample)
-{
-	struct reporter *reporter = context;
-
-	reporter->seen.events++;
-	return choose(reporter)
-		       ?: reporter->chosen.sample ? reporter->chosen.sample(reporter->chosen.context, sample)
-						  : NULL;
-}
-
-static struct error *pass_loss(void *context, uint64_t count)
-{
-	struct reporter *reporter = context;
-
-	reporter->seen.lost += count;
-	return choose(reporter)
-		       ?: reporter->chosen.loss ? reporter->chosen.loss(reporter->chosen.context, count)
-						: NULL;
-}
-
-static struct error *note_dropped(void *context, uint64_t count)
-{
-	struct reporter *reporter = context;
-
-	reporter->seen.dropped += count;
-	return NULL;
-}
-
-/* It is passed on after reading, so that an error of the report is not taken for damage to the file. */
-static struct error *keep_summary(void *context, const struct summary *recorded)
-{
-	struct reporter *reporter = context;
-	struct summary summary = *recorded;
-
-	if (reporter->has_ended)
-		return error_new("it has two summaries");
-	reporter->has_ended = true;
-	summary.dropped = reporter->seen.dropped;
-	summary.events = reporter->seen.events;
-	reporter->seen = summary;
-	return NULL;
-}
-
-static struct error *pass_summary(struct reporter *reporter)
-{
-	reporter->seen.is_incomplete = !reporter->has_ended;
-	return choose(reporter) ?: reporter->chosen.summary(reporter->chosen.context, &reporter->seen);
-}
-
-static struct error *pass_flush(void *context)
-{
-	struct reporter *reporter = context;
-
-	return output_spill(reporter->printer.output);
 }
 
 static struct error *read_any(struct input *input, struct perf_symbols *symbols, struct catalog *catalog,
@@ -173,13 +99,7 @@ static struct error *print_report(struct input *input, const struct report_choic
 				     .options = &choice->options };
 	cleanup(decoder_free) struct decoder decoder = {
 		.catalog = reporter.printer.catalog = catalog_new(),
-		.events = { .event = pass_event,
-			    .sample = pass_sample,
-			    .loss = pass_loss,
-			    .dropped = note_dropped,
-			    .summary = keep_summary,
-			    .flush = pass_flush,
-			    .context = &reporter },
+		.events = reporter_sink(&reporter),
 	};
 	struct record_sink sink = decoder_sink(&decoder);
 	cleanup(perf_symbols_close) struct perf_symbols symbols = { .host = request_host(&choice->common, log),
@@ -195,12 +115,8 @@ static struct error *print_report(struct input *input, const struct report_choic
 			   "%s has no summary: its run was killed or is still going, so the last events and losses are "
 			   "missing",
 			   input->name);
-	/* Whatever could be read is reported, also before an error. */
-	if (!error || (reporter.seen.events && reporter.chosen.context))
-		error = error_first(error, pass_summary(&reporter));
-	if (reporter.chosen.close)
-		reporter.chosen.close(reporter.chosen.context);
-	printer_free(&reporter.printer);
+	error = reporter_finish(&reporter, error);
+	reporter_free(&reporter);
 	return error;
 }
 

@@ -2,31 +2,15 @@
 #pragma once
 
 #include "cli/options.h"
-#include "host/host.h"
-#include "plan/request.h"
-#include "render/printer.h"
+#include "cli/request_choice.h"
 
-/* The target of each table below. */
-struct request_choice {
-	struct request request;
-	const char *vmlinux;
-	string_vec source_folders;
-	enum path_view view;
-	uint64_t disasm_bytes; /* 0 for whole functions */
-	bool intel_syntax, dry_run;
+/* The target of each is a struct request_choice. */
+extern const struct option_spec target_options[], call_options[], limit_options[], branch_options[], gather_options[];
 
-	/* Checked together by request_finish(). */
-	string_vec branch_words, excluded_branches;
-};
+#define TARGETS_TITLE "Targets (each takes a comma list and wildcards)"
 
-extern const struct option_spec target_options[], call_options[], branch_options[], gather_options[];
-
-struct request_choice request_defaults(void);
-/* Completes the request and refuses options that contradict each other. */
-must_check struct error *request_finish(struct request_choice *choice, const struct invocation *invocation);
-/* This machine, with the places to look for symbols and source that the options name. */
-struct host request_host(const struct request_choice *choice, const struct log *log);
-/* A printer as the options describe it, still without a catalog. */
-struct printer request_printer(const struct request_choice *choice, const struct event_format *format,
-			       struct output *output, const struct log *log);
-void request_choice_free(struct request_choice *choice);
+/* The groups of a verb that traces. It may continue either pair with a group that has no title. */
+/* clang-format off */
+#define TARGET_GROUPS(choice) { TARGETS_TITLE, target_options, choice }, { "Which calls", call_options, choice }
+#define DETAIL_GROUPS(choice) { "Branches", branch_options, choice }, { "Output", gather_options, choice }
+/* clang-format on */

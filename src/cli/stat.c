@@ -1,10 +1,9 @@
 /* lbrtrace stat: counts and histograms, kept in the kernel. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/dry_run.h"
 #include "cli/request_options.h"
-#include "cli/stat_presets.h"
-#include "live/tracer.h"
+#include "cli/run.h"
+#include "plan/stat_presets.h"
 #include "render/stat_table.h"
 
 #define KEYS_DEFAULT 8192
@@ -57,11 +56,11 @@ static const struct option_spec stat_options[] = {
 	{ "by", 0, OPTION_LIST, STAT(common.request.keys), "EXPR,...", "group by these, or by stack", apply_keys },
 	{ "hist", 0, OPTION_TEXT, STAT(histogram), "EXPR", "a histogram, such as of duration", NULL },
 	{ "sum", 0, OPTION_TEXT, STAT(sum), "EXPR", "a sum", NULL },
-	{ "exemplars", 0, OPTION_FLAG, STAT(spec.keeps_exemplars), NULL, "keep the slowest calls whole, with their paths", NULL },
+	{ "exemplars", 0, OPTION_FLAG, STAT(spec.keeps_exemplars), NULL, "keep the slowest calls, with their paths", NULL },
 	{ "interval", 'i', OPTION_DURATION, STAT(spec.interval_ns), "1s", "show each interval", NULL },
 	{ "max-keys", 0, OPTION_COUNT, STAT(spec.keys_max), "N", "more go to one row, (other); default 8192", NULL },
 	{ "output", 'o', OPTION_TEXT, STAT(path), "FILE", "write results there", NULL },
-	{ "format", 0, OPTION_CHOICE, STAT(format), "text|json|prometheus", "the last replaces FILE each time", NULL },
+	{ "format", 0, OPTION_CHOICE, STAT(format), "text|json|prometheus", "prometheus replaces the -o file each time", NULL },
 	{ 0 },
 };
 /* clang-format on */
@@ -85,8 +84,8 @@ static struct error *check(const struct stat_choice *choice)
 			      request->user_stack || choice->common.view != VIEW_BRANCHES ||
 			      request->source == SOURCE_LBR || request->source == SOURCE_SOFT;
 
-	if (request->event_limit || request->mode == MODE_BOTH || request->disassemble)
-		return error_usage("--limit-events, -m both and -d are options of trace, not of stat");
+	if (request->mode == MODE_BOTH)
+		return error_fix(error_usage("-m both is for trace: stat counts a call once"), "use --hist duration");
 	if (request->stack && !spec->keeps_exemplars)
 		return error_fix(error_usage("stat shows no single calls to add a stack to"),
 				 "use --by stack, or --exemplars");
@@ -112,11 +111,9 @@ static struct error *finish(struct stat_choice *choice, const struct invocation 
 	if (error)
 		return error;
 	choice->is_brief = preset && preset->is_brief && !choice->histogram;
-	add_measure(&choice->spec,
-		    choice->histogram
-			    ?: preset || (choice->spec.keeps_exemplars && !choice->sum) ? "duration"
-											: NULL,
-		    true);
+	if (!choice->histogram && (preset || (choice->spec.keeps_exemplars && !choice->sum)))
+		choice->histogram = "duration";
+	add_measure(&choice->spec, choice->histogram, true);
 	add_measure(&choice->spec, choice->sum, false);
 	error = preset ? preset->apply(request, &choice->spec) : NULL;
 	choice->spec.has_keys = request->keys.count;
@@ -127,25 +124,34 @@ static struct error *finish(struct stat_choice *choice, const struct invocation 
 	return error ?: request_finish(&choice->common, invocation);
 }
 
+static void offer_presets(struct completion *completion, const string_vec *before)
+{
+	(void)before;
+	for (const struct stat_preset *preset = stat_presets; preset->name; preset++)
+		offer(completion, preset->name, preset->summary);
+}
+
 static struct error *parse(struct invocation *invocation, struct stat_choice *choice)
 {
 	const struct option_group groups[] = {
 		{ "What to count", stat_options, choice },
-		{ "Which calls", call_options, &choice->common },
-		{ OPTIONS_UNLISTED, target_options, &choice->common },
-		{ OPTIONS_UNLISTED, branch_options, &choice->common },
-		{ OPTIONS_UNLISTED, gather_options, &choice->common },
+		TARGET_GROUPS(&choice->common),
+		DETAIL_GROUPS(&choice->common),
 		{ 0 },
 	};
 	const struct syntax syntax = {
 		.verb = "stat",
-		.usage = "lbrtrace stat TARGET... | syscalls | block | runq [OPTION...] [-- COMMAND...]\n"
-			 "Targets, and the options for the branches of exemplars, are those of trace.",
+		.usage = "lbrtrace stat TARGET...|PRESET [OPTION...] [-- COMMAND...]\n"
+			 "Counts in the kernel. The presets are syscalls, block (disks) and runq (CPUs).",
+		.explained = "by|hist|sum|exemplars|interval|output|format|errors|filter|duration",
+		.mentioned =
+			"kfunc|syscall|tracepoint|prog|uprobe|lsm|xdp|tc|filter-pid|comm|cgroup|filter-pkt|slower-than",
 		.examples = "  lbrtrace stat syscalls --by pid,comm -i 1s\n"
 			    "  lbrtrace stat -k vfs_read --hist duration --exemplars --duration 10s\n"
-			    "  lbrtrace stat block -i 15s --format prometheus -o /var/lib/metrics/disk.prom\n",
+			    "  lbrtrace stat block -i 15s --format prometheus -o disk.prom\n",
 		.max_operands = 1,
 		.is_operand = stat_preset_exists,
+		.complete_operand = offer_presets,
 		.takes_command = true,
 		.groups = groups,
 	};
@@ -154,8 +160,9 @@ static struct error *parse(struct invocation *invocation, struct stat_choice *ch
 	return error || invocation->helped ? error : finish(choice, invocation);
 }
 
-static struct error *print_stats(struct tracer *tracer, const struct stat_choice *choice, struct output *output)
+static struct error *print_stats(struct tracer *tracer, struct output *output, const void *context)
 {
+	const struct stat_choice *choice = context;
 	const struct stat_format *format = formats[choice->format];
 	cleanup(printer_free) struct printer printer =
 		request_printer(&choice->common, format->events, output, tracer->plan.host->log);
@@ -182,23 +189,18 @@ static struct error *print_stats(struct tracer *tracer, const struct stat_choice
 struct error *stat_main(struct invocation *invocation)
 {
 	struct stat_choice choice = { .common = request_defaults(), .spec.keys_max = KEYS_DEFAULT };
-	cleanup(host_close) struct host host = { 0 };
-	cleanup(output_close) struct output output = { 0 };
-	struct tracer tracer = { 0 };
 	struct error *error = parse(invocation, &choice);
+	const struct stat_format *format = formats[choice.format];
+	const struct run run = {
+		.choice = &choice.common,
+		.output = { format->is_cumulative ? NULL : choice.path,
+			    format == &json_stats ? OUTPUT_JSON : OUTPUT_TEXT },
+		.consume = print_stats,
+		.context = &choice,
+	};
 
-	if (!error && !invocation->helped) {
-		host = request_host(&choice.common, &invocation->log);
-		error = tracer_plan(&tracer, &host, &choice.common.request)
-				?: output_open(&output, formats[choice.format]->is_cumulative ? NULL : choice.path);
-		if (!error && choice.common.dry_run)
-			plan_put(&output.buffer, &tracer.plan,
-				 formats[choice.format] == &json_stats ? OUTPUT_JSON : OUTPUT_TEXT);
-		else if (!error)
-			error = print_stats(&tracer, &choice, &output);
-		error = error ?: output_finish(&output);
-		invocation->child = tracer_close(&tracer);
-	}
+	if (!error && !invocation->helped)
+		error = run_request(invocation, &run);
 	request_choice_free(&choice.common);
 	return error;
 }

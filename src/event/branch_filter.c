@@ -35,17 +35,33 @@ static const struct filter_word *find_word(const char *name)
 	return NULL;
 }
 
-static struct error *unknown_word(const char *name)
+void branch_filter_vocabulary(string_vec *words)
+{
+	for (size_t i = 0; i < COUNT_OF(known_words); i++)
+		vec_push(words, known_words[i].name);
+}
+
+void branch_exclusion_vocabulary(string_vec *words)
+{
+	vec_push(words, "kernel");
+	vec_push(words, "user");
+	vec_push(words, "call_stack");
+	for (enum branch_kind kind = 0; kind < BRANCH_UNKNOWN; kind++)
+		vec_push(words, branch_kind_name(kind));
+}
+
+static struct error *suggest_word(struct error *error, const char *name, void (*vocabulary)(string_vec *words))
 {
 	struct nearest nearest = { .wanted = name };
 	cleanup_buffer struct buffer choices = { 0 };
+	cleanup_vec string_vec words = { 0 };
 
-	put_text(&choices, "choose from");
-	for (size_t i = 0; i < COUNT_OF(known_words); i++) {
-		nearest_offer(&nearest, known_words[i].name);
-		put_format(&choices, "%s %s", i ? "," : "", known_words[i].name);
+	vocabulary(&words);
+	vec_each (word, &words) {
+		nearest_offer(&nearest, *word);
+		put_format(&choices, "%s %s", choices.size ? "," : "choose from", *word);
 	}
-	return error_suggest(error_usage("--branch-filter has no word '%s'", name), &nearest, buffer_text(&choices));
+	return error_suggest(error, &nearest, buffer_text(&choices));
 }
 
 struct error *branch_filter_parse(const string_vec *words, struct branch_filter *filter)
@@ -57,7 +73,8 @@ struct error *branch_filter_parse(const string_vec *words, struct branch_filter 
 		const struct filter_word *word = find_word(*name);
 
 		if (!word)
-			return unknown_word(*name);
+			return suggest_word(error_usage("--branch-filter has no word '%s'", *name), *name,
+					    branch_filter_vocabulary);
 		parsed.kinds |= word->filter.kinds;
 		if (word->filter.call_stack)
 			parsed.call_stack = true;
@@ -78,23 +95,6 @@ static enum branch_kind find_kind(const char *name)
 	while (kind < BRANCH_UNKNOWN && !text_equal(name, branch_kind_name(kind)))
 		kind++;
 	return kind;
-}
-
-static struct error *unknown_exclusion(const char *name)
-{
-	static const char *const modes[] = { "kernel", "user", "call_stack" };
-	struct nearest nearest = { .wanted = name };
-	cleanup_buffer struct buffer choices = { 0 };
-
-	put_text(&choices, "choose from ");
-	for (size_t i = 0; i < COUNT_OF(modes); i++) {
-		nearest_offer(&nearest, modes[i]);
-		put_format(&choices, "%s, ", modes[i]);
-	}
-	for (enum branch_kind kind = 0; kind < BRANCH_UNKNOWN; kind++)
-		nearest_offer(&nearest, branch_kind_name(kind));
-	branch_kinds_put(&choices, BRANCH_ALL);
-	return error_suggest(error_usage("'%s' names no branches to leave out", name), &nearest, buffer_text(&choices));
 }
 
 static struct error *select_call_stack(bool kernel, bool user, const char *kind_word,
@@ -127,7 +127,8 @@ struct error *branch_exclusion_parse(const string_vec *words, struct branch_sele
 			kind_word = *word;
 			kinds &= ~BRANCH_BIT(find_kind(*word));
 		} else {
-			return unknown_exclusion(*word);
+			return suggest_word(error_usage("'%s' names no branches to leave out", *word), *word,
+					    branch_exclusion_vocabulary);
 		}
 	}
 	if (call_stack)

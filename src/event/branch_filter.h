@@ -6,6 +6,10 @@
 #include "base/vec.h"
 #include "event/branch.h"
 
+/* These append every word of --branch-filter, and of --branch-exclude. */
+void branch_filter_vocabulary(string_vec *words);
+void branch_exclusion_vocabulary(string_vec *words);
+
 /* No word at all means every kind. Errors are usage errors. */
 must_check struct error *branch_filter_parse(const string_vec *words, struct branch_filter *filter);
 

@@ -61,6 +61,16 @@ static struct error *list_hooks(struct host *host, hook_vec *hooks)
 	return NULL;
 }
 
+void lsm_hook_names(struct host *host, string_vec *names)
+{
+	cleanup_vec hook_vec hooks = { 0 };
+
+	error_free(list_hooks(host, &hooks));
+	vec_each (hook, &hooks)
+		if (hook->function)
+			vec_push(names, hook->name);
+}
+
 static bool hook_matches(const char *word, const struct hook *hook)
 {
 	if (!starts_with(word, FUNCTION_PREFIX))

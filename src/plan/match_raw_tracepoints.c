@@ -82,11 +82,10 @@ struct error *match_raw_tracepoints(struct plan *plan, const char *word, struct 
 		return error_fix(error_usage("raw tracepoints have no categories, so '%s' selects none", word),
 				 "match on the name alone, or use -t");
 	for (const struct symbol *symbol = functions.items; symbol < functions.items + functions.count; symbol++) {
-		const char *name;
+		const char *name = tracepoint_of_iterator(symbol->name);
 
-		if (!starts_with(symbol->name, ITERATOR_PREFIX) || strchr(symbol->name, '.'))
+		if (!name)
 			continue;
-		name = symbol->name + strlen(ITERATOR_PREFIX);
 		if (!glob_match(nearest.wanted, name)) {
 			if (!count)
 				nearest_offer(&nearest, name);

@@ -34,6 +34,12 @@ struct target *tracepoint_add(struct plan *plan, enum mechanism mechanism, const
 	return target;
 }
 
+const char *tracepoint_of_iterator(const char *function)
+{
+	return starts_with(function, ITERATOR_PREFIX) && !strchr(function, '.') ? function + strlen(ITERATOR_PREFIX)
+										: NULL;
+}
+
 void tracepoint_split_word(struct arena *arena, const char *word, const char **category, const char **name)
 {
 	const char *separator = strpbrk(word, ":/");

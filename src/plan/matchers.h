@@ -22,6 +22,8 @@ must_check struct error *match_waits(struct plan *plan, const char *word, struct
 must_check struct error *load_object(struct plan *plan, const char *word, struct table *seen);
 /* Every program of those objects. */
 must_check struct error *match_loaded_objects(struct plan *plan);
+/* Appends the security hooks that can be traced. */
+void lsm_hook_names(struct host *host, string_vec *names);
 
 /* What one matcher borrows from another. */
 

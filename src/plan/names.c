@@ -29,7 +29,7 @@ static bool function_name_matches(const char *pattern, const char *name)
 	return glob_match(pattern, source);
 }
 
-static bool module_matches(const char *pattern, const char *module)
+bool module_name_matches(const char *pattern, const char *module)
 {
 	cleanup_free char *normal = xstrdup(pattern);
 
@@ -41,7 +41,7 @@ static bool module_matches(const char *pattern, const char *module)
 static bool in_scope(const struct search *search, const struct symbol *symbol)
 {
 	if (search->module)
-		return module_matches(search->module, symbol->module);
+		return module_name_matches(search->module, symbol->module);
 	return !symbol->module || search->request->all_modules;
 }
 
@@ -52,7 +52,7 @@ static bool is_excluded(const struct request *request, const struct symbol *symb
 		cleanup_free char *module = colon ? xstrndup(*word, colon - *word) : NULL;
 
 		if (function_name_matches(colon ? colon + 1 : *word, symbol->name) &&
-		    (!module || module_matches(module, symbol->module)))
+		    (!module || module_name_matches(module, symbol->module)))
 			return true;
 	}
 	return false;

@@ -18,6 +18,8 @@ must_check struct error *user_functions_named(struct host *host, const struct re
 must_check struct error *user_word_open(struct host *host, const struct request *request, const char *word,
 					const struct user_object **object, const char **pattern);
 
+/* `module` is NULL for vmlinux. */
+bool module_name_matches(const char *pattern, const char *module);
 bool function_name_is_cold(const char *name);
 /* The symbols at the same address are `first` up to `end`. */
 void aliases_of(struct symbol_list functions, const struct symbol *symbol, const struct symbol **first,

@@ -18,6 +18,8 @@ struct tracepoint_record {
 /* Adds a target with no fields yet, which is skipped if hooking it is unsafe. `name` has no category. */
 struct target *tracepoint_add(struct plan *plan, enum mechanism mechanism, const char *probe_name, const char *name,
 			      const char *module);
+/* The tracepoint that a function is the iterator of, or NULL. */
+const char *tracepoint_of_iterator(const char *function);
 /* Splits [CATEGORY(:|/)]NAME. The category is "*" if there is none. */
 void tracepoint_split_word(struct arena *arena, const char *word, const char **category, const char **name);
 /* Sets the fields and payload from the text of the event's `format` file. `types` caches types by name. */

@@ -22,6 +22,7 @@ sources += files(
   'profile_annotate.c',
   'profile_hot.c',
   'profile_table.c',
+  'reporter.c',
   'reports.c',
   'sample_json.c',
   'stack.c',

@@ -10,5 +10,6 @@ sources += files(
   'perf_tasks.c',
   'reader.c',
   'trim.c',
+  'tee.c',
   'writer.c',
 )

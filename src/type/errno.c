@@ -39,6 +39,13 @@ const char *errno_name(int code)
 									  : NULL;
 }
 
+void errno_names(string_vec *names)
+{
+	for (int code = 1; code <= MAX_ERRNO; code++)
+		if (errno_name(code))
+			vec_push(names, errno_name(code));
+}
+
 int errno_by_name(const char *name)
 {
 	static const struct {

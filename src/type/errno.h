@@ -1,12 +1,15 @@
 /* The names of error numbers, with those that only the kernel uses, such as ERESTARTSYS and ENOTSUPP. */
 #pragma once
 
+#include "base/vec.h"
 #include "type/type.h"
 
 #define MAX_ERRNO 4095
 
 /* "EINVAL" for 22; NULL if it has no name. */
 const char *errno_name(int code);
+/* Appends them all. */
+void errno_names(string_vec *names);
 /* 22 for "EINVAL"; 0 if there is no such name. Knows aliases such as EWOULDBLOCK. */
 int errno_by_name(const char *name);
 

@@ -1,4 +1,4 @@
-#include "cli/stat_presets.h"
+#include "plan/stat_presets.h"
 
 #include "base/text.h"
 
@@ -48,16 +48,17 @@ static struct error *apply_runq(struct request *request, struct stat_spec *spec)
 	return add_wait(request, spec, "runq");
 }
 
-static const struct stat_preset presets[] = {
-	{ "syscalls", apply_syscalls, true },
-	{ "block", apply_block, false },
-	{ "runq", apply_runq, false },
+const struct stat_preset stat_presets[] = {
+	{ "syscalls", "calls, errors and latency of each system call", apply_syscalls, true },
+	{ "block", "time at each disk and in its queue", apply_block, false },
+	{ "runq", "how long tasks wait for a CPU", apply_runq, false },
+	{ 0 },
 };
 
 bool stat_preset_exists(const char *name)
 {
-	for (size_t i = 0; i < COUNT_OF(presets); i++)
-		if (text_equal(presets[i].name, name))
+	for (const struct stat_preset *preset = stat_presets; preset->name; preset++)
+		if (text_equal(preset->name, name))
 			return true;
 	return false;
 }
@@ -67,7 +68,7 @@ struct error *stat_preset_find(const char *name, const struct stat_preset **pres
 	struct nearest nearest = { .wanted = name };
 	cleanup_free char *question = NULL;
 
-	for (*preset = presets; *preset < presets + COUNT_OF(presets); ++*preset) {
+	for (*preset = stat_presets; (*preset)->name; ++*preset) {
 		if (text_equal((*preset)->name, name))
 			return NULL;
 		nearest_offer(&nearest, (*preset)->name);

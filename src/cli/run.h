@@ -1,0 +1,17 @@
+/* The steps that trace, stat and record share. */
+#pragma once
+
+#include "cli/output.h"
+#include "cli/request_choice.h"
+#include "live/tracer.h"
+
+struct run {
+	const struct request_choice *choice;
+	struct output_choice output; /* the format is that of --dry-run's plan */
+	/* Attaches a tracer that has its plan, and runs it to the end. */
+	struct error *(*consume)(struct tracer *tracer, struct output *output, const void *context);
+	const void *context;
+};
+
+/* Plans, then prints the plan or consumes the run. Leaves the traced command with the invocation. */
+must_check struct error *run_request(struct invocation *invocation, const struct run *run);
