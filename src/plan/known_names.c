@@ -78,14 +78,15 @@ void known_tracepoint_groups(struct known_names *known)
 			vec_push(&known->names, arena_strndup(known->arena, line, strcspn(line, ":") + 1));
 }
 
-static void add_iterators(struct known_names *known, const char *start)
+/* The kernel ends a name with _tp if the tracepoint has no event in tracefs. */
+static void add_iterators(struct known_names *known, const char *start, bool needs_event)
 {
 	struct symbol_list functions = all_functions(known->host);
 
 	for (size_t i = 0; i < functions.count; i++) {
 		const char *name = tracepoint_of_iterator(functions.items[i].name);
 
-		if (name && starts_with(name, start))
+		if (name && starts_with(name, start) && !(needs_event && ends_with(name, "_tp")))
 			vec_push(&known->names, name);
 	}
 }
@@ -95,7 +96,7 @@ void known_tracepoints(struct known_names *known, const char *group)
 	char *events = read_events(known);
 
 	if (!events)
-		add_iterators(known, group ? arena_printf(known->arena, "%s_", group) : "");
+		add_iterators(known, group ? arena_printf(known->arena, "%s_", group) : "", true);
 	for (char *name; (name = strsep(&events, "\n"));) {
 		const char *own_group = strsep(&name, ":");
 
@@ -106,7 +107,7 @@ void known_tracepoints(struct known_names *known, const char *group)
 
 void known_raw_tracepoints(struct known_names *known)
 {
-	add_iterators(known, "");
+	add_iterators(known, "", false);
 }
 
 void known_lsm_hooks(struct known_names *known)

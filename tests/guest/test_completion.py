@@ -32,7 +32,8 @@ def answers(guest):
     result = guest.run(
         "modprobe loop; attach_xdp drop_large; install -m 755 $(command -v lbrtrace) /tmp/lbrtrace\n"
         f"cp {TRACING}/available_events $SHARED/events\n"
-        "grep -E ' [tT] (tcp_v4_|lo_|bpf_lsm_file_)' /proc/kallsyms >$SHARED/symbols\n"
+        "grep -E ' [tT] (tcp_v4_|lo_|bpf_lsm_file_|_[se]inittext)' /proc/kallsyms |\n"
+        "    sed '/ _sinittext$/,/ _einittext$/d' >$SHARED/symbols\n"
         + "".join(f"{command}; echo\n" for command in QUESTIONS.values()))
     assert result.stderr == ""
     return {name: {line.split("\t")[0] for line in answer.splitlines()[1:]}
@@ -46,7 +47,9 @@ def known(guest, file, pattern):
 
 
 def test_functions(guest, answers):
-    assert answers["functions"] == answers["user functions"] == known(guest, "symbols", r" (tcp_v4_\w+)[.\w]*$")
+    assert answers["functions"] == known(guest, "symbols", r" (tcp_v4_\w+)[.\w]*$")
+    # Without addresses, code that was freed after boot looks like any other.
+    assert answers["user functions"] - {"tcp_v4_init"} == answers["functions"]
     assert answers["module"] == known(guest, "symbols", r" (lo_\w+)\S*\t\[loop\]$")
 
 
