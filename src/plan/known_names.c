@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "host/tracefs.h"
+#include "plan/deny.h"
 #include "plan/matchers.h"
 #include "plan/syscalls.h"
 #include "plan/tracepoints.h"

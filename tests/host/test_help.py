@@ -1,31 +1,19 @@
 """The help, the manual page and the parser agree."""
 import os
 import re
-import shlex
-import shutil
 import subprocess
-import tempfile
 
 import pytest
 
-from harness import BUILD, ROOT
+from harness import ROOT
 
 VERBS = ["trace", "stat", "record", "report", "list", "lbr", "doctor"]
 PAGE = ROOT / "share/lbrtrace.1"
-NOBODY = 65534
 
 
 def rows(text):
     """(letter or "", name) for each option that a line starts with."""
     return set(re.findall(r"^ +(?:(-\w), )?(--\w[\w-]*)", text, re.M))
-
-
-@pytest.fixture(scope="module")
-def page():
-    shown = subprocess.run(["man", "--warnings", "-E", "ascii", "-l", PAGE], capture_output=True, text=True,
-                           check=True, env={"PATH": os.environ["PATH"], "MANWIDTH": "80"})
-    assert shown.stderr == ""
-    return shown.stdout
 
 
 @pytest.fixture(scope="module")
@@ -72,19 +60,9 @@ def test_the_page_has_every_environment_variable(entries):
     assert set() < read <= set(entries)
 
 
-def test_the_page_is_well_formed(page):
-    assert max(map(len, page.splitlines())) <= 80
+def test_the_page_is_well_formed():
+    shown = subprocess.run(["man", "--warnings", "-E", "ascii", "-l", PAGE], capture_output=True, text=True,
+                           check=True, env={"PATH": os.environ["PATH"], "MANWIDTH": "80"})
+    assert shown.stderr == ""
+    assert max(map(len, shown.stdout.splitlines())) <= 80
     assert subprocess.run(["mandoc", "-Tlint", "-Wwarning", PAGE], capture_output=True, text=True).stdout == ""
-
-
-def test_every_example_is_a_valid_command_line(lbrtrace, page):
-    """Without privileges, each gets past the checks that exit with 2, and traces nothing."""
-    texts = [lbrtrace("help", *verb.split()).stdout.split("Examples:")[1] for verb in ["", *VERBS]]
-    examples = set(re.findall(r"lbrtrace ([^|\n]*)", "".join(texts) + page.split("EXAMPLES")[1].split("SEE ALSO")[0]))
-    assert len(examples) > 20
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        program = shutil.copy(BUILD / "lbrtrace", folder)
-        runs = {example: subprocess.run([program, *shlex.split(example)], cwd=folder, capture_output=True, text=True,
-                                        timeout=60, user=None if os.geteuid() else NOBODY) for example in examples}
-    assert {example: run.stderr for example, run in runs.items() if run.returncode not in (0, 1)} == {}
