@@ -1,6 +1,7 @@
 #include "cli/disasm.h"
 
 #include "base/text.h"
+#include "host/lines.h"
 #include "host/provider.h"
 #include "host/text.h"
 #include "isa/instruction.h"

@@ -1,6 +1,7 @@
 #include "host/host.h"
 
 #include "host/features.h"
+#include "host/lines.h"
 #include "host/memory.h"
 #include "host/objects.h"
 #include "host/programs.h"
@@ -16,6 +17,7 @@ void host_close(struct host *host)
 	kprobe_sites_close(take(host->kprobes));
 	source_texts_close(take(host->sources));
 	features_close(take(host->features));
+	kernel_lines_close(take(host->lines));
 	kernel_symbols_close(take(host->symbols));
 	user_objects_close(take(host->objects));
 	programs_close(take(host->programs));

@@ -13,6 +13,7 @@ struct host {
 
 	struct kernel_types *types;
 	struct kernel_symbols *symbols;
+	struct kernel_lines *lines;
 	struct kernel_memory *memory;
 	struct programs *programs;
 	struct user_objects *objects;

@@ -7,6 +7,7 @@ sources += files(
   'ftrace_sites.c',
   'host.c',
   'interfaces.c',
+  'lines.c',
   'lookup.c',
   'memory.c',
   'mounts.c',

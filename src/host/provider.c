@@ -5,6 +5,7 @@
 
 #include "event/decoder.h"
 #include "event/encoder.h"
+#include "host/lines.h"
 #include "host/objects.h"
 #include "host/symbols.h"
 #include "host/text.h"

@@ -4,33 +4,15 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
-#include "host/debug_search.h"
+#include "base/table.h"
 #include "host/privileges.h"
 #include "host/processes.h"
 #include "host/programs.h"
 #include "host/settings.h"
-#include "host/source_text.h"
 #include "sym/kallsyms.h"
 
 #define MODULE_CHECK_INTERVAL (100 * NS_PER_MS)
 #define REREAD_INTERVAL NS_PER_SECOND
-#define INLINE_SEARCH_PATIENCE (3 * NS_PER_SECOND)
-
-/* Code of a debug file, and where it is in memory. */
-struct placement {
-	uint64_t start, size, file_address;
-};
-
-/* vmlinux or a module. */
-struct object {
-	char *module;
-	struct debug_file *file;
-	struct error *lack; /* why there is no file */
-	vec(struct placement) placements;
-	bool placed;
-	bool stale; /* modules have come or gone since, so this name may be another build at another address */
-};
 
 struct kernel_symbols {
 	/* The first is whole; the others, read after modules changed, lack vmlinux. All stay, for what points there. */
@@ -38,8 +20,8 @@ struct kernel_symbols {
 	struct error *lack;    /* why there are none */
 	struct kallsyms names; /* in their stead, if only the addresses are hidden */
 	uint64_t modules_hash, next_check;
-	vec(struct object *) objects;
-	bool told_of_kernel, told_of_lack;
+	unsigned int module_changes;
+	bool told_of_lack;
 };
 
 static struct kernel_symbols *symbols_of(struct host *host)
@@ -119,8 +101,7 @@ static const struct kallsyms *module_table(struct host *host)
 			log_error(host->log, error, "the names of module code may be out of date");
 		symbols->modules_hash = hash;
 		symbols->next_check = monotonic_ns() + REREAD_INTERVAL;
-		vec_each (object, &symbols->objects)
-			(*object)->stale = (*object)->module;
+		symbols->module_changes++;
 	}
 	return vec_last(&symbols->tables);
 }
@@ -160,13 +141,12 @@ uint64_t kernel_symbol_address(struct host *host, const char *module, const char
 	return table ? kallsyms_address(module ? module_table(host) : table, module, name) : 0;
 }
 
-/* For BPF code this sets `*function` as well. */
-static const struct symbol *find_symbol(struct host *host, uint64_t address, const struct program_function **function)
+const struct symbol *kernel_symbol_at(struct host *host, uint64_t address)
 {
 	const struct kallsyms *table = whole_table(host);
+	const struct program_function *function;
 	const struct symbol *symbol;
 
-	*function = NULL;
 	if (table && address >= table->text_start && address < table->text_end)
 		return symbol_holding(&table->functions, address);
 	/* The kernel has the upper half of the address space. */
@@ -177,9 +157,9 @@ static const struct symbol *find_symbol(struct host *host, uint64_t address, con
 	if (symbol)
 		return symbol;
 	/* Programs before trampolines, whose sizes are only upper bounds. */
-	*function = program_function_at(host, address);
-	if (*function)
-		return &(*function)->symbol;
+	function = program_function_at(host, address);
+	if (function)
+		return &function->symbol;
 	if (table)
 		return symbol_holding(&table->trampolines, address);
 	if (!host->symbols->told_of_lack)
@@ -188,158 +168,25 @@ static const struct symbol *find_symbol(struct host *host, uint64_t address, con
 	return NULL;
 }
 
-const struct symbol *kernel_symbol_at(struct host *host, uint64_t address)
+uint64_t kernel_text_start(struct host *host)
 {
-	const struct program_function *function;
+	const struct kallsyms *table = whole_table(host);
 
-	return find_symbol(host, address, &function);
+	return table ? table->text_start : 0;
 }
 
-static struct object *find_object(struct host *host, const char *module)
+unsigned int kernel_module_changes(const struct host *host)
 {
-	struct kernel_symbols *symbols = symbols_of(host);
-	struct object *object;
-
-	vec_each (known, &symbols->objects) {
-		const char *name = (*known)->module;
-
-		if (!(*known)->stale && (name && module ? module_names_equal(name, module, SIZE_MAX) : name == module))
-			return *known;
-	}
-	object = xcalloc(1, sizeof(*object));
-	object->module = module ? xstrdup(module) : NULL;
-	for (char *dash = object->module; dash && (dash = strchr(dash, '-'));)
-		*dash = '_';
-	object->lack = debug_search(host, object->module, &object->file);
-	if (object->file)
-		log_debug(host->log, "lines of %s come from %s", module ? module : "the kernel",
-			  debug_file_path(object->file));
-	vec_push(&symbols->objects, object);
-	return object;
-}
-
-/* 0 if it is not loaded, or hidden. */
-static uint64_t section_start(struct host *host, const char *module, const char *section)
-{
-	cleanup_free char *path = NULL;
-	cleanup_free char *start = NULL;
-
-	/* KASLR moves all of vmlinux's text by one amount. */
-	if (!module)
-		return text_equal(section, ".text") ? whole_table(host)->text_start : 0;
-	path = xasprintf("/sys/module/%s/sections/%s", module, section);
-	start = host_line(host, path);
-	return start ? strtoull(start, NULL, 16) : 0;
-}
-
-/* A kernel without debug symbols seldom has them for modules, and one package holds both. */
-static void tell_of_lack(struct host *host, const struct object *object)
-{
-	struct kernel_symbols *symbols = host->symbols;
-	cleanup_free char *consequence =
-		xasprintf("no source lines for %s", object->module ? object->module : "the kernel");
-
-	if (object->module && symbols->told_of_kernel)
-		log_debug(host->log, "%s: %s", consequence, object->lack->message);
-	else
-		log_error(host->log, error_copy(object->lack), consequence);
-	symbols->told_of_kernel |= !object->module;
-}
-
-static void place_object(struct host *host, struct object *object)
-{
-	object->placed = true;
-	if (!object->file) {
-		tell_of_lack(host, object);
-		return;
-	}
-	vec_each (section, debug_file_code(object->file)) {
-		uint64_t start = section_start(host, object->module, section->name);
-
-		if (start)
-			vec_push(&object->placements, (struct placement){ start, section->size, section->address });
-	}
-	if (!object->placements.count && object->module)
-		log_notice(host->log,
-			   "no source lines for %s: cannot read addresses in /sys/module/%s/sections; run lbrtrace "
-			   "with sudo",
-			   object->module, object->module);
-}
-
-bool kernel_line_at(struct host *host, uint64_t address, struct source_line *line)
-{
-	const struct program_function *function;
-	const struct symbol *symbol = find_symbol(host, address, &function);
-	struct object *object;
-
-	*line = (struct source_line){ 0 };
-	if (function)
-		return program_line_at(function, address, line);
-	if (!symbol || symbol->kind != SYMBOL_KERNEL)
-		return false;
-	object = find_object(host, symbol->module);
-	if (!object->placed)
-		place_object(host, object);
-	vec_each (placement, &object->placements) {
-		uint64_t offset = address - placement->start;
-
-		if (offset < placement->size &&
-		    debug_file_line_at(object->file, placement->file_address + offset, line)) {
-			line->function = line->function ? line->function : symbol->name;
-			source_text_fill(host, object->file, SYMBOL_KERNEL, line);
-			return true;
-		}
-	}
-	return false;
-}
-
-struct error *kernel_debug_file(struct host *host, const char *module, const char **path)
-{
-	const struct object *object = find_object(host, module);
-
-	if (!object->file)
-		return error_copy(object->lack);
-	*path = debug_file_path(object->file);
-	return NULL;
-}
-
-static bool has_own_code(const struct kallsyms *table, const char *name)
-{
-	size_t length = strlen(name);
-
-	vec_each (function, &table->functions)
-		if (!strncmp(function->name, name, length) &&
-		    (!function->name[length] || function->name[length] == '.'))
-			return true;
-	return false;
-}
-
-bool kernel_function_was_inlined(struct host *host, const char *name)
-{
-	struct debug_file *file = find_object(host, NULL)->file;
-	const struct kallsyms *table;
-
-	if (!file || !debug_file_inlines(file, name, INLINE_SEARCH_PATIENCE))
-		return false;
-	table = whole_table(host);
-	return table && !has_own_code(table, name);
+	return host->symbols ? host->symbols->module_changes : 0;
 }
 
 void kernel_symbols_close(struct kernel_symbols *symbols)
 {
 	if (!symbols)
 		return;
-	vec_each (object, &symbols->objects) {
-		debug_file_close((*object)->file);
-		error_free((*object)->lack);
-		vec_free(&(*object)->placements);
-		free((*object)->module);
-		free(*object);
-	}
 	vec_each (table, &symbols->tables)
 		kallsyms_free(table);
 	kallsyms_free(&symbols->names);
-	vec_free(&symbols->objects);
 	vec_free(&symbols->tables);
 	error_free(symbols->lack);
 	free(symbols);

@@ -1,4 +1,4 @@
-/* Names and lines for kernel addresses: vmlinux, modules and BPF programs. What is returned lives as long as the host.
+/* Names for kernel addresses: vmlinux, modules and BPF programs. What is returned lives as long as the host.
  */
 #pragma once
 
@@ -25,10 +25,8 @@ bool kernel_has_symbol(struct host *host, const char *name);
 uint64_t kernel_symbol_address(struct host *host, const char *module, const char *name);
 /* The symbol that holds an address, or NULL: never just the nearest lower one. Of aliases, the one people know. */
 const struct symbol *kernel_symbol_at(struct host *host, uint64_t address);
-/* False if the line is unknown; for lack of debug symbols it says why, once per object, through the log. */
-bool kernel_line_at(struct host *host, uint64_t address, struct source_line *line);
-/* The debug file of vmlinux (`module` NULL) or a module, checked by build ID, or why there is none and the fix. */
-must_check struct error *kernel_debug_file(struct host *host, const char *module, const char **path);
-/* Whether the debug symbols know a function of this name that was only ever inlined. May take seconds. */
-bool kernel_function_was_inlined(struct host *host, const char *name);
+/* Where the code of vmlinux starts; 0 if that is hidden. */
+uint64_t kernel_text_start(struct host *host);
+/* How often modules have been seen to come or go. */
+unsigned int kernel_module_changes(const struct host *host);
 void kernel_symbols_close(struct kernel_symbols *symbols);

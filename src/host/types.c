@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "host/bpf_calls.h"
-#include "host/symbols.h"
+#include "host/lines.h"
 
 /* Longer than any name that the kernel gives a module. */
 #define MODULE_NAME_ROOM 64

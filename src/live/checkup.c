@@ -3,6 +3,7 @@
 #include <bpf/btf.h>
 
 #include "host/features.h"
+#include "host/lines.h"
 #include "host/privileges.h"
 #include "host/processes.h"
 #include "host/symbols.h"

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "event/encoder.h"
-#include "host/symbols.h"
+#include "host/lines.h"
 #include "live/signals.h"
 
 #define READ_INTERVAL_MS 250

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "event/encoder.h"
 #include "host/features.h"
-#include "host/symbols.h"
+#include "host/lines.h"
 #include "host/types.h"
 #include "live/signals.h"
 #include "live/source.h"

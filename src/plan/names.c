@@ -1,6 +1,7 @@
 #include "plan/names.h"
 
 #include "base/text.h"
+#include "host/lines.h"
 
 #define SOURCE_NAME_MAX 256
 

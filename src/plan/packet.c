@@ -8,7 +8,6 @@
 #include "plan/gather.h"
 #include "plan/layout.h"
 #include "plan/packet_reader.h"
-#include "plan/values.h"
 
 #define COPY_MAX 4096
 /* A jump spans 32767 instructions, and other generated code needs some of them. */

@@ -4,8 +4,6 @@
 #include <net/ethernet.h>
 #include <net/if_arp.h>
 
-#include "expr/pcap_emit.h"
-
 #define MAC_HEADER_UNSET 0xffff
 #define VLAN_TAGS_MAX 4
 #define XDP_HAS_FRAGMENTS 1

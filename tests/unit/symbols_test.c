@@ -1,5 +1,6 @@
 /* Kernel symbols and lines, under a made-up root with a tiny vmlinux and module. */
 #include "base/buffer.h"
+#include "host/lines.h"
 #include "host/symbols.h"
 #include "scratch.h"
 

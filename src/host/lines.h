@@ -1,0 +1,14 @@
+/* Source lines for kernel addresses, and the debug files that they come from. These live as long as the host. */
+#pragma once
+
+#include "host/host.h"
+#include "sym/place.h"
+
+/* False if the line is unknown; for lack of debug symbols it says why, once per object, through the log. */
+bool kernel_line_at(struct host *host, uint64_t address, struct source_line *line);
+/* The debug file of vmlinux (`module` NULL) or a module, checked by build ID, or why there is none and the fix. */
+must_check struct error *kernel_debug_file(struct host *host, const char *module, const char **path);
+/* Whether the debug symbols know a function of this name that was only ever inlined. May take seconds. */
+bool kernel_function_was_inlined(struct host *host, const char *name);
+
+void kernel_lines_close(struct kernel_lines *lines);
