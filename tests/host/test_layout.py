@@ -54,3 +54,16 @@ def test_the_names_on_the_architecture_page_are_in_their_files():
     pairs = re.findall(r"`([\w ]+)`\s+\(`(\w+/\w+\.[ch])`\)", PAGE)
     assert pairs and [(name, path) for name, path in pairs
                       if not re.search(rf"\b{name}\b", (SOURCE / path).read_text())] == []
+
+
+def test_the_readme_lists_every_page_and_no_link_is_broken():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    links = {page: re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()) for page in pages}
+    assert {ROOT / path for path, _ in links[pages[0]]} == set(pages[1:])
+    for page in pages:
+        for path, anchor in links[page]:
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert not anchor or anchor in anchors, f"{page.name}: {path}#{anchor}"
