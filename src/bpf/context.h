@@ -80,6 +80,9 @@ static __always_inline __u64 argument_digest(void *context)
 {
 	__u64 digest = 0;
 
+	/* After an exception has left a call, another function may reach a shared `ret` with the same stack pointer. */
+	if (SETTING(SET_EXIT_ON_RET))
+		return user_return_address(context);
 	digest = DIGEST_WORD(digest, context, 0);
 	digest = DIGEST_WORD(digest, context, 1);
 	digest = DIGEST_WORD(digest, context, 2);

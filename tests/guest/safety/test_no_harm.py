@@ -230,3 +230,11 @@ def test_a_file_that_is_replaced_before_the_attach_gets_no_probes(guest, libc):
         mv new upgraded
         cat fifo; wait $!""")
     assert [event["comm"] for event in trace.events] == ["old", "old"]
+
+
+def test_a_call_that_an_exception_left_gets_no_other_calls_result(guest):
+    subprocess.run(["g++", "-O2", "-g", Path(__file__).with_name("abandoned_call.cc"), "-o",
+                    guest.shared / "abandoned"], check=True)
+    trace = guest.trace("-u /run/abandoned:outer --suppress-lbr -- /run/abandoned", before="cp $SHARED/abandoned /run/")
+    assert [(event["args"]["value"], event["retval"]) for event in trace.events] == [(0, 100)]
+    assert trace.summary["unmatched"] > 0
