@@ -82,7 +82,7 @@ static void align(const struct expectation *expectation, size_t end, struct comp
 void compare_snapshot(const struct expectation *expectation, const struct perf_branch_entry *entries, size_t count,
 		      struct comparison *comparison)
 {
-	size_t slots[SNAPSHOT_MAX];
+	size_t slots[SNAPSHOT_MAX] = { 0 };
 
 	*comparison = (struct comparison){ 0 };
 	count = without_repeats(entries, MIN(count, SNAPSHOT_MAX));

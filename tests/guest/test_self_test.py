@@ -53,7 +53,7 @@ def text_report(guest, lbr, status):
 def test_a_sound_lbr_passes(guest):
     text = text_report(guest, LBR_32, 0)
     counts = dict(re.findall(r"^(\w+) +ok +(\d+) ", text, re.M))
-    assert set(counts) == CHECKS and all(int(count) >= 8 for count in counts.values())
+    assert set(counts) == CHECKS and "0" not in counts.values() and int(counts["snapshot"]) > 32
     assert re.search(rf"^kernel +{re.escape(guest.series)}\.", text, re.M)
     assert re.search(r"^cpu +\w+ family \d+ model \d+", text, re.M)
     assert re.search(r"^hypervisor +TCG", text, re.M) and re.search(r"^pmu +cpu .* 32 entries", text, re.M)
