@@ -7,7 +7,8 @@ _lbrtrace() {
     _init_completion -n =: || return
     words=("${words[@]//[\'\"\\]/}")
     cur=${cur//[\'\"\\]/}
-    mapfile -t lines < <("${words[0]/#\~/$HOME}" __complete "${words[@]:1:cword-1}" "$cur" 2>/dev/null)
+    # From a pipe, mapfile would read a byte at a time.
+    mapfile -t lines <<<"$("${words[0]/#\~/$HOME}" __complete "${words[@]:1:cword-1}" "$cur" 2>/dev/null)"
     IFS=$'\t' read -r kind head <<<"${lines[0]-}"
 
     case $kind in
