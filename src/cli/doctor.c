@@ -143,7 +143,7 @@ struct error *doctor_main(struct invocation *invocation)
 	};
 	struct error *error = options_parse(invocation, &syntax);
 
-	if (error || invocation->helped)
+	if (error || invocation->answered)
 		return error;
 	error = output_open(&output, choice.path);
 	if (error)

@@ -15,7 +15,7 @@ struct invocation {
 	/* Set by options_parse(). */
 	string_vec operands;
 	char **command; /* after "--", or NULL */
-	bool helped;	/* help or completion was asked for and given, so the verb has nothing left to do */
+	bool answered;	/* help or completion was asked for and given, so the verb has nothing left to do */
 
 	struct command child; /* waited for after the verb has returned and its error is told */
 	int status;	      /* the exit status if the verb returns no error and has no child */

@@ -232,7 +232,7 @@ static struct error *parse(struct control *control)
 	};
 	struct error *error = options_parse(control->invocation, &syntax);
 
-	return error || control->invocation->helped ? error : read_operands(control);
+	return error || control->invocation->answered ? error : read_operands(control);
 }
 
 struct error *lbr_main(struct invocation *invocation)
@@ -243,7 +243,7 @@ struct error *lbr_main(struct invocation *invocation)
 	struct control control = { .invocation = invocation, .cpu = EVERY_CPU, .hold = &hold };
 	struct error *error = parse(&control);
 
-	if (error || invocation->helped)
+	if (error || invocation->answered)
 		return error;
 	if (control.cpu != EVERY_CPU && control.action == DUMP)
 		lbr_leave_cpu(control.cpu);
@@ -251,5 +251,5 @@ struct error *lbr_main(struct invocation *invocation)
 	control.pmu = pmu_describe(&host);
 	control.show = (struct lbr_show){ &output.buffer, control.output.format, &hold, control.pmu.kind };
 	error = output_open(&output, control.output.path) ?: lbr_hold_open(&hold, &host) ?: act(&control);
-	return error && !output.buffer.size ? error : error_first(error, output_finish(&output));
+	return output_conclude(&output, error);
 }

@@ -214,7 +214,7 @@ struct error *list_main(struct invocation *invocation)
 	struct listing listing = { &host, &output.buffer, false };
 	struct error *error = parse(invocation, &choice, &output_choice);
 
-	if (error || invocation->helped)
+	if (error || invocation->answered)
 		return error;
 	host = request_host(&choice, &invocation->log);
 	listing.is_json = output_choice.format == OUTPUT_JSON;
@@ -227,5 +227,5 @@ struct error *list_main(struct invocation *invocation)
 		list_kinds(&listing);
 		error = list_programs(&listing);
 	}
-	return error && !output.buffer.size ? error : error_first(error, output_finish(&output));
+	return output_conclude(&output, error);
 }

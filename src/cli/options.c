@@ -324,10 +324,10 @@ struct error *options_parse(struct invocation *invocation, const struct syntax *
 
 	error = take_words(&parser);
 	invocation->log.verbose = parser.is_verbose;
-	invocation->helped = invocation->completion || parser.wants_help || parser.wants_all_help;
+	invocation->answered = invocation->completion || parser.wants_help || parser.wants_all_help;
 	if (invocation->completion)
 		complete_word(invocation, &whole, parser.pending);
-	else if (!error && invocation->helped)
+	else if (!error && invocation->answered)
 		return options_help(&whole, parser.wants_all_help);
 	return error;
 }

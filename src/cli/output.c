@@ -26,3 +26,8 @@ struct style output_style(const struct output *output)
 		.lines = text_equal(getenv("TERM"), "dumb") ? 0 : window.ws_row,
 	};
 }
+
+struct error *output_conclude(struct output *output, struct error *error)
+{
+	return error && !output->buffer.size ? error : error_first(error, output_finish(output));
+}

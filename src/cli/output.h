@@ -20,3 +20,5 @@ extern const struct option_spec output_options[];
 
 /* Colour and width if it is a terminal. */
 struct style output_style(const struct output *output);
+/* Writes what there is, also before `error`, which it gives back. A failure with nothing to show leaves -o alone. */
+must_check struct error *output_conclude(struct output *output, struct error *error);

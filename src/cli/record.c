@@ -112,7 +112,7 @@ static struct error *parse(struct invocation *invocation, struct record_choice *
 	};
 	struct error *error = options_parse(invocation, &syntax);
 
-	return error || invocation->helped ? error : finish(choice, invocation);
+	return error || invocation->answered ? error : finish(choice, invocation);
 }
 
 /* What writes the record stream. */
@@ -178,7 +178,7 @@ struct error *record_main(struct invocation *invocation)
 	struct error *error = parse(invocation, &choice);
 
 	choice.common.is_recorded = true;
-	if (!error && !invocation->helped)
+	if (!error && !invocation->answered)
 		error = wants_samples(&choice.common.request) ? record_samples(invocation, &choice)
 							      : run_request(invocation, &run);
 	request_choice_free(&choice.common);

@@ -69,7 +69,7 @@ static struct error *parse(struct invocation *invocation, struct report_choice *
 	};
 	struct error *error = options_parse(invocation, &syntax);
 
-	if (!error && !invocation->helped && !invocation->operands.count)
+	if (!error && !invocation->answered && !invocation->operands.count)
 		return error_fix(error_usage("report needs a file"), "see 'lbrtrace report --help'");
 	return error;
 }
@@ -127,7 +127,7 @@ struct error *report_main(struct invocation *invocation)
 	cleanup(input_close) struct input input = { 0 };
 	struct error *error = parse(invocation, &choice);
 
-	if (!error && !invocation->helped) {
+	if (!error && !invocation->answered) {
 		error = input_open(&input, invocation->operands.items[0], &invocation->log);
 		if (!error && choice.output_path && input_is(&input, choice.output_path))
 			error = error_usage("-o would overwrite the file that is being read");

@@ -157,7 +157,7 @@ static struct error *parse(struct invocation *invocation, struct stat_choice *ch
 	};
 	struct error *error = options_parse(invocation, &syntax);
 
-	return error || invocation->helped ? error : finish(choice, invocation);
+	return error || invocation->answered ? error : finish(choice, invocation);
 }
 
 static struct error *print_stats(struct tracer *tracer, struct output *output, const void *context)
@@ -199,7 +199,7 @@ struct error *stat_main(struct invocation *invocation)
 		.context = &choice,
 	};
 
-	if (!error && !invocation->helped)
+	if (!error && !invocation->answered)
 		error = run_request(invocation, &run);
 	request_choice_free(&choice.common);
 	return error;

@@ -38,7 +38,7 @@ static struct error *parse(struct invocation *invocation, struct request_choice 
 	};
 	struct error *error = options_parse(invocation, &syntax);
 
-	return error || invocation->helped ? error : request_finish(choice, invocation);
+	return error || invocation->answered ? error : request_finish(choice, invocation);
 }
 
 static struct error *print_events(struct tracer *tracer, struct output *output, const void *context)
@@ -60,7 +60,7 @@ struct error *trace_main(struct invocation *invocation)
 	struct run run = { .choice = &choice, .consume = print_events, .context = &run };
 	struct error *error = parse(invocation, &choice, &run.output);
 
-	if (error || invocation->helped)
+	if (error || invocation->answered)
 		return error;
 	if (choice.request.disassemble)
 		return disassemble(&choice, &run.output, &invocation->log);
