@@ -3,13 +3,12 @@
 #include "cli/doctor_self_test.h"
 #include "cli/output.h"
 #include "live/checkup.h"
+#include "render/json.h"
 
 #define RESULT_WIDTH 4
 #define NAME_WIDTH 15
 #define INDENT (RESULT_WIDTH + NAME_WIDTH)
 #define FIX_LABEL "fix: "
-/* In a narrower terminal, wrapping would leave a word or two on each line. */
-#define MIN_COLUMNS 50
 
 static const struct option_spec doctor_options[] = {
 	{ "vmlinux", 0, OPTION_TEXT, offsetof(struct host, vmlinux), "FILE", "the kernel's debug symbols", NULL },
@@ -21,27 +20,12 @@ static const struct option_spec self_test_options[] = {
 	{ 0 },
 };
 
-/* Continues a line that has reached column `indent`, and wraps to that column on a terminal. */
-static void put_wrapped(struct buffer *out, const struct style *style, size_t indent, const char *text)
+/* Ends the line that began at `start` with `text`. */
+static void end_line(struct buffer *out, const struct style *style, size_t start, size_t indent, const char *text)
 {
-	size_t column = indent;
-
-	for (bool first = true; *text; first = false) {
-		size_t length = strcspn(text, " \n");
-
-		if (!first && style->columns >= MIN_COLUMNS && column + 1 + length > style->columns) {
-			put_char(out, '\n');
-			put_repeated(out, ' ', indent);
-			column = indent;
-		} else if (!first) {
-			put_char(out, ' ');
-			column++;
-		}
-		put_escaped(out, text, length);
-		column += length;
-		text += length + strspn(text + length, " \n");
-	}
+	put_safe(out, text);
 	put_char(out, '\n');
+	wrap_to_terminal(out, style, start, indent);
 }
 
 static void put_check_text(struct buffer *out, const struct style *style, const struct check *check)
@@ -54,36 +38,37 @@ static void put_check_text(struct buffer *out, const struct style *style, const 
 		[CHECK_LACKING] = { "no", INK_BAD },
 		[CHECK_UNTRIED] = { "?", INK_FAINT },
 	};
+	size_t start = out->size;
 
 	put_ink(out, style, results[check->result].ink);
 	put_format(out, "%-*s", RESULT_WIDTH, results[check->result].word);
 	put_ink(out, style, INK_PLAIN);
 	put_format(out, "%-*s", NAME_WIDTH, check->name);
-	put_wrapped(out, style, INDENT, check->detail);
+	end_line(out, style, start, INDENT, check->detail);
 	if (!check->fix)
 		return;
+	start = out->size;
 	put_repeated(out, ' ', INDENT);
 	put_ink(out, style, INK_NOTE);
 	put_text(out, FIX_LABEL);
 	put_ink(out, style, INK_PLAIN);
-	put_wrapped(out, style, INDENT + strlen(FIX_LABEL), check->fix);
+	end_line(out, style, start, INDENT + strlen(FIX_LABEL), check->fix);
 }
 
 static void put_check_json(struct buffer *out, const struct check *check)
 {
-	put_format(out, "{\"type\":\"check\",\"name\":\"%s\",\"ok\":%s", check->name,
-		   check->result == CHECK_OK ? "true" : "false");
+	json_begin(out, "check");
+	json_string(out, "name", check->name);
+	json_bool(out, "ok", check->result == CHECK_OK);
 	if (check->result == CHECK_UNTRIED)
-		put_text(out, ",\"tried\":false");
-	put_text(out, ",\"detail\":");
-	put_json(out, check->detail);
-	if (check->fix) {
-		put_text(out, ",\"fix\":");
-		put_json(out, check->fix);
+		json_bool(out, "tried", false);
+	json_string(out, "detail", check->detail);
+	json_string(out, "fix", check->fix);
+	if (check->lbr) {
+		json_string(out, "kind", lbr_kind_name(check->lbr->kind));
+		json_number(out, "depth", check->lbr->depth);
 	}
-	if (check->lbr)
-		put_format(out, ",\"kind\":\"%s\",\"depth\":%u", lbr_kind_name(check->lbr->kind), check->lbr->depth);
-	put_text(out, "}\n");
+	json_end(out);
 }
 
 static void put_checkup(struct output *output, enum output_format format, const struct checkup *checkup)
@@ -96,8 +81,10 @@ static void put_checkup(struct output *output, enum output_format format, const 
 		else
 			put_check_text(&output->buffer, &style, check);
 	}
-	if (format == OUTPUT_TEXT)
-		put_format(&output->buffer, "\n%s\n", checkup->verdict);
+	if (format == OUTPUT_TEXT) {
+		put_char(&output->buffer, '\n');
+		end_line(&output->buffer, &style, output->buffer.size, 0, checkup->verdict);
+	}
 }
 
 /* These two give whether all is well. */

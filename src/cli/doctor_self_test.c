@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/wrap.h"
 #include "event/branch_filter.h"
+#include "render/json.h"
 
 /* On any terminal, since the report is read elsewhere. */
 #define COLUMNS 80
@@ -142,33 +143,24 @@ static void put_report_text(struct buffer *out, const struct style *style, const
 	end_line(out, start, 0);
 }
 
-/* Nothing for NULL. */
-static void put_member(struct buffer *out, const char *key, const char *text)
-{
-	if (!text)
-		return;
-	put_format(out, ",\"%s\":", key);
-	put_json(out, text);
-}
-
 static void put_machine_json(struct buffer *out, const struct test_machine *machine)
 {
-	put_text(out, "{\"type\":\"self_test_machine\"");
-	put_member(out, "version", LBRTRACE_VERSION);
-	put_member(out, "kernel", machine->kernel);
-	put_member(out, "vendor", machine->vendor);
+	json_begin(out, "self_test_machine");
+	json_string(out, "version", LBRTRACE_VERSION);
+	json_string(out, "kernel", machine->kernel);
+	json_string(out, "vendor", machine->vendor);
 	put_format(out, ",\"family\":%ld,\"model\":%ld,\"stepping\":%ld", machine->family, machine->model,
 		   machine->stepping);
-	put_member(out, "microcode", machine->microcode);
-	put_member(out, "hypervisor", machine->hypervisor);
-	put_format(out, ",\"indirect_thunks\":%s", machine->indirect_thunks ? "true" : "false");
+	json_string(out, "microcode", machine->microcode);
+	json_string(out, "hypervisor", machine->hypervisor);
+	json_bool(out, "indirect_thunks", machine->indirect_thunks);
 	if (machine->jit_hardening >= 0)
 		put_format(out, ",\"jit_hardening\":%" PRId64, machine->jit_hardening);
-	put_member(out, "kind", machine->pmu.depth ? lbr_kind_name(machine->pmu.kind) : NULL);
+	json_string(out, "kind", machine->pmu.depth ? lbr_kind_name(machine->pmu.kind) : NULL);
 	put_text(out, ",\"pmus\":[");
 	vec_each (core, &machine->cores) {
 		put_format(out, "%s{\"pmu\":\"%s\"", core == machine->cores.items ? "" : ",", core->pmu);
-		put_member(out, "name", core->name);
+		json_string(out, "name", core->name);
 		put_format(out, ",\"depth\":%u,\"cpus\":%zu}", core->depth, core->cpus.count);
 	}
 	put_text(out, "]}\n");
@@ -185,17 +177,17 @@ static void put_branches_json(struct buffer *out, const char *key, const struct 
 
 static void put_check_json(struct buffer *out, const struct self_check *check)
 {
-	put_text(out, "{\"type\":\"self_test_check\"");
-	put_member(out, "name", check->name);
-	put_member(out, "pmu", check->core ? check->core->pmu : NULL);
-	put_member(out, "result", results[check->result].json);
-	put_member(out, "detail", check->detail);
+	json_begin(out, "self_test_check");
+	json_string(out, "name", check->name);
+	json_string(out, "pmu", check->core ? check->core->pmu : NULL);
+	json_string(out, "result", results[check->result].json);
+	json_string(out, "detail", check->detail);
 	if (check->expected.count || check->seen.count) {
 		put_format(out, ",\"agreed\":%zu", check->agreed);
 		put_branches_json(out, "expected", check->expected.items, check->expected.count);
 		put_branches_json(out, "seen", check->seen.items, check->seen.count);
 	}
-	put_text(out, "}\n");
+	json_end(out);
 }
 
 static void put_report_json(struct buffer *out, const struct self_test *test)

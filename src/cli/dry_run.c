@@ -57,7 +57,7 @@ static void put_target_text(struct buffer *out, const struct target *target)
 	put_char(out, '\n');
 }
 
-void plan_put(struct buffer *out, const struct plan *plan, enum output_format format)
+static void put_plan(struct buffer *out, const struct plan *plan, enum output_format format)
 {
 	size_t traced = plan_traced_count(plan), skipped = 0;
 
@@ -77,4 +77,10 @@ void plan_put(struct buffer *out, const struct plan *plan, enum output_format fo
 	json_number(out, "skipped", skipped);
 	json_string(out, "branch_source", source_word(plan));
 	json_end(out);
+}
+
+void plan_put(struct output *output, const struct plan *plan, enum output_format format)
+{
+	put_plan(&output->buffer, plan, format);
+	output_wrap(output, format, MECHANISM_COLUMNS + 2);
 }

@@ -4,4 +4,4 @@
 #include "cli/output.h"
 #include "plan/plan.h"
 
-void plan_put(struct buffer *out, const struct plan *plan, enum output_format format);
+void plan_put(struct output *output, const struct plan *plan, enum output_format format);

@@ -251,5 +251,6 @@ struct error *lbr_main(struct invocation *invocation)
 	control.pmu = pmu_describe(&host);
 	control.show = (struct lbr_show){ &output.buffer, control.output.format, &hold, control.pmu.kind };
 	error = output_open(&output, control.output.path) ?: lbr_hold_open(&hold, &host) ?: act(&control);
+	output_wrap(&output, control.output.format, DETAIL_COLUMN);
 	return output_conclude(&output, error);
 }

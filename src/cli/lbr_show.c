@@ -72,8 +72,7 @@ static void begin_cpu_json(const struct lbr_show *show, const char *type, const 
 {
 	json_begin(show->out, type);
 	json_number(show->out, "cpu", reading->cpu);
-	json_key(show->out, "recording");
-	put_text(show->out, reading->loss ? "false" : "true");
+	json_bool(show->out, "recording", !reading->loss);
 	json_string(show->out, "reason", reading->loss);
 	put_setting_json(show, reading->depth);
 }

@@ -227,5 +227,6 @@ struct error *list_main(struct invocation *invocation)
 		list_kinds(&listing);
 		error = list_programs(&listing);
 	}
+	output_wrap(&output, output_choice.format, DETAIL_COLUMN);
 	return output_conclude(&output, error);
 }

@@ -31,3 +31,9 @@ struct error *output_conclude(struct output *output, struct error *error)
 {
 	return error && !output->buffer.size ? error : error_first(error, output_finish(output));
 }
+
+void output_wrap(struct output *output, enum output_format format, size_t indent)
+{
+	if (format == OUTPUT_TEXT)
+		wrap_lines(&output->buffer, 0, terminal_columns(output->fd), indent);
+}

@@ -18,6 +18,8 @@ struct output_choice {
 /* For a group whose target is a struct output_choice. */
 extern const struct option_spec output_options[];
 
+/* On a terminal, breaks the lines of text that have not been flushed between words. */
+void output_wrap(struct output *output, enum output_format format, size_t indent);
 /* Colour and width if it is a terminal. */
 struct style output_style(const struct output *output);
 /* Writes what there is, also before `error`, which it gives back. A failure with nothing to show leaves -o alone. */

@@ -11,7 +11,7 @@ struct error *run_request(struct invocation *invocation, const struct run *run)
 		tracer_plan(&tracer, &host, &run->choice->request) ?: output_open(&output, run->output.path);
 
 	if (!error && run->choice->dry_run)
-		plan_put(&output.buffer, &tracer.plan, run->output.format);
+		plan_put(&output, &tracer.plan, run->output.format);
 	else if (!error)
 		error = run->consume(&tracer, &output, run->context);
 	error = error ?: output_finish(&output);

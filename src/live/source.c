@@ -62,15 +62,16 @@ static void use_software_if_possible(struct plan *plan)
 static void do_without_lbr(struct plan *plan, struct error *lack, bool software_was_tried)
 {
 	const char *consequence = "no usable LBR, so calls are shown without branches";
+	bool wants_paths = software_can_serve(plan) || plan->request->branch_filter.call_stack;
 
 	if (!software_was_tried && software_can_serve(plan))
 		use_software_if_possible(plan);
 	if (lacks_source(plan, is_bpf)) {
 		consequence =
 			"no usable LBR, which paths inside BPF programs need, so those are shown without branches";
-	} else if (plan->subjects.count) {
-		consequence = "no usable LBR, so paths are rebuilt with probes";
-		/* Nothing is lacking then, and doctor has the fix. */
+	} else if (plan->subjects.count || !wants_paths) {
+		consequence = plan->subjects.count ? "no usable LBR, so paths are rebuilt with probes" : consequence;
+		/* Little is lacking then, and doctor has the fix. */
 		free(take(lack->fix));
 	}
 	log_error(plan->host->log, lack, consequence);
