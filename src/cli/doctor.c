@@ -2,7 +2,7 @@
 #include "base/escape.h"
 #include "cli/doctor_self_test.h"
 #include "cli/output.h"
-#include "live/checkup.h"
+#include "doctor/checkup.h"
 #include "render/json.h"
 
 #define RESULT_WIDTH 4

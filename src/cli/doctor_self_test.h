@@ -2,6 +2,6 @@
 #pragma once
 
 #include "cli/output.h"
-#include "live/self_test.h"
+#include "doctor/self_test.h"
 
 void put_self_test(struct output *output, enum output_format format, const struct self_test *test);

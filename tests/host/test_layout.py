@@ -24,8 +24,9 @@ MAY_INCLUDE = {
     "live": BELOW_PLAN | {"plan", "bpf"},
     "store": {"event"},
     "analyze": BELOW_ANALYZE,
+    "doctor": BELOW_PLAN | {"plan", "live", "analyze"},
     "render": BELOW_ANALYZE | {"analyze"},
-    "cli": BELOW_PLAN | {"plan", "live", "store", "analyze", "render"},
+    "cli": BELOW_PLAN | {"plan", "live", "store", "analyze", "doctor", "render"},
 }
 
 

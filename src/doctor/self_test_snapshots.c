@@ -1,9 +1,9 @@
 /* Checks snapshots, with the events that a trace opens. */
+#include "doctor/self_test_checks.h"
+#include "doctor/self_test_match.h"
 #include "event/branch_filter.h"
 #include "host/provider.h"
 #include "live/lbr.h"
-#include "live/self_test_checks.h"
-#include "live/self_test_match.h"
 
 /* An interrupt can fill the ring, so the first outcome to come this often counts. */
 #define MAJORITY 3

@@ -1,11 +1,11 @@
-#include "live/self_test.h"
+#include "doctor/self_test.h"
 
 #include <errno.h>
 #include <sched.h>
 
 #include "base/text.h"
+#include "doctor/self_test_checks.h"
 #include "live/lbr_hold.h"
-#include "live/self_test_checks.h"
 
 /* The other checks of snapshots would only repeat what this one says if it does not pass. */
 #define BASIC_CHECK "snapshot"

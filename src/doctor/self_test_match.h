@@ -2,9 +2,9 @@
  */
 #pragma once
 
+#include "doctor/self_test.h"
+#include "doctor/self_test_code.h"
 #include "event/catalog.h"
-#include "live/self_test.h"
-#include "live/self_test_code.h"
 
 struct expectation {
 	const struct known_path *path;

@@ -1,4 +1,4 @@
-#include "live/self_test_machine.h"
+#include "doctor/self_test_machine.h"
 
 #include <cpuid.h>
 #include <string.h>

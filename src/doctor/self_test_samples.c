@@ -5,10 +5,10 @@
 
 #include "analyze/entry.h"
 #include "base/clock.h"
+#include "doctor/self_test_checks.h"
+#include "doctor/self_test_match.h"
 #include "host/provider.h"
 #include "live/sampling_reader.h"
-#include "live/self_test_checks.h"
-#include "live/self_test_match.h"
 
 /* A burst spans several ticks, since the kernel throttles sampling until the next. The ring holds all of one. */
 #define BURST_NS (20 * NS_PER_MS)

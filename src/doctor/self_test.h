@@ -1,7 +1,7 @@
 /* Checks the LBR, through the code that tracing and sampling use, against branches that are known without it. */
 #pragma once
 
-#include "live/self_test_machine.h"
+#include "doctor/self_test_machine.h"
 
 /* What no BPF program can be made to do. */
 #define SELF_TEST_UNCOVERED (BRANCH_BIT(BRANCH_FAR) | BRANCH_BIT(BRANCH_OTHER))

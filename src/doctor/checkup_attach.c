@@ -1,4 +1,4 @@
-#include "live/checkup_attach.h"
+#include "doctor/checkup_attach.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>

@@ -1,4 +1,4 @@
-#include "live/self_test_code.h"
+#include "doctor/self_test_code.h"
 
 #include <errno.h>
 

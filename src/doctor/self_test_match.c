@@ -1,4 +1,4 @@
-#include "live/self_test_match.h"
+#include "doctor/self_test_match.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* The two ways to read the LBR. Each fills in a check, or gives the error that kept it from doing so. */
 #pragma once
 
-#include "live/self_test.h"
-#include "live/self_test_code.h"
+#include "doctor/self_test.h"
+#include "doctor/self_test_code.h"
 
 /* This process must be bound to one CPU of the check's kind of core. */
 struct self_trial {

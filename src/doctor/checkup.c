@@ -1,7 +1,8 @@
-#include "live/checkup.h"
+#include "doctor/checkup.h"
 
 #include <bpf/btf.h>
 
+#include "doctor/checkup_attach.h"
 #include "host/features.h"
 #include "host/lines.h"
 #include "host/privileges.h"
@@ -9,7 +10,6 @@
 #include "host/symbols.h"
 #include "host/tracefs.h"
 #include "host/types.h"
-#include "live/checkup_attach.h"
 #include "live/lbr.h"
 #include "live/lbr_event.h"
 
