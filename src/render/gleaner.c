@@ -21,7 +21,8 @@ static uint64_t mix(uint64_t hash, uint64_t word)
 	return hash ^ hash >> 29;
 }
 
-void gleaner_learn_function(struct gleaner *gleaner, uint64_t location)
+/* The code of the function at a location, the lines of all its instructions, and the names of their targets. */
+static void learn_function(struct gleaner *gleaner, uint64_t location)
 {
 	const struct symbol *symbol = location ? catalog_symbol(gleaner->catalog, location) : NULL;
 	struct function function;
@@ -62,7 +63,7 @@ static void learn_path(struct gleaner *gleaner, const struct findings *findings)
 		catalog_place(gleaner->catalog, branch->from);
 		catalog_place(gleaner->catalog, branch->to);
 		if (branch->depth >= 0)
-			gleaner_learn_function(gleaner, branch->from);
+			learn_function(gleaner, branch->from);
 	}
 }
 
@@ -114,7 +115,7 @@ static void learn_address(struct gleaner *gleaner, uint64_t location)
 	if (!is_new(gleaner, mix(1, location)))
 		return;
 	catalog_place(gleaner->catalog, location);
-	gleaner_learn_function(gleaner, location);
+	learn_function(gleaner, location);
 }
 
 static struct error *take_sample(void *context, const struct sample_record *sample)

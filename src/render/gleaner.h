@@ -17,6 +17,4 @@ struct gleaner {
 };
 
 struct event_sink gleaner_sink(struct gleaner *gleaner);
-/* The code of the function at a location, the lines of all its instructions, and the names of their targets. */
-void gleaner_learn_function(struct gleaner *gleaner, uint64_t location);
 void gleaner_free(struct gleaner *gleaner);

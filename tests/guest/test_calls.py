@@ -1,5 +1,4 @@
 """Which calls are kept, what each event says about them, and when tracing ends."""
-import json
 
 import pytest
 
@@ -122,7 +121,7 @@ def test_functions_of_many_signatures_share_one_pair_of_links(guest):
 
 def test_output_file_and_verbose(guest):
     trace = guest.trace(f"{STEPPED} -v -o $SHARED/out.json -- mprotect")
-    records = [json.loads(line) for line in (guest.shared / "out.json").read_text().splitlines()]
+    records = guest.read("out.json").records
     assert trace.stdout == "" and trace.notices()
     assert [record.get("retval") for record in records] == [*RESULTS, None]
 

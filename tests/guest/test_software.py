@@ -1,5 +1,4 @@
 """The software engine on a machine with no LBR, against the emulator's log of the same calls without probes."""
-import json
 import re
 
 import pytest
@@ -201,9 +200,7 @@ def test_the_next_run_sweeps_only_what_a_killed_one_left(crowd):
 
 @pytest.mark.parametrize("run, rounds", [("third", 1), ("live", 2)])
 def test_two_runs_on_one_function(guest, log, crowd, run, rounds):
-    records = map(json.loads, (guest.shared / f"{run}.json").read_text().splitlines())
-    assert_whole([record for record in records if record["type"] == "event"],
-                 true_paths(log, "path_outer", {"path_outer"}) * rounds)
+    assert_whole(guest.read(f"{run}.json").events, true_paths(log, "path_outer", {"path_outer"}) * rounds)
 
 
 def test_it_works_with_no_tracefs_mounted_and_mounts_none(guest, log):

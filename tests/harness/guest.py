@@ -62,6 +62,10 @@ class Guest:
             command = f"start_{command}\n{{\n{during}\n}} >&2\nstop_lbrtrace"
         return self.run(f"{{\n{before or ':'}\n}} >&2\n{command}", **options)
 
+    def read(self, name):
+        """What a script wrote to a file in $SHARED, as a result."""
+        return Result.from_bytes(0, (self.shared / name).read_bytes(), b"")
+
     def probed_functions(self, arguments, before=""):
         """The plan's record of each function that the software engine would probe, by name."""
         plan = self.trace(f"--dry-run {arguments}", before=before)

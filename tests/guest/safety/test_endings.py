@@ -1,5 +1,4 @@
 """Every way that a run can end. The harness looks for programs, links and probes; `state` for qdiscs and pins."""
-import json
 import signal
 
 import pytest
@@ -36,8 +35,7 @@ def ending(guest, script, status):
 
 def last_record(guest, lbrtrace, verb):
     path = guest.shared / "ending/out"
-    text = lbrtrace("report", path, "--format", "json").stdout if verb == "record" else path.read_text()
-    return json.loads(text.splitlines()[-1])
+    return (lbrtrace("report", path, "--format", "json") if verb == "record" else guest.read(path)).records[-1]
 
 
 def files(guest):
@@ -146,8 +144,8 @@ def test_blocked_signals_and_a_closed_standard_output(guest):
 def test_after_kill_9_nothing_is_armed_and_the_next_run_sweeps(guest, verb):
     result = ending(guest, f"""
         echo 'p:foreign/outer lbr_specimen:path_outer' >>{EVENTS}; defer "echo -:foreign/outer >>{EVENTS}"
-        start_lbrtrace {VERBS[verb]} $out; stop_lbrtrace KILL || true
-        grep -q lbrtrace/ {EVENTS}
+        start_lbrtrace {VERBS[verb]} $out -k lbr_specimen:crowd_probed; stop_lbrtrace KILL || true
+        grep -q lbrtrace/path {EVENTS}; grep -q lbrtrace/return {EVENTS}
         while grep -qv DISABLED /sys/kernel/debug/kprobes/list || bpftool link | grep -q .; do sleep 0.1; done
         lbrtrace {VERBS[verb]} $out -- true
         cut -d ' ' -f 1 {EVENTS}""", 0)

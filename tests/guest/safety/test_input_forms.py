@@ -1,6 +1,4 @@
 """Targets, errnos, times and sizes as people type them give what the clean form gives."""
-import json
-
 import pytest
 
 # Each form names another target, so that one run shows that none is dropped or taken for another.
@@ -13,10 +11,6 @@ TYPED = """–k kprobe:vfs_read, kretprobe:vfs_write , kfunc:vmlinux:vfs_open, �
     -t syscalls/sys_enter_read, tracepoint:sched:sched_switch -t ‘t:sched:sched_wak*’ \\
     --raw-tracepoint rawtracepoint:sched_process_exec, tp_btf/sched_process_fork \\
     --exclude sys_dup3, sched/sched_waking$'\\r'"""
-
-
-def records(guest, name):
-    return [json.loads(line) for line in (guest.shared / name).read_text().splitlines()]
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +27,8 @@ def runs(guest):
             — sleep 0.02
         lbrtrace report --format json $SHARED/slow.lbr >$SHARED/slow
     """)
-    return lambda name, *kinds: [record for record in records(guest, name) if not kinds or record["type"] in kinds]
+    return lambda name, *kinds: [record for record in guest.read(name).records
+                                 if not kinds or record["type"] in kinds]
 
 
 def test_targets_give_the_clean_plan(runs):

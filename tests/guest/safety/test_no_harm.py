@@ -3,7 +3,6 @@
 The harness fails a script that hangs or makes the kernel warn. The loads' output is compared with a run without probes.
 Few functions of a uniform draw ever run, so half of each draw is from those that the load calls.
 """
-import json
 import random
 import re
 import shutil
@@ -63,11 +62,6 @@ def tell(request):
     return lambda text: print(f"\n{request.node.name}: {text}; {time.monotonic() - start:.0f} s")
 
 
-def records(path, kind):
-    with open(path) as lines:
-        return [record for record in map(json.loads, lines) if record["type"] == kind]
-
-
 def announced(result, what):
     return int(re.search(rf"lbrtrace: tracing .*?(\d+) {what}", result.stderr)[1])
 
@@ -91,7 +85,7 @@ def kernel(guest, size):
         echo 1 >tracing_on; mixed_load 1 $disk >/dev/null; {NMI}; echo 0 >tracing_on
         for log in per_cpu/*/trace_pipe_raw; do dd if=$log iflag=nonblock bs=4096 2>/dev/null || true; done >/run/log
         mv /run/log $SHARED/soak-calls""", timeout=size.timeout)
-    plan = records(guest.shared / "soak-plan", "probe")
+    plan = guest.read("soak-plan").of_type("probe")
     probes = [(":".join(filter(None, [probe.get("module"), probe["probe"]])), int(probe["address"], 16))
               for probe in plan]
     called = called_functions((guest.shared / "soak-calls").read_bytes(), probes)
@@ -147,7 +141,7 @@ def test_software_engine_on_kernel_functions(guest, size, kernel, draw, tell):
                         f"-k {','.join(names)} --branch-source soft --max-probes 100000 --buffer-size 256K",
                         meanwhile=f"grep path_ {TRACEFS}/kprobe_profile >$SHARED/soak-hits")
     hits = [int(line.split()[1]) for line in (guest.shared / "soak-hits").read_text().splitlines()]
-    events = records(guest.shared / "soak-events", "event")
+    events = guest.read("soak-events").of_type("event")
     whole = {event["probe"] for event in events if event.get("branches", {}).get("complete")}
     functions = announced(result, "targets") - len(result.notices("no path"))
     tell(f"{functions} functions with {len(hits)} probes, of which {sum(map(bool, hits))} fired {sum(hits)} times; "
@@ -161,7 +155,7 @@ def test_plain_probes_on_kernel_functions(guest, size, kernel, draw, tell):
     targets = ",".join(draw(kernel.names, kernel.called, count)) if count else "'*' --kfunc-all-kmods"
     result = under_load(guest, size, kernel,
                         f"stat -k {targets} --max-functions {STATED_CAP} --sum duration")
-    rows = records(guest.shared / "soak-events", "stat")
+    rows = guest.read("soak-events").of_type("stat")
     tell(f"{announced(result, 'targets')} functions, of which {len(rows)} fired "
          f"{sum(row['count'] for row in rows)} times")
     assert announced(result, "targets") >= (count or kernel.count) * 9 // 10
@@ -182,7 +176,7 @@ def libc(guest, size):
                           lbrtrace --format json --dry-run --suppress-lbr -u './libc.so.6:*' -o $SHARED/soak-plan
                           sh programs""", status=5, timeout=size.timeout).stdout
     assert "unwound reader\ncancelled 1\n" in output and "status 3\n" in output
-    plan = records(guest.shared / "soak-plan", "probe")
+    plan = guest.read("soak-plan").of_type("probe")
     imports = subprocess.run(["nm", "-Du", folder / "unwinding", shutil.which("sort"), shutil.which("mawk")],
                              capture_output=True, text=True, check=True).stdout
     return SimpleNamespace(output=output, names={probe["probe"] for probe in plan},
@@ -204,7 +198,7 @@ def test_plain_probes_on_libc(guest, size, libc, draw, tell):
     count = size.libc_together if libc.together else size.libc_apart
     names = ["*"] if count is None else DELICATE + draw(libc.names, libc.called, count)
     result = under_programs(guest, size, libc, "stat", names, "--sum duration")
-    rows = records(guest.shared / "soak-events", "stat")
+    rows = guest.read("soak-events").of_type("stat")
     tell(f"{announced(result, 'targets')} functions, of which {len(rows)} fired "
          f"{sum(row['count'] for row in rows)} times")
     assert {"malloc", "qsort", "qsort_r", "pthread_kill", "tsearch", "fork"} <= {row["probe"] for row in rows}
@@ -214,7 +208,7 @@ def test_software_engine_on_libc(guest, size, libc, draw, tell):
     count = size.libc_paths if libc.together else size.libc_apart // 6
     names = (DELICATE if count else ["qsort", "tsearch"]) + draw(libc.names, libc.called, count)
     result = under_programs(guest, size, libc, "trace", names, "--branch-source soft --max-probes 100000")
-    events = records(guest.shared / "soak-events", "event")
+    events = guest.read("soak-events").of_type("event")
     fired = {event["probe"] for event in events if "branches" in event}
     tell(f"{announced(result, 'targets')} functions with {announced(result, 'probes')} probes; {len(fired)} functions "
          f"gave {len(events)} calls")

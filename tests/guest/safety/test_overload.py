@@ -3,8 +3,6 @@ import re
 
 import pytest
 
-from harness.result import Result
-
 CALLS = 200_000
 UMASK = "-s umask --comm flood --suppress-lbr"
 GROWTH_MAX_KIB = 12 << 10
@@ -25,8 +23,7 @@ def to(verb, destination):
 
 
 def results(guest, lbrtrace, verb):
-    path = guest.shared / "out"
-    return lbrtrace("report", path, "--format", "json") if verb == "record" else Result(0, path.read_text(), "")
+    return lbrtrace("report", guest.shared / "out", "--format", "json") if verb == "record" else guest.read("out")
 
 
 def accounted_calls(trace):
@@ -81,7 +78,7 @@ def test_stat_with_a_stalled_reader_and_a_new_key_for_every_call(guest):
         peak; flood {CALLS}; peak
         kill -INT $lbrtrace_pid
         unstall; wait_lbrtrace; wait""")
-    stats = results(guest, None, "stat")
+    stats = guest.read("out")
     assert counted_calls(stats) == CALLS
     assert {row["count"] for row in stats.of_type("stat") if "mask" in row.get("key", {})} == {1}
     assert growth(result) < GROWTH_MAX_KIB
@@ -107,7 +104,7 @@ def test_a_second_ctrl_c_counts_the_backlog_as_lost(guest):
         kill -INT $lbrtrace_pid; kill -CONT $lbrtrace_pid
         while kill -INT $lbrtrace_pid 2>/dev/null; do sleep 0.3; done
         wait_lbrtrace""")
-    assert accounted_calls(results(guest, None, "trace")) == 50000
+    assert accounted_calls(guest.read("out")) == 50000
 
 
 def test_text_shows_a_loss_between_the_calls_around_it(guest):
