@@ -15,7 +15,7 @@ CAPPED = """
     echo 256M >/sys/fs/cgroup/capped/memory.max
     mkfifo /tmp/pipe
     defer 'rm /tmp/pipe'
-    cd $SHARED/hostile
+    cd $SHARED/objects
     (echo 0 >/sys/fs/cgroup/capped/cgroup.procs; exec lbrtrace {})
 """
 
@@ -42,9 +42,9 @@ def capped(guest):
         "bomb.zst": subprocess.check_output("head -c 300M /dev/zero | zstd", shell=True),
         "cut.zst": subprocess.check_output(["zstd", "-c"], input=program)[:-100],
     }
-    (guest.shared / "hostile").mkdir()
+    (guest.shared / "objects").mkdir()
     for name, contents in files.items():
-        (guest.shared / "hostile" / name).write_bytes(contents)
+        (guest.shared / "objects" / name).write_bytes(contents)
     return lambda arguments, status: guest.run(CAPPED.format(arguments), status=status)
 
 

@@ -9,7 +9,7 @@ GROWTH_MAX_KIB = 12 << 10
 
 HELPERS = """
     export ASAN_OPTIONS=$ASAN_OPTIONS:quarantine_size_mb=1
-    defer rm -f /run/returned /run/pipe
+    rm -f /run/returned /run/pipe
     peak() { awk '/VmHWM/ { print "peak", $2 }' /proc/$lbrtrace_pid/status >&2; }
     returned() { echo $(od -An -td8 /run/returned 2>/dev/null || echo 0); }
     # Nobody reads the pipe until `unstall`.
@@ -120,7 +120,7 @@ def test_text_shows_a_loss_between_the_calls_around_it(guest):
 def test_a_path_that_lost_some_of_its_hits_is_not_called_complete(guest):
     """The long call overflows the buffer while lbrtrace is stopped. The short one after it must be whole again."""
     trace = guest.run("""
-        load-specimen
+        load-specimen; rm -f $SHARED/out
         start_lbrtrace -k lbr_specimen:path_loop --buffer-size 32K --format json -o $SHARED/out
         kill -STOP $lbrtrace_pid; specimen_path loop:5000; kill -CONT $lbrtrace_pid
         until [ -s $SHARED/out ]; do sleep 0.1; done
