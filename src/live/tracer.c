@@ -44,6 +44,21 @@ static struct error *open_ring(struct tracer *tracer, const struct record_sink *
 		       ?: ring_open(&tracer->ring, &tracer->loader.maps, &tracer->unwinder.sink);
 }
 
+/* A module can be unloaded before its last calls are read, and its names go with it. */
+static void learn_module_names(const struct plan *plan, struct catalog *catalog)
+{
+	vec_each (subject, &plan->subjects) {
+		const struct graph *graph = &(*subject)->graph;
+
+		if ((*subject)->symbol->kind != SYMBOL_KERNEL || !(*subject)->symbol->module)
+			continue;
+		catalog_symbol(catalog, graph->start);
+		for (const struct node *node = graph->nodes; node < graph->nodes + graph->count; node++)
+			if (node->target)
+				catalog_symbol(catalog, node->target);
+	}
+}
+
 struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sink, struct catalog *catalog)
 {
 	struct session session = session_for(tracer->plan.request);
@@ -67,6 +82,8 @@ struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sin
 			error = encode_probe(sink, &(*target)->probe);
 	vec_each (subject, &tracer->plan.subjects)
 		error = error ?: encode_graph(sink, &(*subject)->graph);
+	if (!error)
+		learn_module_names(&tracer->plan, catalog);
 	return explain_denial(tracer->plan.host, error) ?: check_not_stopped("attaching");
 }
 

@@ -224,8 +224,12 @@ def test_a_module_and_a_program_go_during_the_run(guest, lbrtrace):
     targets = f"{PROBED} -p n:drop_large"
     runs = {"trace": f"trace {targets}", "record": f"record {targets}", "stat": f"stat {targets} --hist duration"}
     done = side_by_side(guest, lbrtrace, runs, before="attach_xdp drop_large", load="""
+        # The calls are still unread when their module goes.
+        kill -STOP $trace $record
         crowd call 0 20; busybox ping -c 1 -W 1 127.0.0.1
-        rmmod lbr_specimen; ip link set lo xdpgeneric off; rm /sys/fs/bpf/drop_large
+        rmmod lbr_specimen; sleep 0.2; kill -CONT $trace $record
+        until [ -s /run/trace.out ]; do sleep 0.1; done
+        ip link set lo xdpgeneric off; rm /sys/fs/bpf/drop_large
         load-specimen
         crowd call 20 20; busybox ping -c 1 -W 1 127.0.0.1""")
     assert {row["probe"]: row["count"] for row in done["stat"].of_type("stat")} == {"crowd_probed": 20, "drop_large": 2}
