@@ -10,6 +10,7 @@
 #include "analyze/why_explore.h"
 #include "analyze/why_frame.h"
 #include "analyze/why_line.h"
+#include "base/text.h"
 
 #define NESTING_MAX 32
 
@@ -78,7 +79,7 @@ static bool can_be_followed(struct catalog *catalog, const struct symbol *callee
 /* It is declared inline, so it has no entry hook even where the compiler kept it apart from its wrapper. */
 static bool is_syscall_body(const struct symbol *callee)
 {
-	return callee && callee->kind == SYMBOL_KERNEL && !strncmp(callee->name, "__do_sys_", strlen("__do_sys_"));
+	return callee && callee->kind == SYMBOL_KERNEL && starts_with(callee->name, "__do_sys_");
 }
 
 static void explain_span(struct inquiry *inquiry, struct span span)

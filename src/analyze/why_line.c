@@ -74,7 +74,7 @@ static bool are_siblings(struct catalog *catalog, const struct instruction *firs
 static unsigned int count_siblings(struct catalog *catalog, const struct frame *frame, int32_t index)
 {
 	struct instruction first = frame->steps.items[index].instruction, last = first, next;
-	struct site site = site_at(catalog, last.address + last.size);
+	struct site site = site_at(catalog, instruction_end(&last));
 	unsigned int count = 0;
 
 	while (index-- && !frame->steps.items[index].taken) {

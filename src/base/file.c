@@ -89,10 +89,7 @@ int write_all(int fd, const void *bytes, size_t size)
 
 struct error *write_error(int code, const char *name)
 {
-	struct error *error = error_os(code, "cannot write to %s", name);
-
 	if (code != EINTR)
-		return error;
-	error_free(error);
+		return error_os(code, "cannot write to %s", name);
 	return error_new("gave up on %s, whose reader takes nothing; the rest of the results is lost", name);
 }

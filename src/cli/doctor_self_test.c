@@ -52,7 +52,7 @@ static printf_like(3, 4) void put_fact(struct buffer *out, const char *label, co
 	cleanup_free char *text = xformatted(format);
 
 	put_format(out, "%-*s", LABEL_WIDTH, label);
-	put_escaped(out, text, strlen(text));
+	put_safe(out, text);
 	end_line(out, start, LABEL_WIDTH);
 }
 
@@ -113,7 +113,7 @@ static void put_check_text(struct buffer *out, const struct style *style, const 
 	put_ink(out, style, results[check->result].ink);
 	put_format(out, "%-*s", RESULT_WIDTH, results[check->result].text);
 	put_ink(out, style, INK_PLAIN);
-	put_escaped(out, check->detail, strlen(check->detail));
+	put_safe(out, check->detail);
 	end_line(out, start, NAME_WIDTH + RESULT_WIDTH);
 	if (check->expected.count || check->seen.count)
 		put_difference(out, check);

@@ -19,7 +19,6 @@ static struct error *parse_errno(const char *word, uint64_t *code)
 	cleanup_free char *name = xstrdup(word + (*word == '-'));
 	struct nearest nearest = { .wanted = name };
 	cleanup_vec string_vec names = { 0 };
-	cleanup_free char *question = NULL;
 
 	for (char *letter = name; *letter; letter++)
 		*letter = (char)toupper((unsigned char)*letter);
@@ -29,9 +28,8 @@ static struct error *parse_errno(const char *word, uint64_t *code)
 	errno_names(&names);
 	vec_each (known, &names)
 		nearest_offer(&nearest, *known);
-	question = nearest_question(&nearest);
-	return error_fix(error_usage("'%s' is not an errno", word), "%s",
-			 question ?: "give a name such as EINVAL, or a number from 1 to 4095");
+	return error_suggest(error_usage("'%s' is not an errno", word), &nearest,
+			     "give a name such as EINVAL, or a number from 1 to 4095");
 }
 
 static struct error *parse_pid(const char *word, uint64_t *pid)

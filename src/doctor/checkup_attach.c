@@ -1,12 +1,10 @@
 #include "doctor/checkup_attach.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "host/features.h"
+#include "host/perf_events.h"
 #include "host/settings.h"
 #include "host/trial.h"
 
@@ -42,14 +40,12 @@ struct error *checkup_attach_fentry(struct host *host)
 
 static int open_kprobe(const struct host *host)
 {
-	struct perf_event_attr attr = { .size = sizeof(attr), .kprobe_func = (uintptr_t)QUIET_FUNCTION };
-	int64_t type;
+	struct perf_event_attr attr = { .kprobe_func = (uintptr_t)QUIET_FUNCTION };
 	int fd;
 
-	if (!host_number(host, "/sys/bus/event_source/devices/kprobe/type", &type))
+	if (!pmu_type(host, "kprobe", &attr.type))
 		return -ENOENT;
-	attr.type = type;
-	fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	fd = perf_open(&attr, 0, -1);
 	return fd < 0 ? -errno : fd;
 }
 

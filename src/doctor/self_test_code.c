@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "host/bpf_calls.h"
 #include "host/features.h"
 #include "host/programs.h"
 #include "host/trial.h"
@@ -119,7 +120,6 @@ static int load(const struct known_code *code, const struct shape *shape)
 static const uint8_t *read_jited(int fd, const struct program *program, struct arena *arena)
 {
 	struct bpf_prog_info info = { 0 };
-	uint32_t info_size = sizeof(info);
 	uint8_t *bytes;
 
 	for (size_t i = 0; i < program->function_count; i++)
@@ -128,7 +128,7 @@ static const uint8_t *read_jited(int fd, const struct program *program, struct a
 		return NULL;
 	bytes = arena_alloc(arena, info.jited_prog_len);
 	info.jited_prog_insns = (uintptr_t)bytes;
-	return bpf_obj_get_info_by_fd(fd, &info, &info_size) || !info.jited_prog_insns ? NULL : bytes;
+	return read_bpf_info(fd, &info) || !info.jited_prog_insns ? NULL : bytes;
 }
 
 static struct error *add_program(struct known_code *code, struct host *host, const struct shape *shape,

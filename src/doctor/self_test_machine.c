@@ -3,6 +3,7 @@
 #include <cpuid.h>
 #include <string.h>
 
+#include "host/perf_events.h"
 #include "host/settings.h"
 #include "host/system.h"
 
@@ -27,8 +28,7 @@ static const char *hypervisor_name(struct arena *arena)
 
 static const char *unit_file(const struct host *host, const char *unit, const char *file, struct arena *arena)
 {
-	cleanup_free char *line =
-		host_line(host, arena_printf(arena, "/sys/bus/event_source/devices/%s/%s", unit, file));
+	cleanup_free char *line = host_line(host, arena_printf(arena, PMU_FOLDER "%s/%s", unit, file));
 
 	return arena_strdup(arena, line);
 }

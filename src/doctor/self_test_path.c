@@ -83,7 +83,7 @@ static void leave(struct walk *walk, const struct instruction *instruction)
 static void call(struct walk *walk, const struct instruction *instruction)
 {
 	walk->call = walk->path->branches.count;
-	walk->return_address = instruction->address + instruction->size;
+	walk->return_address = instruction_end(instruction);
 	add(walk, instruction->address, instruction->target, BRANCH_REL_CALL)->is_open = true;
 	if (!known_function_at(walk->path, instruction->target))
 		walk->at = 0;

@@ -14,6 +14,8 @@
 static struct error *aim_trampoline(struct loader *loader, const struct target *target, enum stage stage,
 				    struct recipe *recipe)
 {
+	const uint64_t loadable = trampoline_loadable_words(target);
+
 	recipe->type = BPF_PROG_TYPE_TRACING;
 	recipe->attach_type = stage_is_exit(stage) ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY;
 	recipe->attach_btf_id = target->btf_id;
@@ -21,7 +23,7 @@ static struct error *aim_trampoline(struct loader *loader, const struct target *
 	recipe->settings[SET_PROBE] = target->probe.id;
 	recipe->settings[SET_FUNCTION] = target->probe.address;
 	for (size_t word = 0; word < DIGESTED_WORDS; word++)
-		recipe->settings[SET_DIGESTED + word] = trampoline_loadable_words(target) >> word & 1;
+		recipe->settings[SET_DIGESTED + word] = loadable >> word & 1;
 	if (target->program)
 		return program_open(target->program, &recipe->attach_program_fd);
 	return target->probe.module ? kernel_types_fd(loader->plan->host, target->probe.module, &recipe->attach_btf_fd)

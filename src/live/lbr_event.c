@@ -1,11 +1,10 @@
 #include "live/lbr_event.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "host/features.h"
+#include "host/perf_events.h"
 
 #define EXOTIC (BRANCH_BIT(BRANCH_FAR) | BRANCH_BIT(BRANCH_OTHER))
 
@@ -56,14 +55,13 @@ int lbr_event_open(const struct lbr_request *request, uint32_t cpu)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_HARDWARE,
-		.size = sizeof(attr),
 		.config = PERF_COUNT_HW_CPU_CYCLES,
 		.sample_type = PERF_SAMPLE_BRANCH_STACK,
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 		.pinned = 1,
 		.branch_sample_type = request->sample_type,
 	};
-	int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	int fd = perf_open(&attr, -1, (int)cpu);
 
 	return fd < 0 ? -errno : fd;
 }

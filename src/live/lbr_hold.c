@@ -11,6 +11,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "host/bpf_calls.h"
 #include "host/features.h"
 #include "live/lbr_proof.h"
 
@@ -25,10 +26,9 @@ static const uint32_t only_key;
 static int open_setting_map(void)
 {
 	struct bpf_map_info info = { 0 };
-	uint32_t size = sizeof(info);
 	int map = bpf_obj_get(SETTING_PIN);
 
-	if (map >= 0 && (bpf_obj_get_info_by_fd(map, &info, &size) || info.key_size != sizeof(only_key) ||
+	if (map >= 0 && (read_bpf_info(map, &info) || info.key_size != sizeof(only_key) ||
 			 info.type != BPF_MAP_TYPE_ARRAY || info.value_size != sizeof(struct lbr_setting))) {
 		close(map);
 		return -EPROTO;

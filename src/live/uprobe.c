@@ -53,6 +53,7 @@ struct error *uprobe_link(struct linking linking, const struct plan *plan, enum 
 	size_t step = mechanism == VIA_UPROBE_MULTI ? locations->count : 1, before = linking.links->count;
 	cleanup_free uint64_t *offsets = xcalloc(locations->count, sizeof(*offsets));
 	struct error *error = mechanism == VIA_UPROBE ? feature_require(plan->host, FEATURE_UPROBE) : NULL;
+	const pid_t pid = only_process(plan);
 
 	for (size_t i = 0; i < locations->count && !error; i++)
 		if (!user_file_offset(plan->host, locations->items[i], &offsets[i]))
@@ -64,7 +65,7 @@ struct error *uprobe_link(struct linking linking, const struct plan *plan, enum 
 			.cookies = cookies + i,
 			.count = step,
 			.at_return = linking.at_return,
-			.pid = only_process(plan),
+			.pid = pid,
 		};
 
 		error = mechanism == VIA_UPROBE ? link_one(linking, plan->host, &set) : link_many(linking, &set);

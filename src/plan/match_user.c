@@ -55,8 +55,7 @@ static void choose_exit_hooks(const struct search *search, struct target *target
 	target->return_span = user_function_returns(plan->host, symbol->start, &returns);
 	if (target->return_span) {
 		target->return_count = returns.count;
-		if (returns.count)
-			target->returns = arena_memdup(&plan->arena, returns.items, returns.count * sizeof(uint64_t));
+		target->returns = vec_keep(&plan->arena, &returns);
 	} else if (glob_match("libc[.-]*", target->probe.module) && calls_back(symbol->name)) {
 		target_skip(plan, target,
 			    "it needs a return probe, which an exception from the program's callback cannot pass; "

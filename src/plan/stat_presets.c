@@ -66,14 +66,12 @@ bool stat_preset_exists(const char *name)
 struct error *stat_preset_find(const char *name, const struct stat_preset **preset)
 {
 	struct nearest nearest = { .wanted = name };
-	cleanup_free char *question = NULL;
 
 	for (*preset = stat_presets; (*preset)->name; ++*preset) {
 		if (text_equal((*preset)->name, name))
 			return NULL;
 		nearest_offer(&nearest, (*preset)->name);
 	}
-	question = nearest_question(&nearest);
-	return error_fix(error_usage("stat knows syscalls, block and runq, but not '%s'", name), "%s",
-			 question ?: "put a flag such as -k before a target, and -- before a command");
+	return error_suggest(error_usage("stat knows syscalls, block and runq, but not '%s'", name), &nearest,
+			     "put a flag such as -k before a target, and -- before a command");
 }

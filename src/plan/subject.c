@@ -89,7 +89,7 @@ static void describe(const struct builder *builder, size_t index)
 	*node = (struct node){
 		.address = instruction->address,
 		.target = instruction->target,
-		.next = goes_on ? node_at(builder, instruction->address + instruction->size) : NO_NODE,
+		.next = goes_on ? node_at(builder, instruction_end(instruction)) : NO_NODE,
 		.jump = NO_NODE,
 		.kind = kinds[flow],
 		.size = instruction->size,
@@ -136,7 +136,7 @@ static void avoid_unsafe_part(const struct builder *builder, const struct functi
 	if (!part->count || !symbol->module)
 		return;
 	last = &builder->function.instructions.items[part->first + part->count - 1];
-	end = last->address + last->size;
+	end = instruction_end(last);
 	if (end == symbol->start + symbol->size || end % 2 == 0)
 		return;
 	for (size_t index = part->first; index < part->first + part->count; index++)
@@ -160,7 +160,7 @@ static bool can_watch_early(const struct builder *builder, uint32_t index)
 	unsigned int touched;
 
 	if (index <= builder->subject->graph.entry || site->possible != WATCH_TARGET || before->flow != FLOW_PLAIN ||
-	    site[-1].possible != WATCH_PASSAGE || before->address + before->size != call->address ||
+	    site[-1].possible != WATCH_PASSAGE || instruction_end(before) != call->address ||
 	    is_jumped_to(&builder->subject->graph, call->address))
 		return false;
 	effects = instruction_effects(function_bytes(&builder->function, before), before->size);
@@ -276,8 +276,8 @@ static void watch_sum_instead(const struct builder *builder, uint32_t index)
 	const uint8_t *bytes = function_bytes(&builder->function, add);
 	struct site_state *site = &builder->subject->sites[index];
 
-	if (add->size != 3 || add->address + add->size != jump->address || (bytes[0] & 0xfa) != 0x48 ||
-	    bytes[1] != 0x01 || bytes[2] < 0xc0 || site->operand.in_memory ||
+	if (add->size != 3 || instruction_end(add) != jump->address || (bytes[0] & 0xfa) != 0x48 || bytes[1] != 0x01 ||
+	    bytes[2] < 0xc0 || site->operand.in_memory ||
 	    site->operand.base != ((bytes[2] & 7) | (bytes[0] & 1) << 3) ||
 	    is_jumped_to(&builder->subject->graph, jump->address))
 		return;

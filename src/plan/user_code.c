@@ -82,7 +82,7 @@ static bool add_return(struct return_search *search, const struct function *func
 static bool follow(struct return_search *search, const struct function *function, const struct instruction *instruction)
 {
 	enum flow flow = instruction->flow;
-	uint64_t next = instruction->address + instruction->size;
+	uint64_t next = instruction_end(instruction);
 	bool falls_through = flow == FLOW_PLAIN || flow == FLOW_FAR || flow == FLOW_JCC;
 
 	if (falls_through && !function_part_at(function, next) && !reach(search, next))

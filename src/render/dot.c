@@ -5,6 +5,7 @@
 #include "analyze/profile.h"
 #include "base/escape.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "event/function.h"
 #include "render/exports.h"
 #include "render/place.h"
@@ -40,7 +41,7 @@ static void put_label(struct buffer *out, struct buffer *label)
 		char character = label->bytes[i];
 
 		/* Graphviz fails on a line of many kilobytes, as a C++ name can be. */
-		if (column >= LINE_BYTES_MAX && (character & 0xc0) != 0x80) {
+		if (column >= LINE_BYTES_MAX && !utf8_continues(character)) {
 			put_text(out, "\\l");
 			column = 0;
 		}
@@ -175,7 +176,7 @@ static void put_edge(struct drawing *drawing, uint64_t block, uint64_t to, uint6
 static void put_edges(struct drawing *drawing, uint64_t block, const struct instruction *last)
 {
 	struct profile_level level = profile_level_at(drawing->profile, last->address);
-	uint64_t next = last->address + last->size, jumps = 0;
+	uint64_t next = instruction_end(last), jumps = 0;
 	size_t count;
 	const struct profile_branch *taken = profile_branches_from(drawing->profile, last->address, &count);
 

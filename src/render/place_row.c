@@ -1,6 +1,7 @@
 #include "render/place_row.h"
 
 #include "base/escape.h"
+#include "base/utf8.h"
 
 void row_put_inlined(struct row *row, const struct own_line *line)
 {
@@ -30,7 +31,7 @@ void row_put_cut(struct row *row, const char *text)
 	if (is_cut)
 		length = columns - row_width(row) - strlen(rest);
 	/* Not within a character of UTF-8. */
-	while (length && (text[length] & 0xc0) == 0x80)
+	while (length && utf8_continues(text[length]))
 		length--;
 	put_escaped(row->out, text, length);
 	put_text(row->out, is_cut ? rest : "");

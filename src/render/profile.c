@@ -94,14 +94,12 @@ static bool has_wanted_function(const struct profile_page *page)
 static struct error *no_such_function(const struct profile_page *page)
 {
 	struct nearest nearest = { .wanted = page->options->functions.items[0] };
-	cleanup_free char *question = NULL;
 
 	vec_each (function, &page->profile->functions)
 		if (function->symbol)
 			nearest_offer(&nearest, function->symbol->name);
-	question = nearest_question(&nearest);
-	return error_fix(error_new("no recorded branch starts in a function that matches %s", nearest.wanted), "%s",
-			 question ?: "report --top 0 lists the functions");
+	return error_suggest(error_new("no recorded branch starts in a function that matches %s", nearest.wanted),
+			     &nearest, "report --top 0 lists the functions");
 }
 
 /* A cold part is annotated with its function. */
