@@ -109,7 +109,7 @@ def test_duration_ends_the_run(guest):
 
 
 def test_functions_of_many_signatures_share_one_pair_of_links(guest):
-    if "CONFIG_FPROBE=y" not in guest.config:
+    if not guest.has_kprobe_multi:
         pytest.skip("this kernel has no kprobe.multi")
     trace = guest.trace("-k 'lbr_specimen:*' --suppress-lbr", before="load-specimen",
                         during="specimen; bpftool link | grep -c kprobe_multi >$SHARED/links")

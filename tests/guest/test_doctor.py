@@ -15,7 +15,7 @@ def test_a_healthy_machine(guest, lbr, depth):
     found = checks(guest, lbr=lbr)
     assert [name for name in ("btf", "fentry", "kprobe", "lbr", "debug_symbols") if not found[name]["ok"]] == []
     assert depth in found["lbr"]["detail"]
-    assert found["kprobe_multi"]["ok"] == ("CONFIG_FPROBE=y" in guest.config)
+    assert found["kprobe_multi"]["ok"] == guest.has_kprobe_multi
 
 
 @pytest.mark.parametrize("lbr", [NO_LBR, LBR_MUTE])

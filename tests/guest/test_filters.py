@@ -128,7 +128,7 @@ def test_a_long_filter_on_user_strings(guest):
 
 @pytest.mark.parametrize("targets, mechanism", [("specimen_thirteen", "kprobe"), ("*", "kprobe.multi")])
 def test_kprobes(guest, targets, mechanism):
-    if mechanism == "kprobe.multi" and "CONFIG_FPROBE=y" not in guest.config:
+    if mechanism == "kprobe.multi" and not guest.has_kprobe_multi:
         pytest.skip("this kernel has no kprobe.multi")
     arguments = f"-k 'lbr_specimen:{targets}' --filter 'arg0 == 1 && retval == 91' --output-arg 'arg0 - 2'"
     trace = guest.trace(f"{arguments} --suppress-lbr -- specimen", before="load-specimen")

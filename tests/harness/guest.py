@@ -90,6 +90,10 @@ class Guest:
         return next(self._cache.glob("boot/config-*")).read_text()
 
     @property
+    def has_kprobe_multi(self):
+        return "CONFIG_FPROBE=y" in self.config
+
+    @property
     def vmlinux(self):
         return next(self.debug_directory.glob("boot/vmlinux-*"))
 

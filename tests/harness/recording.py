@@ -1,9 +1,15 @@
-"""The recording format as docs/recording-format.md describes it, read without lbrtrace."""
+"""The recording format as docs/recording-format.md describes it, read and written without lbrtrace."""
 import struct
 import subprocess
 import zlib
 
 HEADER_SIZE = 16
+
+
+def chunk(records):
+    frame = subprocess.check_output(["zstd", "-1c"], input=records)
+    head = b"CHNK" + struct.pack("<II", len(frame), len(records))
+    return head + struct.pack("<I", zlib.crc32(head + frame)) + frame
 
 
 def chunks(data):

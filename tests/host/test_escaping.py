@@ -2,9 +2,7 @@
 import json
 import os
 import re
-import struct
 import subprocess
-import zlib
 
 import pytest
 
@@ -99,9 +97,7 @@ def with_first_letters(letter):
     changed = data[:recording.HEADER_SIZE]
     for _, _, records in recording.chunks(data):
         records = re.sub(rb"([\x04-\x7f])([ -~]{3,})(?=\0)", replace, records)
-        frame = subprocess.check_output(["zstd", "-c", f"--stream-size={len(records)}"], input=records)
-        head = b"CHNK" + struct.pack("<II", len(frame), len(records))
-        changed += head + struct.pack("<I", zlib.crc32(head + frame)) + frame
+        changed += recording.chunk(records)
     return changed
 
 

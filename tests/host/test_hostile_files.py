@@ -13,6 +13,7 @@ import pytest
 
 from harness import ROOT, elf_file as elf, perf_file as perf, recording
 from harness.elf_file import corruptions, patched
+from harness.recording import chunk
 
 MIB = 1 << 20
 BOMB = "unpacks to far more than real data would"
@@ -73,12 +74,6 @@ def varints(*numbers):
 
 def record(kind, body):
     return struct.pack("<II", kind, len(body)) + body + bytes(-len(body) % 8)
-
-
-def chunk(records):
-    frame = pack("zstd", records)
-    head = b"CHNK" + struct.pack("<II", len(frame), len(records))
-    return head + struct.pack("<I", zlib.crc32(head + frame)) + frame
 
 
 def recording_of(*chunks):

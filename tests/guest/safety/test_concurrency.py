@@ -106,7 +106,7 @@ def sleepers(guest, lbrtrace):
         "syscall": f"record -s ioctl --comm crowd {PLAIN}",
         "kretprobe": f"trace {PROBED} {PLAIN}",
     }
-    if "CONFIG_FPROBE=y" in guest.config:
+    if guest.has_kprobe_multi:
         runs["multi"] = f"record {WIDE} {PLAIN}"
     return side_by_side(guest, lbrtrace, runs, f"crowd sleep 0 {SLEEPERS}")
 

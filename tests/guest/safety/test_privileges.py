@@ -9,10 +9,6 @@ PERF = "set_for_now perf_event_paranoid 2"
 USER_FUNCTION = "-u user_calls:check_size --suppress-lbr -- sh -c 'user_calls >/dev/null'"
 
 
-def has_kprobe_multi(guest):
-    return "CONFIG_FPROBE=y" in guest.config
-
-
 def test_an_ordinary_user(guest):
     seen = visit(guest, every_verb(), as_user(), script=f"""
         keep half {as_user('bpf')} lbrtrace {FAILURES} -- mprotect
@@ -70,7 +66,7 @@ def test_kptr_restrict_leaves_functions_by_name(guest):
         "insisting": f"{FAILURES} --branch-source lbr -- mprotect",
         "kprobe": "-k '__ia32_sys_getpid,__x64_sys_getpid' --suppress-lbr --output-stack -- sh -c :",
         "namesakes": "-k name_show -- true"}
-    if has_kprobe_multi(guest):
+    if guest.has_kprobe_multi:
         runs["many"] = "-k 'do_m*' --errors --comm step-mprotect --suppress-lbr -- mprotect"
     seen = visit(guest, runs, before="set_for_now kptr_restrict 2", lbr=LBR_32)
     assert_every_verb_works(seen)
