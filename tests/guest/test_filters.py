@@ -157,7 +157,9 @@ def test_the_context_of_a_tc_program_is_an_sk_buff(guest):
 
 
 def test_a_filter_costs_no_lbr_entries(guest):
-    plain, filtered = (guest.trace(f"-k do_mprotect_pkey --comm step-mprotect {more} -- mprotect", lbr=LBR_32)
+    # A random layout of the process can change the kernel's walk to the mapping.
+    command = "setarch --addr-no-randomize mprotect"
+    plain, filtered = (guest.trace(f"-k do_mprotect_pkey --comm step-mprotect {more} -- {command}", lbr=LBR_32)
                        for more in ("", """--filter 'comm ~ "step*" && len / 2 == 2048 && retval <= 0'"""))
     assert len(plain.events) == 5 and all(map(oracle.reported_edges, plain.events))
     assert list(map(oracle.reported_edges, filtered.events)) == list(map(oracle.reported_edges, plain.events))
