@@ -1,5 +1,6 @@
 """The rig itself: the other tests are worth only as much as these."""
 from harness import oracle
+from harness.guest import LBR_32
 
 
 def test_scripts_report_status_and_share_files(guest):
@@ -30,3 +31,17 @@ def test_oracle_tells_the_mprotect_calls_apart(guest):
         assert call[-1].target == call[0].source + 5
     [frames] = oracle.frames(guest.vmlinux, [calls[0][0].target - oracle.kaslr_slide(guest)])
     assert frames[-1][0].endswith("mm/mprotect.c")
+
+
+def test_every_packet_of_a_stepped_task_is_stepped(guest):
+    """Left to itself, the kernel receives about one in a hundred in an interrupt or in ksoftirqd."""
+    received = guest.run("""
+        attach_xdp drop_large
+        echo >/sys/kernel/debug/steplbr
+        (
+            printf step >/proc/self/comm
+            exec 3>/dev/udp/127.0.0.1/9
+            for _ in {1..300}; do printf %300s >&3; done
+        )
+        grep -c -- '-> bpf_prog_.*_drop_large+0x0/' /sys/kernel/debug/steplbr""", lbr=LBR_32)
+    assert int(received.stdout) >= 600  # each datagram, and its "port unreachable", which the program drops
