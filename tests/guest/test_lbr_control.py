@@ -17,7 +17,7 @@ FILTERS = {
 PRELUDE = """
 defer rm -rf /sys/fs/bpf/lbrtrace
 defer lbrtrace lbr disable
-taskset -pc 0 $$ >/dev/null
+taskset -pc 0 $BASHPID >/dev/null
 keep() { local name=$1 status=0; shift; echo "@@$name"; "$@" 2>/run/notices || status=$?
          echo "@@$status"; cat /run/notices; }
 lbr() { lbrtrace lbr "$@" --format json; }
