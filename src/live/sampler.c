@@ -4,6 +4,7 @@
 
 #include "event/encoder.h"
 #include "host/lines.h"
+#include "live/shortfall.h"
 #include "live/signals.h"
 
 #define READ_INTERVAL_MS 250
@@ -109,6 +110,7 @@ struct error *sampler_run(struct sampler *sampler, const struct record_sink *sin
 		sampling_events_wait(&sampler->events, READ_INTERVAL_MS);
 		error = pass_on_samples(sampler);
 	}
+	shortfall_explain_closed_pipe(sampler->host->log, error);
 	return error ?: end_stream(sampler);
 }
 

@@ -1,5 +1,6 @@
 #include "live/shortfall.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
@@ -94,4 +95,10 @@ void shortfall_explain(const struct loader *loader, const module_instance_vec *m
 				   "the module %s was unloaded during the run, and its probes with it; "
 				   "start lbrtrace again once it is loaded",
 				   module->name);
+}
+
+void shortfall_explain_closed_pipe(const struct log *log, const struct error *error)
+{
+	if (error && error->code == EPIPE)
+		log_notice(log, "stopped, since the reader has closed the pipe");
 }

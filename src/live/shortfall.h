@@ -17,3 +17,5 @@ typedef vec(struct module_instance) module_instance_vec;
 /* Notes the modules that hold targets, since a kprobe does not keep its module loaded. */
 void shortfall_watch_modules(const struct plan *plan, module_instance_vec *modules);
 void shortfall_explain(const struct loader *loader, const module_instance_vec *modules, const struct summary *summary);
+/* Since a reader that has had enough is no failure, nothing else tells of it. Takes any error, or NULL. */
+void shortfall_explain_closed_pipe(const struct log *log, const struct error *error);

@@ -1,6 +1,5 @@
 #include "live/tracer.h"
 
-#include <errno.h>
 #include <linux/membarrier.h>
 #include <poll.h>
 #include <sys/syscall.h>
@@ -173,8 +172,7 @@ struct error *tracer_run(struct tracer *tracer)
 		return error;
 	signals_disarm(&state->armed, tracer->command.pid, tracer->plan.request->duration_ns);
 	error = stream_events(tracer);
-	if (error && error->code == EPIPE)
-		log_notice(tracer->plan.host->log, "stopped, since the reader has closed the pipe");
+	shortfall_explain_closed_pipe(tracer->plan.host->log, error);
 	state->armed = false;
 	skipped = count_skipped_hits(tracer) - skipped_before;
 	wait_for_running_hooks();
