@@ -23,6 +23,7 @@ enum record_type {
 	RECORD_HITS,
 	RECORD_DROPPED,
 	RECORD_SAMPLE,
+	RECORD_REFUSAL,
 };
 
 enum phase {

@@ -69,10 +69,3 @@ uint32_t branch_possible_kinds(struct catalog *catalog, uint64_t from, uint64_t 
 		return BRANCH_BIT(kind == BRANCH_REL_CALL ? BRANCH_IND_CALL : BRANCH_IND_JMP);
 	return kind == BRANCH_UNKNOWN ? BRANCH_ALL : BRANCH_BIT(kind);
 }
-
-uint64_t branch_return_address(struct catalog *catalog, const struct branch *call)
-{
-	struct instruction instruction;
-
-	return decode_at(catalog, call->from, &instruction) ? call->from + instruction.size : 0;
-}

@@ -12,8 +12,6 @@ enum branch_kind branch_kind_of_flow(enum flow flow);
 enum branch_kind branch_kind_in_code(struct catalog *catalog, uint64_t from, uint64_t to);
 /* The BRANCH_BIT() of each kind that it may stand for, seen through thunks. All of them if its code is unknown. */
 uint32_t branch_possible_kinds(struct catalog *catalog, uint64_t from, uint64_t to);
-/* Where a call comes back to, or 0 if its code is unknown. */
-uint64_t branch_return_address(struct catalog *catalog, const struct branch *call);
 
 static inline enum prediction entry_prediction(const struct perf_branch_entry *entry)
 {

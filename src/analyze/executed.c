@@ -53,6 +53,6 @@ void path_instructions(struct catalog *catalog, const struct path *path, execute
 		executed.taken = branch;
 		executed.after_gap = !joins;
 		vec_push(instructions, executed);
-		address = branch->opaque ? branch->from + executed.instruction.size : branch->to;
+		address = branch_goes_on_at(branch);
 	}
 }

@@ -18,7 +18,15 @@ struct branch {
 	int depth;	 /* of `from`: 0 in the traced function, 1 in its callees, -1 in its caller */
 	bool after_gap;	 /* branches may be missing before this one */
 	bool opaque;	 /* a call that came back, but whose inside, return included, was not observed */
+	/* Where an opaque one came back to: after a tail jump, that is in the caller. 0 if unknown. */
+	uint64_t comes_back_to;
 };
+
+/* Where the code that ran after a branch is next seen; 0 if unknown. */
+static inline uint64_t branch_goes_on_at(const struct branch *branch)
+{
+	return branch->opaque ? branch->comes_back_to : branch->to;
+}
 
 #define FLAW_FILTERED "only some kinds of branches are shown"
 

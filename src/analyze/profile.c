@@ -88,7 +88,7 @@ void profile_add_sample(struct profile *profile, const struct sample_record *sam
 	*last = start;
 }
 
-void profile_add_path(struct profile *profile, struct catalog *catalog, const struct path *path)
+void profile_add_path(struct profile *profile, const struct path *path)
 {
 	uint64_t start = path->start;
 
@@ -100,7 +100,7 @@ void profile_add_path(struct profile *profile, struct catalog *catalog, const st
 		added = count(profile, branch->after_gap || branch->depth < 0 ? 0 : start, branch);
 		if (added)
 			added->kind = branch->kind;
-		start = branch->opaque ? branch_return_address(catalog, branch) : branch->to;
+		start = branch_goes_on_at(branch);
 	}
 }
 

@@ -45,7 +45,7 @@ struct profile {
 };
 
 void profile_add_sample(struct profile *profile, const struct sample_record *sample);
-void profile_add_path(struct profile *profile, struct catalog *catalog, const struct path *path);
+void profile_add_path(struct profile *profile, const struct path *path);
 void profile_finish(struct profile *profile, struct catalog *catalog);
 void profile_free(struct profile *profile);
 void profile_counts_add(struct profile_counts *sum, const struct profile_counts *counts);

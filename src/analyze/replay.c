@@ -97,12 +97,15 @@ static void mark_gap(struct replay *replay, const char *flaw)
 static void add_branch(struct replay *replay, const struct walk *walk, const struct node *node, uint64_t to,
 		       bool opaque)
 {
+	uint64_t comes_back_to = node_is_call(node) ? node->address + node->size : walk->returns_to;
+
 	vec_push(&replay->path->branches, { .from = node->address,
 					    .to = to,
 					    .kind = node->kind,
 					    .depth = walk->depth,
 					    .after_gap = replay->gap,
-					    .opaque = opaque });
+					    .opaque = opaque,
+					    .comes_back_to = opaque ? comes_back_to : 0 });
 	replay->gap = false;
 }
 

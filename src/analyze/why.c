@@ -14,7 +14,7 @@
 
 #define NESTING_MAX 32
 
-#define NOTE_SHORT_WINDOW "the LBR window starts too late; use --branch-source soft"
+#define NOTE_SHORT_WINDOW "the LBR window starts too late"
 #define NOTE_GAP "the path has a gap where the result may have been decided"
 #define NOTE_BRANCHLESS "the compiler used no branch for this condition"
 #define NOTE_MERGED "the compiler merged several conditions into this one"
@@ -25,6 +25,7 @@ struct inquiry {
 	const struct path *path;
 	struct why *why;
 	int nesting;
+	const struct inquiry *outer;
 	struct result result;
 	struct frame frame;
 	enum cpu_register returned_argument; /* set if it merely returned what it was given there */
@@ -43,9 +44,23 @@ static void doubt(struct why *why, const char *note)
 	why->note = note;
 }
 
+/* Probes show a function only if they show every caller between it and the traced one. */
+static bool probes_would_reach(const struct inquiry *inquiry)
+{
+	for (; inquiry && inquiry->path->source == SOURCE_LBR; inquiry = inquiry->outer) {
+		const struct symbol *function = inquiry->frame.function;
+
+		if (!function || function->kind == SYMBOL_BPF || catalog_refusal(inquiry->catalog, function))
+			return false;
+	}
+	return true;
+}
+
 static const char *missing_part(const struct inquiry *inquiry)
 {
-	return inquiry->path->source == SOURCE_LBR && !inquiry->frame.after_gap ? NOTE_SHORT_WINDOW : NOTE_GAP;
+	if (inquiry->path->source != SOURCE_LBR || inquiry->frame.after_gap)
+		return NOTE_GAP;
+	return probes_would_reach(inquiry) ? NOTE_SHORT_WINDOW "; use --branch-source soft" : NOTE_SHORT_WINDOW;
 }
 
 static struct why_step *add_statement(struct inquiry *inquiry, int32_t index)
@@ -56,7 +71,7 @@ static struct why_step *add_statement(struct inquiry *inquiry, int32_t index)
 }
 
 /* The kernel refuses probes in a function that has no entry hook, such as those that copy user memory. */
-static bool can_be_followed(struct catalog *catalog, const struct symbol *callee)
+static bool has_entry_hook(struct catalog *catalog, const struct symbol *callee)
 {
 	struct instruction instruction;
 	struct site site;
@@ -94,6 +109,28 @@ static void explain_span(struct inquiry *inquiry, struct span span)
 	frame_free(&inquiry->frame);
 }
 
+/* Says how to see inside the callee of the last step, or why there is no way. */
+static void point_inside(const struct inquiry *inquiry, const struct symbol *callee)
+{
+	struct catalog *catalog = inquiry->catalog;
+	struct why *why = inquiry->why;
+
+	why->refusal = catalog_refusal(catalog, callee);
+	if (why->refusal || !probes_would_reach(inquiry))
+		return;
+	if (inquiry->path->source == SOURCE_SOFT && catalog_has_graph_of(catalog, callee))
+		why->refusal = "its probes saw nothing of this call";
+	else
+		why->follow = callee->name;
+}
+
+static const char *syscall_body_note(const struct inquiry *inquiry)
+{
+	if (inquiry->path->source == SOURCE_SOFT && catalog_session(inquiry->catalog)->lbr.depth)
+		return "it takes no probes; use --branch-source lbr, or -k on a function that it calls";
+	return "it takes no probes; use -k on a function that it calls";
+}
+
 /* Names the callee in the last step, and goes on inside it if it was observed. Returns `returned_argument`. */
 static enum cpu_register descend(struct inquiry *inquiry, const struct frame_step *call, struct result result)
 {
@@ -101,11 +138,12 @@ static enum cpu_register descend(struct inquiry *inquiry, const struct frame_ste
 				 .path = inquiry->path,
 				 .why = inquiry->why,
 				 .nesting = inquiry->nesting + 1,
+				 .outer = inquiry,
 				 .result = result };
 	struct why *why = inquiry->why;
 	size_t outer_steps = why->steps.count;
 	bool is_observed = call->inside.begin != call->inside.end;
-	bool takes_probes = !call->callee || can_be_followed(inquiry->catalog, call->callee);
+	bool takes_probes = !call->callee || has_entry_hook(inquiry->catalog, call->callee);
 
 	/* A caller may have widened it. */
 	inner.result.size = MIN(result.size, sizeof(int));
@@ -113,18 +151,26 @@ static enum cpu_register descend(struct inquiry *inquiry, const struct frame_ste
 	if (!takes_probes && !is_syscall_body(call->callee))
 		return CPU_NO_REGISTER;
 	if (!is_observed) {
-		if (takes_probes)
-			why->follow = vec_last(&why->steps)->call;
-		else
-			why->note = "it takes no probes; use --branch-source lbr, or -k on a function that it calls";
+		if (!takes_probes)
+			why->note = syscall_body_note(inquiry);
+		else if (call->callee)
+			point_inside(inquiry, call->callee);
 		return CPU_NO_REGISTER;
 	}
 	why->note = NULL;
 	explain_span(&inner, call->inside);
-	if (takes_probes && why->steps.count == outer_steps && inquiry->path->source == SOURCE_LBR &&
+	if (takes_probes && call->callee && why->steps.count == outer_steps && inquiry->path->source == SOURCE_LBR &&
 	    !inner.frame.last.from_entry)
-		why->follow = vec_last(&why->steps)->call;
+		point_inside(inquiry, call->callee);
 	return inner.returned_argument;
+}
+
+/* A refusal is about the callee of the last step, and goes with it. */
+static void drop_steps(struct why *why, size_t kept)
+{
+	if (why->steps.count > kept)
+		why->refusal = NULL;
+	why->steps.count = kept;
 }
 
 /* A test of a callee's result is an answer in itself, which only a sure condition in the callee improves on. */
@@ -139,7 +185,7 @@ static void explain_tested(struct inquiry *inquiry, const struct flags *flags)
 	why->certain = true;
 	descend(inquiry, step_at(inquiry, tested->step), (struct result){ 0 });
 	if (why->steps.count == outer.steps.count || !why->certain || !vec_last(&why->steps)->is_condition)
-		why->steps.count = outer.steps.count;
+		drop_steps(why, outer.steps.count);
 	else if (outer.certain)
 		return;
 	why->certain = outer.certain;
@@ -240,7 +286,7 @@ static void explain_call(struct inquiry *inquiry, const struct value *value)
 	if (argument == CPU_NO_REGISTER || value->altered)
 		return;
 	why->steps.count = outer_steps;
-	why->follow = NULL;
+	why->follow = why->refusal = NULL;
 	doubt(why, "the result passed through a callee, whose conditions may have had a part");
 	explain_value(inquiry, frame_state(&inquiry->frame, value->step)->registers[argument], value->step);
 }
@@ -350,7 +396,7 @@ void why_find(struct catalog *catalog, const struct event *event, const struct p
 
 	why->steps.count = 0;
 	why->certain = true;
-	why->note = why->follow = NULL;
+	why->note = why->follow = why->refusal = NULL;
 	if (!field) {
 		doubt(why, "the function returns no value");
 	} else if (!path) {

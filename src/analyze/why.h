@@ -16,8 +16,9 @@ struct why_step {
 struct why {
 	vec(struct why_step) steps; /* outermost first, the answer last; empty if there is none */
 	bool certain;
-	const char *note;   /* for people; without steps, why there are none */
-	const char *follow; /* the function to observe for a deeper answer */
+	const char *note;    /* for people; without steps, why there are none */
+	const char *follow;  /* the function to observe for a deeper answer */
+	const char *refusal; /* why the callee of the answer cannot be observed, if that is known */
 };
 
 /* For an exit. `path` is NULL if the event has none; `instructions` are those of the path. */

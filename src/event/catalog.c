@@ -8,7 +8,8 @@
 struct known_symbol {
 	struct symbol symbol;
 	const uint8_t *code;
-	bool code_asked;
+	const char *refusal;
+	bool code_asked, refusal_asked;
 };
 
 struct known_place {
@@ -158,6 +159,14 @@ void catalog_add_code(struct catalog *catalog, uint64_t start, const void *bytes
 		known->code = arena_memdup(&catalog->arena, bytes, size);
 }
 
+void catalog_add_refusal(struct catalog *catalog, uint64_t start, const char *reason)
+{
+	struct known_symbol *known = find_symbol(catalog, start);
+
+	if (known)
+		known->refusal = intern(catalog, reason);
+}
+
 void catalog_add_probe(struct catalog *catalog, const struct probe *probe)
 {
 	table_put(&catalog->probes, probe->id, (void *)probe);
@@ -237,4 +246,23 @@ const uint8_t *catalog_code(struct catalog *catalog, const struct symbol *symbol
 		ask(catalog, NEED_CODE, symbol->start);
 	}
 	return known->code;
+}
+
+const char *catalog_refusal(struct catalog *catalog, const struct symbol *function)
+{
+	struct known_symbol *known = find_symbol(catalog, function->start);
+
+	if (known && !known->refusal_asked) {
+		known->refusal_asked = true;
+		ask(catalog, NEED_REFUSAL, function->start);
+	}
+	return known ? known->refusal : NULL;
+}
+
+bool catalog_has_graph_of(const struct catalog *catalog, const struct symbol *function)
+{
+	vec_each (graph, &catalog->graphs)
+		if ((*graph)->start == function->start)
+			return true;
+	return false;
 }

@@ -16,7 +16,7 @@ struct session {
 	bool asked_why;
 	bool is_sampled; /* the stream has samples, not calls */
 	struct branch_filter filter;
-	struct lbr_setup lbr;
+	struct lbr_setup lbr;	    /* in use, or on offer to a run with --why; its depth is 0 without one */
 	int64_t realtime_offset_ns; /* added to an event's time, it gives the time since 1970 */
 	int64_t utc_offset_seconds; /* of the traced machine's time zone */
 };
@@ -25,6 +25,7 @@ enum catalog_need {
 	NEED_SYMBOL,
 	NEED_LINE,
 	NEED_CODE,
+	NEED_REFUSAL,
 };
 
 /* Asked once about each thing that the catalog lacks. It answers with records, or not at all. */
@@ -48,6 +49,8 @@ void catalog_add_symbol(struct catalog *catalog, const struct symbol *symbol);
 void catalog_add_line(struct catalog *catalog, uint64_t address, const struct source_line *line);
 /* All the bytes of the symbol that starts at `start`. */
 void catalog_add_code(struct catalog *catalog, uint64_t start, const void *bytes, size_t size);
+/* Why the function that starts at `start` takes no path probes. */
+void catalog_add_refusal(struct catalog *catalog, uint64_t start, const char *reason);
 /* The probe lives in catalog_arena(). */
 void catalog_add_probe(struct catalog *catalog, const struct probe *probe);
 /* So does the graph. Graphs come in the order of their sites; false if this one does not. */
@@ -64,3 +67,7 @@ const struct symbol *catalog_symbol(struct catalog *catalog, uint64_t address);
 const struct place *catalog_place(struct catalog *catalog, uint64_t address);
 /* symbol->size bytes, or NULL. Read while tracing, the entry of a traced function holds a call to its hook. */
 const uint8_t *catalog_code(struct catalog *catalog, const struct symbol *symbol);
+/* Why a function takes no path probes; NULL if it does, or if the stream does not say. */
+const char *catalog_refusal(struct catalog *catalog, const struct symbol *function);
+/* Whether a function has had path probes in this run. */
+bool catalog_has_graph_of(const struct catalog *catalog, const struct symbol *function);

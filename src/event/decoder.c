@@ -175,6 +175,15 @@ static void decode_code(struct catalog *catalog, struct cursor *cursor)
 		catalog_add_code(catalog, start, bytes, size);
 }
 
+static void decode_refusal(struct catalog *catalog, struct cursor *cursor)
+{
+	uint64_t start = cursor_varint(cursor);
+	const char *reason = read_name(cursor);
+
+	if (!cursor->failed)
+		catalog_add_refusal(catalog, start, reason);
+}
+
 static const struct hits_record *read_hits(struct cursor *cursor)
 {
 	const struct hits_record *chunk = cursor_bytes(cursor, sizeof(*chunk));
@@ -260,6 +269,7 @@ static struct error *decode(void *context, const struct record *record)
 	static void (*const facts[])(struct catalog * catalog, struct cursor * cursor) = {
 		[RECORD_SESSION] = decode_session, [RECORD_PROBE] = decode_probe, [RECORD_SYMBOL] = decode_symbol,
 		[RECORD_LINE] = decode_line,	   [RECORD_CODE] = decode_code,	  [RECORD_GRAPH] = decode_graph,
+		[RECORD_REFUSAL] = decode_refusal,
 	};
 	struct decoder *decoder = context;
 	struct cursor cursor = cursor_over(record->bytes, record->size);

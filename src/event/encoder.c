@@ -98,6 +98,15 @@ struct error *encode_code(const struct record_sink *sink, uint64_t start, const 
 	return send(sink, RECORD_CODE, &body);
 }
 
+struct error *encode_refusal(const struct record_sink *sink, uint64_t start, const char *reason)
+{
+	struct buffer body = { 0 };
+
+	put_varint(&body, start);
+	put_string(&body, reason);
+	return send(sink, RECORD_REFUSAL, &body);
+}
+
 struct error *encode_loss(const struct record_sink *sink, uint64_t count)
 {
 	struct buffer body = { 0 };

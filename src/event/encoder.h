@@ -10,6 +10,7 @@ must_check struct error *encode_graph(const struct record_sink *sink, const stru
 must_check struct error *encode_symbol(const struct record_sink *sink, const struct symbol *symbol);
 must_check struct error *encode_line(const struct record_sink *sink, uint64_t address, const struct source_line *line);
 must_check struct error *encode_code(const struct record_sink *sink, uint64_t start, const void *bytes, size_t size);
+must_check struct error *encode_refusal(const struct record_sink *sink, uint64_t start, const char *reason);
 must_check struct error *encode_loss(const struct record_sink *sink, uint64_t count);
 must_check struct error *encode_dropped(const struct record_sink *sink, uint64_t count);
 must_check struct error *encode_summary(const struct record_sink *sink, const struct summary *summary);

@@ -16,6 +16,18 @@ struct hit_log {
 	uint64_t used;
 };
 
+/*
+ * How many of the first `count` calls are still open, by the return address of one that begins. The stack alone does
+ * not tell: a caller that has pushed arguments seems to call from inside its previous callee.
+ */
+static size_t up_to_caller(const open_call_vec *calls, size_t count, uint64_t returns_to)
+{
+	for (size_t kept = count; kept; kept--)
+		if (graph_node_at(calls->items[kept - 1].graph, returns_to) != NO_NODE)
+			return kept;
+	return count;
+}
+
 size_t open_calls_step(open_call_vec *calls, struct catalog *catalog, const struct hit *hits, size_t position)
 {
 	const struct hit *hit = &hits[position];
@@ -30,7 +42,7 @@ size_t open_calls_step(open_call_vec *calls, struct catalog *catalog, const stru
 	if (hit_is_entry(graph, hit)) {
 		while (count && calls->items[count - 1].stack_depth >= depth)
 			count--;
-		calls->count = count;
+		calls->count = count = up_to_caller(calls, count, hit->value);
 		vec_push(calls, { position, graph, depth });
 		return count ? calls->items[count - 1].entry : NO_HIT;
 	}

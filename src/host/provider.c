@@ -71,10 +71,20 @@ static struct error *answer_for_kernel(const struct provider *provider, enum cat
 	return kernel_line_at(provider->host, address, &line) ? encode_line(provider->sink, address, &line) : NULL;
 }
 
+static struct error *answer(const struct provider *provider, enum catalog_need need, uint64_t address)
+{
+	const char *refusal;
+
+	if (need != NEED_REFUSAL)
+		return (location_object(address) ? answer_for_user : answer_for_kernel)(provider, need, address);
+	refusal = provider->refusal_of ? provider->refusal_of(provider->context, address) : NULL;
+	return refusal ? encode_refusal(provider->sink, address, refusal) : NULL;
+}
+
 static void provide(void *context, enum catalog_need need, uint64_t address)
 {
 	struct provider *provider = context;
-	struct error *error = (location_object(address) ? answer_for_user : answer_for_kernel)(provider, need, address);
+	struct error *error = answer(provider, need, address);
 
 	provider->error = error_first(provider->error, error);
 }

@@ -8,6 +8,10 @@ struct provider {
 	struct host *host;
 	const struct record_sink *sink;
 	struct error *error; /* the first that the sink gave; the owner takes it */
+
+	/* Optional: why the function at an address takes no path probes, or NULL. */
+	const char *(*refusal_of)(void *context, uint64_t function);
+	void *context;
 };
 
 struct catalog_provider provider_for_catalog(struct provider *provider);

@@ -85,6 +85,18 @@ const struct lbr_setup *lbr_setup(const struct lbr *lbr)
 	return &lbr->setup;
 }
 
+struct lbr_setup lbr_setup_on_offer(struct host *host, struct branch_filter wanted)
+{
+	struct lbr_setup setup = { 0 };
+	struct lbr *lbr = NULL;
+
+	error_free(lbr_open(host, wanted, &lbr));
+	if (lbr)
+		setup = lbr->setup;
+	lbr_close(lbr);
+	return setup;
+}
+
 void lbr_maintain(struct lbr *lbr)
 {
 	struct error *error = cover_online_cpus(lbr, false);

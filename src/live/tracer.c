@@ -58,6 +58,11 @@ static void learn_module_names(const struct plan *plan, struct catalog *catalog)
 	}
 }
 
+static const char *refusal_of(void *plan, uint64_t function)
+{
+	return software_refusal(plan, function);
+}
+
 struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sink, struct catalog *catalog)
 {
 	struct session session = session_for(tracer->plan.request);
@@ -65,9 +70,13 @@ struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sin
 
 	if (tracer->lbr)
 		session.lbr = *lbr_setup(tracer->lbr);
+	else if (session.asked_why && tracer->plan.subjects.count)
+		session.lbr = lbr_setup_on_offer(tracer->plan.host, session.filter);
 	signals_catch();
 	raise_descriptor_limit();
-	tracer->provider = (struct provider){ .host = tracer->plan.host, .sink = sink };
+	tracer->provider = (struct provider){
+		.host = tracer->plan.host, .sink = sink, .refusal_of = refusal_of, .context = &tracer->plan
+	};
 	catalog_set_provider(catalog, provider_for_catalog(&tracer->provider));
 	error = loader_open(&tracer->loader, &tracer->plan) ?: open_ring(tracer, sink);
 	if (!error && tracer->stat_sink) {

@@ -4,6 +4,7 @@
 
 #include "plan/matchers.h"
 #include "plan/packet.h"
+#include "plan/software.h"
 #include "plan/stat.h"
 #include "plan/values.h"
 #include "type/errno.h"
@@ -189,6 +190,7 @@ void plan_free(struct plan *plan)
 	vec_free(&plan->pass_throughs);
 	vec_free(&plan->objects);
 	vec_free(&plan->subjects);
+	chooser_free(plan->chooser);
 	vec_free(&plan->ftrace_sites);
 	vec_free(&plan->targets);
 	buffer_free(&plan->constants);

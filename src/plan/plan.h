@@ -70,6 +70,7 @@ struct plan {
 	int32_t comm_in_task; /* for the emitter */
 	struct stat_spec stat;
 	vec(struct subject *) subjects;
+	struct chooser *chooser; /* of the subjects; NULL until a function has been looked at */
 	bool uses_kprobe_multi;
 	bool returns_by_function_graph; /* how this kernel's kprobe.multi hooks a return */
 	const char *fentry_denial;	/* why kprobes stand in for trampolines that would do, or NULL */

@@ -287,35 +287,63 @@ static void adopt(struct plan *plan, const candidate_vec *chosen)
 			(*target)->source = SOURCE_SOFT;
 }
 
+static struct chooser *chooser_of(struct plan *plan)
+{
+	struct error *lack;
+
+	if (plan->chooser)
+		return plan->chooser;
+	plan->chooser = arena_new(&plan->arena, struct chooser);
+	*plan->chooser =
+		(struct chooser){ .plan = plan, .catalog = host_catalog(plan->host), .limits = limits_of_kernel() };
+	lack = feature_require(plan->host, FEATURE_KPROBE);
+	if (lack)
+		plan->chooser->no_kprobes = error_to_text(lack, &plan->arena);
+	return plan->chooser;
+}
+
 struct error *plan_software(struct plan *plan)
 {
-	struct chooser chooser = { .plan = plan, .catalog = host_catalog(plan->host), .limits = limits_of_kernel() };
-	struct error *error = feature_require(plan->host, FEATURE_KPROBE);
+	struct chooser *chooser = chooser_of(plan);
+	struct error *error = plan->request->user_functions.count ? NULL : feature_require(plan->host, FEATURE_KPROBE);
 
-	if (error && plan->request->user_functions.count)
-		chooser.no_kprobes = error_to_text(take(error), &plan->arena);
 	if (!error) {
-		choose_targets(&chooser);
-		choose_callees(&chooser);
+		choose_targets(chooser);
+		choose_callees(chooser);
 	}
-	if (!error && plan->request->followed.count && !over_budget(&chooser))
-		error = choose_followed(&chooser);
-	if (!error && over_budget(&chooser))
+	if (!error && plan->request->followed.count && !over_budget(chooser))
+		error = choose_followed(chooser);
+	if (!error && over_budget(chooser))
 		error = error_fix(error_new("it needs more than the %" PRIu64 " probes that --max-probes allows",
 					    plan->request->max_probes),
 				  "raise --max-probes, or trace fewer functions");
 	if (!error)
-		adopt(plan, &chooser.chosen);
+		adopt(plan, &chooser->chosen);
 	/* Its address is what says that a system call has a path. */
 	vec_each (target, &plan->targets)
 		if ((*target)->probe.kind == PROBE_SYSCALL && !(*target)->source)
 			(*target)->probe.address = (*target)->btf_id = 0;
-	vec_each (object, &chooser.objects)
-		vec_free(&object->detours);
-	vec_free(&chooser.objects);
-	vec_free(&chooser.chosen);
-	table_free(&chooser.candidates);
 	return error;
+}
+
+const char *software_refusal(struct plan *plan, uint64_t function)
+{
+	const struct candidate *candidate = candidate_at(chooser_of(plan), function);
+
+	if (!candidate)
+		return "it is generated code";
+	return candidate->subject.dropped ? "the kernel refuses a probe on its entry" : candidate->refusal;
+}
+
+void chooser_free(struct chooser *chooser)
+{
+	if (!chooser)
+		return;
+	vec_each (object, &chooser->objects)
+		vec_free(&object->detours);
+	vec_free(&chooser->objects);
+	vec_free(&chooser->chosen);
+	table_free(&chooser->candidates);
 }
 
 size_t plan_site_count(const struct plan *plan)

@@ -136,6 +136,12 @@ static void put_stretch(struct brstack *brstack, const struct branch *branches, 
 		put_char(out, '\n');
 }
 
+/* What a tail jump hides ends with a return to the caller, which no straight code stands for. */
+static bool runs_through(const struct branch *branch, const struct branch *next)
+{
+	return !next->after_gap && (!branch->opaque || branch_kind_is_call(branch->kind));
+}
+
 static struct error *print_event(void *context, const struct event *event)
 {
 	struct brstack *brstack = context;
@@ -148,7 +154,8 @@ static struct error *print_event(void *context, const struct event *event)
 	if (!brstack->program && !brstack->object)
 		brstack->object = location_object(event->probe->address);
 	for (size_t first = 0, end = 1; end <= path->branches.count; end++) {
-		if (end < path->branches.count && !path->branches.items[end].after_gap)
+		if (end < path->branches.count &&
+		    runs_through(&path->branches.items[end - 1], &path->branches.items[end]))
 			continue;
 		put_stretch(brstack, &path->branches.items[first], end - first);
 		first = end;

@@ -282,7 +282,7 @@ static struct error *add_event(void *context, const struct event *event)
 	own.branches.count -= own.branches.items - findings->path.branches.items;
 	if (own.branches.items > findings->path.branches.items)
 		own.start = own.branches.items[-1].to;
-	profile_add_path(&drawer->profile, drawer->printer->catalog, &own);
+	profile_add_path(&drawer->profile, &own);
 	drawer->incomplete += !own.complete;
 	return NULL;
 }

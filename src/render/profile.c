@@ -26,7 +26,7 @@ static struct error *add_event(void *context, const struct event *event)
 
 	findings_fill(findings, printer->catalog, event);
 	if (findings->has_path)
-		profile_add_path(&profiler->profile, printer->catalog, &findings->path);
+		profile_add_path(&profiler->profile, &findings->path);
 	profiler->incomplete += event->call->phase == PHASE_EXIT && !(findings->has_path && findings->path.complete);
 	return NULL;
 }

@@ -38,6 +38,9 @@ static void put_callee_text(struct buffer *out, const struct style *style, const
 	if (why->follow) {
 		put_text(out, "; to look inside, add --follow ");
 		put_safe(out, why->follow);
+	} else if (why->refusal) {
+		put_text(out, ", which probes cannot show: ");
+		put_safe(out, why->refusal);
 	}
 	put_ink(out, style, INK_PLAIN);
 	put_char(out, '\n');
@@ -96,6 +99,7 @@ void why_put_json(struct buffer *out, const struct why *why)
 	json_bool(out, "certain", why->certain);
 	json_string(out, "note", why->note);
 	json_string(out, "follow", why->follow);
+	json_string(out, "refusal", why->refusal);
 	for (size_t i = 0; i + 1 < why->steps.count; i++) {
 		put_text(out, i ? "," : ",\"via\":[");
 		put_step_json(out, &why->steps.items[i]);

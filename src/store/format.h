@@ -6,7 +6,7 @@
 #include <zlib.h>
 
 #define RECORDING_MAGIC "LBRTRACE"
-#define RECORDING_VERSION 1
+#define RECORDING_VERSION 2
 #define CHUNK_MAGIC "CHNK"
 /* Of a chunk's records. A reader refuses more, so that a damaged file cannot claim its memory. */
 #define CHUNK_SIZE_MAX (16 << 20)

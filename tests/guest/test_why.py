@@ -162,7 +162,9 @@ def test_four_mprotect_calls_get_four_lines(guest, source, lbr):
 
 
 def test_the_body_of_a_system_call_that_takes_no_probes_is_seen_by_the_lbr(guest, events):
-    assert "--branch-source lbr" in events[FROM_NOTRACE_CALLEE]["why"]["note"]
+    assert "lbr" not in events[FROM_NOTRACE_CALLEE]["why"]["note"]
+    [event] = guest.trace("-s msync --errors --why -- failing_calls", lbr=LBR_32).events
+    assert "--branch-source lbr" in event["why"]["note"]
     [event] = guest.trace("-s msync --branch-source lbr --errors --why -- failing_calls", lbr=LBR_32).events
     check = Condition("mm/msync.c", r"SYSCALL_DEFINE3", r"if \(flags & ~")
     assert check.is_at(guest.source, event.get("why", {})), answer(event)

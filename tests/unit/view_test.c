@@ -43,7 +43,8 @@ static char *render(struct style style, size_t turns, bool has_lines, bool as_js
 	if (has_lines)
 		add_lines(catalog);
 	for (size_t i = 1; i <= turns; i++) {
-		vec_push(&path.branches, (struct branch){ TRACED + 0x10, CALLEE, BRANCH_REL_CALL, .opaque = true });
+		vec_push(&path.branches, (struct branch){ TRACED + 0x10, CALLEE, BRANCH_REL_CALL, .opaque = true,
+							  .comes_back_to = TRACED + 0x15 });
 		if (i < turns)
 			vec_push(&path.branches, (struct branch){ TRACED + 0x15, TRACED + 0x0e, .kind = BRANCH_JCC });
 	}

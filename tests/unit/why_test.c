@@ -85,8 +85,9 @@ static void walk(struct bench *bench, uint64_t address, int depth, uint64_t call
 		if (next.flow == FLOW_PLAIN || (next.flow == FLOW_JCC && *bench->choices++ == 'n'))
 			continue;
 		opaque = next.flow == FLOW_REL_CALL && !bench->observes_callees;
-		vec_push(&bench->path.branches, (struct branch){ next.address, next.target ?: caller, kinds[next.flow],
-								 .depth = depth, .opaque = opaque });
+		vec_push(&bench->path.branches,
+			 (struct branch){ next.address, next.target ?: caller, kinds[next.flow], .depth = depth,
+					  .opaque = opaque, .comes_back_to = address });
 		if (next.flow != FLOW_REL_CALL)
 			address = next.target;
 		else if (!opaque)
