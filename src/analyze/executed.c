@@ -22,10 +22,9 @@ static bool fill(struct catalog *catalog, uint64_t address, const struct branch 
 
 	for (; address && address < branch->from && fetch(catalog, address, branch->depth, &next);
 	     address += next.instruction.size) {
-		struct site site = site_at(catalog, address);
 		enum flow flow = next.instruction.flow;
 
-		if (flow == FLOW_REL_CALL && site.symbol->kind != SYMBOL_USER && site_is_hook_call(&site))
+		if (goes_to_entry_hook(catalog, &next.instruction))
 			continue;
 		/* A warning's trap and a system call come back to the next instruction. */
 		if (flow != FLOW_PLAIN && flow != FLOW_JCC && flow != FLOW_TRAP && flow != FLOW_FAR)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "event/function.h"
+#include "sym/kernel_names.h"
 
 /* No run of code without a branch is longer. */
 #define STRAIGHT_MAX 4096
@@ -47,15 +48,6 @@ static const struct {
 	{ "__bpf_trace_", CODE_TRACEPOINT_HANDLER },
 	{ "__traceiter_", CODE_TRACEPOINT_HANDLER },
 	{ "__SCT__tp_func_", CODE_TRACEPOINT_HANDLER },
-	{ "__x86_indirect_", CODE_INDIRECT_THUNK },
-	{ "__x86_return_", CODE_RETURN_THUNK },
-	{ "its_return_thunk", CODE_RETURN_THUNK },
-	{ "call_depth_return_thunk", CODE_RETURN_THUNK },
-	{ "retbleed_return_thunk", CODE_RETURN_THUNK },
-	{ "srso_return_thunk", CODE_RETURN_THUNK },
-	{ "srso_safe_ret", CODE_RETURN_THUNK },
-	{ "srso_alias_return_thunk", CODE_RETURN_THUNK },
-	{ "srso_alias_safe_ret", CODE_RETURN_THUNK },
 	{ "asm_exc_", CODE_INTERRUPT_ENTRY },
 	{ "asm_sysvec_", CODE_INTERRUPT_ENTRY },
 	{ "irq_entries_start", CODE_INTERRUPT_ENTRY },
@@ -65,6 +57,8 @@ static const struct {
 
 static enum code_role role_of(const struct symbol *symbol)
 {
+	enum thunk_kind thunk;
+
 	if (!symbol)
 		return CODE_TRAMPOLINE;
 	/* A dispatcher is generated too, but it is how XDP programs are called whether or not anything traces. */
@@ -72,6 +66,9 @@ static enum code_role role_of(const struct symbol *symbol)
 		return starts_with(symbol->name, "bpf_dispatcher") ? CODE_ORDINARY : CODE_TRAMPOLINE;
 	if (symbol->kind == SYMBOL_BPF)
 		return starts_with(symbol->name, "lbrtrace") ? CODE_OWN_PROGRAM : CODE_ORDINARY;
+	thunk = thunk_kind_of(symbol->name);
+	if (thunk)
+		return thunk == THUNK_RETURN ? CODE_RETURN_THUNK : CODE_INDIRECT_THUNK;
 	for (size_t i = 0; i < COUNT_OF(roles); i++)
 		if (symbol->name[0] == roles[i].prefix[0] && starts_with(symbol->name, roles[i].prefix))
 			return roles[i].role;
@@ -122,6 +119,20 @@ static bool decode_in(const struct symbol *symbol, const uint8_t *code, uint64_t
 bool site_decode(struct catalog *catalog, const struct site *site, struct instruction *instruction)
 {
 	return site->symbol && decode_in(site->symbol, catalog_code(catalog, site->symbol), site->address, instruction);
+}
+
+bool goes_to_entry_hook(struct catalog *catalog, const struct instruction *instruction)
+{
+	struct site site;
+
+	if (instruction->size != HOOK_CALL_SIZE ||
+	    (instruction->flow != FLOW_REL_CALL && instruction->flow != FLOW_REL_JMP))
+		return false;
+	site = site_at(catalog, instruction->address);
+	if (!site_is_hook_call(&site) || site.symbol->kind == SYMBOL_USER)
+		return false;
+	/* Stubs and thunks begin with a jump too. */
+	return instruction->flow == FLOW_REL_CALL || site_at(catalog, instruction->target).role == CODE_TRAMPOLINE;
 }
 
 static bool can_fall_through(const struct instruction *instruction)
@@ -191,7 +202,7 @@ static bool add_jump_targets(struct catalog *catalog, const struct symbol *funct
 		if (!decode_in(function, code, at, &instruction) || instruction.flow == FLOW_IND_JMP)
 			return false;
 		if (!instruction.target || instruction.flow == FLOW_REL_CALL ||
-		    instruction.target - function->start < function->size)
+		    instruction.target - function->start < function->size || goes_to_entry_hook(catalog, &instruction))
 			continue;
 		to = site_at(catalog, instruction.target);
 		if (to.role == CODE_RETURN_THUNK || has_reached(reached, to.symbol))

@@ -53,7 +53,7 @@ static inline bool site_is_start(const struct site *site)
 	return site_has_offset(site, 0);
 }
 
-/* Where a function calls its entry hook. */
+/* Where a function calls its entry hook, or jumps to it. */
 static inline bool site_is_hook_call(const struct site *site)
 {
 	return !site_in_hook(site) && (site_is_start(site) || site_has_offset(site, ENDBR_SIZE));
@@ -71,6 +71,8 @@ bool site_serves_hooks(const struct site *site);
 /* Whether both are one function, to which its .cold part belongs. False if either is NULL. */
 bool same_function(const struct symbol *a, const struct symbol *b);
 must_check bool site_decode(struct catalog *catalog, const struct site *site, struct instruction *instruction);
+/* Whether a tracer has put it on a function's ftrace site. Newer kernels jump to a trampoline that has fexit. */
+bool goes_to_entry_hook(struct catalog *catalog, const struct instruction *instruction);
 /* Whether the CPU can get from `start` to `end` without taking a branch. Code that is unknown is given the benefit. */
 bool runs_straight(struct catalog *catalog, const struct site *start, const struct site *end);
 /* Whether `function` holds a direct jump to the start of `target`. */

@@ -38,7 +38,7 @@ static void remove_newest_hook(struct window *window)
 	window->count = end;
 }
 
-/* With calls recorded, the call into the function is just before that of its entry hook. */
+/* With calls recorded, the call into the function is just before that of its entry hook, or the hook's own calls. */
 static int find_call_before_hook(const struct window *window, int index)
 {
 	for (; index > 0; index--) {
@@ -46,6 +46,9 @@ static int find_call_before_hook(const struct window *window, int index)
 
 		if (step->from.symbol == window->function && step_calls_entry_hook(step))
 			return step_enters(step - 1, window->function) ? index - 1 : -1;
+		if (step->from.role == CODE_TRAMPOLINE && step_is_call(step) && !site_in_hook(&step[-1].from) &&
+		    step_enters(step - 1, window->function))
+			return index - 1;
 		if (same_function(step->from.symbol, window->function))
 			break;
 	}
@@ -123,13 +126,35 @@ static bool leads_to(const struct window *window, const struct step *call, const
 	       has_tail_jump(window->catalog, call->to.symbol, next->from.symbol);
 }
 
+/* A jump to the hook leaves nothing on the call stack, so the trampoline's call follows the one into the function. */
+static bool follows_jump_to_hook(const struct window *window, int index)
+{
+	const struct step *step = &window->steps[index];
+	const struct site *called;
+
+	if (!index || step->from.role != CODE_TRAMPOLINE || step->to.role != CODE_OWN_PROGRAM)
+		return false;
+	called = &step[-1].to;
+	if (site_in_thunk(called))
+		return true;
+	return !site_in_hook(called) && may_end_in(window->catalog, called->symbol, window->function);
+}
+
+static bool starts_own_hook(const struct window *window, int index)
+{
+	const struct step *step = &window->steps[index];
+
+	return step->from.role == CODE_RETURN_HOOK ||
+	       (step->from.symbol == window->function && step_calls_entry_hook(step)) ||
+	       follows_jump_to_hook(window, index);
+}
+
 /* The ring holds the calls that have not returned. A kretprobe fires after the function's own has. */
 const char *window_trim_call_stack(struct window *window)
 {
 	int end = window->count - 1, first;
 
-	while (end >= 0 && window->steps[end].from.role != CODE_RETURN_HOOK &&
-	       !(window->steps[end].from.symbol == window->function && step_calls_entry_hook(&window->steps[end])))
+	while (end >= 0 && !starts_own_hook(window, end))
 		end--;
 	if (end < 0)
 		return FLAW_NOT_RECORDED;

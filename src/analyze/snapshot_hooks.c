@@ -2,6 +2,7 @@
  * Takes the hooks out of a window in which every branch was recorded. A hooked function F runs like this:
  *
  *   entry   caller -> F, F -> trampoline, ..., trampoline -> F+5     (a call for fexit, else a return)
+ *           (F -> trampoline is a call or, for fexit on newer kernels, a jump)
  *   exit    F's return -> trampoline or return hook, ..., hook -> caller
  *
  * The work goes from the newest step to the oldest, since the window can start anywhere inside a hook.

@@ -84,8 +84,9 @@ static bool has_entry_hook(struct catalog *catalog, const struct symbol *callee)
 		if (instruction.size == HOOK_CALL_SIZE) {
 			const uint8_t *bytes = catalog_code(catalog, callee) + (site.address - callee->start);
 
-			return instruction.flow != FLOW_REL_JMP &&
-			       instruction_effects(bytes, instruction.size).operation == OPERATION_NONE;
+			if (instruction.flow == FLOW_REL_JMP)
+				return goes_to_entry_hook(catalog, &instruction);
+			return instruction_effects(bytes, instruction.size).operation == OPERATION_NONE;
 		}
 	}
 	return false;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/search.h"
 #include "host/memory.h"
 #include "host/symbols.h"
 #include "host/types.h"
@@ -76,6 +77,13 @@ static struct error *add_kind(struct host *host, struct type_library *library, c
 	return error ?: read_table(host, kind, start, count, entry->size, detours);
 }
 
+static int compare_detours(const void *left, const void *right)
+{
+	const struct detour *a = left, *b = right;
+
+	return a->from != b->from ? ORDER(a->from, b->from) : ORDER(a->on_fault, b->on_fault);
+}
+
 struct error *kernel_detours(struct host *host, const char *module, detour_vec *detours)
 {
 	struct type_library *library;
@@ -83,5 +91,15 @@ struct error *kernel_detours(struct host *host, const char *module, detour_vec *
 
 	for (size_t i = 0; i < COUNT_OF(kinds) && !error; i++)
 		error = add_kind(host, library, module, &kinds[i], detours);
+	vec_sort(detours, compare_detours);
 	return error;
+}
+
+struct detour_span detours_from(const detour_vec *detours, const struct symbol *symbol)
+{
+	const struct detour *all = detours->items;
+	size_t first = count_leading(i, detours->count, all[i].from < symbol->start);
+	size_t end = count_leading(i, detours->count, all[i].from < symbol->start + symbol->size);
+
+	return first == end ? (struct detour_span){ 0 } : (struct detour_span){ all + first, all + end };
 }

@@ -3,13 +3,21 @@
 #include <string.h>
 
 #include "host/ftrace_sites.h"
+#include "host/symbols.h"
+
+#define CALL 0xe8
+#define JUMP 0xe9
+#define BREAKPOINT 0xcc
+
+static const uint8_t nop[HOOK_SITE_SIZE] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
 
 size_t hook_site_end(const uint8_t *code, size_t size)
 {
 	static const uint8_t landing_pads[][4] = { { 0xf3, 0x0f, 0x1e, 0xfa },
 						   { 0x66, 0x0f, 0x1f, 0x00 },
 						   { 0x0f, 0x1f, 0x40, 0xd6 } };
-	static const uint8_t nop[] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
+	/* While something traces the function, one of these replaces the no-op; the breakpoint only briefly. */
+	static const uint8_t patches[] = { CALL, JUMP, BREAKPOINT };
 	size_t site = 0;
 
 	for (size_t i = 0; i < COUNT_OF(landing_pads) && size >= sizeof(landing_pads[i]); i++)
@@ -17,23 +25,46 @@ size_t hook_site_end(const uint8_t *code, size_t size)
 			site = sizeof(landing_pads[i]);
 	if (size < site + sizeof(nop))
 		return 0;
-	/* While something traces the function, the no-op is a call, or briefly a breakpoint. */
-	return !memcmp(code + site, nop, sizeof(nop)) || code[site] == 0xe8 || code[site] == 0xcc ? site + sizeof(nop)
-												  : 0;
+	if (memcmp(code + site, nop, sizeof(nop)) != 0 && !memchr(patches, code[site], sizeof(patches)))
+		return 0;
+	return site + sizeof(nop);
+}
+
+bool hook_site_is_idle(const uint8_t *code, size_t size)
+{
+	size_t end = hook_site_end(code, size);
+
+	return end && !memcmp(code + end - sizeof(nop), nop, sizeof(nop));
+}
+
+/* Thousands of stubs are only a jump to some function. A hook's jump leads to generated code. */
+static bool is_stub(struct host *host, uint64_t address, const uint8_t *site)
+{
+	const struct symbol *target;
+	int32_t distance;
+
+	if (*site != JUMP)
+		return false;
+	memcpy(&distance, site + 1, sizeof(distance));
+	target = kernel_symbol_at(host, address + HOOK_SITE_SIZE + distance);
+	return target && target->kind != SYMBOL_TRAMPOLINE;
 }
 
 /* A notrace function may begin with a call or a no-op too, and a trampoline would be patched over that no-op. */
 bool has_hook_site(struct plan *plan, uint64_t start, const uint8_t *code, size_t size)
 {
-	size_t end = hook_site_end(code, size);
+	size_t end = hook_site_end(code, size), site = end - HOOK_SITE_SIZE;
 	struct error *error = plan->ftrace_sites_tried ? NULL : kernel_ftrace_sites(plan->host, &plan->ftrace_sites);
 
 	plan->ftrace_sites_tried = true;
 	if (error)
 		log_debug(plan->host->log, "judging ftrace sites by the code alone: %s", error->message);
 	error_free(error);
-	return end &&
-	       (!plan->ftrace_sites.count || ftrace_sites_hold(&plan->ftrace_sites, start + end - HOOK_SITE_SIZE));
+	if (!end)
+		return false;
+	if (plan->ftrace_sites.count)
+		return ftrace_sites_hold(&plan->ftrace_sites, start + site);
+	return !is_stub(plan->host, start + site, code + site);
 }
 
 /*

@@ -41,7 +41,7 @@ static uint64_t sole_address(struct plan *plan, const char *name)
 			return 0;
 	error = kernel_read(plan->host, addresses[0], prologue, sizeof(prologue));
 	error_free(error);
-	return !error && hook_site_end(prologue, sizeof(prologue)) && kernel_name_is_unique(plan->host, name)
+	return !error && hook_site_is_idle(prologue, sizeof(prologue)) && kernel_name_is_unique(plan->host, name)
 		       ? addresses[0]
 		       : 0;
 }

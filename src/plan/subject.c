@@ -6,6 +6,7 @@
 #include "isa/effects.h"
 #include "plan/hook_site.h"
 #include "plan/user_code.h"
+#include "sym/kernel_names.h"
 
 #define CALL_SIZE 5
 #define EVEX 0x62
@@ -31,16 +32,17 @@ static uint32_t node_at(const struct builder *builder, uint64_t address)
 static void see_through_thunk(const struct builder *builder, struct node *node, struct site_state *site)
 {
 	const struct symbol *callee = catalog_symbol(builder->catalog, node->target);
+	enum thunk_kind thunk = callee ? thunk_kind_of(callee->name) : THUNK_NONE;
 	bool is_call = node_is_call(node);
 
 	if (is_call && function_never_returns(callee))
 		node->next = NO_NODE;
-	if (callee && !is_call && ends_with(callee->name, "_return_thunk")) {
+	if (!is_call && thunk == THUNK_RETURN) {
 		node->kind = BRANCH_RETURN;
 		node->target = 0;
 	}
 	/* Thunks that the kernel makes at run time have no symbol, and their register is not known. */
-	if (callee ? !starts_with(callee->name, "__x86_indirect_") : location_object(node->target))
+	if (callee ? thunk != THUNK_INDIRECT : location_object(node->target))
 		return;
 	node->kind = is_call ? BRANCH_IND_CALL : BRANCH_IND_JMP;
 	node->target = 0;
@@ -108,7 +110,7 @@ static void describe(const struct builder *builder, size_t index)
 
 static void add_detour(const struct builder *builder, const struct detour *detour)
 {
-	uint32_t index = function_part_at(&builder->function, detour->from) ? node_at(builder, detour->from) : NO_NODE;
+	uint32_t index = node_at(builder, detour->from);
 	struct node *node;
 
 	if (index == NO_NODE)
@@ -246,9 +248,12 @@ static struct error *build(struct builder *builder, const detour_vec *detours, s
 	for (size_t part = 0; part < builder->function.part_count; part++)
 		avoid_unsafe_part(builder, &builder->function.parts[part]);
 	subject->flow_is_known = detours;
-	if (detours)
-		vec_each (detour, detours)
+	for (size_t part = 0; detours && part < builder->function.part_count; part++) {
+		struct detour_span span = detours_from(detours, builder->function.parts[part].symbol);
+
+		for (const struct detour *detour = span.begin; detour != span.end; detour++)
 			add_detour(builder, detour);
+	}
 	for (uint32_t index = 0; index < graph->count; index++)
 		avoid_wrong_emulation(builder, index);
 	return mark_reachable(subject);
@@ -259,10 +264,10 @@ struct error *subject_build(struct subject *subject, struct catalog *catalog, co
 {
 	struct builder builder = { .subject = subject, .catalog = catalog, .limits = limits };
 	struct error *error = function_decode(catalog, subject->symbol, &builder.function);
+	struct detour_span span = detours ? detours_from(detours, subject->symbol) : (struct detour_span){ 0 };
 
-	for (size_t i = 0; detours && i < detours->count && !error; i++)
-		if (detours->items[i].from - subject->symbol->start < subject->symbol->size)
-			error = function_add_cold_part(catalog, &builder.function, detours->items[i].to);
+	for (const struct detour *detour = span.begin; detour != span.end && !error; detour++)
+		error = function_add_cold_part(catalog, &builder.function, detour->to);
 	error = error ?: build(&builder, detours, arena);
 
 	function_free(&builder.function);

@@ -2,6 +2,7 @@
 
 #include "base/search.h"
 #include "base/text.h"
+#include "sym/kernel_names.h"
 
 /*
  * The kernel does not tell where a module's last function or a trampoline ends. A guard page follows each allocation
@@ -111,17 +112,20 @@ static bool is_marker(const char *name)
 	return ends_with(name, "_text_start") || ends_with(name, "_text_end") || starts_with(name, "__indirect_thunk_");
 }
 
-/* Lower is better known. */
+/*
+ * Lower is better known. First come the names that say what the code does, then the others by their leading
+ * underscores, then generated ones, and last the startup code's.
+ */
 static size_t obscurity(const char *name)
 {
-	static const char *const generated[] = { "__ia32_", "__do_", "__se_", "__pi_" };
+	static const char *const generated[] = { "__ia32_", "__do_", "__se_" };
 	const size_t worst = 100;
 
-	if (starts_with(name, "__x64_sys_") || starts_with(name, "__arm64_sys_"))
-		return 0;
+	if (kernel_plain_name(name) != name)
+		return worst + 1 + ends_with(name, "_thunk_array");
 	if (text_equal(name, "init_module") || text_equal(name, "cleanup_module") || ends_with(name, "_thunk_array"))
 		return worst;
-	if (strstr(name, "_thunk"))
+	if (starts_with(name, "__x64_sys_") || starts_with(name, "__arm64_sys_") || thunk_kind_of(name))
 		return 0;
 	for (size_t i = 0; i < COUNT_OF(generated); i++)
 		if (starts_with(name, generated[i]))
@@ -157,7 +161,8 @@ static void add_code(struct kallsyms *table, const struct kallsyms_entry *entry,
 	bool generated = owner && (text_equal(owner, "bpf") || starts_with(owner, "__builtin__"));
 	struct symbol symbol = { .name = name, .start = entry->address, .size = size_of(entry, next, generated) };
 
-	if (is_marker(name) || (!owner && (entry->address < table->text_start || entry->address >= table->text_end)))
+	if (is_marker(kernel_plain_name(name)) ||
+	    (!owner && (entry->address < table->text_start || entry->address >= table->text_end)))
 		return;
 	if (!generated) {
 		symbol.module = owner;

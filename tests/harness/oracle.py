@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from .guest import LBR_32
 
-LOG_LINE = re.compile(r"(0x\w+) (0x\w+) (\w+) (\S+).* -> (\S+)")
+# The kernel prints the first of several names, which can be the __pi_ one that its startup code uses.
+LOG_LINE = re.compile(r"(0x\w+) (0x\w+) (\w+) (?:__pi_)?(\S+).* -> (?:__pi_)?(\S+)")
 THUNK = re.compile(r"__x86_indirect_\w*thunk|\w+_return_thunk|srso_\w*safe_ret")
 CALLS = ("rel_call", "ind_call")
 

@@ -12,7 +12,8 @@
 
 #define BACK (CALLER + 0x15)
 #define CALL_IN CALL(CALLER + 0x10, TRACED)
-#define FEXIT_ENTRY(function, hook) CALL(function, hook), CALL((hook) + 0x10, LEAVE), JMP(LEAVE + 8, UNLOCK), \
+#define FEXIT_ENTRY(function, hook) CALL(function, hook), RUN_BODY(function, hook)
+#define RUN_BODY(function, hook) CALL((hook) + 0x10, LEAVE), JMP(LEAVE + 8, UNLOCK), \
 	RET(UNLOCK + 8, (hook) + 0x15), CALL((hook) + 0x20, (function) + 5)
 #define RUN_PROGRAM(hook) CALL((hook) + 0x30, ENTER), RET(ENTER + 8, (hook) + 0x35), CALL((hook) + 0x40, PROGRAM), \
 	CALL(PROGRAM + 8, DRIVER)
@@ -28,6 +29,8 @@
 #define WANT_JCC { TRACED + 0x10, TRACED + 0x40, BRANCH_JCC, 0 }
 #define WANT_RETURN(from) { from, BACK, BRANCH_RETURN, 0 }
 #define PLAIN_CALL OPEN, JCC(TRACED + 0x10, TRACED + 0x40), CLOSE(TRACED + 0x50)
+#define JUMPING_CALL CALL_IN, JMP(TRACED, TRAMPOLINE), RUN_BODY(TRACED, TRAMPOLINE), JCC(TRACED + 0x10, TRACED + 0x40), \
+	CLOSE(TRACED + 0x50)
 /* clang-format on */
 
 struct want {
@@ -126,6 +129,17 @@ static void check(const struct hop *hops, const struct want *wanted)
 static void fexit(void **state)
 {
 	check(HOPS(JCC(CALLER, CALLER + 8), PLAIN_CALL), WANT(WANT_CALL, WANT_JCC, WANT_RETURN(TRACED + 0x50)));
+}
+
+static void fexit_behind_a_jump(void **state)
+{
+	cleanup(run_free) struct run run = run_new(HOPS(JUMPING_CALL));
+
+	check(HOPS(JCC(CALLER, CALLER + 8), JUMPING_CALL), WANT(WANT_CALL, WANT_JCC, WANT_RETURN(TRACED + 0x50)));
+	/* The jump is no way out of the function, so another function's exit is not taken for its own. */
+	record(&run, HOPS(CLOSE(CALLEE + 0x50)), SNAPSHOT_MAX, true, ~0U);
+	analyze(&run);
+	assert_non_null(strstr(run.path.flaw, "did not record"));
 }
 
 static void kretprobe(void **state)
@@ -273,9 +287,8 @@ static void entry_shows_what_led_to_the_call(void **state)
 	assert_false(run.path.complete);
 }
 
-static void filters(void **state)
+static void check_filters(const struct hop *hops)
 {
-	const struct hop *hops = HOPS(PLAIN_CALL);
 	const struct {
 		uint32_t kinds, recorded, types;
 		const struct want *wanted;
@@ -298,16 +311,28 @@ static void filters(void **state)
 	}
 }
 
-static void call_stack_mode(void **state)
+static void filters(void **state)
 {
-	const struct hop *hops = HOPS(CALL(COLD, UNLOCK), CALL(CALLEE + 8, CALLER), CALL_IN, CALL(TRACED, TRAMPOLINE),
+	check_filters(HOPS(PLAIN_CALL));
+	check_filters(HOPS(JUMPING_CALL));
+}
+
+static void check_call_stack(struct hop into_hook)
+{
+	const struct hop *hops = HOPS(CALL(COLD, UNLOCK), CALL(CALLEE + 8, CALLER), CALL_IN, into_hook,
 				      CALL(TRAMPOLINE + 0x40, PROGRAM), CALL(PROGRAM + 8, DRIVER));
 	cleanup(run_free) struct run run = run_new(hops);
 
 	run.session.filter.call_stack = run.session.lbr.recorded.call_stack = true;
-	record(&run, hops, SNAPSHOT_MAX, false, ~0U);
+	record(&run, hops, SNAPSHOT_MAX, false, 1U << PERF_BR_CALL);
 	analyze(&run);
 	assert_int_equal(assert_ends(&run.path, WANT({ CALLEE + 8, CALLER, BRANCH_REL_CALL, -2 }, WANT_CALL)), 0);
+}
+
+static void call_stack_mode(void **state)
+{
+	check_call_stack((struct hop)CALL(TRACED, TRAMPOLINE));
+	check_call_stack((struct hop)JMP(TRACED, TRAMPOLINE));
 }
 
 /* A recording can hold anything. */
@@ -335,6 +360,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(fexit),
+		cmocka_unit_test(fexit_behind_a_jump),
 		cmocka_unit_test(kretprobe),
 		cmocka_unit_test(another_program_runs_first),
 		cmocka_unit_test(cold_part_and_tail_jump),

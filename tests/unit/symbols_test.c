@@ -17,8 +17,10 @@ static const char kallsyms[] = "0000000000000000 A fixed_percpu_data\n"
 			       "ffffffff9a000110 T __ia32_sys_getppid\n"
 			       "ffffffff9a000110 T __x64_sys_getppid\n"
 			       "ffffffff9a000200 T __indirect_thunk_start\n"
+			       "ffffffff9a000200 T __pi___x86_indirect_thunk_rax\n"
 			       "ffffffff9a000200 T __x86_indirect_thunk_array\n"
 			       "ffffffff9a000200 T __x86_indirect_thunk_rax\n"
+			       "ffffffff9a000220 T __pi___x86_return_thunk\n"
 			       "ffffffff9a000220 T __x86_return_thunk\n"
 			       "ffffffff9a000300 T _etext\n"
 			       "ffffffff9b000000 D jiffies\n"
@@ -94,7 +96,7 @@ static void the_best_known_alias_names_an_address(void **state)
 	assert_string_equal(name_at(TEXT + 0x200), "__x86_indirect_thunk_rax");
 	assert_string_equal(name_at(TEXT + 0x220), "__x86_return_thunk");
 	assert_ok(kernel_functions(&host, &functions));
-	assert_int_equal(functions.count, 9);
+	assert_int_equal(functions.count, 11);
 	assert_int_equal(kernel_symbol_address(&host, NULL, "jiffies"), 0xffffffff9b000000);
 	assert_int_equal(kernel_symbol_address(&host, "my-disk", "rare"), MODULES + 0x100);
 	assert_int_equal(kernel_symbol_address(&host, NULL, "rare"), 0);
