@@ -26,6 +26,11 @@ static void put_subject(struct buffer *out, const struct subject *subject, enum 
 	json_end(out);
 }
 
+static const char *no_path_of(const struct target *target)
+{
+	return target->skipped || target->source ? NULL : target->no_path;
+}
+
 static void put_target_json(struct buffer *out, const struct target *target)
 {
 	json_begin(out, target->skipped ? "skip" : "probe");
@@ -35,6 +40,7 @@ static void put_target_json(struct buffer *out, const struct target *target)
 		json_address(out, "address", target->probe.address);
 	json_string(out, "reason", target->skipped);
 	json_string(out, "mechanism", target->skipped ? NULL : mechanism_name(target->probe.mechanism));
+	json_string(out, "no_path", no_path_of(target));
 	json_end(out);
 }
 
@@ -53,6 +59,8 @@ static void put_target_text(struct buffer *out, const struct target *target)
 		put_format(&line, " [%s]", probe->module);
 	if (note)
 		put_format(&line, ": %s", note);
+	if (no_path_of(target))
+		put_format(&line, "%s no path: %s", note ? ";" : ":", no_path_of(target));
 	put_escaped(out, line.bytes, line.size);
 	put_char(out, '\n');
 }

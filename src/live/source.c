@@ -92,6 +92,58 @@ static struct error *check_addresses(struct plan *plan)
 	return NULL;
 }
 
+static bool is_asked_for(const struct target *target)
+{
+	return !target->skipped && !target->is_implied;
+}
+
+static const char *why_no_path(const struct target *target)
+{
+	if (target->no_path)
+		return target->no_path;
+	if (target->subject)
+		return "the kernel refuses a probe on its entry";
+	return is_bpf(target) ? "paths inside BPF programs need the LBR" : "it is not a function or a system call";
+}
+
+struct error *check_software_paths(const struct plan *plan)
+{
+	const struct target *first = NULL;
+	struct error *error;
+
+	if (plan->request->source != SOURCE_SOFT)
+		return NULL;
+	vec_each (each, &plan->targets) {
+		const struct target *target = *each;
+
+		if (!target->skipped && target->source == SOURCE_SOFT && !target->subject->dropped)
+			return NULL;
+		if (!first && is_asked_for(target))
+			first = target;
+	}
+	if (!first)
+		return NULL;
+	if (plan_traced_count(plan) == 1)
+		error = error_new("the software engine has no path for %s: %s", first->probe.name, why_no_path(first));
+	else
+		error = error_new("the software engine has no path for any of the %zu targets; %s, for one: %s",
+				  plan_traced_count(plan), first->probe.name, why_no_path(first));
+	return error_fix(error, "drop --branch-source soft, to use the LBR or to go without branches");
+}
+
+static struct error *insist_on_software(struct plan *plan)
+{
+	struct error *error = software_can_serve(plan) ? plan_software(plan) : NULL;
+
+	if (error)
+		return error_wrap(error, "the software engine cannot run");
+	error = check_software_paths(plan);
+	if (!error && lacks_source(plan, is_bpf))
+		log_notice(plan->host->log,
+			   "paths inside BPF programs need the LBR, so those are shown without branches");
+	return error;
+}
+
 struct error *choose_sources(struct plan *plan, struct lbr **lbr)
 {
 	const struct request *request = plan->request;
@@ -100,13 +152,8 @@ struct error *choose_sources(struct plan *plan, struct lbr **lbr)
 
 	if (error || request->source == SOURCE_NONE)
 		return error;
-	if (request->source == SOURCE_SOFT) {
-		if (lacks_source(plan, is_bpf))
-			log_notice(plan->host->log,
-				   "paths inside BPF programs need the LBR, so those are shown without branches");
-		error = software_can_serve(plan) ? plan_software(plan) : NULL;
-		return error ? error_wrap(error, "the software engine cannot run") : NULL;
-	}
+	if (request->source == SOURCE_SOFT)
+		return insist_on_software(plan);
 	if (request->source == SOURCE_LBR && lacks_source(plan, is_user)) {
 		if (!lacks_source(plan, takes_lbr))
 			return error_fix(error_new("the LBR is used for kernel code only"),

@@ -6,3 +6,6 @@
 
 /* Sets the source of every target, and says why when it is not the first choice. `*lbr` stays NULL if none uses it. */
 must_check struct error *choose_sources(struct plan *plan, struct lbr **lbr);
+/* With --branch-source soft, fails if no target has a path. The kernel can still refuse probes, so ask after attaching.
+ */
+must_check struct error *check_software_paths(const struct plan *plan);

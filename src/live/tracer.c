@@ -83,7 +83,7 @@ struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sin
 		error = collector_open(&tracer->collector, &tracer->plan, &tracer->loader.maps, tracer->stat_sink);
 		collector_add_settings(&tracer->collector, tracer->loader.settings);
 	}
-	error = error ?: hooks_attach(&tracer->hooks, &tracer->loader);
+	error = error ?: hooks_attach(&tracer->hooks, &tracer->loader) ?: check_software_paths(&tracer->plan);
 	error = error ?: placements_attach(&tracer->placements, &tracer->plan) ?: encode_session(sink, &session);
 	vec_each (target, &tracer->plan.targets)
 		if (!error && !(*target)->skipped)
