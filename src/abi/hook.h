@@ -20,6 +20,8 @@
 enum setting {
 	SET_PROBE, /* its id, or 0 if the attach cookie holds it */
 	SET_CONTEXT,
+	SET_SYSCALL_RECORD, /* the context of a system call is the record of a perf event */
+	SET_BLINDED_BY,
 	SET_FUNCTION, /* its address, for a trampoline */
 	SET_PHASE,
 	SET_PAYLOAD_SIZE,  /* the largest */
@@ -35,7 +37,8 @@ enum setting {
 	SET_USER_STACK,
 	SET_CPU_MASK,
 	SET_OWN_PID,
-	SET_PID_NAMESPACE, /* its inode number, or 0 in the first namespace */
+	SET_INTERRUPT_BITS, /* of the preemption count */
+	SET_PID_NAMESPACE,  /* its inode number, or 0 in the first namespace */
 	SET_COMMAND_ONLY,
 	SET_CGROUP, /* its id, or 0 */
 	SET_EVENT_LIMIT,
@@ -54,6 +57,13 @@ enum context_kind {
 	CONTEXT_USER, /* the registers of user code */
 	CONTEXT_SYSCALL,
 	CONTEXT_TRACEPOINT,
+};
+
+/* What makes a kernel that preempts skip a hook for as long as another task waits. See bpf/blind_spells.h. */
+enum blinding {
+	BLINDED_BY_NOTHING,
+	BLINDED_BY_BUSY_CPU,	/* that task is reading or writing a BPF map through a system call */
+	BLINDED_BY_OWN_PROGRAM, /* it is inside this very hook */
 };
 
 enum entry_report {
@@ -100,12 +110,14 @@ struct shared_state {
 	__u64 logs_begun;
 	__u64 lost, missed, unmatched, filter_errors;
 	__u64 too_deep, without_frame, without_log; /* calls that found no room */
+	__u64 doubted;				    /* calls whose exit may have been another's */
 };
 
 #define RECENT_KEY_WORDS 8
 
 struct cpu_slot {
-	__u64 preempt_count_address;
+	__u64 preempt_count_address, bpf_busy_address, pinned_tasks_address; /* 0 unless the run needs them */
+	__u64 was_busy;							     /* at the last switch of tasks */
 	__u64 snapshots_taken;
 	__s64 snapshot_bytes;
 	__u8 snapshot[SNAPSHOT_MAX * BRANCH_ENTRY_SIZE];
@@ -134,9 +146,11 @@ struct frame {
 	__u16 depth, deepest;
 	__u16 log_owner; /* how many frames there are up to the outermost one that logs hits, or 0 */
 	__u16 frameless; /* open calls above the top frame, where exits are paired by order */
+	__u32 spells_on_busy_cpu, spells_beside_pinned;
 
 	__u64 stack_address; /* 0 while the frame is not in use */
 	__u64 argument_digest;
+	__u64 blind_spells; /* of the task, at the entry */
 	__u32 payload_size; /* 0 if the call is not wanted */
 	__u32 call_start;
 	__u64 position; /* how many frames lie below; kept here, the verifier need not follow each value */

@@ -73,8 +73,8 @@ static __always_inline __u64 user_return_address(void *context)
 					: (digest))
 
 /*
- * The kernel skips a trampoline's program while that is interrupted or preempted on the same CPU. If this takes one
- * call's exit and the next one's entry, only the arguments tell the remaining halves apart.
+ * The kernel skips a trampoline's program in an interrupt that has landed on it. If this takes one call's exit and
+ * the next one's entry, only the arguments tell the remaining halves apart.
  */
 static __always_inline __u64 argument_digest(void *context)
 {
@@ -97,6 +97,8 @@ static __always_inline __u64 stack_address_of(void *context, enum phase phase)
 {
 	if (SETTING(SET_CONTEXT) == CONTEXT_REGISTERS || SETTING(SET_CONTEXT) == CONTEXT_USER)
 		return saved_register(context, sp) - (phase == PHASE_EXIT && !SETTING(SET_EXIT_ON_RET) ? 8 : 0);
+	if (SETTING(SET_SYSCALL_RECORD))
+		return as_number(bpf_task_pt_regs(bpf_get_current_task_btf()));
 	if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL)
 		return tracepoint_argument(context, 0);
 	return context_address(context);

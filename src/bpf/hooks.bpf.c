@@ -1,5 +1,6 @@
 /* The templates that every program is made from. What they return changes nothing for any hook. */
 #include "bpf/aggregate.h"
+#include "bpf/blind_spells.h"
 #include "bpf/frames.h"
 #include "bpf/report.h"
 #include "bpf/task.h"
@@ -20,7 +21,7 @@ static __always_inline void call_begin(struct call_record *call, const struct ta
 /* On a tracepoint, 0 would hide the hit from every perf event that anyone has opened on it. */
 static __always_inline int harmless_result(void)
 {
-	return SETTING(SET_CONTEXT) == CONTEXT_TRACEPOINT;
+	return SETTING(SET_CONTEXT) == CONTEXT_TRACEPOINT || SETTING(SET_SYSCALL_RECORD);
 }
 
 /* A hook that sees all it needs at one moment. */
@@ -83,7 +84,7 @@ TEMPLATE int on_entry(void *context)
 	__u32 probe;
 
 	if (!process_is_traced(&ids) || !STATE->armed || !(probe = probe_of(context)) || !task_is_traced_now())
-		return 0;
+		return harmless_result();
 	if (SETTING(SET_SOFTWARE) && SETTING(SET_CONTEXT) == CONTEXT_USER)
 		log_site(context, probe);
 	task = task_key();
@@ -98,19 +99,21 @@ TEMPLATE int on_entry(void *context)
 		/* Other exits count themselves. */
 		if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL || SETTING(SET_EXIT_ON_RET))
 			COUNT(unmatched, 1);
-		return 0;
+		return harmless_result();
 	}
 	frame->argument_digest = argument_digest(context);
+	if (SETTING(SET_BLINDED_BY))
+		frame->blind_spells = blind_spells_of(first);
 	call_begin(&frame->call, &ids, PHASE_ENTRY);
 	frame->payload_size = payload_size = GENERATED(GENERATED_EXAMINE, &frame->call, context);
 	if (!payload_size)
-		return 0;
+		return harmless_result();
 	if (SETTING(SET_SOFTWARE))
 		frame->call_start = log_claim(task, first, frame->stack_address);
 	frame->call.time_ns = bpf_ktime_get_ns();
 	if (SETTING(SET_REPORT_ENTRY) == ENTRY_AT_ONCE)
 		report_copy(context, &frame->call, payload_size, ticket);
-	return 0;
+	return harmless_result();
 }
 
 static __always_inline void call_end(void *context, struct call_record *call, __u64 ticket)
@@ -137,7 +140,7 @@ TEMPLATE int on_exit(void *context)
 	bool was_logging;
 
 	if (!process_is_traced(&ids) || !STATE->armed)
-		return 0;
+		return harmless_result();
 	task = task_key();
 	first = first_frame_find(task);
 	stack_address = stack_address_of(context, PHASE_EXIT);
@@ -147,23 +150,27 @@ TEMPLATE int on_exit(void *context)
 	if (!first || !frame) {
 		/* Every system call ends here, traced or not, and so may other functions at a `ret`. */
 		if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL || SETTING(SET_EXIT_ON_RET))
-			return 0;
+			return harmless_result();
 		if (task_is_traced_now())
 			COUNT(unmatched, 1);
 		if (SETTING(SET_SOFTWARE))
 			log_leave(task, first, stack_address, false);
-		return 0;
+		return harmless_result();
 	}
-	if (frame->argument_digest != argument_digest(context))
+	if (frame->argument_digest != argument_digest(context)) {
 		COUNT(unmatched, 2); /* one call's entry and another's exit */
-	else if (frame->payload_size)
+	} else if (SETTING(SET_BLINDED_BY) && frame->blind_spells != blind_spells_of(first)) {
+		COUNT(unmatched, 1);
+		COUNT(doubted, 1);
+	} else if (frame->payload_size) {
 		call_end(context, &frame->call, SETTING(SET_SOFTWARE) ? frame->call_start + 1ULL : ticket);
+	}
 	stack_address = frame->stack_address;
 	was_logging = SETTING(SET_SOFTWARE) && log_is_in_use(first);
 	frame_pop(task, first, frame->position);
 	if (SETTING(SET_SOFTWARE))
 		log_leave(task, first, stack_address, was_logging);
-	return 0;
+	return harmless_result();
 }
 
 /* A probe of the software engine. */
@@ -179,10 +186,20 @@ TEMPLATE int on_site(void *context)
 	return 0;
 }
 
-/* sched_process_fork(parent, child). Every new process passes here, so a reused pid keeps no old bit. */
+/* sched_switch, which comes in the task that leaves the CPU. */
+TEMPLATE int on_leaving_cpu(void)
+{
+	blind_spell_end();
+	return 0;
+}
+
+/*
+ * sched_wakeup_new(child), in its parent. Every new process passes here, so a reused pid keeps no old bit. A program
+ * on sched_process_fork could be preempted, and so be skipped for other forks.
+ */
 TEMPLATE int on_fork(__u64 *arguments)
 {
-	struct task_struct *child = (void *)arguments[1];
+	struct task_struct *child = (void *)arguments[0];
 	struct task_ids parent = current_ids();
 	__u32 child_pid = BPF_CORE_READ(child, tgid);
 	__u64 bit = 1ULL << child_pid % 64;

@@ -97,15 +97,13 @@ struct task_struct {
 	struct uprobe_task *utask;
 	void *stack;
 	unsigned int flags;
+	unsigned short migration_disabled;
 } relocatable;
 
 /* Part of the ptrace ABI, so not relocated. */
 struct x86_registers {
 	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, flags, sp, ss;
 };
-
-/* Bits of the preemption count: in an NMI, in a hard interrupt, serving a soft one. */
-#define IN_INTERRUPT_BITS 0x00ff0100
 
 /* 0 if it cannot be read. */
 static __always_inline __u64 read_kernel_word(__u64 address)

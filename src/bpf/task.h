@@ -65,7 +65,7 @@ static __always_inline bool process_is_traced(const struct task_ids *ids)
 		return belongs_to_command(ids->global_pid);
 	/* An interrupt that happens to land on lbrtrace is not lbrtrace's own doing. */
 	return ids->pid != SETTING(SET_OWN_PID) ||
-	       read_kernel_word(this_cpu_slot()->preempt_count_address) & IN_INTERRUPT_BITS;
+	       read_kernel_word(this_cpu_slot()->preempt_count_address) & SETTING(SET_INTERRUPT_BITS);
 }
 
 /* The conditions that can, and so are decided when a call begins. */

@@ -8,6 +8,7 @@
 #include "live/signals.h"
 #include "live/sites.h"
 #include "live/switchboard.h"
+#include "plan/preemption.h"
 
 static const struct attacher *const attachers[MECHANISM_COUNT] = {
 	[VIA_BLOCK] = &block_attacher,
@@ -47,11 +48,15 @@ static struct error *add_housekeeping(struct hooks *hooks, enum template_id temp
 static struct error *provide_frames(struct hooks *hooks)
 {
 	struct loader *loader = hooks->loader;
+	struct error *error;
 
 	if (loader->maps.fds[MAP_FRAMES] >= 0)
 		return NULL;
-	return maps_add_frames(&loader->maps, loader->plan)
-		       ?: add_housekeeping(hooks, TEMPLATE_TASK_FREE, "sched_process_free");
+	error = maps_add_frames(&loader->maps, loader->plan)
+			?: add_housekeeping(hooks, TEMPLATE_TASK_FREE, "sched_process_free");
+	if (error || !loader->maps.counts_blind_spells)
+		return error;
+	return add_housekeeping(hooks, TEMPLATE_LEAVING_CPU, "sched_switch");
 }
 
 /* A program that serves several targets needs what any of them does. */
@@ -59,6 +64,7 @@ static void add_settings(const struct plan *plan, const struct target *target, e
 {
 	settings[SET_PHASE] = stage_is_exit(stage) ? PHASE_EXIT : target->is_hit ? PHASE_HIT : PHASE_ENTRY;
 	settings[SET_PAYLOAD_SIZE] = MAX(settings[SET_PAYLOAD_SIZE], target->probe.payload_size);
+	settings[SET_BLINDED_BY] = target_blinding(plan, target);
 	settings[SET_SOFTWARE] |= target->source == SOURCE_SOFT;
 	if (plan->mode == MODE_BOTH && settings[SET_REPORT_ENTRY] != ENTRY_WITH_EXIT)
 		settings[SET_REPORT_ENTRY] = target->filters_at_exit ? ENTRY_WITH_EXIT : ENTRY_AT_ONCE;
@@ -264,9 +270,12 @@ static struct error *attach_together(struct hooks *hooks, struct program_pair pr
 		return attach_together(hooks, programs, targets, count / 2, progress)
 			       ?: attach_together(hooks, programs, targets + count / 2, count - count / 2, progress);
 	}
-	if (error)
+	if (error) {
 		plan_demote(hooks->loader->plan, *targets, error);
-	progress_advance(progress, count);
+		attach_alone(hooks, *targets, progress);
+	}
+	if (!attaches_alone(*targets))
+		progress_advance(progress, count);
 	return NULL;
 }
 
@@ -319,7 +328,7 @@ struct error *hooks_attach(struct hooks *hooks, struct loader *loader)
 	kprobe_events_sweep(plan->host);
 	clsact_sweep(plan->host->log);
 	if (loader->settings[SET_COMMAND_ONLY])
-		error = add_housekeeping(hooks, TEMPLATE_FORK, "sched_process_fork");
+		error = add_housekeeping(hooks, TEMPLATE_FORK, "sched_wakeup_new");
 	error = error ?: attach_targets(hooks, plan);
 	if (error || !plan_uses_source(plan, SOURCE_SOFT))
 		return error;

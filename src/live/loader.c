@@ -13,6 +13,7 @@
 
 struct loaded_program {
 	int fd;
+	enum bpf_prog_type type;
 	struct buffer identity; /* of a program that can be shared */
 };
 
@@ -27,6 +28,7 @@ static void set_run_settings(struct loader *loader)
 	settings[SET_USER_STACK] = request->user_stack;
 	settings[SET_CPU_MASK] = loader->maps.cpu_mask;
 	settings[SET_OWN_PID] = getpid();
+	settings[SET_INTERRUPT_BITS] = loader->maps.interrupt_bits;
 	settings[SET_COMMAND_ONLY] = loader->maps.fds[MAP_COMMAND] >= 0;
 	settings[SET_CGROUP] = loader->maps.cgroup_id;
 	settings[SET_EVENT_LIMIT] = request->event_limit;
@@ -166,7 +168,7 @@ struct error *loader_load_code(struct loader *loader, const struct recipe *recip
 	*fd = load_code(recipe, code, NULL);
 	if (*fd < 0)
 		return explain_refusal(loader->plan->host->log, recipe, code);
-	vec_push(&loader->programs, { .fd = *fd });
+	vec_push(&loader->programs, { .fd = *fd, .type = recipe->type });
 	return NULL;
 }
 
@@ -203,14 +205,14 @@ struct error *loader_load(struct loader *loader, struct recipe *recipe, int *fd)
 	return NULL;
 }
 
-uint64_t loader_count_missed(const struct loader *loader)
+uint64_t loader_count_missed(const struct loader *loader, enum bpf_prog_type type)
 {
 	uint64_t missed = 0;
 
 	vec_each (program, &loader->programs) {
 		struct bpf_prog_info info = { 0 };
 
-		if (!read_bpf_info(program->fd, &info))
+		if ((!type || program->type == type) && !read_bpf_info(program->fd, &info))
 			missed += info.recursion_misses;
 	}
 	return missed;

@@ -39,6 +39,6 @@ must_check struct error *loader_load(struct loader *loader, struct recipe *recip
 /* The same for finished code, which needs no template. */
 must_check struct error *loader_load_code(struct loader *loader, const struct recipe *recipe,
 					  const instruction_vec *code, int *fd);
-/* Hits that the kernel did not give to a program because one was running already. */
-uint64_t loader_count_missed(const struct loader *loader);
+/* Hits that the kernel did not give to a program because one was running already. BPF_PROG_TYPE_UNSPEC means all. */
+uint64_t loader_count_missed(const struct loader *loader, enum bpf_prog_type type);
 void loader_close(struct loader *loader);

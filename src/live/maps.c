@@ -11,9 +11,11 @@
 
 #include "abi/user_stack.h"
 #include "host/cpus.h"
+#include "host/percpu.h"
 #include "host/preemption.h"
 #include "host/settings.h"
 #include "plan/generate.h"
+#include "plan/preemption.h"
 
 #define RING_SIZE_DEFAULT (4U << 20)
 #define RING_SIZE_MAX (1U << 30)
@@ -83,10 +85,48 @@ static struct error *open_state(struct maps *maps)
 	return NULL;
 }
 
+/* Puts the address of a value into each CPU's slot, at `offset`. */
+static struct error *locate_for_slots(struct host *host, enum percpu_value value, char *slots, uint32_t cpus,
+				      size_t offset)
+{
+	cleanup_free uint64_t *addresses = xcalloc(cpus, sizeof(*addresses));
+	struct error *error = percpu_addresses(host, value, addresses, cpus);
+
+	for (uint32_t cpu = 0; cpu < cpus && !error; cpu++)
+		memcpy(slots + cpu * sizeof(struct cpu_slot) + offset, &addresses[cpu], sizeof(*addresses));
+	return error;
+}
+
+static void prepare_for_interrupts(struct maps *maps, struct host *host, char *slots, uint32_t cpus)
+{
+	struct error *error = locate_for_slots(host, PERCPU_PREEMPT_COUNT, slots, cpus,
+					       offsetof(struct cpu_slot, preempt_count_address))
+				      ?: preempt_count_interrupt_bits(host, &maps->interrupt_bits);
+
+	if (error)
+		log_error(host->log, error, "interrupts that land on lbrtrace itself are not traced");
+}
+
+/* For both causes, since a target whose hook is refused takes another kind. */
+static void prepare_for_blind_spells(struct maps *maps, const struct plan *plan, char *slots, uint32_t cpus)
+{
+	struct error *error;
+
+	vec_each (target, &plan->targets)
+		maps->counts_blind_spells |=
+			!(*target)->skipped && target_is_paired(plan, *target) && target_blinding(plan, *target);
+	if (!maps->counts_blind_spells)
+		return;
+	error = locate_for_slots(plan->host, PERCPU_BPF_BUSY, slots, cpus, offsetof(struct cpu_slot, bpf_busy_address))
+			?: locate_for_slots(plan->host, PERCPU_PINNED_TASKS, slots, cpus,
+					    offsetof(struct cpu_slot, pinned_tasks_address));
+	if (error)
+		log_error(plan->host->log, error, "if hits are missed, a call may be shown with a later one's result");
+}
+
 static struct error *open_cpu_slots(struct maps *maps, const struct plan *plan)
 {
 	cleanup_free char *slots = NULL; /* not aligned as the struct is */
-	cleanup_free uint64_t *addresses = NULL;
 	uint32_t cpus;
 	struct error *error = cpus_possible(plan->host, &cpus);
 
@@ -94,14 +134,9 @@ static struct error *open_cpu_slots(struct maps *maps, const struct plan *plan)
 		return error;
 	maps->cpu_mask = power_of_two_from(cpus) - 1;
 	slots = xcalloc(maps->cpu_mask + 1, sizeof(struct cpu_slot));
-	addresses = xcalloc(cpus, sizeof(*addresses));
 	if (!plan->request->command || plan->request->all_tasks)
-		error = preempt_count_addresses(plan->host, addresses, cpus);
-	if (error)
-		log_error(plan->host->log, error, "interrupts that land on lbrtrace itself are not traced");
-	for (uint32_t cpu = 0; cpu < cpus; cpu++)
-		memcpy(slots + cpu * sizeof(struct cpu_slot) + offsetof(struct cpu_slot, preempt_count_address),
-		       &addresses[cpu], sizeof(*addresses));
+		prepare_for_interrupts(maps, plan->host, slots, cpus);
+	prepare_for_blind_spells(maps, plan, slots, cpus);
 	return maps_add_data(maps, MAP_CPUS, "lbrtrace_cpus", slots, (maps->cpu_mask + 1) * sizeof(struct cpu_slot));
 }
 

@@ -8,6 +8,8 @@ struct maps {
 	int fds[MAP_COUNT]; /* -1 for one that the run has no use for */
 	volatile struct shared_state *state;
 	uint32_t cpu_mask, ring_size, frame_size;
+	uint32_t interrupt_bits; /* of the preemption count; 0 if they are not needed or not known */
+	bool counts_blind_spells;
 	uint64_t cgroup_id;
 	size_t constants_size;
 };

@@ -5,8 +5,11 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "host/preemption.h"
+#include "plan/preemption.h"
 
 #define NARROW "trace fewer tasks with --filter-pid, --comm or --cgroup"
+#define PREEMPTED "the kernel skips a hook while it has preempted or interrupted a task inside it on the same CPU"
 
 /* 0 if it is not loaded. */
 static ino_t module_folder(const struct host *host, const char *name)
@@ -66,10 +69,63 @@ static bool uses_return_probes(const struct plan *plan)
 	return false;
 }
 
-/* The kernel has one count for both of its reasons to skip a hook. */
+/* Why a target keeps a hook that can be preempted, and what helps; NULL if it has none. */
+static const char *preemption_advice(const struct plan *plan, const struct target *target)
+{
+	if (target->skipped || target_blinding(plan, target) != BLINDED_BY_OWN_PROGRAM)
+		return NULL;
+	if (target->program)
+		return "a BPF program takes no hook but fentry, so run the load on more CPUs";
+	if (target->source == SOURCE_LBR && target->probe.mechanism == VIA_FENTRY)
+		return "the LBR needs fentry, but --branch-source soft and --suppress-lbr do without";
+	if (target->probe.mechanism == VIA_SYSCALL)
+		return plan->no_syscall_events;
+	if (target->probe.mechanism == VIA_RAW_TRACEPOINT)
+		return "the hook of -t is not preempted, unlike that of --raw-tracepoint";
+	if (target->probe.kind == PROBE_WAIT)
+		return "these tracepoints have no other hook that gives their arguments";
+	return "a kprobe would not be preempted, but the kernel gave none";
+}
+
+/* False if the hooks that can be preempted have missed nothing. */
+static bool explain_preempted_hooks(const struct loader *loader)
+{
+	const struct plan *plan = loader->plan;
+	bool in_trampolines = loader_count_missed(loader, BPF_PROG_TYPE_TRACING);
+	bool in_tracepoints = loader_count_missed(loader, BPF_PROG_TYPE_RAW_TRACEPOINT);
+	const char *said = NULL;
+
+	if (!plan->preempts && (in_trampolines || in_tracepoints) && kernel_preempts(plan->host)) {
+		log_notice(plan->host->log, PREEMPTED "; it began to preempt during the run, so calls with equal "
+						      "arguments may have been joined; a new run chooses other hooks");
+		return true;
+	}
+	vec_each (target, &plan->targets) {
+		bool has_missed = (*target)->probe.mechanism == VIA_FENTRY ? in_trampolines : in_tracepoints;
+		const char *advice = has_missed ? preemption_advice(plan, *target) : NULL;
+
+		if (!advice || advice == said)
+			continue;
+		log_notice(plan->host->log, PREEMPTED "; %s", advice);
+		said = advice;
+	}
+	return said;
+}
+
+static void explain_busy_hooks(const struct loader *loader)
+{
+	log_notice(loader->plan->host->log,
+		   "the kernel skips a hook in an interrupt that lands on one, in the code that one calls, and, "
+		   "for kprobes and perf events, while a task on that CPU reads or writes a BPF map%s",
+		   plan_traced_count(loader->plan) > 1 ? "; trace fewer targets, or ones that interrupts do not reach"
+						       : "");
+}
+
+/* The kernel has one count for all of its reasons to skip a hook. */
 static void explain_skipped_hooks(const struct loader *loader, const struct summary *summary)
 {
 	const struct log *log = loader->plan->host->log;
+	uint64_t doubted = loader->maps.state->doubted;
 
 	if (summary->unmatched && (summary->missed || loader->returns_are_scarce) && uses_return_probes(loader->plan))
 		log_notice(
@@ -78,9 +134,13 @@ static void explain_skipped_hooks(const struct loader *loader, const struct summ
 			"(%s); --mode entry needs none, nor does fentry (--dry-run shows which targets have it)",
 			loader->returns_are_scarce ? "about ten, without tracefs or with so many targets"
 						   : "thousands, shared by the targets");
-	else if (summary->missed)
-		log_notice(log, "the kernel skips a hook while it has interrupted or preempted one on the same CPU; "
-				"trace fewer functions, or ones that are called less often and not from interrupts");
+	else if (summary->missed && !explain_preempted_hooks(loader))
+		explain_busy_hooks(loader);
+	if (doubted)
+		log_notice(log,
+			   "%" PRIu64 " call%s went unmatched because hooks may have been skipped while %s open, "
+			   "so that the exit could be a later call's",
+			   doubted, plural(doubted), doubted == 1 ? "it was" : "they were");
 }
 
 void shortfall_explain(const struct loader *loader, const module_instance_vec *modules, const struct summary *summary)

@@ -15,6 +15,7 @@ static const char *const names[TEMPLATE_COUNT] = {
 	[TEMPLATE_SITE] = "on_site",
 	[TEMPLATE_FORK] = "on_fork",
 	[TEMPLATE_TASK_FREE] = "on_task_free",
+	[TEMPLATE_LEAVING_CPU] = "on_leaving_cpu",
 	[TEMPLATE_BLOCK_INSERT] = "on_block_insert",
 	[TEMPLATE_BLOCK_MERGE] = "on_block_merge",
 	[TEMPLATE_BLOCK_REQUEUE] = "on_block_requeue",

@@ -11,6 +11,7 @@ enum template_id {
 	TEMPLATE_SITE,
 	TEMPLATE_FORK,
 	TEMPLATE_TASK_FREE,
+	TEMPLATE_LEAVING_CPU,
 	/* Those of waits come last, and are relocated only when they are needed. */
 	TEMPLATE_BLOCK_INSERT,
 	TEMPLATE_BLOCK_MERGE,

@@ -111,7 +111,7 @@ static void wait_for_running_hooks(void)
 
 static uint64_t count_skipped_hits(const struct tracer *tracer)
 {
-	return loader_count_missed(&tracer->loader) + hooks_count_missed(&tracer->hooks);
+	return loader_count_missed(&tracer->loader, BPF_PROG_TYPE_UNSPEC) + hooks_count_missed(&tracer->hooks);
 }
 
 static struct error *collect_rows(struct tracer *tracer, bool is_last)

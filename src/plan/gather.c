@@ -16,6 +16,19 @@ void gather_memory(struct assembler *out, uint32_t size, uint32_t to_payload)
 	asm_call(out, BPF_FUNC_probe_read_kernel);
 }
 
+/* A raw tracepoint and the call's function both get them as their first argument. */
+void gather_saved_registers(const struct target *target, struct assembler *out)
+{
+	if (!target->takes_syscall_record) {
+		asm_load(out, 8, BPF_REG_3, REG_CONTEXT, 0);
+		return;
+	}
+	asm_call(out, BPF_FUNC_get_current_task_btf);
+	asm_alu(out, BPF_MOV, BPF_REG_1, BPF_REG_0);
+	asm_call(out, BPF_FUNC_task_pt_regs);
+	asm_alu(out, BPF_MOV, BPF_REG_3, BPF_REG_0);
+}
+
 /* Whether the verifier lets a program load such a value straight from a trampoline's context. */
 static bool loads_directly(const struct target *target, const struct type *type)
 {
@@ -134,7 +147,8 @@ void gather_arguments(const struct target *target, struct assembler *out)
 void gather_result(const struct target *target, struct assembler *out)
 {
 	if (target->probe.mechanism == VIA_SYSCALL)
-		gather_word(out, sizeof(uint64_t), RESULT_OFFSET);
+		gather_word(out, target->takes_syscall_record ? SYSCALL_RECORD_RESULT : sizeof(uint64_t),
+			    RESULT_OFFSET);
 	else if (target->probe.kind != PROBE_WAIT)
 		gather_function_result(target, out);
 }

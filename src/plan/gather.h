@@ -24,5 +24,7 @@ uint64_t trampoline_loadable_words(const struct target *target);
 
 /* For the gatherers of each kind. */
 void gather_word(struct assembler *out, int32_t from_context, uint32_t to_payload);
+/* Leaves in r3 the address of the registers that a system call has saved. */
+void gather_saved_registers(const struct target *target, struct assembler *out);
 /* Copies `size` bytes from the kernel address in r3. */
 void gather_memory(struct assembler *out, uint32_t size, uint32_t to_payload);

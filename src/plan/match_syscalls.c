@@ -261,12 +261,11 @@ void syscall_fill_table(const struct plan *plan, uint32_t *probes)
 	}
 }
 
-/* The tracepoint and the function both get the saved registers as their first argument. */
 void gather_syscall_arguments(const struct target *target, struct assembler *out)
 {
 	const struct register_block *block = target->detail ? &block64 : &block32;
 
-	asm_load(out, 8, BPF_REG_3, REG_CONTEXT, 0);
+	gather_saved_registers(target, out);
 	asm_alu_imm(out, BPF_ADD, BPF_REG_3, (int32_t)block->first);
 	gather_memory(out, block->end - block->first, ARGUMENTS_OFFSET);
 }

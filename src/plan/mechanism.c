@@ -1,9 +1,10 @@
-/* Chooses the cheapest way to attach that a target allows. */
+/* Chooses the cheapest way to attach that a target allows, and that misses no calls on this kernel. */
 #include <errno.h>
 
 #include "host/features.h"
 #include "host/symbols.h"
 #include "plan/plan.h"
+#include "plan/preemption.h"
 #include "plan/syscalls.h"
 
 /*
@@ -61,6 +62,22 @@ static void fall_back_on_kprobe(struct plan *plan, struct target *target, bool i
 	log_debug(plan->host->log, "using a kprobe for %s: %s", target->probe.name, target->no_trampoline);
 }
 
+/*
+ * A kernel that preempts a trampoline's program skips it for other tasks meanwhile, and kprobes run with preemption
+ * off. But the way to a kprobe's program would push the call's own branches out of the LBR.
+ */
+static void avoid_preemption(struct plan *plan, struct target *target)
+{
+	if (!plan->preempts || target->program || target->source == SOURCE_LBR)
+		return;
+	/* The software engine's probe on the entry has to run first, which is certain only among kprobes. */
+	if (target->source != SOURCE_SOFT && !feature_lack(plan->host, FEATURE_KPROBE_MULTI))
+		use_kprobe_multi(plan, target);
+	else if (!feature_lack(plan->host, FEATURE_KPROBE))
+		target->probe.mechanism = VIA_KPROBE;
+	target->avoids_trampoline = target->probe.mechanism != VIA_FENTRY;
+}
+
 static bool prefers_one_link(struct plan *plan)
 {
 	bool has_branches = plan_uses_source(plan, SOURCE_LBR) || plan_uses_source(plan, SOURCE_SOFT);
@@ -72,9 +89,10 @@ static bool prefers_one_link(struct plan *plan)
 	       !feature_lack(plan->host, FEATURE_KPROBE_MULTI);
 }
 
-static void use_tracepoints(struct target *target)
+static void use_tracepoints(const struct plan *plan, struct target *target)
 {
 	target->probe.mechanism = VIA_SYSCALL;
+	target->takes_syscall_record = plan->syscall_events.exit_id;
 	target->probe.address = 0;
 	target->source = SOURCE_NONE;
 }
@@ -94,9 +112,10 @@ static void give_syscalls_trampolines(struct plan *plan)
 		if (count <= TRAMPOLINES_MAX && !feature_lack(plan->host, FEATURE_FENTRY) &&
 		    syscall_locate(plan, target) && target->btf_id) {
 			target->probe.mechanism = VIA_FENTRY;
+			target->takes_syscall_record = false;
 			target->needs_entry = true;
 		} else {
-			use_tracepoints(target);
+			use_tracepoints(plan, target);
 			without += !target->is_implied;
 		}
 	}
@@ -116,6 +135,7 @@ struct error *plan_mechanisms(struct plan *plan)
 {
 	bool one_link = prefers_one_link(plan);
 
+	plan_for_preemption(plan);
 	vec_each (each, &plan->targets) {
 		struct target *target = *each;
 
@@ -130,6 +150,8 @@ struct error *plan_mechanisms(struct plan *plan)
 		target->no_trampoline = trampoline_obstacle(plan, target);
 		if (target->no_trampoline)
 			fall_back_on_kprobe(plan, target, feature_lack(plan->host, FEATURE_FENTRY));
+		else
+			avoid_preemption(plan, target);
 	}
 	give_syscalls_trampolines(plan);
 	return plan_check(plan);
@@ -140,13 +162,18 @@ void plan_demote(struct plan *plan, struct target *target, struct error *refusal
 	bool is_denied = refusal->code == EPERM || refusal->code == EACCES;
 	const char *reason = error_to_text(explain_denial(plan->host, refusal), &plan->arena);
 
-	if (target->probe.mechanism != VIA_FENTRY) {
+	if (target->avoids_trampoline && target->probe.mechanism != VIA_FENTRY) {
+		log_debug(plan->host->log, "using fentry for %s: %s", target->probe.name, reason);
+		target->probe.mechanism = VIA_FENTRY;
+		return;
+	}
+	if (target->probe.mechanism != VIA_FENTRY || target->avoids_trampoline) {
 		target_skip(plan, target, "%s", reason);
 		return;
 	}
 	if (target->probe.kind == PROBE_SYSCALL) {
 		log_notice(plan->host->log, "no path for %s: %s", target->probe.name, reason);
-		use_tracepoints(target);
+		use_tracepoints(plan, target);
 		return;
 	}
 	target->no_trampoline = reason;

@@ -27,6 +27,7 @@ sources += files(
   'packet_layout.c',
   'packet_reader.c',
   'plan.c',
+  'preemption.c',
   'request.c',
   'software.c',
   'stat.c',

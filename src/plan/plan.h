@@ -6,6 +6,7 @@
 #include "expr/expr.h"
 #include "host/pass_through.h"
 #include "host/programs.h"
+#include "host/syscall_events.h"
 #include "plan/request.h"
 #include "plan/subject.h"
 #include "type/convention.h"
@@ -43,6 +44,8 @@ struct target {
 	bool filters_at_exit;		  /* a filter has to wait for the end of the call */
 
 	const char *no_trampoline; /* why fentry cannot take it, or NULL */
+	bool avoids_trampoline;	   /* fentry could take it, but would miss calls on this kernel */
+	bool takes_syscall_record; /* if it goes through sys_enter and sys_exit, then through their perf events */
 	const char *hooked_name;   /* its symbol, if its address is hidden; else NULL */
 	uint32_t btf_id;
 	const struct program *program;
@@ -71,6 +74,9 @@ struct plan {
 	struct stat_spec stat;
 	vec(struct subject *) subjects;
 	struct chooser *chooser; /* of the subjects; NULL until a function has been looked at */
+	bool preempts, preempts_raw_tracepoints; /* the kernel, when the plan was made */
+	struct syscall_events syscall_events;
+	const char *no_syscall_events; /* why system calls make do with raw tracepoints that are preempted, or NULL */
 	bool uses_kprobe_multi;
 	bool returns_by_function_graph; /* how this kernel's kprobe.multi hooks a return */
 	const char *fentry_denial;	/* why kprobes stand in for trampolines that would do, or NULL */

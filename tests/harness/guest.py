@@ -94,6 +94,11 @@ class Guest:
         return "CONFIG_FPROBE=y" in self.config
 
     @property
+    def preempts(self):
+        """Whether the kernel now preempts its own code at any place."""
+        return bool(re.search(r"\((full|lazy)\)", self.run("cat /sys/kernel/debug/sched/preempt").stdout))
+
+    @property
     def vmlinux(self):
         return next(self.debug_directory.glob("boot/vmlinux-*"))
 
