@@ -9,11 +9,18 @@ def plan(guest, arguments):
             {record["probe"]: record["reason"] for record in result.of_type("skip")})
 
 
+def usual_hook(guest):
+    """For a few functions without branches."""
+    if not guest.preempts:
+        return "fentry"
+    return "kprobe.multi" if guest.has_kprobe_multi else "kprobe"
+
+
 def test_lists_wildcards_and_exclude(guest):
     probes, _ = plan(guest, "-k do_mprotect_pkey,'lbr-specimen:specimen_s*' -k do_tcp_setsockopt "
                             "--exclude '*_split*,*_shadow'")
     assert set(probes) == {"do_mprotect_pkey", "do_tcp_setsockopt", "specimen_six", "specimen_seven"}
-    assert probes["do_mprotect_pkey"] == "fentry"
+    assert probes["do_mprotect_pkey"] == usual_hook(guest)
 
 
 def test_all_kmods_and_the_kprobe_fallback(guest):
@@ -21,7 +28,7 @@ def test_all_kmods_and_the_kprobe_fallback(guest):
     assert "specimen_six" in probes and "specimen_notrace" not in probes
     assert not [name for name in probes if name.endswith(".cold")]
     probes, _ = plan(guest, "--kfunc-all-kmods -k specimen_six,specimen_thirteen,specimen_variadic")
-    assert probes == {"specimen_six": "fentry", "specimen_thirteen": "kprobe", "specimen_variadic": "kprobe"}
+    assert probes == {"specimen_six": usual_hook(guest), "specimen_thirteen": "kprobe", "specimen_variadic": "kprobe"}
 
 
 def test_dangerous_functions_are_skipped_with_a_reason(guest):
@@ -32,7 +39,7 @@ def test_dangerous_functions_are_skipped_with_a_reason(guest):
 
 def test_dry_run_as_text_does_not_run_the_command(guest):
     result = guest.run("lbrtrace --dry-run -k do_mprotect_pkey -- touch $SHARED/ran")
-    assert "do_mprotect_pkey" in result.stdout and "fentry" in result.stdout
+    assert "do_mprotect_pkey" in result.stdout and ("kprobe" if guest.preempts else "fentry") in result.stdout
     assert not (guest.shared / "ran").exists()
 
 
