@@ -121,20 +121,24 @@ static void explain_busy_hooks(const struct loader *loader)
 						       : "");
 }
 
-/* The kernel has one count for all of its reasons to skip a hook. */
+/* A probe has one count for all of the kernel's reasons to skip it. Its program's count is never for lack of room. */
 static void explain_skipped_hooks(const struct loader *loader, const struct summary *summary)
 {
 	const struct log *log = loader->plan->host->log;
 	uint64_t doubted = loader->maps.state->doubted;
+	uint64_t by_programs = loader_count_missed(loader, BPF_PROG_TYPE_UNSPEC);
+	bool lacked_room = summary->unmatched && (summary->missed > by_programs || loader->returns_are_scarce) &&
+			   uses_return_probes(loader->plan);
 
-	if (summary->unmatched && (summary->missed || loader->returns_are_scarce) && uses_return_probes(loader->plan))
+	if (lacked_room)
 		log_notice(
 			log,
 			"exits are lost when more calls are open at once, in any task, than a return probe can await "
-			"(%s); --mode entry needs none, nor does fentry (--dry-run shows which targets have it)",
+			"(%s); --mode entry needs none%s",
 			loader->returns_are_scarce ? "about ten, without tracefs or with so many targets"
-						   : "thousands, shared by the targets");
-	else if (summary->missed && !explain_preempted_hooks(loader))
+						   : "thousands, shared by the targets",
+			loader->plan->preempts ? "" : ", nor does fentry (--dry-run shows which targets have it)");
+	if (summary->missed && (by_programs || !lacked_room) && !explain_preempted_hooks(loader))
 		explain_busy_hooks(loader);
 	if (doubted)
 		log_notice(log,

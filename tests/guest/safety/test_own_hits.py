@@ -11,8 +11,8 @@ FUNCTION = "do_mprotect_pkey"
 WIDE = "-k 'tcp_sendmsg*' -k 'tcp_rcv_*' -k 'tcp_v4_*'"
 HOOKS = {
     "function": f"-k {FUNCTION} --suppress-lbr",
-    "trampoline": f"-k {FUNCTION} --stack",
-    "wide": f"-k {FUNCTION} {WIDE} --suppress-lbr --stack",
+    "trampoline": f"-k {FUNCTION} --output-stack",
+    "wide": f"-k {FUNCTION} {WIDE} --suppress-lbr --output-stack",
     "tracepoints": "-s mprotect -t raw_syscalls:sys_enter -t syscalls:sys_exit_mprotect --raw-tracepoint sys_exit "
                    "--suppress-lbr",
 }
