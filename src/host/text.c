@@ -23,6 +23,7 @@ struct kprobe_layout {
 };
 
 struct kprobe_sites {
+	uint64_t table; /* 0 if kallsyms lacks it */
 	uint64_t buckets[KPROBE_BUCKETS];
 	vec(struct kprobe_site) sites;
 };
@@ -83,13 +84,15 @@ static void read_bucket(struct host *host, const struct kprobe_layout *layout, u
 /* A new kprobe goes to the head of its bucket, so unchanged heads mean that none has come. */
 static bool refresh_sites(struct host *host)
 {
-	uint64_t table = kernel_symbol_address(host, NULL, "kprobe_table"), buckets[KPROBE_BUCKETS] = { 0 };
+	uint64_t buckets[KPROBE_BUCKETS] = { 0 };
 	struct kprobe_layout layout;
 
-	if (!host->kprobes)
+	if (!host->kprobes) {
 		host->kprobes = xcalloc(1, sizeof(*host->kprobes));
-	if (table)
-		error_free(kernel_read(host, table, buckets, sizeof(buckets)));
+		host->kprobes->table = kernel_symbol_address(host, NULL, "kprobe_table");
+	}
+	if (host->kprobes->table)
+		error_free(kernel_read(host, host->kprobes->table, buckets, sizeof(buckets)));
 	if (!memcmp(buckets, host->kprobes->buckets, sizeof(buckets)) || !find_layout(host, &layout))
 		return false;
 	memcpy(host->kprobes->buckets, buckets, sizeof(buckets));

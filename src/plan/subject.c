@@ -190,8 +190,31 @@ static void avoid_wrong_emulation(const struct builder *builder, uint32_t index)
 	site[site->probed_early ? -1 : 0].possible = WATCH_NONE;
 }
 
-static struct error *mark_reachable(struct subject *subject)
+/* Whether only no-ops and int3 are left of its part. They follow the ud2 of a BUG, or a call that never returns. */
+static bool is_padding(const struct function *function, uint32_t index)
 {
+	const struct instruction *instruction = &function->instructions.items[index];
+	const struct function_part *part = function_part_at(function, instruction->address);
+
+	for (; index < part->first + part->count; index++, instruction++)
+		if (!instruction_is_filler(function_bytes(function, instruction), instruction))
+			return false;
+	return true;
+}
+
+/* Straight code never runs into an int3, so that is a breakpoint over some other instruction. */
+static bool is_breakpoint(const struct builder *builder, uint32_t index)
+{
+	const struct node *node = &builder->subject->graph.nodes[index];
+
+	return builder->function.instructions.items[index].flow == FLOW_TRAP && node->size == 1 && index &&
+	       node[-1].size > 2 && (node[-1].kind == BRANCH_UNKNOWN || node_forks(&node[-1])) &&
+	       !is_padding(&builder->function, index - 1);
+}
+
+static struct error *mark_reachable(const struct builder *builder)
+{
+	struct subject *subject = builder->subject;
 	const struct graph *graph = &subject->graph;
 	cleanup_vec u64_vec pending = { 0 };
 	bool jumps_anywhere = false;
@@ -202,10 +225,7 @@ static struct error *mark_reachable(struct subject *subject)
 		     index != NO_NODE && !subject->sites[index].reachable; index = graph->nodes[index].next) {
 			const struct node *node = &graph->nodes[index];
 
-			/* Straight code never runs into an int3, so that is a breakpoint over some other instruction.
-			 */
-			if (node->kind == BRANCH_UNKNOWN && node->next == NO_NODE && node->size == 1 && index &&
-			    node[-1].size > 2 && (node[-1].kind == BRANCH_UNKNOWN || node_forks(&node[-1])))
+			if (is_breakpoint(builder, index))
 				return error_new("something else has put a breakpoint in it");
 			subject->sites[index].reachable = true;
 			jumps_anywhere |= node->kind == BRANCH_IND_JMP;
@@ -256,7 +276,7 @@ static struct error *build(struct builder *builder, const detour_vec *detours, s
 	}
 	for (uint32_t index = 0; index < graph->count; index++)
 		avoid_wrong_emulation(builder, index);
-	return mark_reachable(subject);
+	return mark_reachable(builder);
 }
 
 struct error *subject_build(struct subject *subject, struct catalog *catalog, const detour_vec *detours,
@@ -316,7 +336,7 @@ static struct error *build_user(struct builder *builder, struct arena *arena)
 		if (has_operand && index > 1)
 			watch_sum_instead(builder, index);
 	}
-	return mark_reachable(subject);
+	return mark_reachable(builder);
 }
 
 struct error *subject_build_user(struct subject *subject, struct host *host, struct arena *arena)
