@@ -77,3 +77,13 @@ def test_each_function_of_vmlinux_agrees_with_objdump_or_is_refused(guest):
     agreed, differing, refused = objdump.compare_boundaries(guest.vmlinux, functions)
     assert differing == []
     assert len(agreed) > 30000 and len(refused) <= 20, refused
+
+
+def test_code_with_a_name_for_the_startup_code_goes_by_its_plain_one(guest):
+    """Newer kernels list __pi_memcpy and __pi___x86_return_thunk first."""
+    rows = [line.split() for line in guest.run("grep -E ' [tT] .*(_thunk(_r.*)?|memcpy|memset)$' /proc/kallsyms")
+            .stdout.splitlines()]
+    names = {name: address for address, _, name in rows}
+    wanted = ["__x86_indirect_thunk_rax", "__x86_indirect_thunk_r11", "__x86_return_thunk", "memcpy", "memset"]
+    listing = guest.run(f"lbrtrace -d --format json -k {','.join('0x' + names[name] for name in wanted)}").records
+    assert {each["place"]["symbol"] for each in listing} == set(wanted)
