@@ -15,7 +15,8 @@ SANITIZER_REPORT = re.compile(rb"ERROR: \w+Sanitizer|: runtime error: ")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kernel", choices=["6.12", "6.1"], default="6.12", help="the guest's Linux series")
+    parser.addoption("--kernel", choices=["6.12", "6.1", "newest"], default="6.12", help="the guest's Linux")
+    parser.addoption("--preempt", choices=["none", "voluntary", "full", "lazy"], help="boot it with preempt=MODE")
     parser.addoption("--sanitized", action="store_true", help="run the build with ASan and UBSan")
     parser.addoption("--soak", action="store_true", help="run test_no_harm.py at full size")
     parser.addoption("--seed", type=int, default=1, help="of the functions that test_no_harm.py draws")
@@ -27,7 +28,7 @@ def pytest_configure():
 
 @pytest.fixture(scope="session")
 def guest(request):
-    machine = Guest(request.config.getoption("--kernel"), request.config.getoption("--sanitized"))
+    machine = Guest(*map(request.config.getoption, ["--kernel", "--sanitized", "--preempt"]))
     yield machine
     machine.close()
 

@@ -1,5 +1,6 @@
 """One long-lived QEMU guest that runs shell scripts for the tests."""
 import contextlib
+import functools
 import os
 import re
 import shlex
@@ -19,6 +20,7 @@ LBR_32 = "depth=32"
 LBR_16_STALE = "depth=16 stale=1"
 LBR_MUTE = "mute=1"
 
+RIG = ROOT / "tests/rig/guest"
 KERNEL_TROUBLE = re.compile(r"WARNING:|BUG:|Oops|Call Trace:|general protection|detected stall|UBSAN:")
 
 
@@ -29,8 +31,9 @@ class Guest:
     Only `shared`, which scripts know as $SHARED, is live in both directions.
     """
 
-    def __init__(self, series, sanitized=False):
-        self.series = series
+    def __init__(self, kernel, sanitized=False, preempt=None):
+        self.kernel = kernel
+        self.preempt = preempt
         self.sanitized = sanitized
         self._directory = Path(tempfile.mkdtemp(prefix="lbrtrace-guest-"))
         self._io = self._directory / "io"
@@ -71,9 +74,15 @@ class Guest:
         plan = self.trace(f"--dry-run {arguments}", before=before)
         return {record["function"]: record for record in plan.of_type("function")}
 
-    @property
+    @functools.cached_property
     def _cache(self):
-        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lbrtrace-rig" / self.series
+        subprocess.run([RIG, self.kernel, "--prepare"], stdin=subprocess.DEVNULL, check=True)
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lbrtrace-rig" / self.kernel
+
+    @property
+    def series(self):
+        """The first two numbers of the release, also of the kernel "newest"."""
+        return re.match(r"config-(\d+\.\d+)", next(self._cache.glob("boot/config-*")).name)[1]
 
     @property
     def debug_directory(self):
@@ -134,10 +143,12 @@ class Guest:
         disk = "-blockdev null-co,node-name=disk,size=67108864,read-zeroes=on -device virtio-blk-pci,drive=disk"
         environment = dict(os.environ, GUEST_IO=str(self._io), GUEST_TIMEOUT="0",
                            GUEST_QEMU=f"{port} {disk} {os.environ.get('GUEST_QEMU', '')}")
+        if self.preempt:
+            environment["GUEST_CMDLINE"] = f"preempt={self.preempt} {os.environ.get('GUEST_CMDLINE', '')}"
         path = shlex.quote(f"{SANITIZED_BUILD if self.sanitized else BUILD}:{TRIGGERS}")
         command = f"PATH={path}:$PATH SHARED=/run/io/shared tests/rig/serve"
         with open(self._directory / "rig.log", "wb") as log:
-            self._rig = subprocess.Popen([ROOT / "tests/rig/guest", self.series, command], cwd=ROOT, env=environment,
+            self._rig = subprocess.Popen([RIG, self.kernel, command], cwd=ROOT, env=environment,
                                          stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
 
     def _accept(self, listener):
