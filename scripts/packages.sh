@@ -9,8 +9,8 @@ declare -A PACKAGES=(
     [lint]="clang-format clang-tidy shellcheck flake8 libcmocka-dev"
     [unit]="libcmocka-dev binutils xz-utils zstd libdebuginfod1"
     [fuzz]="libclang-rt-14-dev libcmocka-dev binutils xz-utils zstd"
-    [pytest]="linux-perf python3 python3-pytest pahole binutils dwz libc6-dbg xz-utils zstd graphviz llvm-14 g++ mawk
-              lintian man-db mandoc bash-completion zsh"
+    [pytest]="linux-perf python3 python3-pytest python3-pytest-xdist
+              pahole binutils dwz libc6-dbg xz-utils zstd graphviz llvm-14 g++ mawk lintian man-db mandoc bash-completion zsh"
     [bench]="bpftrace libbpf-tools linux-perf time"
     [guest]="strace qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 bpftool gcc make libelf1 pahole tcpdump
              bpftrace mount"

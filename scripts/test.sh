@@ -80,19 +80,22 @@ prepare_pytest() {
     mkdir -p $REPORTS
 }
 
-# package_if_tested DIRECTORY [ARGUMENT...]: beforehand, since runs side by side share the packages.
-package_if_tested() {
-    local selected
-    selected=$(/usr/bin/python3 -m pytest -q --collect-only -p no:cacheprovider -o "testpaths=$1" "${@:2}" 2>&1) || true
-    [[ $selected == *test_packages.py* ]] || return 0
-    ./dev package || tally 1 0 1 0
+# plan_pytest DIRECTORY [ARGUMENT...]: builds the packages if a selected test needs them, and sets $spread.
+# A file's tests share fixtures, so whole files go to whichever of two workers is free. Each has its own guest.
+plan_pytest() {
+    local files
+    files=$(/usr/bin/python3 -m pytest -qq --collect-only -p no:cacheprovider -o "testpaths=$1" "${@:2}" 2>&1 |
+        grep -oE '^tests/[^:]*\.py' | sort -u) || true
+    spread=()
+    [[ $files != *$'\n'* ]] || spread=(-n 2 --dist loadfile)
+    [[ $files != *test_packages.py* ]] || ./dev package || tally 1 0 1 0
 }
 
 # run_pytest NAME DIRECTORY [ARGUMENT...]: files among the arguments replace the directory.
 run_pytest() {
     rm -f "$REPORTS/$1.xml"
     /usr/bin/python3 -m pytest -q -o "testpaths=$2" -o "cache_dir=$REPORTS/$1.cache" \
-        --junitxml "$REPORTS/$1.xml" "${@:3}" 2>&1 | sed -u "s/^/[$1] /"
+        --junitxml "$REPORTS/$1.xml" "${spread[@]}" "${@:3}" 2>&1 | sed -u "s/^/[$1] /"
 }
 
 # tally_pytest NAME STATUS
@@ -108,12 +111,12 @@ test_host() {
     local status=0
     echo "== host tests"
     prepare_pytest
-    package_if_tested tests/host "$@"
+    plan_pytest tests/host "$@"
     run_pytest host tests/host "$@" || status=$?
     tally_pytest host $status
 }
 
-# in_guests KIND DIRECTORY [SERIES] [ARGUMENT...]: on one kernel, or on both side by side.
+# in_guests KIND DIRECTORY [SERIES] [ARGUMENT...]: on one kernel, or on all, which queue for the cores.
 in_guests() {
     local kind=$1 directory=$2 kernels=("${KERNELS[@]}") series status
     local -A runs
@@ -123,7 +126,7 @@ in_guests() {
     need guest
     need_promtool
     prepare_pytest
-    package_if_tested "$directory" "$@"
+    plan_pytest "$directory" "$@"
     for series in "${kernels[@]}"; do
         # A background job would otherwise ignore Ctrl-C.
         (trap - INT; run_pytest "$kind-$series" "$directory" --kernel "$series" "$@") &
