@@ -50,7 +50,7 @@ unpack_kernel() {
         < <(dpkg --fsys-tarfile "$work"/*-dbg_*.deb 2>/dev/null)
     rm "$work"/*.deb
     depmod -b "$kernel" "$release"
-    sed -i "s| /usr/src| $kernel/usr/src|" "$kernel/usr/src/$headers/Makefile"
+    sed -i -E "s|([ =])/usr/src|\1$kernel/usr/src|" "$kernel/usr/src/$headers/Makefile"
     touch "$kernel/unpacked"
 }
 

@@ -9,6 +9,7 @@
 #include <linux/module.h>
 #include <linux/proc_fs.h>
 #include <linux/sched/signal.h>
+#include <linux/version.h>
 
 #include "crowd.h"
 #include "specimen.h"
@@ -119,8 +120,12 @@ static int add_crowd(void)
 {
 	static const struct proc_ops operations = { .proc_open = on_open, .proc_ioctl = on_request };
 
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0)
+	hrtimer_setup(&timer, on_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
+#else
 	hrtimer_init(&timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
 	timer.function = on_timer;
+#endif
 	return proc_create("lbr_crowd", 0600, NULL, &operations) ? 0 : -ENOMEM;
 }
 module_init(add_crowd);
