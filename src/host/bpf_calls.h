@@ -9,7 +9,10 @@
 static inline int load_own_program(enum bpf_prog_type type, const char *name, const instruction_vec *code,
 				   const struct bpf_prog_load_opts *options)
 {
-	return bpf_prog_load(type, name, "Dual MIT/GPL", code->items, code->count, options);
+	/* Since 1.2, libbpf writes the log's size into its options. */
+	struct bpf_prog_load_opts copy = options ? *options : (struct bpf_prog_load_opts){ .sz = sizeof(copy) };
+
+	return bpf_prog_load(type, name, "Dual MIT/GPL", code->items, code->count, &copy);
 }
 
 /* Fills the bpf_prog_info, bpf_map_info or the like that `info` points to. */

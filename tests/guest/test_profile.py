@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from harness import llvm_tool
+
 SOURCE = Path(__file__).with_name("profiled.c")
 
 
@@ -56,8 +58,8 @@ def test_a_misspelt_function(lbrtrace, recorded):
 def test_llvm_profgen_finds_the_same_counts(lbrtrace, recorded, tmp_path):
     program, recording = recorded
     lbrtrace("report", recording, "--format", "brstack", "-o", tmp_path / "stacks")
-    subprocess.run(["llvm-profgen-14", "--binary", program, "--perfscript", tmp_path / "stacks", "--format=text",
-                    "-o", tmp_path / "profile"], check=True)
+    subprocess.run([llvm_tool("llvm-profgen"), "--binary", program, "--perfscript", tmp_path / "stacks",
+                    "--format=text", "-o", tmp_path / "profile"], check=True)
     profile = (tmp_path / "profile").read_text()
     assert re.search(r"^work:\d+:10$", profile, re.M)
     # Lines count from the function's first.

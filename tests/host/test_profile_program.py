@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, llvm_tool
 
 LOAD_ADDRESS = 0x555555554000
 SAMPLES = 40
@@ -59,6 +59,6 @@ def test_json_has_the_addresses_in_memory(lbrtrace, sampled):
 def test_llvm_profgen_reads_the_addresses_in_the_file(lbrtrace, sampled, tmp_path):
     assert lbrtrace("report", *sampled, "--format", "brstack").notices("--program")
     lbrtrace("report", *sampled, "--format", "brstack", "--program", "profiled", "-o", tmp_path / "stacks")
-    subprocess.run(["llvm-profgen-14", "--binary", sampled[2], "--perfscript", tmp_path / "stacks", "--format=text",
-                    "-o", tmp_path / "profile"], check=True)
+    subprocess.run([llvm_tool("llvm-profgen"), "--binary", sampled[2], "--perfscript", tmp_path / "stacks",
+                    "--format=text", "-o", tmp_path / "profile"], check=True)
     assert "\n 3: 80\n 4: 40 rare:40\n" in (tmp_path / "profile").read_text()
