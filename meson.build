@@ -1,5 +1,5 @@
 project('lbrtrace', 'c', version: '0.1.0', license: 'MIT', meson_version: '>= 1.0',
-        default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'])
+        default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
 
 add_project_arguments('-D_GNU_SOURCE', '-DLBRTRACE_VERSION="@0@"'.format(meson.project_version()),
                       '-Wshadow', '-Wmissing-prototypes', '-Wformat=2', '-Wno-format-nonliteral', language: 'c')

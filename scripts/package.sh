@@ -7,17 +7,19 @@ PACKAGE_BUILD=$PACKAGE_CLONE/build
 
 # Building from a clone leaves out what git ignores. The commit is made in a repository of its own, so that edits
 # count before they are committed, and a second run compiles only what changed.
+# clone_working_tree DIRECTORY
 clone_working_tree() (
-    local origin=$PWD/$PACKAGE_OUT/work/origin.git
+    local clone=$1 origin=$PWD/$PACKAGE_OUT/work/origin.git
     export GIT_CONFIG_GLOBAL=/dev/null
     # shellcheck disable=SC2046 # a list of names
     unset $(git rev-parse --local-env-vars)
+    mkdir -p "${origin%/*}"
     [ -d "$origin" ] || git init -q --bare -b main "$origin"
     git --git-dir="$origin" --work-tree=. add -A
     git --git-dir="$origin" --work-tree=. -c user.name=lbrtrace -c user.email= commit -q --allow-empty -m Snapshot
-    [ -d $PACKAGE_CLONE ] || git clone -q "file://$origin" $PACKAGE_CLONE
-    git -C $PACKAGE_CLONE fetch -q "file://$origin" main
-    git -C $PACKAGE_CLONE reset -q --hard FETCH_HEAD
+    [ -d "$clone" ] || git clone -q "file://$origin" "$clone"
+    git -C "$clone" fetch -q "file://$origin" main
+    git -C "$clone" reset -q --hard FETCH_HEAD
 )
 
 # With Debian's hardening flags. The static link warns of NSS functions, which src/expr/pcap.c confines to files.
@@ -90,11 +92,12 @@ END
 
 package() {
     local version
+    need_apt "build the packages"
     need build package
     mkdir -p $PACKAGE_OUT/work
     rm -f $PACKAGE_OUT/lbrtrace*
     export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
-    clone_working_tree
+    clone_working_tree $PACKAGE_CLONE
     build_release
     version=$($PACKAGE_BUILD/lbrtrace --version)
     make_deb "${version#lbrtrace }"

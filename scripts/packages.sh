@@ -1,6 +1,9 @@
 # shellcheck shell=bash
-# The Debian 12 packages that each purpose needs, and a way to install the missing ones.
+# The Debian packages that each purpose needs, and a way to install the missing ones.
 
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/lbrtrace-rig
+
+# These names hold in Debian 12, 13 and sid.
 declare -A PACKAGES=(
     [build]="gcc libc6-dev clang llvm meson ninja-build pkg-config bpftool libbpf-dev libelf-dev libdw-dev
              libzstd-dev liblzma-dev zlib1g-dev libcapstone-dev libpcap-dev libtraceevent-dev"
@@ -8,16 +11,22 @@ declare -A PACKAGES=(
     [triggers]="gcc libc6-dev clang make libbpf-dev"
     [lint]="clang-format clang-tidy shellcheck flake8 libcmocka-dev"
     [unit]="libcmocka-dev binutils xz-utils zstd libdebuginfod1"
-    [fuzz]="libclang-rt-14-dev libcmocka-dev binutils xz-utils zstd"
+    [fuzz]="libclang-rt-dev libcmocka-dev binutils xz-utils zstd"
     [pytest]="linux-perf python3 python3-pytest python3-pytest-xdist
-              pahole binutils dwz libc6-dbg xz-utils zstd graphviz llvm-14 g++ mawk lintian man-db mandoc bash-completion zsh"
+              pahole binutils dwz libc6-dbg xz-utils zstd graphviz llvm g++ mawk lintian man-db mandoc bash-completion zsh"
+    [roots]="mmdebstrap git mount"
     [bench]="bpftrace libbpf-tools linux-perf time"
     [guest]="strace qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 bpftool gcc make libelf1 pahole tcpdump
-             bpftrace mount"
+             bpftrace mount debian-archive-keyring"
 )
 
 # bpftool and the kmod tools live here, which is not on an ordinary user's PATH.
 PATH=$PATH:/usr/sbin:/sbin
+
+has_apt() { command -v apt-get >/dev/null && command -v dpkg-query >/dev/null; }
+
+# need_apt ACTION
+need_apt() { has_apt || { echo "dev: this system has no apt, so ./dev cannot $1." >&2; exit 1; }; }
 
 # The lock makes concurrent runs queue up; apt alone would fail the second.
 apt_get() {
@@ -30,15 +39,18 @@ apt_get() {
 # need PURPOSE...
 need() {
     local purpose package installed missing=()
-    if ! command -v dpkg-query >/dev/null; then
-        for purpose; do echo "Not Debian: install the equivalents of ${PACKAGES[$purpose]}" >&2; done
+    if ! has_apt; then
+        echo "dev: this system has no apt, so ./dev cannot install or check packages. It goes on, and needs the" \
+            "equivalents of these (see docs/install.md):" >&2
+        for purpose; do xargs echo "   " <<<"${PACKAGES[$purpose]}" >&2; done
         return 0
     fi
-    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n')$'\n'
+    # A package that was renamed provides its old name.
+    installed=" $(dpkg-query -W -f '${db:Status-Status} ${Package} ${Provides}\n' | sed -n 's/^installed //p' |
+        tr ',\n' '  ')"
     for purpose; do
         for package in ${PACKAGES[$purpose]}; do
-            [[ $'\n'$installed == *$'\n'"installed $package"$'\n'* || " ${missing[*]} " == *" $package "* ]] ||
-                missing+=("$package")
+            [[ "$installed ${missing[*]} " == *" $package "* ]] || missing+=("$package")
         done
     done
     [ ${#missing[@]} -gt 0 ] || return 0
@@ -49,7 +61,7 @@ need() {
 
 # Debian has promtool only in the server's package, and installing that would start the server.
 need_promtool() {
-    local tools=${XDG_CACHE_HOME:-$HOME/.cache}/lbrtrace-rig/tools
+    local tools=$CACHE/tools
     PATH=$PATH:$tools/usr/bin
     ! command -v promtool >/dev/null || return 0
     mkdir -p "$tools"

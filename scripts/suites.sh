@@ -1,7 +1,6 @@
 # shellcheck shell=bash
 # Packages of any Debian suite, from the mirror that this machine uses and without touching its own apt state.
 
-CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/lbrtrace-rig
 DEBIAN_KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 # mirror LABEL: the address of the archive "Debian" or "Debian-Security" in apt's sources.
@@ -13,6 +12,7 @@ mirror() {
 # source_lines SUITE...: a sources.list. A machine without the security archive gets none.
 source_lines() {
     local suite address
+    need_apt "download from Debian $1"
     [ -n "$(mirror Debian)" ] || apt_get update
     [ -n "$(mirror Debian)" ] || { echo "apt's sources name no Debian mirror to get $1 from" >&2; return 1; }
     for suite; do

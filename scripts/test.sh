@@ -1,24 +1,7 @@
-# shellcheck shell=bash
-# ./dev test. Each part adds its results to one tally, and a part that dies counts as a failure.
+# shellcheck shell=bash disable=SC2034,SC2119,SC2120 # build.sh reads $strict, and run_tests passes the arguments
+# ./dev test: its parts, and what runs where. See docs/development.md.
 
-passed=0 failed=0 skipped=0
 REPORTS=build/test-reports
-
-# As a shared library beside ASan's, UBSan ignores log_path.
-configure_sanitized() {
-    configure build-asan -Db_sanitize=address,undefined "-Dc_link_args=-static-libasan -static-libubsan -no-pie"
-}
-
-build_sanitized() {
-    configure_sanitized
-    ninja -C build-asan -j "$(nproc)" --quiet lbrtrace >&2
-}
-
-# tally STATUS PASSED FAILED SKIPPED
-tally() {
-    passed=$((passed + $2)) failed=$((failed + $3)) skipped=$((skipped + $4))
-    [ "$1" = 0 ] || [ "$3" != 0 ] || failed=$((failed + 1))
-}
 
 # occurrences REGEX FILE
 occurrences() { { grep -soE "$1" "$2" || true; } | wc -l; }
@@ -45,36 +28,54 @@ test_unit() {
         "$(occurrences '^(not )?ok [0-9]+ # SKIP' $log)"
 }
 
+# fuzz_target SECONDS NAME: its log ends with its exit status.
+fuzz_target() {
+    local corpus=build-fuzz/corpus/$2 kept
+    mkdir -p "$corpus"
+    mapfile -t kept < <(find tests/fuzz/seeds -type d -name "$2")
+    UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 "build-fuzz/tests/fuzz/$2_fuzz" -max_total_time="$1" \
+        -timeout=20 -malloc_limit_mb=256 -artifact_prefix="$corpus-" "$corpus" "${kept[@]}" 2>"$corpus.log"
+    echo "status $?" >>"$corpus.log"
+}
+
 # test_fuzz [SECONDS [NAME...]]: what a run finds stays in build-fuzz, and the next one goes on from there.
 test_fuzz() {
-    local seconds=${1:-10} names=("${@:2}") name corpus kept
+    local seconds=${1:-10} names=("${@:2}") name log targets=()
     [[ $seconds =~ ^[1-9][0-9]*$ ]] || usage_error
     [ ${#names[@]} -gt 0 ] || mapfile -t names < <(basename -s _fuzz.c tests/fuzz/*_fuzz.c)
     for name in "${names[@]}"; do [ -f "tests/fuzz/${name}_fuzz.c" ] || usage_error; done
     echo "== fuzzing, $seconds s for each target"
     need build fuzz
-    CC=clang configure build-fuzz -Db_sanitize=address,undefined -Db_lundef=false -Dwerror=false -Doptimization=1 \
+    CC=clang configure build-fuzz -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 \
         -Dc_args=-fsanitize=fuzzer-no-link
     tests/fuzz/make_seeds.sh build-fuzz/corpus
+    for name in "${names[@]}"; do targets+=("tests/fuzz/${name}_fuzz"); done
+    compile build-fuzz "${targets[@]}"
+    export -f fuzz_target
+    # shellcheck disable=SC2016 # for the inner shell
+    printf '%s\n' "${names[@]}" | xargs -n 1 -P "$(nproc)" bash -c 'fuzz_target "$@"' fuzz "$seconds"
     for name in "${names[@]}"; do
-        corpus=build-fuzz/corpus/$name
-        mkdir -p "$corpus"
-        mapfile -t kept < <(find tests/fuzz/seeds -type d -name "$name")
-        ninja -C build-fuzz -j "$(nproc)" --quiet "tests/fuzz/${name}_fuzz"
-        if UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 "build-fuzz/tests/fuzz/${name}_fuzz" \
-            -max_total_time="$seconds" -timeout=20 -malloc_limit_mb=256 -artifact_prefix="$corpus-" \
-            "$corpus" "${kept[@]}" 2>"$corpus.log"; then
-            echo "$name: $(tail -n 1 "$corpus.log")"
+        log=build-fuzz/corpus/$name.log
+        if [ "$(tail -n 1 "$log")" = "status 0" ]; then
+            echo "$name: $(tail -n 2 "$log" | head -n 1)"
             tally 0 1 0 0
         else
-            tail -n 80 "$corpus.log"
+            tail -n 80 "$log"
             tally 1 0 1 0
         fi
     done
 }
 
+test_build() {
+    echo "== build, with warnings as errors"
+    need build unit
+    build
+    build_triggers
+    tally 0 1 0 0
+}
+
 prepare_pytest() {
-    need pytest
+    need build unit pytest
     build
     build_triggers
     mkdir -p $REPORTS
@@ -123,6 +124,7 @@ in_guests() {
     shift 2
     if is_kernel "${1:-}"; then kernels=("$1"); shift; fi
     echo "== $kind tests on Linux ${kernels[*]} (the first run downloads about 1.2 GB for each)"
+    need_apt "run guest tests, which use Debian's kernels"
     need guest
     need_promtool
     prepare_pytest
@@ -148,14 +150,35 @@ test_sanitized() {
     [ $# -gt 0 ] || test_host tests/host/test_hostile_files.py --sanitized
 }
 
-# A build that fails ends the script early, and must still end in the tally.
-print_tally() {
-    local status=$? line
-    tally $status 0 0 0
-    line="$passed passed, $failed failed"
-    [ "$skipped" = 0 ] || line+=", $skipped skipped"
-    echo "$line"
-    exit $((failed > 0))
+# What a newcomer waits for.
+test_default() {
+    test_lint
+    test_unit
+    test_fuzz
+    test_host
+    test_guest "${KERNELS[0]}" -m "not slow"
+}
+
+# What CI adds. Each guest test has then run at least once, and the safety tests also sanitized and preempted.
+test_more() {
+    test_sanitized "${KERNELS[0]}" --preempt full
+    test_host tests/host/test_hostile_files.py --sanitized
+    test_guest newest -m "every_kernel or slow"
+    test_guest 6.1 -m "every_kernel and not slow"
+    test_in trixie build
+}
+
+test_all() {
+    local suite
+    test_lint
+    test_unit
+    test_fuzz
+    test_host
+    test_guest
+    test_guest "${KERNELS[0]}" --preempt full tests/guest/safety
+    test_sanitized
+    for suite in bookworm trixie; do test_readme $suite; done
+    test_in sid host
 }
 
 soak() {
@@ -169,13 +192,11 @@ soak() {
 }
 
 run_tests() {
-    local parts=(lint unit fuzz host guest sanitized) part
-    if [ $# -gt 0 ]; then
-        [[ " ${parts[*]} " == *" $1 "* ]] || usage_error
-        parts=("$1")
-        shift
-    fi
+    local part=${1:-default}
+    [[ " default more all build lint unit fuzz host guest sanitized in readme " == *" $part "* ]] || usage_error
+    [[ $# -le 1 || " default more all build lint " != *" $part "* ]] || usage_error
     unset DEBUGINFOD_URLS
+    strict=true
     trap print_tally EXIT
-    for part in "${parts[@]}"; do "test_$part" "$@"; done
+    "test_$part" "${@:2}"
 }

@@ -26,6 +26,12 @@ def pytest_configure():
     os.environ.pop("DEBUGINFOD_URLS", None)
 
 
+def pytest_collection_modifyitems(items):
+    """Slow files first, so that no worker starts one when the other is about to finish."""
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in slow)
+
+
 @pytest.fixture(scope="session")
 def guest(request):
     machine = Guest(*map(request.config.getoption, ["--kernel", "--sanitized", "--preempt"]))

@@ -3,7 +3,8 @@ multiarch = run_command(meson.get_compiler('c').cmd_array(), '-print-multiarch',
 
 hooks_object = custom_target(
   'hooks.debug.o', input: 'hooks.bpf.c', output: 'hooks.debug.o', depfile: 'hooks.d',
-  command: [clang, '-target', 'bpf', '-mcpu=v3', '-std=gnu11', '-O2', '-g', '-Wall', '-Wextra', '-Werror',
+  command: [clang, '-target', 'bpf', '-mcpu=v3', '-std=gnu11', '-O2', '-g', '-Wall', '-Wextra',
+            get_option('werror') ? ['-Werror'] : [],
             '-fdebug-prefix-map=' + meson.project_source_root() + '=.',
             '-iquote', meson.current_source_dir() / '..', '-idirafter', '/usr/include' / multiarch,
             '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])

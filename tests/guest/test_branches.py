@@ -6,6 +6,8 @@ import pytest
 from harness import oracle
 from harness.guest import LBR_16_STALE, LBR_32, LBR_MUTE, NO_LBR
 
+pytestmark = pytest.mark.every_kernel
+
 MPROTECT = "-k do_mprotect_pkey --comm step-mprotect"
 
 

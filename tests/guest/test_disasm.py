@@ -6,6 +6,8 @@ import pytest
 
 from harness import objdump, oracle
 
+pytestmark = pytest.mark.every_kernel
+
 PIN = "/sys/fs/bpf/drop_large"
 # In the order of the listing. The second cannot be traced.
 PARTS = ["do_mprotect_pkey", "do_int3", "specimen_split", "specimen_split.cold", "drop_large", "verdict"]

@@ -3,6 +3,8 @@ import pytest
 
 from harness.guest import LBR_16_STALE, LBR_32, LBR_MUTE, NO_LBR
 
+pytestmark = pytest.mark.every_kernel
+
 
 def checks(guest, before=":", **options):
     result = guest.run(f"{before}; lbrtrace doctor --format json", status=None, **options)

@@ -6,6 +6,8 @@ import pytest
 from harness import oracle
 from harness.guest import LBR_32
 
+pytestmark = pytest.mark.every_kernel
+
 FUNCTION = "do_mprotect_pkey"
 CALLER = "__x64_sys_mprotect"
 RUNS = {

@@ -1,6 +1,8 @@
 """--xdp, --tc and --load, on a veth pair that carries nothing but the test's datagrams."""
 import pytest
 
+pytestmark = pytest.mark.every_kernel
+
 NETWORK = """
     modprobe -a veth sch_ingress cls_bpf cls_u32
     echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6

@@ -3,6 +3,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.every_kernel
+
 TRACING = "/sys/kernel/tracing"
 
 

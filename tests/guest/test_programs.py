@@ -4,6 +4,8 @@ import pytest
 from harness import ROOT, oracle
 from harness.guest import LBR_32
 
+pytestmark = pytest.mark.every_kernel
+
 SOURCE = (ROOT / "tests/triggers/drop_large.bpf.c").read_text().splitlines()
 PIN = "/sys/fs/bpf/drop_large"
 PING = "busybox ping -c 1 -W 1 127.0.0.1"

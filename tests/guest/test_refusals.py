@@ -12,6 +12,8 @@ import pytest
 
 from harness import ROOT, elf_file, oracle
 
+pytestmark = pytest.mark.every_kernel
+
 SAMPLE = "__p[mu]d_*,hrtimer_*,do_*,__sys_*,__do_sys_*,*int3*,native_*,__SCT__x86_*,_raw_spin_*"
 ENDBR_SIZE = 4
 
@@ -46,6 +48,7 @@ def refusal_of(target):
     return target.get("reason") or target.get("no_path")
 
 
+@pytest.mark.slow
 def test_each_refusal_is_of_a_known_kind_and_true(plan, has_site, denials, capsys):
     def is_true(target, reason):
         if reason.startswith("it has no ftrace site"):
@@ -62,6 +65,7 @@ def test_each_refusal_is_of_a_known_kind_and_true(plan, has_site, denials, capsy
     assert len(kinds) == 2
 
 
+@pytest.mark.slow
 def test_every_other_function_is_decoded_and_has_a_site(plan, has_site):
     accepted = [target for target in plan.of_type("probe") if not refusal_of(target)]
     assert {"__pmd_alloc", "hrtimer_interrupt"} <= {target["probe"] for target in accepted}

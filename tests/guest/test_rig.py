@@ -1,6 +1,10 @@
 """The rig itself: the other tests are worth only as much as these."""
+import pytest
+
 from harness import oracle
 from harness.guest import LBR_32
+
+pytestmark = pytest.mark.every_kernel
 
 
 def test_scripts_report_status_and_share_files(guest):

@@ -5,6 +5,8 @@ import pytest
 
 from harness import oracle
 
+pytestmark = pytest.mark.every_kernel
+
 EVENTS = "/sys/kernel/tracing/kprobe_events"
 LABEL = "/sys/module/lbr_specimen/parameters/label"
 LONG_LOOP = 200_000

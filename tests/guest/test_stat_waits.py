@@ -1,6 +1,8 @@
 """stat block against /proc/diskstats, and stat runq against the scheduler's own accounts."""
 import pytest
 
+pytestmark = pytest.mark.every_kernel
+
 LOOP = """modprobe loop; truncate -s 16M /run/backing; disk=$(losetup -f --show /run/backing)
     defer "losetup -d $disk; rm /run/backing"; disk=${disk#/dev/}"""
 VIRTIO = "modprobe virtio_blk; disk=vda"

@@ -6,6 +6,8 @@ import pytest
 from harness import oracle
 from harness.guest import LBR_32
 
+pytestmark = pytest.mark.every_kernel
+
 COMMAND = "setarch -R ls -l /etc/passwd /nonexistent"
 STRACE_LINE = re.compile(r"(\w+)\((.*)\) += (\S+)(?: (E[A-Z]+))?")
 # These return a process id, or bytes of a pool that may still be filling.

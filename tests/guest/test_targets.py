@@ -1,6 +1,8 @@
 """Which kernel functions -k finds, and what it says about those it cannot trace."""
 import pytest
 
+pytestmark = pytest.mark.every_kernel
+
 
 def plan(guest, arguments):
     result = guest.trace(f"--dry-run --suppress-lbr {arguments}", before="load-specimen")

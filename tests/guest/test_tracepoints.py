@@ -5,6 +5,8 @@ import pytest
 
 from harness.guest import LBR_32
 
+pytestmark = pytest.mark.every_kernel
+
 EXEC = "sched:sched_process_exec"
 COMMAND = "/bin/sh -c '/bin/cat /etc/passwd /nonexistent >/dev/null 2>&1; exit 0'"
 

@@ -11,6 +11,8 @@ from harness import oracle
 from harness.guest import LBR_32, NO_LBR
 from harness.source import MPROTECT, Condition
 
+pytestmark = pytest.mark.every_kernel
+
 BAD_FD = r"if \((!f\.file|!fd_file\(f\)|fd_empty\(f\))\)"
 
 

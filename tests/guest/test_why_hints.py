@@ -6,6 +6,8 @@ import pytest
 from harness import oracle
 from harness.source import Condition
 
+pytestmark = pytest.mark.every_kernel
+
 FOLLOWED = "__sys_connect_file,vfs_write,proc_sys_write,do_execveat_common"
 ARGUMENTS = f"-s connect,write,execve,bpf --errors --why --max-probes 2000 --follow {FOLLOWED}"
 

@@ -1,12 +1,22 @@
 # Builds every trigger into build/triggers. Run from the top of the repository.
 source := tests/triggers
 out := build/triggers
-warnings := -Wall -Wextra -Werror -Wno-unused-parameter
+warnings := -Wall -Wextra -Wno-unused-parameter
 bpf := $(wildcard $(source)/*.bpf.c)
 native := $(filter-out $(bpf),$(wildcard $(source)/*.c))
 scripts := $(wildcard $(source)/*.sh)
 
-all: $(patsubst $(source)/%,$(out)/%,$(bpf:.c=.o) $(native:.c=) $(scripts))
+triggers := $(patsubst $(source)/%,$(out)/%,$(bpf:.c=.o) $(native:.c=) $(scripts))
+
+all: $(triggers)
+
+# The first strict build compiles everything again, to see the warnings that were let through.
+ifeq ($(strict),true)
+warnings += -Werror
+$(triggers): $(out)/.strict
+$(out)/.strict: | $(out)
+	touch $@
+endif
 
 $(out)/%.bpf.o: $(source)/%.bpf.c | $(out)
 	clang -O2 -g $(warnings) -target bpf -idirafter /usr/include/$(shell gcc -print-multiarch) -c $< -o $@

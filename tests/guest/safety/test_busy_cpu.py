@@ -6,6 +6,8 @@ import pytest
 
 from harness.guest import LBR_32, NO_LBR
 
+pytestmark = [pytest.mark.every_kernel, pytest.mark.slow]
+
 TASKS, CALLS_EACH = 4, 2500
 CALLS = TASKS * CALLS_EACH
 MODE = "/sys/kernel/debug/sched/preempt"

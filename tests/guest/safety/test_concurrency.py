@@ -5,6 +5,8 @@ import pytest
 
 from harness.result import Result
 
+pytestmark = pytest.mark.slow
+
 WORK = "-k lbr_specimen:crowd_work"
 PROBED = "-k lbr_specimen:crowd_probed"
 WIDE = f"{WORK} -k 'lbr_specimen:specimen_*'"

@@ -3,6 +3,8 @@ import signal
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 # A hook, software probes, and at tc a link or, on older kernels, a qdisc with a filter.
 TARGETS = "-k lbr_specimen:path_outer --tc lo:ingress"
 VERBS = {

@@ -6,6 +6,8 @@ import pytest
 
 from harness import TRIGGERS, elf_file as elf
 
+pytestmark = pytest.mark.slow
+
 OBJECT = TRIGGERS / "watch_calls.bpf.o"
 BOMB = "unpacks to far more than real data would"
 CAPPED = """

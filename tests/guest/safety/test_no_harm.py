@@ -13,6 +13,8 @@ from types import SimpleNamespace
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 # Numbers of functions; None is all. `apart` is for a kernel that hooks them one by one.
 SHORT = SimpleNamespace(rounds=1, kernel_paths=10, risky=2, kernel_together=300, kernel_apart=12, libc_paths=20,
                         libc_together=100, libc_apart=0, timeout=300)

@@ -3,6 +3,8 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 CALLS = 200_000
 UMASK = "-s umask --comm flood --suppress-lbr"
 GROWTH_MAX_KIB = 12 << 10

@@ -7,6 +7,8 @@ import pytest
 from harness import oracle
 from harness.guest import LBR_32
 
+pytestmark = pytest.mark.every_kernel
+
 FUNCTION = "do_mprotect_pkey"
 WIDE = "-k 'tcp_sendmsg*' -k 'tcp_rcv_*' -k 'tcp_v4_*'"
 HOOKS = {

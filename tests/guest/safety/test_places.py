@@ -5,6 +5,8 @@ from harness.guest import LBR_32
 from harness.places import (EINVALS, FAILURES, as_user, assert_every_verb_is_refused, assert_every_verb_works,
                             assert_refused, every_verb, lacks, path_sources, results_of, visit)
 
+pytestmark = pytest.mark.every_kernel
+
 PLAIN = f"{FAILURES} --suppress-lbr"
 TELL_PID = "sh -c 'echo $$ >>$0; exec mprotect' $SHARED/pids"
 HIDE_BTF = "mount -t tmpfs none /sys/kernel/btf"

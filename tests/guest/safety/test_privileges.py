@@ -1,7 +1,11 @@
 """Capabilities and settings. visit() fails if a run changes a setting."""
+import pytest
+
 from harness.guest import LBR_32
 from harness.places import (EINVALS, FAILURES, as_user, assert_every_verb_is_refused, assert_every_verb_works,
                             assert_refused, every_verb, lacks, path_sources, results_of, visit)
+
+pytestmark = pytest.mark.every_kernel
 
 # At 3, Debian's kernels keep perf events for CAP_SYS_ADMIN.
 NO_PERF = "set_for_now perf_event_paranoid 3"

@@ -5,6 +5,8 @@ import pytest
 
 from harness.guest import LBR_32
 
+pytestmark = pytest.mark.slow
+
 PERIOD = 32
 LOG = "/sys/kernel/debug/steplbr"
 SAMPLE = "record --continuous -w"
