@@ -25,7 +25,7 @@ enum setting {
 	SET_FUNCTION, /* its address, for a trampoline */
 	SET_PHASE,
 	SET_PAYLOAD_SIZE,  /* the largest */
-	SET_PAIR_BY_ORDER, /* the exit hook gets no stack pointer */
+	SET_PAIR_BY_ORDER, /* the exit hook may get no stack pointer */
 	SET_DIGESTED,	   /* for each word of a trampoline's context, whether it helps to tell calls apart */
 	SET_DIGESTED_LAST = SET_DIGESTED + DIGESTED_WORDS - 1,
 	SET_EXIT_ON_RET, /* the exit hook is on `ret` instructions, which calls of other functions may share */

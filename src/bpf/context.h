@@ -104,6 +104,13 @@ static __always_inline __u64 stack_address_of(void *context, enum phase phase)
 	return context_address(context);
 }
 
+/* Only newer function graph tracers save one. The registers then lie right below the slot that was returned through. */
+static __always_inline bool exit_lacks_stack_pointer(void *context)
+{
+	return SETTING(SET_PAIR_BY_ORDER) &&
+	       stack_address_of(context, PHASE_EXIT) != context_address(context) + sizeof(struct x86_registers);
+}
+
 /* Where the call returns to. Valid if the exit is hooked. */
 static __always_inline __u64 caller_of(void *context, enum phase phase)
 {

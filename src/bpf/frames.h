@@ -190,13 +190,15 @@ static __always_inline struct frame *frame_push(__u64 task, struct frame *first,
  * The frame of the call that is ending; NULL if its entry was not seen.
  * `probe` is 0 if it is not known.
  */
-static __always_inline struct frame *frame_match(__u64 task, struct frame *first, __u32 probe, __u64 stack_address)
+static __always_inline struct frame *frame_match(__u64 task, struct frame *first, __u32 probe, __u64 stack_address,
+						 bool by_order)
 {
 	__u32 open = first->depth;
 
 	if (SETTING(SET_PAIR_BY_ORDER) && first->frameless) {
-		first->frameless--;
-		return NULL;
+		first->frameless = by_order ? first->frameless - 1 : 0;
+		if (by_order)
+			return NULL;
 	}
 	if (__builtin_expect(open == 1 && first->stack_address == stack_address, 1))
 		return !probe || first->call.probe == probe ? first : NULL;
@@ -205,10 +207,13 @@ static __always_inline struct frame *frame_match(__u64 task, struct frame *first
 
 		if (!frame)
 			continue;
-		if (frame->stack_address != stack_address && !SETTING(SET_PAIR_BY_ORDER)) {
+		if (frame->stack_address != stack_address && !by_order) {
 			/* That is a caller's, and whatever matches below it is from an earlier call. */
 			if (frame->stack_address > stack_address && on_same_stack(frame->stack_address, stack_address))
 				break;
+			/* The function graph tracer hooks no returns beyond some depth, so many can be lost. */
+			if (SETTING(SET_PAIR_BY_ORDER) && on_same_stack(frame->stack_address, stack_address))
+				frames_abandon(first, open - 1 - skipped);
 			continue;
 		}
 		if (probe && frame->call.probe != probe)

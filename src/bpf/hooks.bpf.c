@@ -146,7 +146,7 @@ TEMPLATE int on_exit(void *context)
 	stack_address = stack_address_of(context, PHASE_EXIT);
 	if (first)
 		frame = frame_match(task, first, SETTING(SET_CONTEXT) == CONTEXT_SYSCALL ? 0 : probe_of(context),
-				    stack_address);
+				    stack_address, exit_lacks_stack_pointer(context));
 	if (!first || !frame) {
 		/* Every system call ends here, traced or not, and so may other functions at a `ret`. */
 		if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL || SETTING(SET_EXIT_ON_RET))
