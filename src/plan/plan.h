@@ -73,7 +73,7 @@ struct plan {
 	int32_t comm_in_task; /* for the emitter */
 	struct stat_spec stat;
 	vec(struct subject *) subjects;
-	struct chooser *chooser; /* of the subjects; NULL until a function has been looked at */
+	struct chooser *chooser;		 /* of the subjects; NULL until a function has been looked at */
 	bool preempts, preempts_raw_tracepoints; /* the kernel, when the plan was made */
 	struct syscall_events syscall_events;
 	const char *no_syscall_events; /* why system calls make do with raw tracepoints that are preempted, or NULL */
