@@ -126,7 +126,10 @@ struct error *request_finish(struct request_choice *choice, const struct invocat
 	if (request->errors.enabled && request->mode == MODE_ENTRY)
 		return error_fix(error_usage("--errors needs the result, which -m entry does not see"),
 				 "use -m exit or -m both");
-	return check_branch_options(choice);
+	error = check_branch_options(choice);
+	if (!error && choice->has_duration && !request->duration_ns)
+		log_notice(&invocation->log, "a --duration of 0 means for ever, so there is no time limit");
+	return error;
 }
 
 void request_choice_free(struct request_choice *choice)

@@ -16,6 +16,7 @@ struct request_choice {
 	bool is_recorded; /* so a report may ask for any view */
 
 	/* Checked together by request_finish(). */
+	bool has_duration;
 	string_vec branch_words, excluded_branches;
 };
 

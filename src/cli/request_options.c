@@ -73,6 +73,15 @@ static struct error *apply_slower_than(void *field, const char *value, struct ar
 	return error;
 }
 
+static struct error *apply_duration(void *field, const char *value, struct arena *arena)
+{
+	struct request_choice *choice = (void *)((char *)field - REQUEST(duration_ns));
+
+	(void)arena;
+	choice->has_duration = true;
+	return parse_duration(value, field);
+}
+
 /* Without a value, as for --suppress-lbr, it is none. */
 static struct error *apply_source(void *field, const char *value, struct arena *arena)
 {
@@ -114,7 +123,7 @@ const struct option_spec call_options[] = {
 	{ "filter-arg", 0, OPTION_TEXTS, REQUEST(filters), "EXPR", "the same as --filter", NULL },
 	{ "filter-pkt", 0, OPTION_TEXTS, REQUEST(packet_filters), "PCAP", "calls whose packet matches, as in tcpdump", NULL },
 	{ "slower-than", 0, OPTION_DURATION, REQUEST(filters), "10ms", "calls that take longer", apply_slower_than },
-	{ "duration", 0, OPTION_DURATION, REQUEST(duration_ns), "5s", "stop after that time", NULL },
+	{ "duration", 0, OPTION_DURATION, REQUEST(duration_ns), "5s", "stop after that time; 0s is for ever", apply_duration },
 	{ 0 },
 };
 
