@@ -59,6 +59,7 @@ int lbr_event_open(const struct lbr_request *request, uint32_t cpu)
 		.sample_type = PERF_SAMPLE_BRANCH_STACK,
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 		.pinned = 1,
+		.exclude_guest = 1, /* else this and a KVM guest with a mediated PMU shut each other out */
 		.branch_sample_type = request->sample_type,
 	};
 	int fd = perf_open(&attr, -1, (int)cpu);

@@ -76,6 +76,7 @@ static int try_counter(const struct sampling_events *events, const struct sample
 		.branch_sample_type = events->lbr.sample_type,
 		.disabled = 1,
 		.pinned = 1,
+		.exclude_guest = 1, /* as in lbr_event_open() */
 		.inherit = events->starts_at_exec || task->with_new_threads,
 		.inherit_thread = task->with_new_threads,
 		.enable_on_exec = events->starts_at_exec,

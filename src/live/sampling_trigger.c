@@ -1,7 +1,5 @@
 #include "live/sampling_trigger.h"
 
-#include <string.h>
-
 #include "host/perf_events.h"
 #include "host/settings.h"
 
@@ -9,22 +7,24 @@
 
 /* Raw events from Intel's perfmon tables, 0 where there is none. No sysfs alias names them. */
 struct cores {
-	uint8_t models[32];	  /* of family 6 */
+	uint16_t models[32];	  /* of family 6, unless IN_FAMILY() gives another */
 	uint16_t taken, inserted; /* the second counts what passes the LBR's filter */
 	uint16_t atom_taken;	  /* on the efficient cores of a hybrid */
 	uint8_t least_period;
 };
 
-#define ATOM_INSERTED 0x01e4
+#define IN_FAMILY(family, model) ((family) << 8 | (model))
+/* The code is architectural: the same on every core that has the event, from Gracemont and Lion Cove on. */
+#define LBR_INSERTS 0x01e4
 
 static const struct cores intel_cores[] = {
 	/* Nehalem */
 	{ { 0x1a, 0x1e, 0x1f, 0x2e }, .least_period = 32 },
 	/* Haswell */
 	{ { 0x3c, 0x3f, 0x45, 0x46 }, .taken = 0x20c4, .inserted = 0x20cc, .least_period = 32 },
-	/* The other large cores from Sandy Bridge to Granite Rapids */
-	{ { 0x2a, 0x2d, 0x3a, 0x3e, 0x3d, 0x47, 0x4f, 0x56, 0x4e, 0x5e, 0x55, 0x8e, 0x9e, 0xa5,
-	    0xa6, 0x66, 0x6a, 0x6c, 0x7d, 0x7e, 0xa7, 0x8c, 0x8d, 0x8f, 0xcf, 0xad, 0xae },
+	/* The other large cores from Sandy Bridge to Granite Rapids and Bartlett Lake */
+	{ { 0x2a, 0x2d, 0x3a, 0x3e, 0x3d, 0x47, 0x4f, 0x56, 0x4e, 0x5e, 0x55, 0x8e, 0x9e, 0xa5, 0xa6,
+	    0x66, 0x6a, 0x6c, 0x7d, 0x7e, 0xa7, 0x8c, 0x8d, 0x8f, 0xcf, 0xad, 0xae, 0x9d, 0xd7 },
 	  .taken = 0x20c4,
 	  .inserted = 0x20cc },
 	/* Alder Lake, Raptor Lake, Meteor Lake */
@@ -33,11 +33,15 @@ static const struct cores intel_cores[] = {
 	  .inserted = 0x20cc,
 	  .atom_taken = 0xc0c4 },
 	/* Lunar Lake, Arrow Lake */
-	{ { 0xbd, 0xc5, 0xc6 }, .taken = 0x20c4, .inserted = 0x01e4, .atom_taken = 0xc0c4 },
-	/* Panther Lake, Clearwater Forest */
-	{ { 0xcc, 0xdd }, .taken = 0xfbc4, .inserted = 0x01e4, .atom_taken = 0xfbc4 },
+	{ { 0xbd, 0xc5, 0xc6 }, .taken = 0x20c4, .inserted = LBR_INSERTS, .atom_taken = 0xc0c4 },
+	/* Panther Lake, Wildcat Lake, Clearwater Forest */
+	{ { 0xcc, 0xe5, 0xd5, 0xdd }, .taken = 0xfbc4, .inserted = LBR_INSERTS, .atom_taken = 0xfbc4 },
+	/* Nova Lake, whose efficient cores have no event for taken branches */
+	{ { IN_FAMILY(18, 0x01), IN_FAMILY(18, 0x03) }, .taken = 0xfbc4, .inserted = LBR_INSERTS },
+	/* Diamond Rapids */
+	{ { IN_FAMILY(19, 0x01) }, .inserted = LBR_INSERTS },
 	/* Gracemont, Crestmont */
-	{ { 0xbe, 0xaf, 0xb6 }, .taken = 0xc0c4, .inserted = ATOM_INSERTED },
+	{ { 0xbe, 0xaf, 0xb6 }, .taken = 0xc0c4, .inserted = LBR_INSERTS },
 	/* Silvermont, Airmont, Goldmont */
 	{ { 0x37, 0x4d, 0x4a, 0x4c, 0x5a, 0x5c, 0x5f, 0x7a }, .taken = 0x80c4 },
 };
@@ -51,19 +55,22 @@ static long cpuinfo_number(const struct host *host, const char *key)
 
 static struct cores identify_cores(const struct host *host, const struct pmu *pmu)
 {
-	long model;
+	long family, model;
 
 	if (pmu->kind == LBR_AMD_V2)
 		return (struct cores){ .taken = AMD_TAKEN_BRANCHES };
 	/* Branch Sampling fills its stack after the overflow, and takes that many branches off the period. */
 	if (pmu->has_brs)
 		return (struct cores){ .taken = AMD_TAKEN_BRANCHES, .least_period = 2 * pmu->depth };
-	if (pmu->kind == LBR_UNKNOWN || cpuinfo_number(host, "cpu family") != 6)
-		return (struct cores){ 0 };
+	family = cpuinfo_number(host, "cpu family");
 	model = cpuinfo_number(host, "model");
-	for (size_t i = 0; model && i < COUNT_OF(intel_cores); i++)
-		if (memchr(intel_cores[i].models, (int)model, sizeof(intel_cores[i].models)))
-			return intel_cores[i];
+	if (pmu->kind == LBR_UNKNOWN || family <= 0 || model <= 0)
+		return (struct cores){ 0 };
+	model = family == 6 ? model : IN_FAMILY(family, model);
+	for (const struct cores *cores = intel_cores; cores < intel_cores + COUNT_OF(intel_cores); cores++)
+		for (size_t i = 0; i < COUNT_OF(cores->models); i++)
+			if (cores->models[i] == model)
+				return *cores;
 	return (struct cores){ 0 };
 }
 
@@ -93,12 +100,13 @@ struct trigger trigger_for(const struct host *host, const struct pmu *pmu, uint3
 			unit_serves(host, "cpu_atom", cpu, &type) || unit_serves(host, "cpu_lowpower", cpu, &type);
 
 		cores.taken = is_atom ? cores.atom_taken : 0;
-		cores.inserted = ATOM_INSERTED;
+		cores.inserted = is_atom && cores.inserted ? LBR_INSERTS : 0;
 	}
-	if (!cores.taken)
-		return (struct trigger){ PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, period,
-					 "branches, taken or not (the generic event: this CPU is unknown)" };
 	if (is_filtered && cores.inserted)
 		return (struct trigger){ type, cores.inserted, period, "branches that pass the filter" };
-	return (struct trigger){ type, cores.taken, period, "taken branches" };
+	/* Without a filter, every taken branch is inserted. */
+	if (cores.taken || cores.inserted)
+		return (struct trigger){ type, cores.taken ?: cores.inserted, period, "taken branches" };
+	return (struct trigger){ PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, period,
+				 "branches, taken or not (the generic event: this CPU is unknown)" };
 }

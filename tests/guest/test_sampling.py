@@ -106,3 +106,11 @@ def test_without_an_lbr_it_suggests_targets_and_runs_nothing(guest):
 def test_options_for_calls_are_usage_errors(lbrtrace, tmp_path, option):
     result = lbrtrace("record", "--continuous", "-w", tmp_path / "unused", option, status=2)
     assert "does not apply to LBR samples" in result.stderr
+
+
+def test_hardware_events_leave_the_pmu_to_guests(guest):
+    guest.run(f"rm -f /tmp/samples.lbr; strace -v -e perf_event_open -o $SHARED/opens lbrtrace {RECORD} -- true",
+              lbr=LBR_32)
+    opens = [line for line in (guest.shared / "opens").read_text().splitlines() if "SAMPLE_BRANCH_STACK" in line]
+    assert {"disabled=1" in line for line in opens} == {False, True}
+    assert [line for line in opens if "exclude_guest=1" not in line] == []
