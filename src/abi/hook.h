@@ -157,8 +157,19 @@ struct frame {
 	struct call_record call;
 };
 
-/* The probe id for each number of a system call: those of 64-bit tasks, then those of 32-bit ones. */
-#define SYSCALL_TABLE_SIZE 1024
+/* The table of system calls has a row of probe ids for each kind of task. A row's last place is for all higher numbers.
+ */
+enum syscall_abi {
+	ABI_64,
+	ABI_32,
+	ABI_X32, /* its numbers are marked with X32_SYSCALL_BIT */
+	ABI_COUNT,
+};
+
+#define X32_SYSCALL_BIT 0x40000000
+#define SYSCALL_NUMBERS 1024
+#define SYSCALL_ROW(abi) ((abi) * (SYSCALL_NUMBERS + 1UL))
+#define SYSCALL_TABLE_SIZE SYSCALL_ROW(ABI_COUNT)
 
 #define PID_LIMIT (1 << 22)
 

@@ -22,14 +22,28 @@
 		argument_;                                                                                             \
 	})
 
-static __always_inline __u32 syscall_probe(__u64 number)
+static __always_inline __u32 syscall_probe_in_row(enum syscall_abi abi, __u64 number)
 {
-	const __u32 *probes = DATA(__u32, MAP_SYSCALLS);
+	/* The verifier has to see the bound on the very register that indexes. */
+	pin(number);
+	if (number > SYSCALL_NUMBERS)
+		number = SYSCALL_NUMBERS;
+	pin(number);
+	return DATA(__u32, MAP_SYSCALLS)[SYSCALL_ROW(abi) + number];
+}
 
-	if (number >= SYSCALL_TABLE_SIZE / 2 || !(probes[number] | probes[number + SYSCALL_TABLE_SIZE / 2]))
+/* The kernel too goes by the lower half of the register. */
+static __always_inline __u32 syscall_probe(__u32 number)
+{
+	__u32 compat = syscall_probe_in_row(ABI_32, number), native;
+
+	if (number - X32_SYSCALL_BIT < SYSCALL_NUMBERS)
+		native = syscall_probe_in_row(ABI_X32, number - X32_SYSCALL_BIT);
+	else
+		native = syscall_probe_in_row(ABI_64, number);
+	if (!(native | compat))
 		return 0;
-	return bpf_get_current_task_btf()->thread_info.status & TS_COMPAT ? probes[number + SYSCALL_TABLE_SIZE / 2]
-									  : probes[number];
+	return bpf_get_current_task_btf()->thread_info.status & TS_COMPAT ? compat : native;
 }
 
 /* 0 if the hit is none of ours. Not for the exit of a system call, by when an exec or sigreturn has changed its number.

@@ -31,6 +31,7 @@ sources += files(
   'source_text.c',
   'symbols.c',
   'syscall_events.c',
+  'syscall_metadata.c',
   'system.c',
   'tail_calls.c',
   'text.c',

@@ -58,8 +58,10 @@ void known_user_functions(struct known_names *known, const char *path)
 
 void known_syscalls(struct known_names *known)
 {
-	for (size_t i = 0; i < syscall_count; i++)
-		vec_push(&known->names, syscalls[i].name);
+	struct syscall_list calls = syscall_list_make(known->host, known->arena);
+
+	for (size_t i = 0; i < calls.count; i++)
+		vec_push(&known->names, calls.items[i].name);
 }
 
 /* Lines of GROUP:NAME, or NULL. */

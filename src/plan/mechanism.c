@@ -103,13 +103,13 @@ static void give_syscalls_trampolines(struct plan *plan)
 	size_t count = 0, without = 0;
 
 	vec_each (target, &plan->targets)
-		count += (*target)->probe.kind == PROBE_SYSCALL && !(*target)->skipped;
+		count += (*target)->probe.kind == PROBE_SYSCALL && !(*target)->skipped && (*target)->detail;
 	vec_each (each, &plan->targets) {
 		struct target *target = *each;
 
 		if (target->probe.kind != PROBE_SYSCALL || target->skipped || target->source != SOURCE_LBR)
 			continue;
-		if (count <= TRAMPOLINES_MAX && !feature_lack(plan->host, FEATURE_FENTRY) &&
+		if (count < TRAMPOLINES_MAX && !feature_lack(plan->host, FEATURE_FENTRY) &&
 		    syscall_locate(plan, target) && target->btf_id) {
 			target->probe.mechanism = VIA_FENTRY;
 			target->takes_syscall_record = false;

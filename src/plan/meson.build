@@ -34,6 +34,7 @@ sources += files(
   'stat_presets.c',
   'subject.c',
   'subject_probes.c',
+  'syscall_list.c',
   'syscall_table.c',
   'tracepoint_format.c',
   'user_code.c',

@@ -78,10 +78,11 @@ struct plan {
 	struct syscall_events syscall_events;
 	const char *no_syscall_events; /* why system calls make do with raw tracepoints that are preempted, or NULL */
 	bool uses_kprobe_multi;
-	bool returns_by_function_graph; /* how this kernel's kprobe.multi hooks a return */
-	const char *fentry_denial;	/* why kprobes stand in for trampolines that would do, or NULL */
-	target_vec targets;		/* a probe's id is its position plus one */
-	struct packet_plan *packets;	/* NULL unless an option asks for packets */
+	bool returns_by_function_graph;	     /* how this kernel's kprobe.multi hooks a return */
+	const char *fentry_denial;	     /* why kprobes stand in for trampolines that would do, or NULL */
+	target_vec targets;		     /* a probe's id is its position plus one */
+	struct packet_plan *packets;	     /* NULL unless an option asks for packets */
+	const struct syscall_list *syscalls; /* NULL without -s */
 	vec(struct pass_through) pass_throughs;
 	vec(struct bpf_object *) objects; /* from --load */
 	u64_vec ftrace_sites;		  /* empty if they are unknown */

@@ -4,14 +4,25 @@
 #include "plan/generate.h"
 
 struct syscall {
-	int16_t number, number32; /* the second is -1 if 32-bit tasks have no call of this name */
+	int16_t number;
+	int16_t number32, number_x32; /* -1 if such tasks have no call of this name */
 	const char *name;
 	const char *function;	/* the kernel's name for it, if that differs */
 	const char *parameters; /* as C declares them; NULL if the kernel does not implement it */
 };
 
-extern const struct syscall syscalls[];
-extern const size_t syscall_count;
+/* By number. */
+struct syscall_list {
+	const struct syscall *items;
+	size_t count;
+	const char *doubt; /* why the kernel may have calls that are not among them, or NULL */
+};
+
+extern const struct syscall syscall_table[];
+extern const size_t syscall_table_count;
+
+/* Those of the table and of the running kernel. */
+struct syscall_list syscall_list_make(struct host *host, struct arena *arena);
 
 /* Finds the function that does the work, for the branch sources. False if there is none. */
 bool syscall_locate(struct plan *plan, struct target *target);

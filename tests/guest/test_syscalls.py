@@ -1,4 +1,5 @@
-"""System calls with -s, against strace."""
+"""System calls with -s, against strace and the kernel's source and tracefs."""
+import json
 import re
 
 import pytest
@@ -12,6 +13,8 @@ COMMAND = "setarch -R ls -l /etc/passwd /nonexistent"
 STRACE_LINE = re.compile(r"(\w+)\((.*)\) += (\S+)(?: (E[A-Z]+))?")
 # These return a process id, or bytes of a pool that may still be filling.
 VARYING = {"set_tid_address", "getpid", "getrandom"}
+SHORT_TABLE = "build/tests/unit/short_syscall_table"
+X32 = 0x40000000
 
 
 @pytest.fixture(scope="module")
@@ -78,3 +81,61 @@ def test_the_path_reaches_the_function_that_does_the_work(guest, source):
 
 def test_a_misspelt_call_is_an_error(guest):
     assert "openat" in guest.trace("-s opnat", status=1).stderr
+
+
+def numbered_calls(guest, arguments, numbers, program="lbrtrace"):
+    """The events of those calls that were traced, and the results that the caller got for all."""
+    trace = guest.run(f"{program} {arguments} --suppress-lbr --format json -- numbered_calls "
+                      + " ".join(map(str, numbers)))
+    return trace.events, [int(result) for result in re.findall(r"^result (\S+)", trace.stderr, re.M)]
+
+
+def source_table(guest):
+    """The name and the function of each 64-bit number that has one."""
+    text = (guest.source / "arch/x86/entry/syscalls/syscall_64.tbl").read_text()
+    return {int(number): (name, function)
+            for number, name, function in re.findall(r"^(\d+)\s+(?:common|64)\s+(\w+)[ \t]+sys_(\w+)", text, re.M)}
+
+
+def listed_parameters(guest, program):
+    lines = guest.run(f"{program} list -s '*' --format json").stdout.splitlines()
+    return {probe["probe"]: [field["name"] for field in probe["fields"]] for probe in map(json.loads, lines)}
+
+
+def test_calls_and_parameters_are_those_of_the_running_kernel(guest):
+    formats = guest.run("mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing\n"
+                        "cat /sys/kernel/tracing/events/syscalls/sys_enter_*/format").stdout
+    expected = {function: [name.removeprefix("_") for name in re.findall(r'(\w+): 0x', text)]
+                for function, text in re.findall(r'name: sys_enter_(\w+).*?print fmt: "(.*?)"', formats, re.S)}
+    calls = [(name, function) for name, function in source_table(guest).values() if function in expected]
+    assert len(calls) > 300
+    learnt, listed = listed_parameters(guest, SHORT_TABLE), listed_parameters(guest, "lbrtrace")
+    assert learnt == {function: expected[function] for _, function in calls}
+    assert {name: len(listed[name]) for name, _ in calls} == {name: len(expected[function]) for name, function in calls}
+
+
+@pytest.mark.parametrize("program", ["lbrtrace", SHORT_TABLE])
+def test_the_newest_calls_of_the_kernel_are_traced_by_name(guest, program):
+    newest = sorted(source_table(guest).items())[-3:]
+    names = [name for _, (name, _) in newest]
+    events, results = numbered_calls(guest, f"-s {','.join(names)}", [number for number, _ in newest], program)
+    assert [(event["probe"], event["retval"]) for event in events] == list(zip(names, results, strict=True))
+
+
+def test_a_wildcard_leaves_out_no_number(guest):
+    expected = {400: "syscall_400", 512: "syscall_other", 600: "syscall_600", 1023: "syscall_other",
+                1024: "syscall_other", 99999: "syscall_other", -1: "syscall_other", X32 + 3: "syscallx32",
+                X32 + 514: "syscallx32", X32 + 900: "syscallx32", X32 + 5000: "syscall_other", 2**32 + 3: "close"}
+    events, results = numbered_calls(guest, "-s '*,syscall_600' --exclude fsync,syscall_700",
+                                     [*expected, 74, X32 + 74, 700])
+    events = [event for event in events if event["probe"] != "write"][-len(expected):]
+    assert [(event["probe"], event["retval"]) for event in events] == list(zip(expected.values(), results))
+    for event, number in zip(events, expected):
+        assert event["args"].get("nr", number) == number
+    assert [event["names"]["nr"] for event in events[7:9]] == ["close", "ioctl"]
+
+
+def test_a_named_call_is_seen_in_an_x32_task_too(guest):
+    events, _ = numbered_calls(guest, "-s ioctl", [X32 + 16, X32 + 514, 514, 16])
+    assert [(event["probe"], event.get("names")) for event in events] == [("syscallx32", {"nr": "ioctl"}),
+                                                                          ("ioctl", None)]

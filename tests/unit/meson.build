@@ -39,3 +39,7 @@ executable('boundaries', 'boundaries.c', dependencies: core_dependency)
 
 # A host test compares what it prints with the C compiler.
 executable('evaluate', 'evaluate.c', dependencies: core_dependency)
+
+# A guest test compares the system calls that it learns from the kernel with the kernel's source.
+executable('short_syscall_table', 'short_syscall_table.c', objects: lbrtrace.extract_objects(cli_sources),
+           dependencies: core_dependency)
