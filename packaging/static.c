@@ -1,5 +1,6 @@
 /* What the static binary has in place of parts of its libraries. The linker takes these before any archive's. */
 #include <dlfcn.h>
+#include <search.h>
 #include <stddef.h>
 
 /* A library of this machine would bring a second libc into the process, and crash it unless the versions match. */
@@ -32,4 +33,42 @@ int dbus_findalldevs(void *devices, char *complaint)
 	(void)devices;
 	(void)complaint;
 	return 0;
+}
+
+/*
+ * Debian 13's archives of elfutils call these wrappers of <search.h> and do not hold them. A tree starts with its
+ * root; the lock after it is only for threads. They are weak, to give way to archives that are whole.
+ */
+typedef int comparison(const void *a, const void *b);
+
+__attribute__((weak)) void eu_search_tree_init(void **root);
+__attribute__((weak)) void eu_search_tree_fini(void **root, void (*free_node)(void *node));
+__attribute__((weak)) void *eu_tsearch(const void *key, void **root, comparison *compare);
+__attribute__((weak)) void *eu_tfind(const void *key, void **root, comparison *compare);
+__attribute__((weak)) void *eu_tdelete(const void *key, void **root, comparison *compare);
+
+void eu_search_tree_init(void **root)
+{
+	*root = NULL;
+}
+
+void eu_search_tree_fini(void **root, void (*free_node)(void *node))
+{
+	tdestroy(*root, free_node);
+	*root = NULL;
+}
+
+void *eu_tsearch(const void *key, void **root, comparison *compare)
+{
+	return tsearch(key, root, compare);
+}
+
+void *eu_tfind(const void *key, void **root, comparison *compare)
+{
+	return tfind(key, root, compare);
+}
+
+void *eu_tdelete(const void *key, void **root, comparison *compare)
+{
+	return tdelete(key, root, compare);
 }

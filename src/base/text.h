@@ -19,7 +19,7 @@ static inline bool starts_with(const char *text, const char *prefix)
 bool ends_with(const char *text, const char *suffix);
 bool has_wildcard(const char *pattern);
 /* Shell wildcards. */
-bool glob_match(const char *pattern, const char *text);
+bool glob_match(const char *pattern, const char *text) __asm__("lbrtrace_glob_match"); /* libbpf.a has its own */
 bool glob_match_any(const string_vec *patterns, const char *text);
 /* The ASCII that a typographic dash, quote or space at `text` stands for, or else the byte there. */
 char plain_character(const char *text, size_t *length);
