@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # ./dev lint. Each linter takes any files and picks its own from them.
+# The clang tools change their verdicts between versions, so they are of one that Debian 12 and 13 both have.
 
 LINTERS=(clang_format clang_tidy shellcheck flake8)
 
@@ -8,7 +9,7 @@ project_files() { find dev .ci packaging scripts src tests -type f ! -path '*/__
 # matching REGEX FILE...
 matching() { printf '%s\n' "${@:2}" | grep -E "$1" || true; }
 
-lint_clang_format() { matching '\.[ch]$' "$@" | xargs -r clang-format --dry-run --Werror; }
+lint_clang_format() { matching '\.[ch]$' "$@" | xargs -r clang-format-19 --dry-run --Werror; }
 
 lint_flake8() { matching '\.py$' "$@" | xargs -r /usr/bin/python3 -m flake8; }
 
@@ -24,9 +25,10 @@ tidy_file() {
     *.bpf.c | src/bpf/*)
         flags=(-- -target bpf -O2 -D__TARGET_ARCH_x86 -Isrc -idirafter "/usr/include/$(gcc -print-multiarch)")
         ;;
-    packaging/* | tests/triggers/* | tests/guest/* | tests/fuzz/sample.c) flags=(-- -std=gnu11) ;;
+    packaging/*) flags=(-- -std=gnu11 -D_GNU_SOURCE) ;;
+    tests/triggers/* | tests/guest/* | tests/fuzz/sample.c) flags=(-- -std=gnu11) ;;
     esac
-    output=$(clang-tidy --quiet -p build-asan "$1" "${flags[@]}" 2>&1) || { echo "$output"; return 1; }
+    output=$(clang-tidy-19 --quiet -p build-asan "$1" "${flags[@]}" 2>&1) || { echo "$output"; return 1; }
 }
 
 lint_clang_tidy() {

@@ -3,13 +3,13 @@
 
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/lbrtrace-rig
 
-# These names hold in Debian 12, 13 and sid.
+# These names hold in Debian 12 and 13.
 declare -A PACKAGES=(
     [build]="gcc libc6-dev clang llvm meson ninja-build pkg-config bpftool libbpf-dev libelf-dev libdw-dev
              libzstd-dev liblzma-dev zlib1g-dev libcapstone-dev libpcap-dev libtraceevent-dev"
     [package]="git dpkg-dev binutils libbz2-dev"
     [triggers]="gcc libc6-dev clang make libbpf-dev"
-    [lint]="clang-format clang-tidy shellcheck flake8 libcmocka-dev"
+    [lint]="clang-format-19 clang-tidy-19 shellcheck flake8 libcmocka-dev"
     [unit]="libcmocka-dev binutils xz-utils zstd libdebuginfod1"
     [fuzz]="libclang-rt-dev libcmocka-dev binutils xz-utils zstd"
     [pytest]="linux-perf python3 python3-pytest python3-pytest-xdist

@@ -120,7 +120,7 @@ bool frame_replay(struct catalog *catalog, struct span span, struct frame *frame
 	struct machine *machine = &frame->last;
 
 	*frame = (struct frame){ 0 };
-	if (span.begin == span.end)
+	if (span.begin >= span.end)
 		return false;
 	collect(catalog, span, frame);
 	machine_start(machine, starts_at_entry(catalog, frame));

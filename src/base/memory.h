@@ -18,7 +18,7 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #endif
-#define ROUND_UP(value, step) (((value) + (step)-1) / (step) * (step))
+#define ROUND_UP(value, step) (((value) + (step) - 1) / (step) * (step))
 
 /* Runs `function(&variable)` when the variable's scope ends. */
 #define cleanup(function) __attribute__((cleanup(function)))

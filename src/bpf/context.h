@@ -83,7 +83,7 @@ static __always_inline __u64 user_return_address(void *context)
 
 /* A macro, since a setting's id has to be a constant. */
 #define DIGEST_WORD(digest, context, word)                                                                             \
-	(SETTING(SET_DIGESTED + (word)) ? (digest)*0x61c88647 + as_number(tracepoint_argument(context, word))          \
+	(SETTING(SET_DIGESTED + (word)) ? (digest) * 0x61c88647 + as_number(tracepoint_argument(context, word))        \
 					: (digest))
 
 /*

@@ -266,7 +266,7 @@ static struct error *decode_summary(const struct decoder *decoder, struct cursor
 
 static struct error *decode(void *context, const struct record *record)
 {
-	static void (*const facts[])(struct catalog * catalog, struct cursor * cursor) = {
+	static void (*const facts[])(struct catalog *catalog, struct cursor *cursor) = {
 		[RECORD_SESSION] = decode_session, [RECORD_PROBE] = decode_probe, [RECORD_SYMBOL] = decode_symbol,
 		[RECORD_LINE] = decode_line,	   [RECORD_CODE] = decode_code,	  [RECORD_GRAPH] = decode_graph,
 		[RECORD_REFUSAL] = decode_refusal,

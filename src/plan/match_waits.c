@@ -8,9 +8,7 @@
 #include "plan/matchers.h"
 
 #define NUMBER(owner, member, name, is_signed)                                                                         \
-	{                                                                                                              \
-		name, offsetof(struct owner, member), sizeof(((struct owner *)0)->member), is_signed                   \
-	}
+	{ name, offsetof(struct owner, member), sizeof(((struct owner *)0)->member), is_signed }
 #define TASK_FIELDS(owner)                                                                                             \
 	NUMBER(owner, task.comm, "comm", false), NUMBER(owner, task.pid, "pid", true),                                 \
 		NUMBER(owner, task.tid, "tid", true), NUMBER(owner, task.uid, "uid", false)

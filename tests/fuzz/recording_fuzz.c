@@ -29,7 +29,7 @@ static int make_file(const uint8_t *bytes, size_t size)
 		put_bytes(&chunks.records, bytes, size);
 		failed = chunks_begin(&chunks) || chunks_flush(&chunks);
 	}
-	assert(!failed);
+	assert(file >= 0 && !failed);
 	chunks_free(&chunks);
 	lseek(file, 0, SEEK_SET);
 	return file;

@@ -15,7 +15,7 @@ int main(int argc, char **argv)
 	load.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
 	load.insns = (uintptr_t)code;
 	load.insn_cnt = 2;
-	load.license = (uintptr_t) "Dual MIT/GPL";
+	load.license = (uintptr_t)"Dual MIT/GPL";
 	memcpy(load.prog_name, "bare", sizeof("bare"));
 	pin.bpf_fd = syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
 	pin.pathname = (uintptr_t)argv[1];
