@@ -98,14 +98,14 @@ static void collect(struct catalog *catalog, struct span span, struct frame *fra
 	frame->function = catalog_symbol(catalog, at->instruction.address);
 	if (at > span.begin && !at->after_gap)
 		add_unseen_call(catalog, (struct span){ span.begin, at }, frame);
-	while (at < span.end) {
+	do {
 		if (frame->steps.count && breaks_off(frame, at)) {
 			frame->steps.count = 0;
 			frame->after_gap = true;
 			frame->function = catalog_symbol(catalog, at->instruction.address);
 		}
 		at = add_step(catalog, at, span.end, frame);
-	}
+	} while (at < span.end);
 }
 
 static bool starts_at_entry(struct catalog *catalog, const struct frame *frame)
@@ -120,7 +120,7 @@ bool frame_replay(struct catalog *catalog, struct span span, struct frame *frame
 	struct machine *machine = &frame->last;
 
 	*frame = (struct frame){ 0 };
-	if (span.begin >= span.end)
+	if (span.begin == span.end)
 		return false;
 	collect(catalog, span, frame);
 	machine_start(machine, starts_at_entry(catalog, frame));

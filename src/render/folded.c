@@ -33,10 +33,10 @@ static void put_frame(struct buffer *line, const char *name, size_t length)
 /* Readers would take a number at the end of the last frame for a second count. */
 static void count_line(struct tally *stacks, struct buffer *line)
 {
-	char *space = strrchr(buffer_text(line), ' ');
+	const char *text = buffer_text(line), *space = strrchr(text, ' ');
 
 	if (space && !space[1 + strspn(space + 1, "0123456789.")])
-		*space = '_';
+		line->bytes[space - text] = '_';
 	tally_add(stacks, line->bytes, line->size);
 }
 
