@@ -150,8 +150,16 @@ test_sanitized() {
     [ $# -gt 0 ] || test_host tests/host/test_hostile_files.py --sanitized
 }
 
+# prefetch KERNEL...: downloads while other parts run. A guest waits for it, and meets any error again.
+prefetch() {
+    local name
+    need guest
+    (trap - INT; for name; do nice tests/rig/guest "$name" --prepare; done) >/dev/null 2>&1 &
+}
+
 # What a newcomer waits for.
 test_default() {
+    prefetch "${KERNELS[0]}"
     test_lint
     test_unit
     test_fuzz
@@ -161,6 +169,7 @@ test_default() {
 
 # What CI adds. Each guest test has then run at least once, and the safety tests also sanitized and preempted.
 test_more() {
+    prefetch "${KERNELS[@]}"
     test_sanitized "${KERNELS[0]}" --preempt full
     test_host tests/host/test_hostile_files.py --sanitized
     test_guest newest -m "every_kernel or slow"
