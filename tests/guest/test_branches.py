@@ -125,7 +125,7 @@ def test_a_vmlinux_of_another_build_gives_no_lines(guest):
 
 
 def test_missing_debug_symbols_name_the_package(guest):
-    hide = "mount -t tmpfs none /usr/lib/debug/boot; defer 'umount /usr/lib/debug/boot'"
+    hide = "mount -t tmpfs none /usr/lib/debug; defer 'umount /usr/lib/debug'"
     trace = guest.trace(f"{MPROTECT} -- mprotect", before=hide, lbr=LBR_32)
     places = oracle.reported_places(trace.events[0])
     assert places and all("symbol" in place and "line" not in place for place in places)

@@ -22,7 +22,7 @@ def test_a_healthy_machine(guest, lbr, depth):
 
 @pytest.mark.parametrize("lbr", [NO_LBR, LBR_MUTE])
 def test_each_lack_has_a_cause_and_a_fix(guest, lbr):
-    found = checks(guest, "mount -t tmpfs none /usr/lib/debug/boot; defer umount /usr/lib/debug/boot", lbr=lbr)
+    found = checks(guest, "mount -t tmpfs none /usr/lib/debug; defer umount /usr/lib/debug", lbr=lbr)
     assert not found["lbr"]["ok"] and not found["debug_symbols"]["ok"]
     assert all(check["detail"] and check["fix"] for check in found.values() if not check["ok"])
     assert "-dbg" in found["debug_symbols"]["fix"]

@@ -12,7 +12,7 @@ MAIN_JOB = "--format json -s mprotect --errors --why -- /run/io/shared/packages/
 BARE_ROOT = """
     mkdir -p /run/bare
     mount -t tmpfs tmpfs /run/bare
-    for path in /proc /sys /dev /usr/lib/debug/boot /usr/src /run/io; do
+    for path in /proc /sys /dev /usr/lib/debug /usr/src /run/io; do
         mount --mkdir --rbind $path /run/bare$path
     done
     mkdir /run/bare/{bin,etc}

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.every_kernel
 PLAIN = f"{FAILURES} --suppress-lbr"
 TELL_PID = "sh -c 'echo $$ >>$0; exec mprotect' $SHARED/pids"
 HIDE_BTF = "mount -t tmpfs none /sys/kernel/btf"
-HIDE_VMLINUX = "mount -t tmpfs none /usr/lib/debug/boot"
+HIDE_VMLINUX = "mount -t tmpfs none /usr/lib/debug"
 # LeakSanitizer looks for its own threads under its own pid in /proc.
 NO_LEAK_CHECK = "export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0"
 OLDER_PROCESS = """
