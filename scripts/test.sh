@@ -172,7 +172,7 @@ test_more() {
     prefetch "${KERNELS[@]}"
     test_sanitized "${KERNELS[0]}" --preempt full
     test_host tests/host/test_hostile_files.py --sanitized
-    test_guest newest -m "every_kernel or slow"
+    test_guest newest -m every_kernel
     test_guest 6.1 -m "every_kernel and not slow"
     test_in trixie build
 }

@@ -28,7 +28,12 @@ def pytest_configure():
 
 def pytest_collection_modifyitems(items):
     """Slow files first, so that no worker starts one when the other is about to finish."""
-    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    slow = set()
+    for item in items:
+        if item.get_closest_marker("slow"):
+            slow.add(item.path)
+            if item.path.parent.name != "safety" and not item.get_closest_marker("every_kernel"):
+                raise pytest.UsageError(f"CI would never run {item.nodeid}: mark it every_kernel too")
     items.sort(key=lambda item: item.path not in slow)
 
 

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.every_kernel, pytest.mark.slow]
 
 # Numbers of functions; None is all. `apart` is for a kernel that hooks them one by one.
 SHORT = SimpleNamespace(rounds=1, kernel_paths=10, risky=2, kernel_together=300, kernel_apart=12, libc_paths=20,
