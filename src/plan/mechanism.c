@@ -131,6 +131,26 @@ static void give_syscalls_trampolines(struct plan *plan)
 			   without, TRAMPOLINES_MAX - 1);
 }
 
+static bool exit_crowds_lbr(const struct plan *plan, const struct target *target)
+{
+	return !target->skipped && target->probe.mechanism == VIA_KPROBE_MULTI && target->source == SOURCE_LBR &&
+	       plan->returns_by_function_graph && plan->mode != MODE_ENTRY;
+}
+
+/* An exit through the function graph tracer takes about 25 entries of the LBR. */
+static void tell_of_lost_paths(const struct plan *plan)
+{
+	size_t left = 0;
+
+	vec_each (target, &plan->targets)
+		left += exit_crowds_lbr(plan, *target);
+	if (left)
+		log_notice(plan->host->log,
+			   "%zu functions will show almost no path: their exits through kprobe.multi fill the LBR; "
+			   "trace at most %d, or give --branch-source soft",
+			   left, TRAMPOLINES_MAX_WITH_BRANCHES);
+}
+
 struct error *plan_mechanisms(struct plan *plan)
 {
 	bool one_link = prefers_one_link(plan);
@@ -153,6 +173,7 @@ struct error *plan_mechanisms(struct plan *plan)
 		else
 			avoid_preemption(plan, target);
 	}
+	tell_of_lost_paths(plan);
 	give_syscalls_trampolines(plan);
 	return plan_check(plan);
 }
