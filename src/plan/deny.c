@@ -40,7 +40,8 @@ static const struct denial denials[] = {
 	  PATTERNS("*perf_callchain", "perf_callchain_kernel", "get_callchain_entry", "put_callchain_entry",
 		   "__unwind_start", "unwind_next_frame", "unwind_get_return_address*", "*orc_find", "get_stack_info*",
 		   "*kernel_text_address", "core_kernel_text", "is_bpf_text_address", "bpf_ksym_find",
-		   "is_module_text_address", "__module_text_address", "__module_address*", "__is_insn_slot_addr") },
+		   "is_module_text_address", "__module_text_address", "__module_address", "__is_insn_slot_addr",
+		   "callchain_store", "callchain_finalize", "stack_access_ok", "in_gate_area_no_mm") },
 	{ "it is the XDP dispatcher, whose entry the kernel patches for its own use", PATTERNS("bpf_dispatcher_*") },
 	{ "it runs while the CPU is idle, starting or stopping, when hooks are not safe",
 	  PATTERNS("*default_idle*", "arch_cpu_idle*", "*mwait_idle*", "intel_idle*", "acpi_idle_*", "acpi_safe_halt",
@@ -104,9 +105,12 @@ static const char *find_reason(const struct denial *table, size_t count, const c
 	return NULL;
 }
 
+/* A compiler's copy or part of a function is denied with it. */
 const char *denial_reason(const char *name)
 {
-	return find_reason(denials, COUNT_OF(denials), name);
+	cleanup_free char *plain = xstrndup(name, strcspn(name, "."));
+
+	return find_reason(denials, COUNT_OF(denials), plain);
 }
 
 const char *path_denial_reason(const char *name)

@@ -113,15 +113,22 @@ def sleepers(guest, lbrtrace):
     return side_by_side(guest, lbrtrace, runs, f"crowd sleep 0 {SLEEPERS}")
 
 
-@pytest.mark.parametrize("name", ["software", "fexit", "multi"])
+def sleepers_with_paths(guest):
+    """A kernel that preempts gives the software engine's targets kretprobes."""
+    return KRETPROBE_LIMIT if guest.preempts else SLEEPERS
+
+
+@pytest.mark.parametrize("name", ["fexit", "multi"])
 def test_no_exit_of_5000_sleepers_is_lost(sleepers, name):
     if name not in sleepers:
         pytest.skip("this kernel has no kprobe.multi")
     assert (checked_count(sleepers[name]), shortfall(sleepers[name])) == (SLEEPERS, {})
 
 
-def test_each_sleeper_keeps_its_path(sleepers):
-    assert whole_paths(sleepers["software"]) == SLEEPERS
+def test_each_sleeper_keeps_its_path(guest, sleepers):
+    run, awaited = sleepers["software"], sleepers_with_paths(guest)
+    assert checked_count(run) == whole_paths(run) == awaited
+    assert shortfall(run) == {key: SLEEPERS - awaited for key in ("missed", "unmatched") if awaited < SLEEPERS}
 
 
 def test_sleepers_in_a_system_call(sleepers):

@@ -31,10 +31,13 @@ def unhooked(guest):
 
 @pytest.mark.parametrize("hook", HOOKS)
 def test_what_a_hook_runs_is_refused(guest, unhooked, hook):
-    hooked = oracle.step(guest, "mprotect", before=f"start_lbrtrace {HOOKS[hook]} --comm 'step*' -o /dev/null\n"
-                                                   "defer stop_lbrtrace")
+    """lbrtrace is stopped meanwhile, or the emulator would log the programs that it runs to read kernel memory."""
+    hooked = oracle.step(guest, "mprotect", before=f"""
+        start_lbrtrace {HOOKS[hook]} --comm 'step*' -o /dev/null; defer stop_lbrtrace
+        kill -STOP $lbrtrace_pid; defer kill -CONT $lbrtrace_pid
+        until grep -q '^State:.T' /proc/$lbrtrace_pid/status; do sleep 0.05; done""")
     machinery = {name for name in entered(hooked) - unhooked if not name.startswith(("bpf_prog_", "bpf_trampoline_"))}
     assert machinery
     targets = " ".join(f"-k {name}" for name in sorted(machinery))
-    plan = guest.trace(f"--dry-run --suppress-lbr -k {FUNCTION} {targets}", lbr=LBR_32)
-    assert [target["probe"] for target in plan.of_type("probe")] == [FUNCTION]
+    plan = guest.trace(f"--dry-run --suppress-lbr --kfunc-all-kmods -k {FUNCTION} {targets}", lbr=LBR_32)
+    assert [target["probe"] for target in plan.of_type("probe") if target.get("module") != "steplbr"] == [FUNCTION]
