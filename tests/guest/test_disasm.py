@@ -78,7 +78,9 @@ def test_each_function_of_vmlinux_agrees_with_objdump_or_is_refused(guest):
                  if not name.startswith("__pfx_")]
     agreed, differing, refused = objdump.compare_boundaries(guest.vmlinux, functions)
     assert differing == []
-    assert len(agreed) > 30000 and len(refused) <= 20, refused
+    # The mitigations' thunks hide instructions inside others. The rest have one that Capstone does not know.
+    others = [each for each in refused if not re.match(r"__x86_indirect_\w+_thunk_r|\w+_untrain_ret:", each)]
+    assert len(agreed) > 30000 and len(others) <= 4, refused
 
 
 def test_code_with_a_name_for_the_startup_code_goes_by_its_plain_one(guest):
