@@ -81,6 +81,26 @@ static __always_inline __u64 user_return_address(void *context)
 	return address;
 }
 
+/* A program for the trampolines of many functions knows neither their addresses nor their prototypes. */
+static __always_inline bool serves_many_trampolines(void)
+{
+	return SETTING(SET_CONTEXT) == CONTEXT_TRAMPOLINE && !SETTING(SET_PROBE);
+}
+
+static __always_inline __u64 digest_of_any_arguments(void *context)
+{
+	__u64 digest = 0;
+
+#pragma unroll
+	for (__u32 index = 0; index < DIGESTED_WORDS; index++) {
+		__u64 word = 0;
+
+		bpf_get_func_arg(context, index, &word);
+		digest = digest * 0x61c88647 + word;
+	}
+	return digest;
+}
+
 /* A macro, since a setting's id has to be a constant. */
 #define DIGEST_WORD(digest, context, word)                                                                             \
 	(SETTING(SET_DIGESTED + (word)) ? (digest) * 0x61c88647 + as_number(tracepoint_argument(context, word))        \
@@ -97,6 +117,8 @@ static __always_inline __u64 argument_digest(void *context)
 	/* After an exception has left a call, another function may reach a shared `ret` with the same stack pointer. */
 	if (SETTING(SET_EXIT_ON_RET))
 		return user_return_address(context);
+	if (serves_many_trampolines())
+		return digest_of_any_arguments(context);
 	digest = DIGEST_WORD(digest, context, 0);
 	digest = DIGEST_WORD(digest, context, 1);
 	digest = DIGEST_WORD(digest, context, 2);
@@ -128,7 +150,7 @@ static __always_inline bool exit_lacks_stack_pointer(void *context)
 /* Where the call returns to. Valid if the exit is hooked. */
 static __always_inline __u64 caller_of(void *context, enum phase phase)
 {
-	__u64 return_slot, address;
+	__u64 return_slot, address, function;
 
 	if (SETTING(SET_CONTEXT) == CONTEXT_REGISTERS)
 		return phase == PHASE_EXIT ? saved_register(context, ip)
@@ -138,5 +160,6 @@ static __always_inline __u64 caller_of(void *context, enum phase phase)
 	/* Above the arguments lie the result, the saved frame pointer and, if the hook site is a call, its return. */
 	return_slot = stack_address_of(context, phase) + 8 * (__u64)(bpf_get_func_arg_cnt(context) + 2);
 	address = read_kernel_word(return_slot);
-	return address - SETTING(SET_FUNCTION) < HOOK_SITE_SPAN ? read_kernel_word(return_slot + 8) : address;
+	function = serves_many_trampolines() ? bpf_get_func_ip(context) : SETTING(SET_FUNCTION);
+	return address - function < HOOK_SITE_SPAN ? read_kernel_word(return_slot + 8) : address;
 }

@@ -4,6 +4,7 @@ const char *mechanism_name(enum mechanism mechanism)
 {
 	static const char *const names[MECHANISM_COUNT] = {
 		[VIA_FENTRY] = "fentry",
+		[VIA_FENTRY_MULTI] = "fentry.multi",
 		[VIA_KPROBE] = "kprobe",
 		[VIA_KPROBE_MULTI] = "kprobe.multi",
 		[VIA_SYSCALL] = "syscall",

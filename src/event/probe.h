@@ -26,8 +26,14 @@ enum mechanism {
 	VIA_UPROBE_MULTI,
 	VIA_BLOCK,
 	VIA_RUNQ,
+	VIA_FENTRY_MULTI,
 	MECHANISM_COUNT,
 };
+
+static inline bool mechanism_is_trampoline(enum mechanism mechanism)
+{
+	return mechanism == VIA_FENTRY || mechanism == VIA_FENTRY_MULTI;
+}
 
 enum field_role {
 	FIELD_ARGUMENT,

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "host/fentry_multi.h"
 #include "host/perf_events.h"
 #include "host/privileges.h"
 #include "host/settings.h"
@@ -127,6 +128,21 @@ static struct error *try_kprobe_multi(struct host *host)
 			 "use Linux 5.18 or later, built with CONFIG_FPROBE");
 }
 
+/* As for kprobe.multi, with a bad pointer to the list of functions. */
+static struct error *try_fentry_multi(struct host *host)
+{
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_FENTRY_MULTI);
+	cleanup_close int program = trial_load_idle(BPF_PROG_TYPE_TRACING, &options);
+	cleanup_close int link =
+		program < 0 ? program : fentry_multi_link(program, ATTACH_FENTRY_MULTI, (const uint32_t *)1, NULL, 1);
+
+	if (link == -EFAULT)
+		return NULL;
+	if (link == -EPERM || link == -EACCES)
+		return explain_denial(host, error_os(-link, "the kernel refuses fentry.multi links"));
+	return error_fix(error_new("the kernel has no fentry.multi links"), "use a newer one, such as Linux 7.3");
+}
+
 static struct error *try_uprobe(struct host *host)
 {
 	uint32_t pmu;
@@ -155,6 +171,7 @@ static const struct {
 	[FEATURE_BPF] = { try_bpf, FEATURE_COUNT },
 	[FEATURE_FENTRY] = { try_fentry, FEATURE_BPF },
 	[FEATURE_FENTRY_12_ARGUMENTS] = { try_12_arguments, FEATURE_FENTRY },
+	[FEATURE_FENTRY_MULTI] = { try_fentry_multi, FEATURE_FENTRY },
 	[FEATURE_KPROBE] = { try_kprobe, FEATURE_BPF },
 	[FEATURE_KPROBE_MULTI] = { try_kprobe_multi, FEATURE_BPF },
 	[FEATURE_UPROBE] = { try_uprobe, FEATURE_BPF },

@@ -7,6 +7,7 @@ enum feature {
 	FEATURE_BPF, /* loading tracing programs and making a ring buffer at all */
 	FEATURE_FENTRY,
 	FEATURE_FENTRY_12_ARGUMENTS,
+	FEATURE_FENTRY_MULTI,
 	FEATURE_KPROBE,
 	FEATURE_KPROBE_MULTI,
 	FEATURE_UPROBE, /* of either kind */

@@ -4,6 +4,7 @@ sources += files(
   'debug_search.c',
   'detours.c',
   'features.c',
+  'fentry_multi.c',
   'ftrace_sites.c',
   'host.c',
   'interfaces.c',

@@ -14,6 +14,7 @@ static const struct attacher *const attachers[MECHANISM_COUNT] = {
 	[VIA_BLOCK] = &block_attacher,
 	[VIA_RUNQ] = &runq_attacher,
 	[VIA_FENTRY] = &trampoline_attacher,
+	[VIA_FENTRY_MULTI] = &fentry_multi_attacher,
 	[VIA_KPROBE] = &kprobe_attacher,
 	[VIA_UPROBE] = &uprobe_attacher,
 	[VIA_UPROBE_MULTI] = &uprobe_multi_attacher,

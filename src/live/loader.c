@@ -150,6 +150,7 @@ static void put_identity(struct buffer *identity, const struct recipe *recipe)
 	put_varint(identity, recipe->template);
 	put_varint(identity, recipe->type);
 	put_varint(identity, recipe->attach_type);
+	put_varint(identity, recipe->attach_btf_fd);
 	put_bytes(identity, recipe->settings, sizeof(recipe->settings));
 	put_bytes(identity, recipe->examine.code.items, recipe->examine.code.count * sizeof(struct bpf_insn));
 }

@@ -1,5 +1,6 @@
 sources += files(
   'attach.c',
+  'attacher_fentry_multi.c',
   'attacher_function.c',
   'attacher_syscall.c',
   'attacher_tracepoint.c',

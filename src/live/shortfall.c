@@ -76,7 +76,7 @@ static const char *preemption_advice(const struct plan *plan, const struct targe
 		return NULL;
 	if (target->program)
 		return "a BPF program takes no hook but fentry, so run the load on more CPUs";
-	if (target->source == SOURCE_LBR && target->probe.mechanism == VIA_FENTRY)
+	if (target->source == SOURCE_LBR && mechanism_is_trampoline(target->probe.mechanism))
 		return "the LBR needs fentry, but --branch-source soft and --suppress-lbr do without";
 	if (target->probe.mechanism == VIA_SYSCALL)
 		return plan->no_syscall_events;
@@ -101,7 +101,7 @@ static bool explain_preempted_hooks(const struct loader *loader)
 		return true;
 	}
 	vec_each (target, &plan->targets) {
-		bool has_missed = (*target)->probe.mechanism == VIA_FENTRY ? in_trampolines : in_tracepoints;
+		bool has_missed = mechanism_is_trampoline((*target)->probe.mechanism) ? in_trampolines : in_tracepoints;
 		const char *advice = has_missed ? preemption_advice(plan, *target) : NULL;
 
 		if (!advice || advice == said)

@@ -38,7 +38,8 @@ struct error *plan_check_cap(const struct plan *plan)
 
 		count += is_function(*each);
 		in_pool += is_function(*each) && mechanism == VIA_KPROBE_MULTI;
-		with_own_link += is_function(*each) && mechanism != VIA_KPROBE_MULTI && mechanism != VIA_UPROBE_MULTI;
+		with_own_link += is_function(*each) && mechanism != VIA_KPROBE_MULTI && mechanism != VIA_UPROBE_MULTI &&
+				 mechanism != VIA_FENTRY_MULTI;
 	}
 	if (!cap && with_own_link > OWN_LINK_CAP) {
 		cap = OWN_LINK_CAP;

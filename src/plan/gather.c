@@ -32,7 +32,7 @@ void gather_saved_registers(const struct target *target, struct assembler *out)
 /* Whether the verifier lets a program load such a value straight from a trampoline's context. */
 static bool loads_directly(const struct target *target, const struct type *type)
 {
-	if (target->program || type->size > 8)
+	if (target->program || target->probe.mechanism == VIA_FENTRY_MULTI || type->size > 8)
 		return false;
 	if (type->kind == TYPE_POINTER)
 		return type->target->kind == TYPE_VOID || (type->target->kind == TYPE_STRUCT && type->target->size);
@@ -99,15 +99,15 @@ static void gather_from_registers(const struct target *target, size_t index, str
 static void gather_function_arguments(const struct target *target, struct assembler *out)
 {
 	for (size_t i = 0; i < target->parameter_count; i++)
-		(target->probe.mechanism == VIA_FENTRY ? gather_from_trampoline : gather_from_registers)(target, i,
-													 out);
+		(mechanism_is_trampoline(target->probe.mechanism) ? gather_from_trampoline
+								  : gather_from_registers)(target, i, out);
 }
 
 static void gather_function_result(const struct target *target, struct assembler *out)
 {
 	const struct field *result = probe_result(&target->probe);
 
-	if (target->probe.mechanism == VIA_FENTRY) {
+	if (mechanism_is_trampoline(target->probe.mechanism)) {
 		if (!result)
 			return;
 		asm_alu(out, BPF_MOV, BPF_REG_1, REG_CONTEXT);

@@ -137,18 +137,33 @@ static bool exit_crowds_lbr(const struct plan *plan, const struct target *target
 	       plan->returns_by_function_graph && plan->mode != MODE_ENTRY;
 }
 
-/* An exit through the function graph tracer takes about 25 entries of the LBR. */
-static void tell_of_lost_paths(const struct plan *plan)
+/* An exit through the function graph tracer takes about 25 entries of the LBR, so any other way is better. */
+static void keep_wide_paths(struct plan *plan)
 {
 	size_t left = 0;
 
-	vec_each (target, &plan->targets)
-		left += exit_crowds_lbr(plan, *target);
-	if (left)
+	vec_each (each, &plan->targets) {
+		struct target *target = *each;
+
+		if (!exit_crowds_lbr(plan, target))
+			continue;
+		if (!feature_lack(plan->host, FEATURE_FENTRY_MULTI) && !trampoline_obstacle(plan, target))
+			target->probe.mechanism = VIA_FENTRY_MULTI;
+		else
+			left++;
+	}
+	if (!left)
+		return;
+	if (left > TRAMPOLINES_MAX_WITH_BRANCHES || feature_lack(plan->host, FEATURE_KPROBE)) {
 		log_notice(plan->host->log,
 			   "%zu functions will show almost no path: their exits through kprobe.multi fill the LBR; "
 			   "trace at most %d, or give --branch-source soft",
 			   left, TRAMPOLINES_MAX_WITH_BRANCHES);
+		return;
+	}
+	vec_each (target, &plan->targets)
+		if (exit_crowds_lbr(plan, *target))
+			(*target)->probe.mechanism = VIA_KPROBE;
 }
 
 struct error *plan_mechanisms(struct plan *plan)
@@ -173,7 +188,7 @@ struct error *plan_mechanisms(struct plan *plan)
 		else
 			avoid_preemption(plan, target);
 	}
-	tell_of_lost_paths(plan);
+	keep_wide_paths(plan);
 	give_syscalls_trampolines(plan);
 	return plan_check(plan);
 }
@@ -183,6 +198,11 @@ void plan_demote(struct plan *plan, struct target *target, struct error *refusal
 	bool is_denied = refusal->code == EPERM || refusal->code == EACCES;
 	const char *reason = error_to_text(explain_denial(plan->host, refusal), &plan->arena);
 
+	if (target->probe.mechanism == VIA_FENTRY_MULTI && !feature_lack(plan->host, FEATURE_KPROBE)) {
+		target->no_trampoline = reason;
+		fall_back_on_kprobe(plan, target, is_denied);
+		return;
+	}
 	if (target->avoids_trampoline && target->probe.mechanism != VIA_FENTRY) {
 		log_debug(plan->host->log, "using fentry for %s: %s", target->probe.name, reason);
 		target->probe.mechanism = VIA_FENTRY;

@@ -178,7 +178,8 @@ bool target_is_paired(const struct plan *plan, const struct target *target)
 	if (plan->mode != MODE_EXIT)
 		return plan->mode == MODE_BOTH;
 	/* Only a trampoline still has the arguments at the exit. */
-	return target->probe.mechanism != VIA_FENTRY || target->source == SOURCE_SOFT || target->needs_entry;
+	return !mechanism_is_trampoline(target->probe.mechanism) || target->source == SOURCE_SOFT ||
+	       target->needs_entry;
 }
 
 void plan_free(struct plan *plan)

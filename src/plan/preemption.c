@@ -45,7 +45,7 @@ enum blinding target_blinding(const struct plan *plan, const struct target *targ
 {
 	if (!plan->preempts || target->probe.kind == PROBE_USER_FUNCTION || target->probe.mechanism == VIA_RUNQ)
 		return BLINDED_BY_NOTHING;
-	if (target->probe.mechanism == VIA_FENTRY)
+	if (mechanism_is_trampoline(target->probe.mechanism))
 		return BLINDED_BY_OWN_PROGRAM;
 	if (!is_on_raw_tracepoint(target))
 		return BLINDED_BY_BUSY_CPU;
