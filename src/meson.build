@@ -1,8 +1,8 @@
 includes = include_directories('.')
 sources = []
 
-foreach folder : ['base', 'bpf', 'expr', 'type', 'isa', 'sym', 'event', 'host', 'plan', 'live', 'store', 'analyze',
-                  'doctor', 'render']
+foreach folder : ['base', 'bpf', 'expr', 'type', 'arch', 'sym', 'event', 'host', 'match', 'codegen', 'plan', 'source',
+                  'live', 'store', 'analyze', 'doctor', 'render']
   subdir(folder)
 endforeach
 

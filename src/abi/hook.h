@@ -140,7 +140,7 @@ struct scratch {
 #define USER_SIDE FRAME_DEPTH_MAX
 
 /* A call between its entry and its exit. */
-struct frame {
+struct open_frame {
 	/* Of the whole task, and only in its first frame. */
 	__u64 owner; /* its key, if it is in the array of homes */
 	__u16 depth, deepest;
@@ -183,7 +183,7 @@ struct path_log {
 #define SITE_NO_REGISTER 0xff
 
 /* A probe of the software engine. Its key is its address or location, or the probe id of a user target's entry. */
-struct site {
+struct probe_site {
 	__u32 id;
 	__u8 watch;
 	__u8 starts_path;

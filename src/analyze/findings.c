@@ -1,8 +1,8 @@
 #include "analyze/findings.h"
 
-#include "analyze/replay.h"
-#include "analyze/snapshot.h"
-#include "analyze/stack.h"
+#include "analyze/path/stack.h"
+#include "source/lbr/snapshot.h"
+#include "source/soft/replay.h"
 
 void findings_fill(struct findings *findings, struct catalog *catalog, const struct event *event)
 {

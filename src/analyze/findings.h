@@ -1,8 +1,8 @@
 /* All that analysis adds to an event. */
 #pragma once
 
-#include "analyze/executed.h"
-#include "analyze/why.h"
+#include "analyze/path/executed.h"
+#include "analyze/why/why.h"
 #include "event/catalog.h"
 #include "event/event.h"
 

@@ -7,7 +7,7 @@
 
 #include "bpf/frames.h"
 
-static __always_inline __u32 blind_spells_of(const struct frame *first)
+static __always_inline __u32 blind_spells_of(const struct open_frame *first)
 {
 	if (SETTING(SET_BLINDED_BY) == BLINDED_BY_BUSY_CPU)
 		return first->spells_on_busy_cpu;
@@ -22,7 +22,7 @@ static __always_inline void blind_spell_end(void)
 	bool is_pinned = bpf_get_current_task_btf()->migration_disabled;
 	bool others_are_pinned =
 		slot->pinned_tasks_address && (__u32)read_kernel_word(slot->pinned_tasks_address) > is_pinned;
-	struct frame *first;
+	struct open_frame *first;
 
 	slot->was_busy = is_busy;
 	if (!(is_busy && was_busy) && !others_are_pinned)

@@ -16,38 +16,38 @@ static __always_inline __u64 task_key(void)
 	return bpf_get_current_task() + (SETTING(SET_CONTEXT) == CONTEXT_USER ? USER_SIDE : 0);
 }
 
-static __always_inline struct frame *frame_find(__u64 task, __u32 depth)
+static __always_inline struct open_frame *frame_find(__u64 task, __u32 depth)
 {
 	return bpf_map_lookup_elem(MAP(MAP_FRAMES), &(__u64){ task + depth });
 }
 
-static __always_inline struct frame *frame_at(__u64 task, struct frame *first, __u32 depth)
+static __always_inline struct open_frame *frame_at(__u64 task, struct open_frame *first, __u32 depth)
 {
 	return depth ? frame_find(task, depth) : first;
 }
 
-static __always_inline struct frame *frame_make(__u64 task, __u32 depth)
+static __always_inline struct open_frame *frame_make(__u64 task, __u32 depth)
 {
 	bpf_map_update_elem(MAP(MAP_FRAMES), &(__u64){ task + depth }, DATA(void, MAP_ZEROS), BPF_NOEXIST);
 	return frame_find(task, depth);
 }
 
 /* Most tasks keep their first frame in an array, where finding it takes a tenth of a hash look-up. */
-static __always_inline struct frame *home_of(__u64 task)
+static __always_inline struct open_frame *home_of(__u64 task)
 {
 	return bpf_map_lookup_elem(MAP(MAP_HOMES), &(__u32){ task * 0x9e3779b97f4a7c15 >> (64 - FRAME_HOME_BITS) });
 }
 
-static __always_inline struct frame *first_frame_find(__u64 task)
+static __always_inline struct open_frame *first_frame_find(__u64 task)
 {
-	struct frame *home = home_of(task);
+	struct open_frame *home = home_of(task);
 
 	return home && home->owner == task ? home : frame_find(task, 0);
 }
 
-static __always_inline struct frame *first_frame_make(__u64 task)
+static __always_inline struct open_frame *first_frame_make(__u64 task)
 {
-	struct frame *first = first_frame_find(task), *home;
+	struct open_frame *first = first_frame_find(task), *home;
 
 	if (first)
 		return first;
@@ -57,7 +57,7 @@ static __always_inline struct frame *first_frame_make(__u64 task)
 	return home && home->owner == task ? home : frame_make(task, 0);
 }
 
-static __always_inline void first_frame_release(struct frame *first)
+static __always_inline void first_frame_release(struct open_frame *first)
 {
 	first->depth = first->deepest = first->log_owner = first->frameless = first->stack_address = 0;
 	keep_order();
@@ -65,7 +65,7 @@ static __always_inline void first_frame_release(struct frame *first)
 }
 
 /* Gives up all frames but the lowest `kept`. They stay in the map until their places are needed. */
-static __always_inline void frames_abandon(struct frame *first, __u32 kept)
+static __always_inline void frames_abandon(struct open_frame *first, __u32 kept)
 {
 	__u32 depth = first->depth;
 
@@ -76,7 +76,7 @@ static __always_inline void frames_abandon(struct frame *first, __u32 kept)
 }
 
 /* A task keeps its first frame, so that most calls change nothing in the map. */
-static __always_inline void frame_pop(__u64 task, struct frame *first, __u32 depth)
+static __always_inline void frame_pop(__u64 task, struct open_frame *first, __u32 depth)
 {
 	keep_order();
 	if (depth)
@@ -95,7 +95,7 @@ static __always_inline bool on_same_stack(__u64 address, __u64 other)
 }
 
 /* Whether the task is back on its own stack, and the frame is from an interrupt's. Debug kernels double the size. */
-static __always_inline bool interrupt_is_over(const struct frame *frame, __u64 stack_address)
+static __always_inline bool interrupt_is_over(const struct open_frame *frame, __u64 stack_address)
 {
 	__u64 own_stack;
 
@@ -107,7 +107,7 @@ static __always_inline bool interrupt_is_over(const struct frame *frame, __u64 s
 }
 
 /* Whether a call that begins shows that an open one has ended unseen. */
-static __always_inline bool frame_is_dead(const struct frame *frame, __u32 probe, __u64 stack_address)
+static __always_inline bool frame_is_dead(const struct open_frame *frame, __u32 probe, __u64 stack_address)
 {
 	if (frame->stack_address == stack_address)
 		return frame->call.probe == probe; /* else it is a tail jump */
@@ -117,11 +117,11 @@ static __always_inline bool frame_is_dead(const struct frame *frame, __u32 probe
 }
 
 /* `probe` is that of the call that begins, or 0. */
-static __always_inline void frames_drop_dead(__u64 task, struct frame *first, __u32 probe, __u64 stack_address)
+static __always_inline void frames_drop_dead(__u64 task, struct open_frame *first, __u32 probe, __u64 stack_address)
 {
 	for (int i = 0; i < LOST_EXITS_MAX; i++) {
 		__u32 depth = first->depth;
-		struct frame *frame = depth ? frame_at(task, first, depth - 1) : NULL;
+		struct open_frame *frame = depth ? frame_at(task, first, depth - 1) : NULL;
 
 		if (!frame || !frame_is_dead(frame, probe, stack_address))
 			return;
@@ -137,10 +137,10 @@ static __always_inline void frames_drop_dead(__u64 task, struct frame *first, __
 	}
 }
 
-static __always_inline struct frame *frame_reserve(__u64 task, struct frame *first)
+static __always_inline struct open_frame *frame_reserve(__u64 task, struct open_frame *first)
 {
 	__u32 depth = first->depth;
-	struct frame *frame;
+	struct open_frame *frame;
 
 	if (depth >= FRAME_DEPTH_MAX || (SETTING(SET_PAIR_BY_ORDER) && first->frameless))
 		return NULL;
@@ -163,9 +163,10 @@ static __always_inline struct frame *frame_reserve(__u64 task, struct frame *fir
 }
 
 /* NULL if there is no room; the exit then counts as unmatched. */
-static __always_inline struct frame *frame_push(__u64 task, struct frame *first, __u32 probe, __u64 stack_address)
+static __always_inline struct open_frame *frame_push(__u64 task, struct open_frame *first, __u32 probe,
+						     __u64 stack_address)
 {
-	struct frame *frame = first;
+	struct open_frame *frame = first;
 
 	if (__builtin_expect(!first->depth, 1)) {
 		first->log_owner = 0;
@@ -190,8 +191,8 @@ static __always_inline struct frame *frame_push(__u64 task, struct frame *first,
  * The frame of the call that is ending; NULL if its entry was not seen.
  * `probe` is 0 if it is not known.
  */
-static __always_inline struct frame *frame_match(__u64 task, struct frame *first, __u32 probe, __u64 stack_address,
-						 bool by_order)
+static __always_inline struct open_frame *frame_match(__u64 task, struct open_frame *first, __u32 probe,
+						      __u64 stack_address, bool by_order)
 {
 	__u32 open = first->depth;
 
@@ -203,7 +204,7 @@ static __always_inline struct frame *frame_match(__u64 task, struct frame *first
 	if (__builtin_expect(open == 1 && first->stack_address == stack_address, 1))
 		return !probe || first->call.probe == probe ? first : NULL;
 	for (__u32 skipped = 0; skipped <= LOST_EXITS_MAX && skipped < open; skipped++) {
-		struct frame *frame = frame_at(task, first, open - 1 - skipped);
+		struct open_frame *frame = frame_at(task, first, open - 1 - skipped);
 
 		if (!frame)
 			continue;

@@ -53,10 +53,10 @@ TEMPLATE int on_single(void *context)
 
 static __always_inline void log_site(void *context, __u64 key)
 {
-	const struct site *site = bpf_map_lookup_elem(MAP(MAP_SITES), &key);
+	const struct probe_site *site = bpf_map_lookup_elem(MAP(MAP_SITES), &key);
 	struct path_log *log = NULL;
 	__u64 task = task_key();
-	struct frame *first;
+	struct open_frame *first;
 	__u32 number;
 
 	if (!site)
@@ -80,7 +80,7 @@ TEMPLATE int on_entry(void *context)
 {
 	__u64 ticket = snapshot_take(), task, payload_size;
 	struct task_ids ids = current_ids();
-	struct frame *first, *frame = NULL;
+	struct open_frame *first, *frame = NULL;
 	__u32 probe;
 
 	if (!process_is_traced(&ids) || !STATE->armed || !(probe = probe_of(context)) || !task_is_traced_now())
@@ -136,7 +136,7 @@ TEMPLATE int on_exit(void *context)
 {
 	__u64 ticket = snapshot_take(), task, stack_address;
 	struct task_ids ids = current_ids();
-	struct frame *first, *frame = NULL;
+	struct open_frame *first, *frame = NULL;
 	bool was_logging;
 
 	if (!process_is_traced(&ids) || !STATE->armed)
@@ -215,7 +215,7 @@ TEMPLATE int on_fork(__u64 *arguments)
 
 static __always_inline void forget_calls(__u64 task)
 {
-	struct frame *first = first_frame_find(task);
+	struct open_frame *first = first_frame_find(task);
 	__u32 deepest;
 
 	if (SETTING(SET_SOFTWARE))

@@ -15,7 +15,7 @@ static __always_inline struct path_log *log_find(__u64 task)
 	return bpf_map_lookup_elem(MAP(MAP_LOGS), &task);
 }
 
-static __always_inline bool log_is_in_use(const struct frame *first)
+static __always_inline bool log_is_in_use(const struct open_frame *first)
 {
 	return first && first->log_owner && first->log_owner <= first->depth;
 }
@@ -94,7 +94,7 @@ static __always_inline __u32 log_next_number(__u64 task, bool is_in_use)
  * Where the hits of the call in the top frame start. The probe on a function's entry has run just before its entry
  * hook; without that hit, none of the others will come.
  */
-static __always_inline __u32 log_claim(__u64 task, struct frame *first, __u64 stack_address)
+static __always_inline __u32 log_claim(__u64 task, struct open_frame *first, __u64 stack_address)
 {
 	bool was_in_use = log_is_in_use(first);
 	__u32 start;
@@ -114,7 +114,7 @@ static __always_inline __u32 log_claim(__u64 task, struct frame *first, __u64 st
  * After any exit. An entry that nobody has claimed must not wait for a later call. The log is left alone if the call
  * had no part in it: it may be in an interrupt, and the task about to claim it.
  */
-static __always_inline void log_leave(__u64 task, const struct frame *first, __u64 stack_address, bool was_in_use)
+static __always_inline void log_leave(__u64 task, const struct open_frame *first, __u64 stack_address, bool was_in_use)
 {
 	bool had_part = SETTING(SET_CONTEXT) == CONTEXT_SYSCALL || log_take_entry(task, stack_address) != NO_CALL_START;
 
@@ -162,7 +162,7 @@ static __always_inline bool read_user_word(__u64 address, __u64 *word)
 }
 
 /* The location that a user function returns or branches to; 0 if that is outside its object. */
-static __always_inline __u64 observe_location(void *context, const struct site *site)
+static __always_inline __u64 observe_location(void *context, const struct probe_site *site)
 {
 	__u64 address = saved_register(context, sp), location;
 
@@ -175,7 +175,7 @@ static __always_inline __u64 observe_location(void *context, const struct site *
 	return location >= site->code_start && location < site->code_end ? location : 0;
 }
 
-static __always_inline __u64 observe(void *context, const struct site *site)
+static __always_inline __u64 observe(void *context, const struct probe_site *site)
 {
 	if (SETTING(SET_CONTEXT) == CONTEXT_USER && (site->watch == WATCH_ENTRY || site->watch == WATCH_TARGET))
 		return observe_location(context, site);

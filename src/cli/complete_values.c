@@ -3,10 +3,10 @@
 #include "base/text.h"
 #include "cli/complete.h"
 #include "event/branch_filter.h"
-#include "host/interfaces.h"
-#include "host/processes.h"
-#include "host/programs.h"
-#include "plan/known_names.h"
+#include "host/bpf/programs.h"
+#include "host/net/interfaces.h"
+#include "host/user/processes.h"
+#include "match/known_names.h"
 #include "type/errno.h"
 
 struct search {

@@ -1,11 +1,11 @@
 #include "cli/disasm.h"
 
+#include "arch/instruction.h"
 #include "base/text.h"
-#include "host/lines.h"
+#include "host/kernel/lines.h"
+#include "host/kernel/text.h"
 #include "host/provider.h"
-#include "host/text.h"
-#include "isa/instruction.h"
-#include "plan/excerpts.h"
+#include "match/disasm_ranges.h"
 #include "render/listing.h"
 
 #define DISASM_BYTES_MAX (1 << 20)
@@ -53,32 +53,32 @@ static struct error *read_code(struct disassembly *run, struct listing *listing)
 	return listing->code ? NULL : read_bytes(run, symbol->size, listing);
 }
 
-static struct error *list(struct disassembly *run, const struct excerpt *excerpt)
+static struct error *list(struct disassembly *run, const struct disasm_range *range)
 {
-	struct listing listing = { .symbol = excerpt->symbol, .marked = excerpt->address, .wanted = run->wanted };
+	struct listing listing = { .symbol = range->symbol, .marked = range->address, .wanted = run->wanted };
 	struct error *error = read_code(run, &listing);
 	size_t unknown;
 
 	if (error)
-		return error_wrap(error, "cannot read %s", excerpt->symbol->name);
+		return error_wrap(error, "cannot read %s", range->symbol->name);
 	if (run->listed++ && run->format == OUTPUT_TEXT)
 		put_char(&run->output.buffer, '\n');
 	unknown = (run->format == OUTPUT_JSON ? listing_put_json : listing_put_text)(
 		&run->output.buffer, &listing, host_catalog(run->host), &run->style);
 	if (unknown)
 		log_notice(run->host->log, "%s: cannot decode %zu byte%s; the instructions that follow may be wrong",
-			   excerpt->symbol->name, unknown, plural(unknown));
+			   range->symbol->name, unknown, plural(unknown));
 	return NULL;
 }
 
 /* One function that cannot be read does not stop the others. */
-static struct error *list_all(struct disassembly *run, const excerpt_vec *excerpts)
+static struct error *list_all(struct disassembly *run, const disasm_range_vec *ranges)
 {
 	struct error *error = NULL;
 
-	for (size_t i = 0; i < excerpts->count && !error; i++) {
-		error = list(run, &excerpts->items[i]);
-		if (error && (run->listed || i + 1 < excerpts->count))
+	for (size_t i = 0; i < ranges->count && !error; i++) {
+		error = list(run, &ranges->items[i]);
+		if (error && (run->listed || i + 1 < ranges->count))
 			log_error(run->host->log, take(error), "skipped");
 		error = error ?: run->listed ? output_spill(&run->output) : NULL;
 	}
@@ -90,20 +90,20 @@ struct error *disassemble(const struct request_choice *choice, const struct outp
 {
 	cleanup(host_close) struct host host = request_host(choice, log);
 	struct disassembly run = { .host = &host, .wanted = choice->disasm_bytes, .format = output_choice->format };
-	cleanup_vec excerpt_vec excerpts = { 0 };
+	cleanup_vec disasm_range_vec ranges = { 0 };
 	struct error *error;
 	const char *path;
 
 	if (run.wanted > DISASM_BYTES_MAX)
 		return error_fix(error_usage("-B is at most 1M"), "leave it out to get whole functions");
-	error = excerpts_match(&host, &choice->request, !run.wanted, &excerpts);
+	error = disasm_ranges_match(&host, &choice->request, !run.wanted, &ranges);
 	if (!error && host.vmlinux)
 		error = kernel_debug_file(&host, NULL, &path);
 	error = error ?: output_open(&run.output, output_choice->path);
 	if (!error) {
 		run.style = output_style(&run.output);
 		run.style.intel_syntax = choice->intel_syntax;
-		error = list_all(&run, &excerpts) ?: output_finish(&run.output);
+		error = list_all(&run, &ranges) ?: output_finish(&run.output);
 	}
 	output_close(&run.output);
 	buffer_free(&run.code);

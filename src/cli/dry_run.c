@@ -10,19 +10,19 @@ static const char *source_word(const struct plan *plan)
 	return plan_uses_source(plan, SOURCE_SOFT) ? "soft" : plan_uses_source(plan, SOURCE_LBR) ? "lbr" : "none";
 }
 
-static void put_subject(struct buffer *out, const struct subject *subject, enum output_format format)
+static void put_function(struct buffer *out, const struct probed_function *probed, enum output_format format)
 {
 	if (format == OUTPUT_TEXT) {
 		put_format(out, "%-*s", MECHANISM_COLUMNS, "path");
-		put_safe(out, subject->symbol->name);
-		put_format(out, ": %zu of %zu blocks probed\n", subject_probe_count(subject),
-			   subject_block_count(subject));
+		put_safe(out, probed->symbol->name);
+		put_format(out, ": %zu of %zu blocks probed\n", probed_function_probe_count(probed),
+			   probed_function_block_count(probed));
 		return;
 	}
 	json_begin(out, "function");
-	json_string(out, "function", subject->symbol->name);
-	json_number(out, "probes", subject_probe_count(subject));
-	json_number(out, "blocks", subject_block_count(subject));
+	json_string(out, "function", probed->symbol->name);
+	json_number(out, "probes", probed_function_probe_count(probed));
+	json_number(out, "blocks", probed_function_block_count(probed));
 	json_end(out);
 }
 
@@ -74,8 +74,8 @@ static void put_plan(struct buffer *out, const struct plan *plan, enum output_fo
 	vec_each (target, &plan->targets)
 		if (!(*target)->is_implied)
 			(format == OUTPUT_JSON ? put_target_json : put_target_text)(out, *target);
-	vec_each (subject, &plan->subjects)
-		put_subject(out, *subject, format);
+	vec_each (probed, &plan->functions)
+		put_function(out, *probed, format);
 	if (format == OUTPUT_TEXT) {
 		put_format(out, "%zu to trace, %zu skipped; branch source: %s\n", traced, skipped, source_word(plan));
 		return;

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/vec.h"
 #include "cli/completion.h"
-#include "live/command.h"
+#include "live/process/command.h"
 
 struct invocation {
 	char **arguments; /* after the verb; ends with NULL */

@@ -1,10 +1,10 @@
 #include "cli/lbr_show.h"
 
-#include "analyze/snapshot_ring.h"
 #include "host/provider.h"
+#include "render/event/path.h"
 #include "render/json.h"
-#include "render/path.h"
 #include "render/place.h"
+#include "source/lbr/snapshot_ring.h"
 
 #define KIND_WIDTH 10
 #define PLACE_WIDTH 40

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/output.h"
-#include "live/lbr_reader.h"
+#include "source/lbr/reader.h"
 
 struct lbr_show {
 	struct buffer *out;

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/verbs.h"
-#include "live/signals.h"
+#include "live/process/signals.h"
 
 static bool asks_for_verbose(char **arguments)
 {

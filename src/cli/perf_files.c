@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "host/objects_debug.h"
+#include "host/user/objects_debug.h"
 #include "sym/debuginfod.h"
 
 /* perf keeps at most 20 bytes of an ID, and old versions pad a shorter one with zeros. */

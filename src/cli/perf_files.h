@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/host.h"
-#include "store/perf_objects.h"
+#include "store/perf/objects.h"
 #include "sym/elf_image.h"
 #include "sym/kallsyms.h"
 

@@ -3,7 +3,7 @@
 
 #include "event/catalog.h"
 #include "host/host.h"
-#include "store/perf_objects.h"
+#include "store/perf/objects.h"
 
 /* Set the first two in a zeroed one. */
 struct perf_symbols {

@@ -1,9 +1,9 @@
 /* lbrtrace record: saves the record stream instead of printing it. */
-#include "analyze/entry.h"
+#include "analyze/path/entry.h"
 #include "cli/request_options.h"
 #include "cli/run.h"
-#include "live/sampler.h"
-#include "render/gleaner.h"
+#include "render/event/catalog_prefetch.h"
+#include "source/sampling/sampler.h"
 #include "store/tee.h"
 #include "store/writer.h"
 
@@ -125,8 +125,9 @@ struct producer {
 static struct error *save(const struct producer *producer, const struct record_choice *choice, const struct log *log)
 {
 	cleanup(recording_close) struct recording recording = { 0 };
-	cleanup(gleaner_free) struct gleaner gleaner = { .catalog = catalog_new() };
-	cleanup(decoder_free) struct decoder decoder = { .catalog = gleaner.catalog, .events = gleaner_sink(&gleaner) };
+	cleanup(catalog_prefetch_free) struct catalog_prefetch prefetch = { .catalog = catalog_new() };
+	cleanup(decoder_free) struct decoder decoder = { .catalog = prefetch.catalog,
+							 .events = catalog_prefetch_sink(&prefetch) };
 	cleanup(tee_free) struct tee tee = {
 		decoder_sink(&decoder), recording_sink(&recording), decoder.catalog, { 0 }
 	};

@@ -6,7 +6,7 @@
 #include "cli/request_choice.h"
 #include "cli/target_words.h"
 #include "render/reporter.h"
-#include "store/perf_data.h"
+#include "store/perf/data.h"
 #include "store/reader.h"
 
 #define REPORT(field) offsetof(struct report_choice, field)

@@ -4,7 +4,7 @@
 #include "cli/invocation.h"
 #include "host/host.h"
 #include "plan/request.h"
-#include "render/printer.h"
+#include "render/event/printer.h"
 
 struct request_choice {
 	struct request request;

@@ -4,7 +4,7 @@
 #include "cli/request_options.h"
 #include "cli/run.h"
 #include "plan/stat_presets.h"
-#include "render/stat_table.h"
+#include "render/stat/table.h"
 
 #define KEYS_DEFAULT 8192
 #define KEYS_LIMIT (1 << 22)

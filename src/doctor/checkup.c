@@ -4,14 +4,14 @@
 
 #include "doctor/checkup_attach.h"
 #include "host/features.h"
-#include "host/lines.h"
+#include "host/kernel/lines.h"
+#include "host/kernel/symbols.h"
+#include "host/kernel/tracefs.h"
+#include "host/kernel/types.h"
 #include "host/privileges.h"
-#include "host/processes.h"
-#include "host/symbols.h"
-#include "host/tracefs.h"
-#include "host/types.h"
-#include "live/lbr.h"
-#include "live/lbr_event.h"
+#include "host/user/processes.h"
+#include "source/lbr/event.h"
+#include "source/lbr/lbr.h"
 
 #define WITHOUT_BPF "not tried, because BPF programs do not load"
 

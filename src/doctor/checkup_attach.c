@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
+#include "host/bpf/feature_probe.h"
 #include "host/features.h"
 #include "host/perf_events.h"
 #include "host/settings.h"
-#include "host/trial.h"
 
 /* Judges a descriptor or a negative errno. With ftrace switched off, even a probe that attaches never fires. */
 static struct error *judge(struct host *host, int status)
@@ -30,7 +30,7 @@ struct error *checkup_attach_fentry(struct host *host)
 {
 	cleanup_close int program = -1;
 	cleanup_close int link = -1;
-	struct error *error = trial_load_fentry(host, &program);
+	struct error *error = feature_probe_load_fentry(host, &program);
 
 	if (error)
 		return error;
@@ -51,7 +51,7 @@ static int open_kprobe(const struct host *host)
 
 struct error *checkup_attach_kprobe(struct host *host)
 {
-	cleanup_close int program = trial_load_idle(BPF_PROG_TYPE_KPROBE, NULL);
+	cleanup_close int program = feature_probe_load_idle(BPF_PROG_TYPE_KPROBE, NULL);
 	cleanup_close int event = program < 0 ? program : open_kprobe(host);
 
 	if (event >= 0 && ioctl(event, PERF_EVENT_IOC_SET_BPF, program))
@@ -63,7 +63,7 @@ struct error *checkup_attach_kprobe_multi(struct host *host)
 {
 	const char *function = QUIET_FUNCTION;
 	LIBBPF_OPTS(bpf_link_create_opts, options, .kprobe_multi = { .cnt = 1, .syms = &function });
-	cleanup_close int program = trial_load_kprobe_multi();
+	cleanup_close int program = feature_probe_load_kprobe_multi();
 	cleanup_close int link = program < 0 ? program : bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options);
 
 	return judge(host, link);

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "doctor/self_test_checks.h"
-#include "live/lbr_hold.h"
+#include "source/lbr/hold.h"
 
 /* The other checks of snapshots would only repeat what this one says if it does not pass. */
 #define BASIC_CHECK "snapshot"

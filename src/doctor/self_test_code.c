@@ -2,10 +2,10 @@
 
 #include <errno.h>
 
-#include "host/bpf_calls.h"
+#include "host/bpf/calls.h"
+#include "host/bpf/feature_probe.h"
+#include "host/bpf/programs.h"
 #include "host/features.h"
-#include "host/programs.h"
-#include "host/trial.h"
 
 #define ROUNDS SNAPSHOT_MAX
 
@@ -101,7 +101,7 @@ static int link_and_load(struct assembler parts[PART_COUNT])
 	vec_each (call, &linked)
 		if (call->code == (BPF_JMP | BPF_CALL) && call->src_reg == BPF_PSEUDO_CALL)
 			call->imm = (int32_t)(starts[call->imm] - (call - linked.items) - 1);
-	return fits ? trial_load_code(BPF_PROG_TYPE_RAW_TRACEPOINT, &linked, NULL) : -E2BIG;
+	return fits ? feature_probe_load_code(BPF_PROG_TYPE_RAW_TRACEPOINT, &linked, NULL) : -E2BIG;
 }
 
 static int load(const struct known_code *code, const struct shape *shape)
@@ -187,8 +187,8 @@ struct error *known_code_open(struct known_code *code, struct host *host)
 	struct error *error = NULL;
 
 	*code = (struct known_code){
-		.state = trial_map(BPF_MAP_TYPE_ARRAY, sizeof(struct state)),
-		.jumps = trial_map(BPF_MAP_TYPE_PROG_ARRAY, sizeof(int)),
+		.state = feature_probe_map(BPF_MAP_TYPE_ARRAY, sizeof(struct state)),
+		.jumps = feature_probe_map(BPF_MAP_TYPE_PROG_ARRAY, sizeof(int)),
 		.tail_target = -1,
 		.paths = { [PATH_ROUNDS] = { .program = -1, .shows = direct },
 			   [PATH_ENTRY] = { .program = -1, .shows = BRANCH_BIT(BRANCH_IND_CALL) },

@@ -6,7 +6,7 @@
 
 #include "event/branch.h"
 #include "host/host.h"
-#include "live/lbr_proof.h"
+#include "source/lbr/proof.h"
 
 /* For an end of a branch that is somewhere outside the known code: in a thunk, or in the caller. */
 #define ELSEWHERE 0

@@ -3,9 +3,9 @@
 #include <cpuid.h>
 #include <string.h>
 
+#include "host/kernel/system.h"
 #include "host/perf_events.h"
 #include "host/settings.h"
-#include "host/system.h"
 
 #define HYPERVISOR_LEAF 0x40000000
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analyze/snapshot_window.h"
+#include "source/lbr/snapshot_window.h"
 
 /* With FineIBT, an indirect call lands on a check of the function's type that lies this far before it. */
 #define CFI_PREAMBLE_SIZE 16

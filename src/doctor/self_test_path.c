@@ -1,6 +1,6 @@
 /* Follows the JITed code of a known function from its entry to its snapshot or its end. */
+#include "arch/branch.h"
 #include "doctor/self_test_code.h"
-#include "isa/branch.h"
 
 /* The one condition that holds: the others are the function's own that never do, and the JIT's checks for errors. */
 #define X86_GREATER_OR_EQUAL 0xd

@@ -3,12 +3,12 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "analyze/entry.h"
+#include "analyze/path/entry.h"
 #include "base/clock.h"
 #include "doctor/self_test_checks.h"
 #include "doctor/self_test_match.h"
 #include "host/provider.h"
-#include "live/sampling_reader.h"
+#include "source/sampling/reader.h"
 
 /* A burst spans several ticks, since the kernel throttles sampling until the next. The ring holds all of one. */
 #define BURST_NS (20 * NS_PER_MS)

@@ -3,7 +3,7 @@
 #include "doctor/self_test_match.h"
 #include "event/branch_filter.h"
 #include "host/provider.h"
-#include "live/lbr.h"
+#include "source/lbr/lbr.h"
 
 /* An interrupt can fill the ring, so the first outcome to come this often counts. */
 #define MAJORITY 3

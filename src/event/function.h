@@ -1,8 +1,8 @@
 /* A whole function, decoded: its own symbol and the .cold parts that it jumps to. */
 #pragma once
 
+#include "arch/instruction.h"
 #include "event/catalog.h"
-#include "isa/instruction.h"
 
 #define FUNCTION_PARTS_MAX 4
 

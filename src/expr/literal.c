@@ -42,9 +42,9 @@ static const struct expr *string_test(struct compiler *compiler, struct operand 
 	return node_new(compiler->arena, test);
 }
 
-static const struct expr *string_equal(struct compiler *compiler, struct operand subject, struct operand literal)
+static const struct expr *string_equal(struct compiler *compiler, struct operand probed, struct operand literal)
 {
-	struct operand string = operand_string(compiler, subject);
+	struct operand string = operand_string(compiler, probed);
 	/* One char past the limit is enough for it never to be equal. */
 	size_t length = string.length ? MIN(literal.length, (size_t)string.length + 1) : literal.length;
 	const char *kept = arena_strndup(compiler->arena, literal.literal, length);
@@ -64,9 +64,9 @@ static size_t count_nodes(const struct expr *expr)
 	return count;
 }
 
-static const struct expr *value_equal(struct compiler *compiler, struct operand subject, uint64_t wanted)
+static const struct expr *value_equal(struct compiler *compiler, struct operand probed, uint64_t wanted)
 {
-	const struct expr *value = operand_value(compiler, subject).node;
+	const struct expr *value = operand_value(compiler, probed).node;
 
 	return node_binary(compiler->arena, EXPR_EQUAL, INT_TYPE, value,
 			   node_constant(compiler->arena, value->type, wanted));
@@ -80,14 +80,14 @@ static const struct expr *bits_equal(struct compiler *compiler, struct operand p
 	return value_equal(compiler, place, wanted);
 }
 
-static const struct expr *ip6_equal(struct compiler *compiler, struct operand subject, const uint64_t halves[2])
+static const struct expr *ip6_equal(struct compiler *compiler, struct operand probed, const uint64_t halves[2])
 {
-	if (count_nodes(subject.node) > REPEATED_NODES_MAX) {
-		compiler_fail(compiler, subject.at, "the argument of ip6() is too complex to compare");
+	if (count_nodes(probed.node) > REPEATED_NODES_MAX) {
+		compiler_fail(compiler, probed.at, "the argument of ip6() is too complex to compare");
 		return operand_invalid(compiler).node;
 	}
-	return node_binary(compiler->arena, EXPR_AND, INT_TYPE, bits_equal(compiler, subject, 0, 64, halves[0]),
-			   bits_equal(compiler, subject, 8, 64, halves[1]));
+	return node_binary(compiler->arena, EXPR_AND, INT_TYPE, bits_equal(compiler, probed, 0, 64, halves[0]),
+			   bits_equal(compiler, probed, 8, 64, halves[1]));
 }
 
 static const struct expr *refuse_address(struct compiler *compiler, struct operand literal, const char *example)
@@ -96,44 +96,44 @@ static const struct expr *refuse_address(struct compiler *compiler, struct opera
 	return operand_invalid(compiler).node;
 }
 
-const struct expr *literal_equal(struct compiler *compiler, struct operand subject, struct operand literal)
+const struct expr *literal_equal(struct compiler *compiler, struct operand probed, struct operand literal)
 {
 	uint64_t address[2] = { 0 };
 
-	switch (subject.display) {
+	switch (probed.display) {
 	case DISPLAY_IP4:
 		if (inet_pton(AF_INET, literal.literal, address) != 1)
 			return refuse_address(compiler, literal, "192.0.2.1");
-		return value_equal(compiler, subject, address[0]);
+		return value_equal(compiler, probed, address[0]);
 	case DISPLAY_IP6:
 		if (inet_pton(AF_INET6, literal.literal, address) != 1)
 			return refuse_address(compiler, literal, "2001:db8::1");
-		return ip6_equal(compiler, subject, address);
+		return ip6_equal(compiler, probed, address);
 	case DISPLAY_MAC:
 		if (literal.length >= sizeof("00:00:00:00:00:00") ||
 		    !ether_aton_r(literal.literal, (struct ether_addr *)address))
 			return refuse_address(compiler, literal, "02:00:5e:10:00:01");
-		return bits_equal(compiler, subject, 0, ETH_ALEN * 8, address[0]);
+		return bits_equal(compiler, probed, 0, ETH_ALEN * 8, address[0]);
 	case DISPLAY_BY_TYPE:
-		return string_equal(compiler, subject, literal);
+		return string_equal(compiler, probed, literal);
 	default:
-		return literal_match(compiler, subject, literal);
+		return literal_match(compiler, probed, literal);
 	}
 }
 
-const struct expr *literal_match(struct compiler *compiler, struct operand subject, struct operand pattern)
+const struct expr *literal_match(struct compiler *compiler, struct operand probed, struct operand pattern)
 {
 	struct wildcard *wildcard = arena_new(compiler->arena, struct wildcard);
 	struct operand string;
 	struct error *error;
 
-	if (subject.display != DISPLAY_BY_TYPE)
-		compiler_fail(compiler, subject.at, "this becomes text only when it is printed, so it is not a string");
+	if (probed.display != DISPLAY_BY_TYPE)
+		compiler_fail(compiler, probed.at, "this becomes text only when it is printed, so it is not a string");
 	if (pattern.kind != OPERAND_LITERAL) {
 		compiler_fail(compiler, pattern.at, "~ needs a wildcard in double quotes on its right");
 		return operand_invalid(compiler).node;
 	}
-	string = operand_string(compiler, subject);
+	string = operand_string(compiler, probed);
 	error = wildcard_compile(pattern.literal, wildcard);
 	if (error)
 		compiler_fail(compiler, pattern.at, "%s", error_to_text(error, compiler->arena));

@@ -5,6 +5,6 @@
 
 /* The string in an array or behind a pointer, as an OPERAND_STRING. */
 struct operand operand_string(struct compiler *compiler, struct operand operand);
-/* `subject` is a string, or the result of ip4(), ip6() or mac(). */
-const struct expr *literal_equal(struct compiler *compiler, struct operand subject, struct operand literal);
-const struct expr *literal_match(struct compiler *compiler, struct operand subject, struct operand pattern);
+/* `probed` is a string, or the result of ip4(), ip6() or mac(). */
+const struct expr *literal_equal(struct compiler *compiler, struct operand probed, struct operand literal);
+const struct expr *literal_match(struct compiler *compiler, struct operand probed, struct operand pattern);

@@ -10,9 +10,9 @@ sources += files(
   'operand.c',
   'operators.c',
   'parser.c',
-  'scope.c',
-  'type_name.c',
   'pcap.c',
   'pcap_emit.c',
+  'scope.c',
+  'type_name.c',
   'wildcard.c',
 )

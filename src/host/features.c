@@ -3,14 +3,14 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "host/fentry_multi.h"
+#include "host/bpf/feature_probe.h"
+#include "host/bpf/feature_probe_tail_calls.h"
+#include "host/bpf/fentry_multi.h"
+#include "host/kernel/types.h"
 #include "host/perf_events.h"
 #include "host/privileges.h"
 #include "host/settings.h"
-#include "host/trial.h"
-#include "host/trial_tail_calls.h"
-#include "host/types.h"
-#include "host/uprobes.h"
+#include "host/user/uprobes.h"
 
 struct features {
 	bool tried[FEATURE_COUNT];
@@ -27,13 +27,13 @@ static int load_memory_reader(void)
 	asm_alu_imm(&code, BPF_MOV, BPF_REG_3, 0);
 	asm_call(&code, BPF_FUNC_probe_read_kernel);
 	asm_return(&code, 0);
-	return trial_load(BPF_PROG_TYPE_RAW_TRACEPOINT, &code, NULL);
+	return feature_probe_load(BPF_PROG_TYPE_RAW_TRACEPOINT, &code, NULL);
 }
 
 /* If so, only the helper is missing. That shows lockdown even where securityfs is not mounted. */
 static bool loads_idle_program(void)
 {
-	cleanup_close int program = trial_load_idle(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL);
+	cleanup_close int program = feature_probe_load_idle(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL);
 
 	return program >= 0;
 }
@@ -62,7 +62,7 @@ static struct error *try_bpf(struct host *host)
 static struct error *try_fentry(struct host *host)
 {
 	cleanup_close int program = -1;
-	struct error *error = trial_load_fentry(host, &program);
+	struct error *error = feature_probe_load_fentry(host, &program);
 
 	/* Other tracing programs did load, so privileges are not the cause. */
 	if (error && (error->code == EPERM || error->code == EACCES))
@@ -109,7 +109,7 @@ static struct error *try_kprobe(struct host *host)
 	denial = denial_of_perf_probe(pmu);
 	if (denial)
 		return explain_denial(host, error_os(denial, "the kernel refuses kprobes"));
-	program = trial_load_idle(BPF_PROG_TYPE_KPROBE, NULL);
+	program = feature_probe_load_idle(BPF_PROG_TYPE_KPROBE, NULL);
 	return program < 0 ? explain_denial(host, error_os(-program, "the kernel refuses kprobe programs")) : NULL;
 }
 
@@ -117,7 +117,7 @@ static struct error *try_kprobe(struct host *host)
 static struct error *try_kprobe_multi(struct host *host)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .kprobe_multi = { .cnt = 1, .addrs = (const unsigned long *)1 });
-	cleanup_close int program = trial_load_kprobe_multi();
+	cleanup_close int program = feature_probe_load_kprobe_multi();
 	cleanup_close int link = program < 0 ? program : bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options);
 
 	if (link == -EFAULT)
@@ -132,7 +132,7 @@ static struct error *try_kprobe_multi(struct host *host)
 static struct error *try_fentry_multi(struct host *host)
 {
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_FENTRY_MULTI);
-	cleanup_close int program = trial_load_idle(BPF_PROG_TYPE_TRACING, &options);
+	cleanup_close int program = feature_probe_load_idle(BPF_PROG_TYPE_TRACING, &options);
 	cleanup_close int link =
 		program < 0 ? program : fentry_multi_link(program, ATTACH_FENTRY_MULTI, (const uint32_t *)1, NULL, 1);
 
@@ -161,7 +161,7 @@ static struct error *try_uprobe(struct host *host)
 
 static struct error *try_tail_calls(struct host *host)
 {
-	return explain_denial(host, trial_tail_call_count());
+	return explain_denial(host, feature_probe_tail_call_count());
 }
 
 static const struct {

@@ -1,15 +1,15 @@
 #include "host/host.h"
 
+#include "host/bpf/programs.h"
 #include "host/features.h"
-#include "host/lines.h"
-#include "host/memory.h"
-#include "host/objects.h"
-#include "host/programs.h"
+#include "host/kernel/lines.h"
+#include "host/kernel/memory.h"
+#include "host/kernel/symbols.h"
+#include "host/kernel/text.h"
+#include "host/kernel/types.h"
 #include "host/provider.h"
 #include "host/source_text.h"
-#include "host/symbols.h"
-#include "host/text.h"
-#include "host/types.h"
+#include "host/user/objects.h"
 
 void host_close(struct host *host)
 {

@@ -5,8 +5,8 @@
 #include <linux/capability.h>
 #include <string.h>
 
-#include "host/processes.h"
 #include "host/settings.h"
+#include "host/user/processes.h"
 
 #define STATUS "/proc/self/status"
 /* From this level on, the kernels of Debian and Ubuntu give perf events to CAP_SYS_ADMIN alone. */

@@ -5,10 +5,10 @@
 
 #include "event/decoder.h"
 #include "event/encoder.h"
-#include "host/lines.h"
-#include "host/objects.h"
-#include "host/symbols.h"
-#include "host/text.h"
+#include "host/kernel/lines.h"
+#include "host/kernel/symbols.h"
+#include "host/kernel/text.h"
+#include "host/user/objects.h"
 
 #define CODE_SIZE_MAX (4 << 20)
 

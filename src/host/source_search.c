@@ -6,8 +6,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/kernel/system.h"
 #include "host/settings.h"
-#include "host/system.h"
 #include "sym/debuginfod.h"
 
 #define SOURCE_SIZE_MAX (32 << 20)

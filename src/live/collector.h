@@ -2,7 +2,7 @@
 #pragma once
 
 #include "event/stat.h"
-#include "live/maps.h"
+#include "live/attach/maps.h"
 
 struct collector {
 	const struct plan *plan;

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "event/encoder.h"
-#include "live/signals.h"
+#include "live/process/signals.h"
 
 /* Hooks do not wake the reader for each event, so this is how late an event can be shown. */
 #define POLL_INTERVAL_MS 50

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "event/stream.h"
-#include "live/maps.h"
+#include "live/attach/maps.h"
 
 struct ring {
 	struct ring_buffer *buffer;

@@ -8,11 +8,11 @@
 #include "base/text.h"
 #include "event/encoder.h"
 #include "host/features.h"
-#include "host/lines.h"
-#include "host/types.h"
-#include "live/signals.h"
-#include "live/source.h"
-#include "plan/software.h"
+#include "host/kernel/lines.h"
+#include "host/kernel/types.h"
+#include "live/process/signals.h"
+#include "plan/sources.h"
+#include "source/soft/choice.h"
 
 #define SETTLE_MS 50
 
@@ -46,10 +46,10 @@ static struct error *open_ring(struct tracer *tracer, const struct record_sink *
 /* A module can be unloaded before its last calls are read, and its names go with it. */
 static void learn_module_names(const struct plan *plan, struct catalog *catalog)
 {
-	vec_each (subject, &plan->subjects) {
-		const struct graph *graph = &(*subject)->graph;
+	vec_each (probed, &plan->functions) {
+		const struct graph *graph = &(*probed)->graph;
 
-		if ((*subject)->symbol->kind != SYMBOL_KERNEL || !(*subject)->symbol->module)
+		if ((*probed)->symbol->kind != SYMBOL_KERNEL || !(*probed)->symbol->module)
 			continue;
 		catalog_symbol(catalog, graph->start);
 		for (const struct node *node = graph->nodes; node < graph->nodes + graph->count; node++)
@@ -70,7 +70,7 @@ struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sin
 
 	if (tracer->lbr)
 		session.lbr = *lbr_setup(tracer->lbr);
-	else if (session.asked_why && tracer->plan.subjects.count)
+	else if (session.asked_why && tracer->plan.functions.count)
 		session.lbr = lbr_setup_on_offer(tracer->plan.host, session.filter);
 	signals_catch();
 	raise_descriptor_limit();
@@ -84,12 +84,12 @@ struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sin
 		collector_add_settings(&tracer->collector, tracer->loader.settings);
 	}
 	error = error ?: hooks_attach(&tracer->hooks, &tracer->loader) ?: check_software_paths(&tracer->plan);
-	error = error ?: placements_attach(&tracer->placements, &tracer->plan) ?: encode_session(sink, &session);
+	error = error ?: attached_programs_attach(&tracer->programs, &tracer->plan) ?: encode_session(sink, &session);
 	vec_each (target, &tracer->plan.targets)
 		if (!error && !(*target)->skipped)
 			error = encode_probe(sink, &(*target)->probe);
-	vec_each (subject, &tracer->plan.subjects)
-		error = error ?: encode_graph(sink, &(*subject)->graph);
+	vec_each (probed, &tracer->plan.functions)
+		error = error ?: encode_graph(sink, &(*probed)->graph);
 	if (!error)
 		learn_module_names(&tracer->plan, catalog);
 	return explain_denial(tracer->plan.host, error) ?: check_not_stopped("attaching");
@@ -156,10 +156,10 @@ static void announce(const struct tracer *tracer)
 		put_format(&line, "%zu targets", count);
 	if (plan_uses_source(plan, SOURCE_LBR))
 		put_format(&line, ", branches from LBR (%u entries)", lbr_setup(tracer->lbr)->depth);
-	if (plan->subjects.count)
+	if (plan->functions.count)
 		put_format(&line, ", branches from software (%zu probe%s)", plan_site_count(plan),
 			   plural(plan_site_count(plan)));
-	if (!plan_uses_source(plan, SOURCE_LBR) && !plan->subjects.count && request_shows_calls(plan->request))
+	if (!plan_uses_source(plan, SOURCE_LBR) && !plan->functions.count && request_shows_calls(plan->request))
 		put_text(&line, ", without branches");
 	log_notice(plan->host->log, "tracing %s%s", buffer_text(&line), tracer->command.path ? "" : "; Ctrl-C stops");
 }
@@ -181,7 +181,7 @@ struct error *tracer_run(struct tracer *tracer)
 		return error;
 	signals_disarm(&state->armed, tracer->command.pid, tracer->plan.request->duration_ns);
 	error = stream_events(tracer);
-	shortfall_explain_closed_pipe(tracer->plan.host->log, error);
+	notice_closed_pipe(tracer->plan.host->log, error);
 	state->armed = false;
 	skipped = count_skipped_hits(tracer) - skipped_before;
 	wait_for_running_hooks();
@@ -199,14 +199,14 @@ struct error *tracer_run(struct tracer *tracer)
 		tracer->summary.events = tracer->collector.counted;
 		tracer->summary.lost = 0;
 	}
-	shortfall_explain(&tracer->loader, &tracer->hooks.modules, &tracer->summary);
+	loss_notices_give(&tracer->loader, &tracer->hooks.modules, &tracer->summary);
 	return error ?: encode_summary(sink, &tracer->summary) ?: sink->flush(sink->context);
 }
 
 struct command tracer_close(struct tracer *tracer)
 {
 	signals_forget();
-	placements_detach(&tracer->placements, tracer->plan.host ? tracer->plan.host->log : NULL);
+	attached_programs_detach(&tracer->programs, tracer->plan.host ? tracer->plan.host->log : NULL);
 	hooks_detach(&tracer->hooks);
 	ring_close(&tracer->ring);
 	unwinder_close(&tracer->unwinder);

@@ -3,13 +3,13 @@
 
 #include "event/event.h"
 #include "host/provider.h"
-#include "live/attach.h"
+#include "live/attach/attach.h"
+#include "live/attach/attached_programs.h"
 #include "live/collector.h"
-#include "live/command.h"
-#include "live/lbr.h"
-#include "live/placements.h"
+#include "live/process/command.h"
+#include "live/process/unwinder.h"
 #include "live/ring.h"
-#include "live/unwinder.h"
+#include "source/lbr/lbr.h"
 
 /* Start with a zeroed one, take the steps in order, and close it after whichever was the last. */
 struct tracer {
@@ -18,7 +18,7 @@ struct tracer {
 	struct lbr *lbr;
 	struct loader loader;
 	struct hooks hooks;
-	struct placements placements;
+	struct attached_programs programs;
 	struct ring ring;
 	struct unwinder unwinder;
 	struct provider provider;

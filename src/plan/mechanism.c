@@ -2,10 +2,10 @@
 #include <errno.h>
 
 #include "host/features.h"
-#include "host/symbols.h"
+#include "host/kernel/symbols.h"
+#include "match/syscalls.h"
 #include "plan/plan.h"
 #include "plan/preemption.h"
-#include "plan/syscalls.h"
 
 /*
  * A trampoline is cheapest per call and spends the fewest LBR entries, but each costs a program load and a text

@@ -2,11 +2,11 @@
 
 #include <bpf/libbpf.h>
 
-#include "plan/matchers.h"
-#include "plan/packet.h"
-#include "plan/software.h"
-#include "plan/stat.h"
-#include "plan/values.h"
+#include "codegen/packet.h"
+#include "codegen/stat.h"
+#include "codegen/values.h"
+#include "match/matchers.h"
+#include "source/soft/choice.h"
 #include "type/errno.h"
 
 #define SKIPS_NAMED_MAX 5
@@ -190,7 +190,7 @@ void plan_free(struct plan *plan)
 		bpf_object__close(*object);
 	vec_free(&plan->pass_throughs);
 	vec_free(&plan->objects);
-	vec_free(&plan->subjects);
+	vec_free(&plan->functions);
 	chooser_free(plan->chooser);
 	vec_free(&plan->ftrace_sites);
 	vec_free(&plan->targets);

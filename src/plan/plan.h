@@ -4,11 +4,11 @@
 #include "base/buffer.h"
 #include "event/probe.h"
 #include "expr/expr.h"
-#include "host/pass_through.h"
-#include "host/programs.h"
-#include "host/syscall_events.h"
+#include "host/bpf/programs.h"
+#include "host/kernel/syscall_events.h"
+#include "host/net/pass_through.h"
 #include "plan/request.h"
-#include "plan/subject.h"
+#include "source/soft/probed_function.h"
 #include "type/convention.h"
 
 /* A payload starts with the result, and the arguments follow. */
@@ -60,8 +60,8 @@ struct target {
 	size_t return_span; /* how many functions those are from; 0 for a return probe */
 
 	enum branch_source source;
-	struct subject *subject; /* for the software engine */
-	const char *no_path;	 /* why that cannot probe it, or NULL */
+	struct probed_function *probed; /* for the software engine */
+	const char *no_path;		/* why that cannot probe it, or NULL */
 };
 
 typedef vec(struct target *) target_vec;
@@ -72,8 +72,8 @@ struct plan {
 	enum mode mode;
 	int32_t comm_in_task; /* for the emitter */
 	struct stat_spec stat;
-	vec(struct subject *) subjects;
-	struct chooser *chooser;		 /* of the subjects; NULL until a function has been looked at */
+	vec(struct probed_function *) functions;
+	struct chooser *chooser;		 /* of the functions; NULL until a function has been looked at */
 	bool preempts, preempts_raw_tracepoints; /* the kernel, when the plan was made */
 	struct syscall_events syscall_events;
 	const char *no_syscall_events; /* why system calls make do with raw tracepoints that are preempted, or NULL */

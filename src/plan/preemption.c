@@ -1,6 +1,6 @@
 #include "plan/preemption.h"
 
-#include "host/preemption.h"
+#include "host/kernel/preemption.h"
 
 /* Those of the scheduler are left out: they fire with interrupts off. */
 static bool is_on_raw_tracepoint(const struct target *target)

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "arch/text.h"
 #include "base/text.h"
-#include "isa/text.h"
 #include "render/json.h"
 #include "render/number.h"
 #include "render/place.h"

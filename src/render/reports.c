@@ -1,8 +1,8 @@
 #include "render/reports.h"
 
-#include "render/exports.h"
-#include "render/profile.h"
-#include "render/sample.h"
+#include "render/event/sample.h"
+#include "render/export/exports.h"
+#include "render/profile/profile.h"
 
 struct error *report_open(struct printer *printer, const struct report_options *options, struct event_sink *sink)
 {

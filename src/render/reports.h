@@ -1,7 +1,7 @@
 /* The ways to report a file. Each is an event sink that writes to a printer's output, at the latest on the summary. */
 #pragma once
 
-#include "render/printer.h"
+#include "render/event/printer.h"
 
 #define REPORT_FORMAT_WORDS "text|json|folded|perfetto|dot|brstack"
 

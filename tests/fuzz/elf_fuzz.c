@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "host/objects.h"
+#include "host/user/objects.h"
 #include "sym/debug_file.h"
 #include "type/codec.h"
 #include "type/convention.h"

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "event/decoder.h"
-#include "store/perf_data.h"
+#include "store/perf/data.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

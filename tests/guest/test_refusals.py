@@ -40,7 +40,7 @@ def has_site(guest, plan):
 @pytest.fixture(scope="module")
 def denials():
     """The patterns of each reason in the deny table."""
-    rows = re.findall(r'\{ "([^"]+)",\s+PATTERNS\(([^)]+)\)', (ROOT / "src/plan/deny.c").read_text())
+    rows = re.findall(r'\{ "([^"]+)",\s+PATTERNS\(([^)]+)\)', (ROOT / "src/match/deny.c").read_text())
     return {reason: re.findall(r'"(.+?)"', patterns) for reason, patterns in rows}
 
 

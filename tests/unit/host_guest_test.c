@@ -6,9 +6,9 @@
 
 #include "base/assembler.h"
 #include "base/file.h"
-#include "host/memory.h"
-#include "host/programs.h"
-#include "host/symbols.h"
+#include "host/bpf/programs.h"
+#include "host/kernel/memory.h"
+#include "host/kernel/symbols.h"
 #include "unit.h"
 
 #define cleanup_host cleanup(host_close)

@@ -1,4 +1,4 @@
-#include "isa/text.h"
+#include "arch/text.h"
 #include "unit.h"
 
 #define AT UINT64_C(0xffffffff81000000)

@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "event/branch_filter.h"
-#include "live/lbr_event.h"
-#include "live/lbr_proof.h"
-#include "live/lbr_setting.h"
 #include "machine.h"
+#include "source/lbr/event.h"
+#include "source/lbr/proof.h"
+#include "source/lbr/setting.h"
 
 #define KERNEL PERF_SAMPLE_BRANCH_KERNEL
 #define EVERYTHING (PERF_SAMPLE_BRANCH_ANY | KERNEL | PERF_SAMPLE_BRANCH_USER)

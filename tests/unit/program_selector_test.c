@@ -2,8 +2,8 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "host/program_holders.h"
-#include "host/program_selector.h"
+#include "host/bpf/program_holders.h"
+#include "host/bpf/program_selector.h"
 #include "unit.h"
 
 static void selectors_parse(void **state)

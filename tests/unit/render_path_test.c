@@ -1,4 +1,4 @@
-#include "render/path.h"
+#include "render/event/path.h"
 #include "toy_kernel.h"
 #include "unit.h"
 

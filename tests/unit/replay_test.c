@@ -1,6 +1,6 @@
 /* Random control flow is run by a simulator, which is the oracle for placement and replay together. */
-#include "analyze/replay.h"
-#include "plan/subject.h"
+#include "source/soft/probed_function.h"
+#include "source/soft/replay.h"
 #include "unit.h"
 
 #define START 0xffffffff81000000
@@ -13,7 +13,7 @@
 struct run {
 	struct node nodes[NODES];
 	struct site_state sites[NODES];
-	struct subject subject;
+	struct probed_function probed;
 	vec(struct hit) hits;
 	vec(struct branch) taken;
 };
@@ -28,7 +28,7 @@ static uint32_t draw(uint64_t *seed, uint32_t limit)
 static void make_function(struct run *run, uint64_t *seed, uint32_t refused)
 {
 	*run = (struct run){
-		.subject = { .graph = { START, 0, 0, NODES, run->nodes }, .sites = run->sites, .flow_is_known = true }
+		.probed = { .graph = { START, 0, 0, NODES, run->nodes }, .sites = run->sites, .flow_is_known = true }
 	};
 	for (uint32_t i = 0; i < NODES; i++) {
 		uint32_t dice = i + 1 < NODES ? draw(seed, 20) : 0;
@@ -46,7 +46,7 @@ static void make_function(struct run *run, uint64_t *seed, uint32_t refused)
 		if (node->kind == BRANCH_JCC)
 			run->sites[i].possible = refused && !draw(seed, refused) ? WATCH_NONE : WATCH_FLAGS;
 	}
-	subject_place_probes(&run->subject);
+	probed_function_place_probes(&run->probed);
 }
 
 /* False if it does not return in time. */
@@ -80,7 +80,7 @@ static void replay(const struct run *run, bool cut_short, struct path *path)
 
 	catalog_add_session(catalog, &(struct session){ .filter.kinds = BRANCH_ALL });
 	catalog_add_symbol(catalog, &(struct symbol){ .name = "caller", .start = CALLER - 64, .size = 128 });
-	assert_true(catalog_add_graph(catalog, &run->subject.graph));
+	assert_true(catalog_add_graph(catalog, &run->probed.graph));
 	path_from_hits(catalog, &event, path);
 	catalog_free(catalog);
 }

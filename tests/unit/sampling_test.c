@@ -1,7 +1,7 @@
 #include "host/perf_events.h"
-#include "live/sampling_overlap.h"
-#include "live/sampling_trigger.h"
 #include "machine.h"
+#include "source/sampling/overlap.h"
+#include "source/sampling/trigger.h"
 
 #define DEPTH 32
 

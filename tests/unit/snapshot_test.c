@@ -1,4 +1,4 @@
-#include "analyze/snapshot.h"
+#include "source/lbr/snapshot.h"
 #include "toy_kernel.h"
 #include "unit.h"
 

@@ -1,4 +1,4 @@
-#include "analyze/stack.h"
+#include "analyze/path/stack.h"
 #include "toy_kernel.h"
 #include "unit.h"
 

@@ -1,7 +1,7 @@
 /* Kernel symbols and lines, under a made-up root with a tiny vmlinux and module. */
 #include "base/buffer.h"
-#include "host/lines.h"
-#include "host/symbols.h"
+#include "host/kernel/lines.h"
+#include "host/kernel/symbols.h"
 #include "scratch.h"
 
 #define TEXT UINT64_C(0xffffffff9a000000)

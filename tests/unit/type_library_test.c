@@ -1,7 +1,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "host/types.h"
+#include "host/kernel/types.h"
 #include "type/print.h"
 #include "type_sample.h"
 

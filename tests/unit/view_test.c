@@ -1,4 +1,4 @@
-#include "render/view.h"
+#include "render/event/view.h"
 #include "toy_kernel.h"
 #include "unit.h"
 

@@ -1,5 +1,5 @@
-#include "analyze/why.h"
-#include "render/why.h"
+#include "analyze/why/why.h"
+#include "render/event/why.h"
 #include "unit.h"
 #include "why_samples.h"
 

@@ -1,0 +1,10 @@
+/* What a profile keeps while it is added to. Only the profile*.c files use this. */
+#pragma once
+
+#include "analyze/profile/profile.h"
+
+/* A branch with the straight run that led to it, so that one look-up counts both. Free if it was never taken. */
+struct profile_tally {
+	uint64_t start; /* 0 if unknown */
+	struct profile_branch branch;
+};

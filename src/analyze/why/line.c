@@ -1,0 +1,154 @@
+#include "analyze/why/line.h"
+
+#include "analyze/path/site.h"
+#include "base/text.h"
+
+static bool is_helper(const struct source_line *source)
+{
+	const char *own_file = source->inlined[source->inlined_count - 1].file;
+
+	return !source->file || !source->line || (ends_with(source->file, ".h") && !text_equal(source->file, own_file));
+}
+
+static void step_out(struct source_line *source)
+{
+	const struct inline_frame *caller = source->inlined;
+
+	*source = (struct source_line){
+		.function = caller->function,
+		.file = caller->file,
+		.text = caller->text,
+		.line = caller->line,
+		.inlined = caller + 1,
+		.inlined_count = source->inlined_count - 1,
+	};
+}
+
+struct place place_of_statement(struct catalog *catalog, uint64_t address)
+{
+	struct place place = *catalog_place(catalog, address);
+
+	while (place.source.inlined_count && is_helper(&place.source))
+		step_out(&place.source);
+	return place;
+}
+
+static bool reads_as_condition(const char *text)
+{
+	static const char *const signs[] = {
+		"if (", "if(", "while (", "for (", "switch (", "case ", "&&", "||", " ? "
+	};
+
+	for (size_t i = 0; text && i < COUNT_OF(signs); i++)
+		if (strstr(text, signs[i]))
+			return true;
+	return false;
+}
+
+struct place place_of_condition(struct catalog *catalog, uint64_t address, uint64_t comparison)
+{
+	struct place own = place_of_statement(catalog, address), compared;
+
+	if (!comparison || reads_as_condition(own.source.text))
+		return own;
+	compared = place_of_statement(catalog, comparison);
+	return (!own.source.line && compared.source.line) || reads_as_condition(compared.source.text) ? compared : own;
+}
+
+static bool same_column(struct catalog *catalog, uint64_t first, uint64_t second)
+{
+	const struct source_line *a = &catalog_place(catalog, first)->source,
+				 *b = &catalog_place(catalog, second)->source;
+
+	return a->line && a->line == b->line && a->column == b->column && text_equal(a->file, b->file);
+}
+
+static bool are_siblings(struct catalog *catalog, const struct instruction *first, const struct instruction *second)
+{
+	return first->flow == FLOW_JCC && second->flow == FLOW_JCC &&
+	       (first->target == second->target || first->target == instruction_end(second)) &&
+	       same_column(catalog, first->address, second->address);
+}
+
+/* GCC joins checks that lead to the same place, and may split them again with the position of the last for all. */
+static unsigned int count_siblings(struct catalog *catalog, const struct replayed_frame *frame, int32_t index)
+{
+	struct instruction first = frame->steps.items[index].instruction, last = first, next;
+	struct site site = site_at(catalog, instruction_end(&last));
+	unsigned int count = 0;
+
+	while (index-- && !frame->steps.items[index].taken) {
+		const struct instruction *earlier = &frame->steps.items[index].instruction;
+
+		if (earlier->flow == FLOW_PLAIN)
+			continue;
+		if (!are_siblings(catalog, earlier, &first))
+			break;
+		first = *earlier;
+		count++;
+	}
+	for (; site_decode(catalog, &site, &next); site.address += next.size) {
+		if (next.flow == FLOW_PLAIN)
+			continue;
+		if (!are_siblings(catalog, &last, &next))
+			break;
+		last = next;
+		count++;
+	}
+	return count;
+}
+
+/* The ways to test two conditions with one jump. */
+static bool tests_two(struct catalog *catalog, const struct replayed_frame *frame, int32_t index)
+{
+	const struct flags *flags = &frame_state(frame, index)->flags;
+	const struct value *select = flags->left.origin == ORIGIN_SELECT ? &flags->left : &flags->right;
+
+	if (flags->left.merged || (flags->operation == OPERATION_OR && !flags->right.known))
+		return true;
+	if (flags->operation == OPERATION_TEST && flags->left.origin == ORIGIN_FLAGS &&
+	    flags->right.origin == ORIGIN_FLAGS)
+		return true;
+	return select->origin == ORIGIN_SELECT &&
+	       same_column(catalog, frame->steps.items[select->step].instruction.address,
+			   frame->steps.items[index].instruction.address);
+}
+
+static unsigned int count_joints(const char *text)
+{
+	unsigned int count = 0;
+
+	for (; text && *text; text++)
+		count += (text[0] == '&' && text[1] == '&') || (text[0] == '|' && text[1] != '|');
+	return count;
+}
+
+bool merges_conditions(struct catalog *catalog, const struct replayed_frame *frame, int32_t index,
+		       const struct place *place)
+{
+	const struct source_line *innermost = &catalog_place(catalog, place->address)->source;
+	const char *text = place->source.text;
+
+	if (text && starts_with(text, "switch"))
+		return false;
+	return count_siblings(catalog, frame, index) + tests_two(catalog, frame, index) >
+	       MAX(count_joints(text), count_joints(innermost->text));
+}
+
+bool has_patched_condition(struct catalog *catalog, const struct replayed_frame *frame, int32_t first, int32_t last)
+{
+	for (int32_t index = first + 1; index < last; index++) {
+		const struct frame_step *step = &frame->steps.items[index];
+		const char *function;
+
+		if (step->move != MOVE_PLAIN || step->effects.operation != OPERATION_NONE)
+			continue;
+		function = catalog_place(catalog, step->instruction.address)->source.function;
+		/* Tracepoints and debug messages have keys too, but not on a line with an `if`. */
+		if (function &&
+		    (starts_with(function, "arch_static_branch") || ends_with(function, "static_cpu_has")) &&
+		    reads_as_condition(place_of_statement(catalog, step->instruction.address).source.text))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,14 @@
+/* Picks, among the lines that an instruction belongs to, the one that people would point at. */
+#pragma once
+
+#include "analyze/why/frame.h"
+
+/* The place of an instruction, seen from the innermost function that is no helper from a header. */
+struct place place_of_statement(struct catalog *catalog, uint64_t address);
+/* The same for a condition: of the instruction that acts on it, or of its comparison (0 if unseen). */
+struct place place_of_condition(struct catalog *catalog, uint64_t address, uint64_t comparison);
+/* Whether a step, at `place`, is part of code that checks more conditions than its line has. */
+bool merges_conditions(struct catalog *catalog, const struct replayed_frame *frame, int32_t index,
+		       const struct place *place);
+/* Whether an `if` between two steps was settled by patching the code, which leaves no conditional jump. */
+bool has_patched_condition(struct catalog *catalog, const struct replayed_frame *frame, int32_t first, int32_t last);

@@ -1,0 +1,414 @@
+/*
+ * A replay of the function tells where its result was made. A callee's is explained inside the callee. A constant is
+ * explained by the last branch whose other side could have returned something else.
+ */
+#include "analyze/why/why.h"
+
+#include <string.h>
+
+#include "analyze/path/site.h"
+#include "analyze/why/explore.h"
+#include "analyze/why/frame.h"
+#include "analyze/why/line.h"
+#include "base/text.h"
+
+#define NESTING_MAX 32
+
+#define NOTE_SHORT_WINDOW "the LBR window starts too late"
+#define NOTE_GAP "the path has a gap where the result may have been decided"
+#define NOTE_BRANCHLESS "the compiler used no branch for this condition"
+#define NOTE_MERGED "the compiler merged several conditions into this one"
+
+/* The question for one function. */
+struct inquiry {
+	struct catalog *catalog;
+	const struct path *path;
+	struct why *why;
+	int nesting;
+	const struct inquiry *outer;
+	struct result result;
+	struct replayed_frame frame;
+	enum cpu_register returned_argument; /* set if it merely returned what it was given there */
+};
+
+static void explain_value(struct inquiry *inquiry, struct value value, int32_t before);
+
+static const struct frame_step *step_at(const struct inquiry *inquiry, int32_t index)
+{
+	return &inquiry->frame.steps.items[index];
+}
+
+static void doubt(struct why *why, const char *note)
+{
+	why->certain = false;
+	why->note = note;
+}
+
+/* Probes show a function only if they show every caller between it and the traced one. */
+static bool probes_would_reach(const struct inquiry *inquiry)
+{
+	for (; inquiry && inquiry->path->source == SOURCE_LBR; inquiry = inquiry->outer) {
+		const struct symbol *function = inquiry->frame.function;
+
+		if (!function || function->kind == SYMBOL_BPF || catalog_refusal(inquiry->catalog, function))
+			return false;
+	}
+	return true;
+}
+
+static const char *missing_part(const struct inquiry *inquiry)
+{
+	if (inquiry->path->source != SOURCE_LBR || inquiry->frame.after_gap)
+		return NOTE_GAP;
+	return probes_would_reach(inquiry) ? NOTE_SHORT_WINDOW "; use --branch-source soft" : NOTE_SHORT_WINDOW;
+}
+
+static struct why_step *add_statement(struct inquiry *inquiry, int32_t index)
+{
+	struct place place = place_of_statement(inquiry->catalog, step_at(inquiry, index)->instruction.address);
+
+	return vec_push(&inquiry->why->steps, (struct why_step){ .place = place });
+}
+
+/* The kernel refuses probes in a function that has no entry hook, such as those that copy user memory. */
+static bool has_entry_hook(struct catalog *catalog, const struct symbol *callee)
+{
+	struct instruction instruction;
+	struct site site;
+
+	if (!callee || callee->kind != SYMBOL_KERNEL)
+		return callee;
+	for (site = site_at(catalog, callee->start); site_is_hook_call(&site); site.address += instruction.size) {
+		if (!site_decode(catalog, &site, &instruction))
+			return true;
+		if (instruction.size == HOOK_CALL_SIZE) {
+			const uint8_t *bytes = catalog_code(catalog, callee) + (site.address - callee->start);
+
+			if (instruction.flow == FLOW_REL_JMP)
+				return goes_to_entry_hook(catalog, &instruction);
+			return instruction_effects(bytes, instruction.size).operation == OPERATION_NONE;
+		}
+	}
+	return false;
+}
+
+/* It is declared inline, so it has no entry hook even where the compiler kept it apart from its wrapper. */
+static bool is_syscall_body(const struct symbol *callee)
+{
+	return callee && callee->kind == SYMBOL_KERNEL && starts_with(callee->name, "__do_sys_");
+}
+
+static void explain_span(struct inquiry *inquiry, struct span span)
+{
+	inquiry->returned_argument = CPU_NO_REGISTER;
+	if (inquiry->nesting == NESTING_MAX)
+		doubt(inquiry->why, "the calls nest too deeply to go on");
+	else if (frame_replay(inquiry->catalog, span, &inquiry->frame))
+		explain_value(inquiry, inquiry->frame.last.registers[CPU_AX], inquiry->frame.steps.count);
+	else
+		doubt(inquiry->why, NOTE_GAP);
+	frame_free(&inquiry->frame);
+}
+
+/* Says how to see inside the callee of the last step, or why there is no way. */
+static void point_inside(const struct inquiry *inquiry, const struct symbol *callee)
+{
+	struct catalog *catalog = inquiry->catalog;
+	struct why *why = inquiry->why;
+
+	why->refusal = catalog_refusal(catalog, callee);
+	if (why->refusal || !probes_would_reach(inquiry))
+		return;
+	if (inquiry->path->source == SOURCE_SOFT && catalog_has_graph_of(catalog, callee))
+		why->refusal = "its probes saw nothing of this call";
+	else
+		why->follow = callee->name;
+}
+
+static const char *syscall_body_note(const struct inquiry *inquiry)
+{
+	if (inquiry->path->source == SOURCE_SOFT && catalog_session(inquiry->catalog)->lbr.depth)
+		return "it takes no probes; use --branch-source lbr, or -k on a function that it calls";
+	return "it takes no probes; use -k on a function that it calls";
+}
+
+/* Names the callee in the last step, and goes on inside it if it was observed. Returns `returned_argument`. */
+static enum cpu_register descend(struct inquiry *inquiry, const struct frame_step *call, struct result result)
+{
+	struct inquiry inner = { .catalog = inquiry->catalog,
+				 .path = inquiry->path,
+				 .why = inquiry->why,
+				 .nesting = inquiry->nesting + 1,
+				 .outer = inquiry,
+				 .result = result };
+	struct why *why = inquiry->why;
+	size_t outer_steps = why->steps.count;
+	bool is_observed = call->inside.begin != call->inside.end;
+	bool takes_probes = !call->callee || has_entry_hook(inquiry->catalog, call->callee);
+
+	/* A caller may have widened it. */
+	inner.result.size = MIN(result.size, sizeof(int));
+	vec_last(&why->steps)->call = call->callee ? call->callee->name : NULL;
+	if (!takes_probes && !is_syscall_body(call->callee))
+		return CPU_NO_REGISTER;
+	if (!is_observed) {
+		if (!takes_probes)
+			why->note = syscall_body_note(inquiry);
+		else if (call->callee)
+			point_inside(inquiry, call->callee);
+		return CPU_NO_REGISTER;
+	}
+	why->note = NULL;
+	explain_span(&inner, call->inside);
+	if (takes_probes && call->callee && why->steps.count == outer_steps && inquiry->path->source == SOURCE_LBR &&
+	    !inner.frame.last.from_entry)
+		point_inside(inquiry, call->callee);
+	return inner.returned_argument;
+}
+
+/* A refusal is about the callee of the last step, and goes with it. */
+static void drop_steps(struct why *why, size_t kept)
+{
+	if (why->steps.count > kept)
+		why->refusal = NULL;
+	why->steps.count = kept;
+}
+
+/* A test of a callee's result is an answer in itself, which only a sure condition in the callee improves on. */
+static void explain_tested(struct inquiry *inquiry, const struct flags *flags)
+{
+	const struct value *tested = flags->left.origin == ORIGIN_CALL ? &flags->left : &flags->right;
+	struct why *why = inquiry->why;
+	const struct why outer = *why;
+
+	if (tested->origin != ORIGIN_CALL || tested->home != CPU_AX)
+		return;
+	why->certain = true;
+	descend(inquiry, step_at(inquiry, tested->step), (struct result){ 0 });
+	if (why->steps.count == outer.steps.count || !why->certain || !vec_last(&why->steps)->is_condition)
+		drop_steps(why, outer.steps.count);
+	else if (outer.certain)
+		return;
+	why->certain = outer.certain;
+	why->note = outer.note;
+}
+
+/* Answers with a step that acts on the flags. */
+static void explain_condition(struct inquiry *inquiry, int32_t index)
+{
+	const struct frame_step *step = step_at(inquiry, index);
+	const struct flags *flags = &frame_state(&inquiry->frame, index)->flags;
+	uint64_t comparison = flags->step == NO_STEP ? 0 : step_at(inquiry, flags->step)->instruction.address;
+	struct why_step answer = { .is_condition = true, .is_jump = step->move == MOVE_CONDITIONAL };
+
+	answer.taken = step->taken;
+	if (answer.is_jump || !comparison)
+		answer.place = place_of_condition(inquiry->catalog, step->instruction.address, comparison);
+	else
+		answer.place = place_of_condition(inquiry->catalog, comparison, step->instruction.address);
+	vec_push(&inquiry->why->steps, answer);
+	if (merges_conditions(inquiry->catalog, &inquiry->frame, index, &answer.place))
+		doubt(inquiry->why, NOTE_MERGED);
+	else if (!answer.is_jump && inquiry->why->certain)
+		inquiry->why->note = NOTE_BRANCHLESS;
+	explain_tested(inquiry, flags);
+}
+
+static enum prospect other_side(struct inquiry *inquiry, int32_t index, const struct value *value)
+{
+	const struct frame_step *step = step_at(inquiry, index);
+	const struct instruction *jump = &step->instruction;
+	struct machine machine = *frame_state(&inquiry->frame, index);
+	enum condition condition = step->effects.condition;
+	/* The branch that showed a value to be the result must not be judged as if that were known before. */
+	bool reveals = value->known && same_value(&machine.flags.left, value) && !machine.flags.left.known &&
+		       condition == (step->taken ? CONDITION_EQUAL : CONDITION_NOT_EQUAL);
+
+	if (!reveals)
+		machine_assume(&machine, value, value->known ? value->number : inquiry->result.number);
+	if (machine_outcome(&machine, condition) == (step->taken ? OUTCOME_TRUE : OUTCOME_FALSE))
+		return PROSPECT_SAME;
+	machine_branch(&machine, condition, !step->taken);
+	return explore_side(inquiry->catalog, inquiry->frame.function,
+			    step->taken ? instruction_end(jump) : jump->target, &machine, inquiry->result);
+}
+
+/* Answers with the last branch that could have led to another result than `value`, if there is one. */
+static bool explain_by_branch(struct inquiry *inquiry, const struct value *value, int32_t before)
+{
+	for (int32_t index = before - 1; index >= 0; index--) {
+		enum move move = step_at(inquiry, index)->move;
+		enum prospect prospect = move == MOVE_CONDITIONAL ? other_side(inquiry, index, value) : PROSPECT_SAME;
+
+		if (move == MOVE_SWITCH) {
+			add_statement(inquiry, index)->is_condition = true;
+			inquiry->why->note = "a jump table chose the case";
+			return true;
+		}
+		if (prospect == PROSPECT_UNKNOWN)
+			doubt(inquiry->why, "the other side of this branch could not be followed to its end");
+		if (prospect == PROSPECT_SAME)
+			continue;
+		if (has_patched_condition(inquiry->catalog, &inquiry->frame, index, value->step))
+			doubt(inquiry->why, "a static key or CPU feature after this branch may have decided instead");
+		explain_condition(inquiry, index);
+		return true;
+	}
+	return false;
+}
+
+static void explain_constant(struct inquiry *inquiry, const struct value *value, int32_t before)
+{
+	if (!inquiry->result.size)
+		inquiry->result = (struct result){ value->number, sizeof(int) };
+	if (!value_is_result(value, inquiry->result)) {
+		doubt(inquiry->why, "the result was changed through a pointer or by a fault, which no path shows");
+	} else if (explain_by_branch(inquiry, value, before)) {
+		return;
+	} else if (!inquiry->frame.last.from_entry) {
+		doubt(inquiry->why, missing_part(inquiry));
+	} else {
+		add_statement(inquiry, MAX(value->step, 0));
+		inquiry->why->note = "no branch could have changed this result";
+	}
+}
+
+static void explain_call(struct inquiry *inquiry, const struct value *value)
+{
+	const struct frame_step *call = step_at(inquiry, value->step);
+	struct why *why = inquiry->why;
+	size_t outer_steps = why->steps.count;
+	enum cpu_register argument;
+
+	add_statement(inquiry, value->step);
+	if (!call->callee)
+		why->note = "the result comes from this call, whose target is unknown";
+	argument = descend(inquiry, call, value->altered ? (struct result){ 0 } : inquiry->result);
+	if (argument == CPU_NO_REGISTER || value->altered)
+		return;
+	why->steps.count = outer_steps;
+	why->follow = why->refusal = NULL;
+	doubt(why, "the result passed through a callee, whose conditions may have had a part");
+	explain_value(inquiry, frame_state(&inquiry->frame, value->step)->registers[argument], value->step);
+}
+
+static bool rules_out(const struct inquiry *inquiry, const struct value *value)
+{
+	return inquiry->result.size && value->known && !value_is_result(value, inquiry->result);
+}
+
+static bool has_branch_between(const struct inquiry *inquiry, int32_t first, int32_t last)
+{
+	for (int32_t index = first + 1; index < last; index++)
+		if (step_at(inquiry, index)->move == MOVE_CONDITIONAL)
+			return true;
+	return false;
+}
+
+/* The result tells which of its two values a conditional move chose. One that was made elsewhere only passed by. */
+static void explain_select(struct inquiry *inquiry, const struct value *value)
+{
+	const struct effects *effects = &step_at(inquiry, value->step)->effects;
+	const struct machine *machine = frame_state(&inquiry->frame, value->step);
+	struct value kept = machine_read(machine, &effects->target, value->step);
+	struct value moved = machine_read(machine, &effects->source, value->step);
+	const struct value *chosen = rules_out(inquiry, &kept) ? &moved : rules_out(inquiry, &moved) ? &kept : NULL;
+
+	if (chosen && !value->altered) {
+		if (!chosen->known && (chosen->origin == ORIGIN_CALL || chosen->origin == ORIGIN_SELECT)) {
+			explain_value(inquiry, *chosen, value->step);
+			return;
+		}
+		if (chosen->known && has_branch_between(inquiry, chosen->step, value->step))
+			doubt(inquiry->why, NOTE_BRANCHLESS ", and an earlier one may have chosen the value");
+	} else if (!value->altered && !(kept.known && moved.known)) {
+		doubt(inquiry->why, NOTE_BRANCHLESS ", so the path does not show which value it chose");
+	}
+	explain_condition(inquiry, value->step);
+}
+
+static void explain_earlier(struct inquiry *inquiry, const struct value *value, int32_t before)
+{
+	if (inquiry->frame.last.from_entry) {
+		doubt(inquiry->why, "the function returned one of its arguments");
+		inquiry->returned_argument = value->home;
+		return;
+	}
+	doubt(inquiry->why, missing_part(inquiry));
+	if (inquiry->result.size)
+		explain_by_branch(inquiry, value, before);
+}
+
+/* `value` is the result, and the steps from `before` on only passed it along. */
+static void explain_value(struct inquiry *inquiry, struct value value, int32_t before)
+{
+	const struct symbol *callee;
+
+	if (value.known) {
+		explain_constant(inquiry, &value, before);
+		return;
+	}
+	switch (value.origin) {
+	case ORIGIN_EARLIER:
+		explain_earlier(inquiry, &value, before);
+		break;
+	case ORIGIN_CALL:
+		explain_call(inquiry, &value);
+		break;
+	case ORIGIN_CALL_STORE:
+		callee = step_at(inquiry, value.step)->callee;
+		add_statement(inquiry, value.step)->call = callee ? callee->name : NULL;
+		doubt(inquiry->why, "the result comes from a variable whose address this call was given");
+		break;
+	case ORIGIN_SELECT:
+		explain_select(inquiry, &value);
+		break;
+	case ORIGIN_FLAGS:
+		if (value.merged)
+			doubt(inquiry->why, NOTE_MERGED);
+		explain_condition(inquiry, value.step);
+		break;
+	default:
+		add_statement(inquiry, value.step);
+		doubt(inquiry->why, value.origin == ORIGIN_MEMORY ? "the result was loaded from memory here"
+								  : "the result was computed here, not chosen");
+	}
+}
+
+/* The call itself, without what a window shows of its caller. */
+static struct span traced_call(const executed_vec *instructions)
+{
+	struct span span = { instructions->items, instructions->items + instructions->count };
+	const struct executed *first = span.begin;
+
+	while (span.end > first && span.end[-1].depth < 0)
+		span.end--;
+	for (span.begin = span.end; span.begin > first && span.begin[-1].depth >= 0;)
+		span.begin--;
+	return span;
+}
+
+void why_find(struct catalog *catalog, const struct event *event, const struct path *path,
+	      const executed_vec *instructions, struct why *why)
+{
+	const struct field *field = probe_result(event->probe);
+	struct inquiry inquiry = { .catalog = catalog, .path = path, .why = why };
+	const struct session *session = catalog_session(catalog);
+
+	why->steps.count = 0;
+	why->certain = true;
+	why->note = why->follow = why->refusal = NULL;
+	if (!field) {
+		doubt(why, "the function returns no value");
+	} else if (!path) {
+		doubt(why, "no branches were recorded for this call");
+	} else if (session->filter.call_stack || session->filter.kinds != BRANCH_ALL) {
+		doubt(why, "it takes every kind of branch; drop the branch filter");
+	} else if (!instructions->count || path->ends_in_gap) {
+		doubt(why, path->flaw ?: "the code of the function cannot be read");
+	} else {
+		inquiry.result.size = MIN(field->type->size, sizeof(inquiry.result.number));
+		memcpy(&inquiry.result.number, event->payload + field->offset, inquiry.result.size);
+		explain_span(&inquiry, traced_call(instructions));
+	}
+}

@@ -1,0 +1,11 @@
+sources += files(
+  'dispatch.c',
+  'examine.c',
+  'gather.c',
+  'packet.c',
+  'packet_layout.c',
+  'packet_reader.c',
+  'stat.c',
+  'task_filter.c',
+  'values.c',
+)

@@ -1,0 +1,10 @@
+/* --filter-pkt and --output-pkt. */
+#pragma once
+
+#include "codegen/generate.h"
+#include "expr/emit.h"
+
+/* Compiles the filters, skips the targets that they cannot apply to, and adds the field for the summary. */
+must_check struct error *packets_plan(struct plan *plan);
+/* Jumps to `drop` unless the packet matches, and captures it. */
+void generate_packet(const struct plan *plan, const struct target *target, label_id drop, struct emitter *emitter);

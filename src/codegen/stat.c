@@ -1,0 +1,195 @@
+#include "codegen/stat.h"
+
+#include "base/text.h"
+#include "codegen/gather.h"
+#include "codegen/values.h"
+#include "match/layout.h"
+#include "type/errno.h"
+
+#define KEY_SIZE_MAX 2048
+
+static void note_needs(struct target *target, const struct expression *expression)
+{
+	target->needs_entry |= reads_memory_at_entry(expression) || expression->needs & NEEDS_DURATION;
+	target->needs_exit |= waits_for_exit(expression);
+	target->needs_arguments |= expression->needs & NEEDS_ARGUMENTS;
+}
+
+/* A table by pid is one by process, even if some of its calls, such as kill(), have a parameter of that name. */
+static const char *key_text(struct plan *plan, const struct target *target, const char *key)
+{
+	static const char *const of_task[] = { "pid", "tid", "uid", "cpu", "comm" };
+
+	for (size_t i = 0; !target->is_hit && target->probe.kind != PROBE_WAIT && i < COUNT_OF(of_task); i++)
+		if (text_equal(key, of_task[i]))
+			return arena_printf(&plan->arena, "$%s", key);
+	return key;
+}
+
+struct error *stat_compile(struct plan *plan, struct target *target)
+{
+	const struct request *request = plan->request;
+	struct target_stat *stat = target->stat = arena_new(&plan->arena, struct target_stat);
+	struct error *error;
+
+	stat->keys = arena_alloc(&plan->arena, request->keys.count * sizeof(*stat->keys));
+	for (size_t i = 0; i < request->keys.count; i++) {
+		if (text_equal(request->keys.items[i], "stack"))
+			continue;
+		error = target_compile(plan, target, key_text(plan, target, request->keys.items[i]), USE_VALUE,
+				       &stat->keys[i].expression);
+		if (error)
+			return error_wrap(error, "--by");
+		stat->keys[i].expression.text = request->keys.items[i];
+		note_needs(target, &stat->keys[i].expression);
+	}
+	for (size_t i = 0; i < plan->stat.measure_count; i++) {
+		const struct measure_spec *measure = &plan->stat.measures[i];
+
+		error = target_compile(plan, target, measure->expression, USE_NUMBER, &stat->measures[i]);
+		if (error)
+			return error_wrap(error, measure->has_histogram ? "--hist" : "--sum");
+		note_needs(target, &stat->measures[i]);
+	}
+	return NULL;
+}
+
+/* Returns the size of its area. */
+static uint32_t add_keys(struct plan *plan, struct target *target)
+{
+	struct probe *probe = &target->probe;
+
+	target->stat->area = probe->payload_size;
+	probe->payload_size += sizeof(struct stat_area);
+	for (size_t i = 0; i < plan->request->keys.count; i++) {
+		struct planned_value *key = &target->stat->keys[i];
+		struct field *field;
+
+		key->field = probe->field_count;
+		if (key->expression.root) {
+			field = probe_add_value(plan, probe, &key->expression);
+		} else {
+			field = probe_add_capture(plan, probe, "stack", KEY_STACK_MAX * sizeof(uint64_t));
+			field->type = &type_void;
+			field->format = FORMAT_STACK;
+		}
+		field->role = FIELD_KEY;
+	}
+	return probe->payload_size - target->stat->area;
+}
+
+static void lay_out_row(struct stat_spec *spec)
+{
+	spec->row_size = sizeof(struct stat_row);
+	for (struct measure_spec *measure = spec->measures; measure < spec->measures + spec->measure_count; measure++) {
+		measure->offset = spec->row_size;
+		spec->row_size += sizeof(struct stat_measure);
+		if (measure->has_histogram)
+			spec->row_size += (measure->is_signed ? 2 : 1) * BUCKETS_PER_SIGN * sizeof(uint32_t);
+	}
+}
+
+struct error *stat_lay_out(struct plan *plan)
+{
+	struct stat_spec *spec = &plan->stat;
+	bool needs_exit = spec->counts_errors || spec->keeps_exemplars;
+
+	vec_each (each, &plan->targets) {
+		struct target *target = *each;
+		uint32_t size = target->skipped ? 0 : add_keys(plan, target);
+
+		spec->area_size = MAX(spec->area_size, size);
+		needs_exit |= !target->skipped && (target->needs_exit || target->filters_at_exit);
+		for (size_t i = 0; !target->skipped && i < spec->measure_count; i++)
+			spec->measures[i].is_signed |= target->stat->measures[i].type->is_signed;
+	}
+	if (spec->area_size > KEY_SIZE_MAX)
+		return error_fix(error_usage("the keys of --by take %u bytes, and at most %d fit", spec->area_size,
+					     KEY_SIZE_MAX),
+				 "group by members rather than a whole struct, or limit strings with str(p, n)");
+	vec_each (target, &plan->targets)
+		if (!(*target)->skipped)
+			(*target)->probe.payload_size = (*target)->stat->area + spec->area_size;
+	lay_out_row(spec);
+	/* A count alone needs only the cheaper hook, and then includes calls that never return. */
+	if (!needs_exit)
+		plan->mode = MODE_ENTRY;
+	return NULL;
+}
+
+static void generate_stack_key(const struct field *field, struct assembler *out)
+{
+	asm_alu(out, BPF_MOV, BPF_REG_1, REG_CONTEXT);
+	asm_address(out, BPF_REG_2, REG_CALL, in_payload(field->offset));
+	asm_constant(out, BPF_REG_3, field->capture_room);
+	asm_constant(out, BPF_REG_4, 0);
+	asm_call(out, BPF_FUNC_get_stack);
+	asm_store(out, 8, REG_CALL, in_payload(field->capture), BPF_REG_0);
+}
+
+static void generate_key(const struct expression *key, const struct field *field, struct emitter *emitter)
+{
+	struct assembler *out = emitter->out;
+	label_id is_null = asm_label(out);
+
+	if (!key->root) {
+		generate_stack_key(field, out);
+		return;
+	}
+	generate_value(key, field, emitter);
+	if (key->shape != SHAPE_STRING)
+		return;
+	/* Equal strings are one key wherever they are, so of the address only whether it is NULL stays. */
+	asm_load(out, 8, BPF_REG_0, REG_CALL, in_payload(field->offset));
+	asm_jump_if_imm(out, BPF_JEQ, BPF_REG_0, 0, is_null);
+	asm_store_imm(out, 8, REG_CALL, in_payload(field->offset), 1);
+	asm_bind(out, is_null);
+}
+
+static void generate_measure(const struct expression *measure, int32_t area, int index, struct emitter *emitter)
+{
+	int32_t unreadable = area + (int32_t)offsetof(struct stat_area, unreadable);
+	struct assembler *out = emitter->out;
+	label_id done = asm_label(out);
+
+	emitter->failed = asm_label(out);
+	emit_value(emitter, measure->root);
+	asm_store(out, 8, REG_CALL, area + 8 * index, BPF_REG_0);
+	asm_jump(out, done);
+	asm_bind(out, emitter->failed);
+	asm_load(out, 2, BPF_REG_0, REG_CALL, unreadable);
+	asm_alu_imm(out, BPF_OR, BPF_REG_0, 1 << index);
+	asm_store(out, 2, REG_CALL, unreadable, BPF_REG_0);
+	asm_bind(out, done);
+}
+
+static void generate_failed(const struct target *target, int32_t area, struct assembler *out)
+{
+	const struct field *result = probe_result(&target->probe);
+	label_id succeeded = asm_label(out);
+
+	if (!result || !type_can_hold_errno(result->type))
+		return;
+	generate_errno(result, succeeded, out);
+	asm_store_imm(out, 2, REG_CALL, area + (int32_t)offsetof(struct stat_area, failed), 1);
+	asm_bind(out, succeeded);
+}
+
+void generate_stat(const struct plan *plan, const struct target *target, enum stage stage, struct emitter *emitter)
+{
+	const struct target_stat *stat = target->stat;
+	int32_t area = in_payload(stat->area);
+
+	/* Keys are compared as bytes. */
+	for (uint32_t at = offsetof(struct stat_area, unreadable);
+	     stage != STAGE_PAIRED_EXIT && at < plan->stat.area_size; at += 8)
+		asm_store_imm(emitter->out, 8, REG_CALL, area + (int32_t)at, 0);
+	for (const struct planned_value *key = stat->keys; key < stat->keys + plan->request->keys.count; key++)
+		if (is_due(&key->expression, stage))
+			generate_key(&key->expression, &target->probe.fields[key->field], emitter);
+	for (size_t i = 0; i < plan->stat.measure_count; i++)
+		if (is_due(&stat->measures[i], stage))
+			generate_measure(&stat->measures[i], area, (int)i, emitter);
+	if (plan->stat.counts_errors && stage_is_exit(stage))
+		generate_failed(target, area, emitter->out);
+}

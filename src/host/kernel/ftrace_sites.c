@@ -1,0 +1,81 @@
+#include "host/kernel/ftrace_sites.h"
+
+#include <stdlib.h>
+
+#include "host/kernel/memory.h"
+#include "host/kernel/symbols.h"
+
+#define SITES_MAX (1 << 20)
+#define GROUPS_MAX 16384
+
+/* struct ftrace_page and struct dyn_ftrace of x86-64. Another layout fails the test for ascending addresses. */
+struct site_group {
+	uint64_t next, records;
+	uint32_t count;
+};
+
+struct site_record {
+	uint64_t address, flags;
+};
+
+static struct error *unexpected(void)
+{
+	return error_new("ftrace's table is not as expected");
+}
+
+static struct error *add_group(struct host *host, const struct site_group *group, u64_vec *sites)
+{
+	cleanup_free struct site_record *records = NULL;
+	struct error *error;
+
+	if (sites->count + group->count > SITES_MAX)
+		return unexpected();
+	records = xcalloc(group->count, sizeof(*records));
+	error = group->count ? kernel_read(host, group->records, records, group->count * sizeof(*records)) : NULL;
+	for (size_t i = 0; !error && i < group->count; i++) {
+		if (records[i].address <= INT64_MAX || (i && records[i].address < records[i - 1].address))
+			return unexpected();
+		vec_push(sites, records[i].address);
+	}
+	return error;
+}
+
+/* The sites of vmlinux come first and are most, so only the modules' are moved. */
+static void sort_sites(u64_vec *sites)
+{
+	for (size_t i = 1; i < sites->count; i++) {
+		if (sites->items[i] < sites->items[i - 1]) {
+			size_t first = 0;
+			uint64_t lowest = UINT64_MAX;
+
+			for (size_t later = i; later < sites->count; later++)
+				lowest = MIN(lowest, sites->items[later]);
+			while (sites->items[first] < lowest)
+				first++;
+			qsort(sites->items + first, sites->count - first, sizeof(*sites->items), compare_u64);
+			return;
+		}
+	}
+}
+
+struct error *kernel_ftrace_sites(struct host *host, u64_vec *sites)
+{
+	uint64_t start = kernel_symbol_address(host, NULL, "ftrace_pages_start");
+	struct site_group group = { 0 };
+	struct error *error = start ? kernel_read(host, start, &group.next, sizeof(group.next))
+				    : error_new("kallsyms lacks ftrace_pages_start (CONFIG_KALLSYMS_ALL)");
+
+	for (size_t groups = 0; !error && group.next; groups++)
+		error = groups == GROUPS_MAX ? unexpected()
+					     : kernel_read(host, group.next, &group, sizeof(group))
+						       ?: add_group(host, &group, sites);
+	if (error)
+		sites->count = 0;
+	sort_sites(sites);
+	return error;
+}
+
+bool ftrace_sites_hold(const u64_vec *sites, uint64_t address)
+{
+	return sites->count && bsearch(&address, sites->items, sites->count, sizeof(address), compare_u64);
+}

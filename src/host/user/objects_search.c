@@ -1,0 +1,212 @@
+#include "host/user/objects_search.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/cursor.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "host/user/processes.h"
+
+/* Opening a FIFO must not hang. */
+#define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+#define CACHE_MAGIC "glibc-ld.so.cache1.1"
+#define CACHE_HEADER_REST 24
+#define CACHE_X86_64_LIBRARY 0x303
+
+struct search {
+	const char *name;
+	const char *root; /* "" for our own */
+	int fd;
+	int failure; /* the errno value that says most */
+};
+
+static bool found(const struct search *search)
+{
+	return search->fd >= 0;
+}
+
+/* An absolute symbolic link under another root must stay under it. */
+static int open_under(const char *root, const char *path)
+{
+	struct open_how how = { .flags = OPEN_FLAGS, .resolve = RESOLVE_IN_ROOT };
+	cleanup_close int folder = *root ? open(root, O_PATH | O_CLOEXEC) : -1;
+
+	if (!*root)
+		return open(path, OPEN_FLAGS);
+	return folder < 0 ? -1 : (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
+}
+
+static void try_path(struct search *search, const char *root, const char *path)
+{
+	if (found(search))
+		return;
+	search->fd = open_under(root, path);
+	if (!found(search) && search->failure == ENOENT)
+		search->failure = errno;
+}
+
+static void try_in_folder(struct search *search, const char *folder, const char *name)
+{
+	cleanup_free char *path = xasprintf("%s/%s", folder, name);
+	struct stat status;
+
+	try_path(search, search->root, path);
+	if (found(search) && (fstat(search->fd, &status) || !S_ISREG(status.st_mode)))
+		close(take_fd(&search->fd));
+}
+
+/* libc and c both name libc.so.6 and libc-2.31.so. */
+static bool names_library(const char *name, const char *file)
+{
+	const char *rest;
+
+	if (starts_with(file, "lib") && !starts_with(name, "lib"))
+		file += strlen("lib");
+	if (!starts_with(file, name))
+		return false;
+	rest = file + strlen(name);
+	if (strstr(name, ".so"))
+		return !*rest || *rest == '.';
+	return starts_with(rest, ".so") || (*rest == '-' && isdigit((unsigned char)rest[1]) && strstr(rest, ".so"));
+}
+
+static void search_maps(struct search *search, const char *process)
+{
+	cleanup_free char *maps = xasprintf("%s/maps", process);
+	cleanup_buffer struct buffer text = { 0 };
+	char *rest;
+
+	error_free(file_read(maps, &text));
+	buffer_text(&text);
+	rest = text.bytes;
+	for (char *line; !found(search) && (line = strsep(&rest, "\n"));) {
+		char *path = strchr(line, '/'), *deleted = path ? strstr(path, " (deleted)") : NULL, *end;
+		cleanup_free char *mapping = NULL;
+		unsigned long start = strtoul(line, &end, 16);
+
+		if (deleted)
+			*deleted = '\0';
+		if (!path || !(text_equal(search->name, path) || text_equal(search->name, basename(path)) ||
+			       names_library(search->name, basename(path))))
+			continue;
+		/* This is the very file, even if it has been replaced since, but only root may open it. */
+		mapping = xasprintf("%s/map_files/%lx-%lx", process, start, strtoul(end + 1, NULL, 16));
+		search->fd = open(mapping, OPEN_FLAGS);
+		if (!deleted)
+			try_path(search, search->root, path);
+	}
+}
+
+static void search_commands(struct search *search)
+{
+	cleanup_free char *folders = xstrdup(getenv("PATH") ?: "/usr/local/bin:/usr/bin:/bin");
+	char *rest = folders;
+
+	for (const char *folder; !found(search) && (folder = strsep(&rest, ":"));)
+		try_in_folder(search, *folder ? folder : ".", search->name);
+}
+
+/* Newer versions of a library come first in it. */
+static void search_cache(struct search *search)
+{
+	cleanup_free char *path = xasprintf("%s/etc/ld.so.cache", search->root);
+	cleanup_buffer struct buffer file = { 0 };
+	struct cursor cursor;
+	const char *cache;
+	size_t size, count;
+
+	error_free(file_read(path, &file));
+	cache = memmem(buffer_text(&file), file.size, CACHE_MAGIC, strlen(CACHE_MAGIC));
+	size = cache ? file.size - (size_t)(cache - file.bytes) : 0;
+	cursor = cursor_over(cache, size);
+	cursor_bytes(&cursor, strlen(CACHE_MAGIC));
+	count = cursor_integer(&cursor, 4);
+	cursor_bytes(&cursor, CACHE_HEADER_REST);
+	while (cache && count-- && !cursor.failed && !found(search)) {
+		uint64_t kind = cursor_integer(&cursor, 4), key = cursor_integer(&cursor, 4);
+		uint64_t value = cursor_integer(&cursor, 4);
+
+		cursor_bytes(&cursor, 4);
+		/* Variants for particular processors have a set of capabilities. */
+		if (!cursor_integer(&cursor, 8) && kind == CACHE_X86_64_LIBRARY && key < size && value < size &&
+		    names_library(search->name, cache + key))
+			try_path(search, search->root, cache + value);
+	}
+}
+
+static void search_folder(struct search *search, const char *folder)
+{
+	cleanup_free char *path = xasprintf("%s%s", search->root, folder);
+	DIR *listing = found(search) ? NULL : opendir(path);
+	cleanup_free char *newest = NULL;
+
+	if (!listing)
+		return;
+	for (const struct dirent *entry; (entry = readdir(listing));) {
+		if (names_library(search->name, entry->d_name) && (!newest || strverscmp(entry->d_name, newest) > 0)) {
+			free(newest);
+			newest = xstrdup(entry->d_name);
+		}
+	}
+	closedir(listing);
+	if (newest)
+		try_in_folder(search, folder, newest);
+}
+
+static void search_libraries(struct search *search)
+{
+	static const char *const folders[] = { "/usr/local/lib",
+					       "/usr/lib/x86_64-linux-gnu",
+					       "/lib/x86_64-linux-gnu",
+					       "/usr/lib64",
+					       "/lib64",
+					       "/usr/lib",
+					       "/lib" };
+
+	search_cache(search);
+	for (size_t i = 0; i < COUNT_OF(folders); i++)
+		search_folder(search, folders[i]);
+}
+
+static void search_root(struct search *search, const char *root)
+{
+	search->root = root;
+	if (strchr(search->name, '/')) {
+		try_path(search, *search->name == '/' ? root : "", search->name);
+		return;
+	}
+	search_commands(search);
+	if (!found(search))
+		search_libraries(search);
+}
+
+struct error *object_search(const struct host *host, const char *name, pid_t pid, int *fd)
+{
+	struct search search = { .name = name, .fd = -1, .failure = ENOENT };
+	cleanup_free char *folder = pid ? process_file(host, pid, ".") : NULL;
+
+	if (folder) {
+		cleanup_free char *process = host_path(host, "%s", folder), *root = xasprintf("%s/root", process);
+
+		search.root = root;
+		search_maps(&search, process);
+		search_root(&search, root);
+	}
+	search_root(&search, host->root);
+	if (!strchr(name, '/'))
+		try_path(&search, "", name);
+	*fd = search.fd;
+	if (found(&search))
+		return NULL;
+	if (strchr(name, '/'))
+		return error_os(search.failure, "cannot open %s", name);
+	return error_fix(error_new("found no program or library named '%s'", name),
+			 "give its path; the search covers PATH, /etc/ld.so.cache and the usual library folders");
+}

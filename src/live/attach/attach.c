@@ -1,0 +1,363 @@
+#include "live/attach/attach.h"
+
+#include <unistd.h>
+
+#include "live/attach/attacher.h"
+#include "live/attach/clsact.h"
+#include "live/attach/tail_call_dispatch.h"
+#include "live/process/progress.h"
+#include "live/process/signals.h"
+#include "plan/preemption.h"
+#include "source/soft/sites.h"
+
+static const struct attacher *const attachers[MECHANISM_COUNT] = {
+	[VIA_BLOCK] = &block_attacher,
+	[VIA_RUNQ] = &runq_attacher,
+	[VIA_FENTRY] = &trampoline_attacher,
+	[VIA_FENTRY_MULTI] = &fentry_multi_attacher,
+	[VIA_KPROBE] = &kprobe_attacher,
+	[VIA_UPROBE] = &uprobe_attacher,
+	[VIA_UPROBE_MULTI] = &uprobe_multi_attacher,
+	[VIA_KPROBE_MULTI] = &kprobe_multi_attacher,
+	[VIA_SYSCALL] = &syscall_attacher,
+	[VIA_TRACEPOINT] = &tracepoint_attacher,
+	[VIA_RAW_TRACEPOINT] = &raw_tracepoint_attacher,
+};
+
+/* -1 for a hook that is not needed. */
+struct program_pair {
+	int exit, entry;
+};
+
+/* Targets that share their programs and links. */
+struct group {
+	struct program_pair programs;
+	target_vec targets;
+};
+
+typedef vec(struct group) group_vec;
+
+/* Runs a template that reports nothing itself on a raw tracepoint. */
+static struct error *add_housekeeping(struct hooks *hooks, enum template_id template, const char *tracepoint)
+{
+	struct recipe recipe = loader_recipe(hooks->loader, template, BPF_PROG_TYPE_RAW_TRACEPOINT);
+	struct linking linking = { .links = &hooks->links };
+
+	return loader_load(hooks->loader, &recipe, &linking.program) ?: raw_tracepoint_link(linking, tracepoint);
+}
+
+static struct error *provide_frames(struct hooks *hooks)
+{
+	struct loader *loader = hooks->loader;
+	struct error *error;
+
+	if (loader->maps.fds[MAP_FRAMES] >= 0)
+		return NULL;
+	error = maps_add_frames(&loader->maps, loader->plan)
+			?: add_housekeeping(hooks, TEMPLATE_TASK_FREE, "sched_process_free");
+	if (error || !loader->maps.counts_blind_spells)
+		return error;
+	return add_housekeeping(hooks, TEMPLATE_LEAVING_CPU, "sched_switch");
+}
+
+/* A program that serves several targets needs what any of them does. */
+static void add_settings(const struct plan *plan, const struct target *target, enum stage stage, uint64_t *settings)
+{
+	settings[SET_PHASE] = stage_is_exit(stage) ? PHASE_EXIT : target->is_hit ? PHASE_HIT : PHASE_ENTRY;
+	settings[SET_PAYLOAD_SIZE] = MAX(settings[SET_PAYLOAD_SIZE], target->probe.payload_size);
+	settings[SET_BLINDED_BY] = target_blinding(plan, target);
+	settings[SET_SOFTWARE] |= target->source == SOURCE_SOFT;
+	if (plan->mode == MODE_BOTH && settings[SET_REPORT_ENTRY] != ENTRY_WITH_EXIT)
+		settings[SET_REPORT_ENTRY] = target->filters_at_exit ? ENTRY_WITH_EXIT : ENTRY_AT_ONCE;
+	/* An entry that is not reported would only push the caller's branches out of another hook's window. */
+	if (stage != STAGE_PAIRED_ENTRY || settings[SET_REPORT_ENTRY] == ENTRY_AT_ONCE)
+		settings[SET_SNAPSHOT] |= target->source == SOURCE_LBR;
+}
+
+static struct error *load_stage(struct loader *loader, const struct target *target, enum stage stage, int *program)
+{
+	static const enum template_id templates[] = {
+		[STAGE_ONLY_ENTRY] = TEMPLATE_SINGLE,
+		[STAGE_ONLY_EXIT] = TEMPLATE_SINGLE,
+		[STAGE_PAIRED_ENTRY] = TEMPLATE_ENTRY,
+		[STAGE_PAIRED_EXIT] = TEMPLATE_EXIT,
+	};
+	const struct attacher *attacher = attachers[target->probe.mechanism];
+	struct recipe recipe = loader_recipe(loader, templates[stage], BPF_PROG_TYPE_UNSPEC);
+	struct plan *plan = loader->plan;
+	struct error *error;
+
+	recipe.settings[SET_SOFTWARE] = false;
+	/* A packet is handled in whichever task it interrupts, which says nothing of whose it is. */
+	if (target->at_interface)
+		recipe.settings[SET_COMMAND_ONLY] = false;
+	if (attacher->dispatches) {
+		vec_each (other, &plan->targets)
+			if (!(*other)->skipped && (*other)->probe.mechanism == target->probe.mechanism)
+				add_settings(plan, *other, stage, recipe.settings);
+		generate_dispatch(plan, target->probe.mechanism, stage, &recipe.examine);
+	} else {
+		add_settings(plan, target, stage, recipe.settings);
+		generate_examine(plan, target, stage, &recipe.examine);
+	}
+	error = attacher->aim(loader, target, stage, &recipe) ?: loader_load(loader, &recipe, program);
+	asm_free(&recipe.examine);
+	if (recipe.attach_program_fd > 0)
+		close(recipe.attach_program_fd);
+	return error;
+}
+
+static struct error *load_programs(struct hooks *hooks, const struct target *target, struct program_pair *programs)
+{
+	struct loader *loader = hooks->loader;
+
+	*programs = (struct program_pair){ -1, -1 };
+	if (target_is_paired(loader->plan, target))
+		return provide_frames(hooks) ?: load_stage(loader, target, STAGE_PAIRED_EXIT, &programs->exit)
+						?: load_stage(loader, target, STAGE_PAIRED_ENTRY, &programs->entry);
+	if (loader->plan->mode == MODE_ENTRY || target->is_hit)
+		return load_stage(loader, target, STAGE_ONLY_ENTRY, &programs->entry);
+	return load_stage(loader, target, STAGE_ONLY_EXIT, &programs->exit);
+}
+
+static struct error *link_program(struct hooks *hooks, int program, bool at_exit, struct target *const *targets,
+				  size_t count)
+{
+	const struct attacher *attacher = attachers[(*targets)->probe.mechanism];
+	struct linking linking = { program, at_exit, &hooks->links };
+
+	return program < 0 ? NULL : attacher->link(hooks->loader, targets, count, linking);
+}
+
+/* The exit comes first: the later kprobe runs earlier, so the entry still sees the real return address. */
+static struct error *link_programs(struct hooks *hooks, struct program_pair programs, struct target *const *targets,
+				   size_t count)
+{
+	size_t before = hooks->links.count;
+	struct error *error = link_program(hooks, programs.exit, true, targets, count)
+				      ?: link_program(hooks, programs.entry, false, targets, count);
+
+	if (error)
+		close_after(&hooks->links, before);
+	return error;
+}
+
+static bool attaches_alone(const struct target *target)
+{
+	const struct attacher *attacher = attachers[target->probe.mechanism];
+
+	return !target->skipped && !attacher->takes_many && !attacher->dispatches;
+}
+
+static void attach_alone(struct hooks *hooks, struct target *target, struct progress *progress)
+{
+	while (attaches_alone(target)) {
+		struct program_pair programs;
+		struct error *error =
+			load_programs(hooks, target, &programs) ?: link_programs(hooks, programs, &target, 1);
+
+		for (const struct companion *more = attachers[target->probe.mechanism]->companions;
+		     !error && more && more->tracepoint; more++)
+			error = add_housekeeping(hooks, more->template, more->tracepoint);
+		if (!error) {
+			progress_advance(progress, 1);
+			return;
+		}
+		plan_demote(hooks->loader->plan, target, error);
+	}
+}
+
+static struct error *join_group(struct hooks *hooks, struct target *target, group_vec *groups)
+{
+	struct program_pair programs;
+	struct error *error;
+
+	vec_each (group, groups) {
+		if (attachers[target->probe.mechanism]->dispatches &&
+		    group->targets.items[0]->probe.mechanism == target->probe.mechanism) {
+			vec_push(&group->targets, target);
+			return NULL;
+		}
+	}
+	error = load_programs(hooks, target, &programs);
+	if (error)
+		return error;
+	vec_each (group, groups) {
+		if (group->programs.exit == programs.exit && group->programs.entry == programs.entry &&
+		    group->targets.items[0]->return_span == target->return_span &&
+		    location_object(group->targets.items[0]->probe.address) == location_object(target->probe.address)) {
+			vec_push(&group->targets, target);
+			return NULL;
+		}
+	}
+	vec_push(groups, { .programs = programs });
+	vec_push(&vec_last(groups)->targets, target);
+	return NULL;
+}
+
+/* Not one with an LBR, whose window the tail call would shorten. */
+static bool can_merge(const struct plan *plan, const struct group *group)
+{
+	return group->targets.items[0]->probe.mechanism == VIA_KPROBE_MULTI && !plan_uses_source(plan, SOURCE_LBR);
+}
+
+static bool has_same_hooks(const struct group *one, const struct group *other)
+{
+	return (one->programs.exit < 0) == (other->programs.exit < 0) &&
+	       (one->programs.entry < 0) == (other->programs.entry < 0);
+}
+
+typedef vec(struct group *) member_vec;
+
+/* Replaces `program`, unless that hook is not needed, with one that leads to those of all the members. */
+static struct error *switch_between(struct loader *loader, const member_vec *members, bool at_exit, int *program)
+{
+	struct tail_call_dispatch board = { -1, -1 };
+	uint32_t last_probe = 0;
+	struct error *error;
+
+	if (*program < 0)
+		return NULL;
+	vec_each (target, &loader->plan->targets)
+		last_probe = MAX(last_probe, (*target)->probe.id);
+	error = tail_call_dispatch_open(&board, loader, last_probe);
+	vec_each (member, members) {
+		int own = at_exit ? (*member)->programs.exit : (*member)->programs.entry;
+
+		vec_each (target, &(*member)->targets)
+			error = error ?: tail_call_dispatch_connect(&board, (*target)->probe.id, own);
+	}
+	*program = board.program;
+	return error;
+}
+
+/* Moves into `first` the targets of the later groups that can share its links. */
+static void merge_groups(struct loader *loader, struct group *first, const struct group *end)
+{
+	struct program_pair programs = first->programs;
+	cleanup_vec member_vec members = { 0 };
+	struct error *error;
+
+	for (struct group *group = first; group < end; group++)
+		if (group->targets.count && can_merge(loader->plan, group) && has_same_hooks(group, first))
+			vec_push(&members, group);
+	if (members.count < 2 || members.items[0] != first)
+		return;
+	error = switch_between(loader, &members, true, &programs.exit)
+			?: switch_between(loader, &members, false, &programs.entry);
+	if (error) {
+		log_debug(loader->plan->host->log, "using a link for each signature: %s", error->message);
+		error_free(error);
+		return;
+	}
+	first->programs = programs;
+	for (size_t i = 1; i < members.count; i++) {
+		vec_each (target, &members.items[i]->targets)
+			vec_push(&first->targets, *target);
+		members.items[i]->targets.count = 0;
+	}
+}
+
+/* One function that the kernel refuses fails the whole link, so halve until it is found. */
+static struct error *attach_together(struct hooks *hooks, struct program_pair programs, struct target *const *targets,
+				     size_t count, struct progress *progress)
+{
+	struct error *error = progress_check(progress) ?: link_programs(hooks, programs, targets, count);
+
+	if (error && (stop_signal() || attachers[(*targets)->probe.mechanism]->dispatches))
+		return error;
+	if (error && count > 1) {
+		error_free(error);
+		return attach_together(hooks, programs, targets, count / 2, progress)
+			       ?: attach_together(hooks, programs, targets + count / 2, count - count / 2, progress);
+	}
+	if (error) {
+		plan_demote(hooks->loader->plan, *targets, error);
+		attach_alone(hooks, *targets, progress);
+	}
+	if (!attaches_alone(*targets))
+		progress_advance(progress, count);
+	return NULL;
+}
+
+/* A function shares a `ret` with the one that it jumps to, whose hook must run first there, and so come later. */
+static void put_in_order(const struct plan *plan, target_vec *ordered)
+{
+	size_t widest = 0;
+
+	vec_each (target, &plan->targets)
+		widest = MAX(widest, (*target)->return_span);
+	for (size_t span = widest + 1; span--;)
+		vec_each (target, &plan->targets)
+			if ((*target)->return_span == span)
+				vec_push(ordered, *target);
+}
+
+static struct error *attach_targets(struct hooks *hooks, struct plan *plan)
+{
+	struct progress progress = progress_start(plan->host->log, "attaching", plan_traced_count(plan));
+	cleanup_vec group_vec groups = { 0 };
+	cleanup_vec target_vec ordered = { 0 };
+	struct error *error = NULL;
+
+	put_in_order(plan, &ordered);
+	/* These come first, since one that is refused may fall back on a shared link. */
+	vec_each (target, &ordered)
+		if (!(error = error ?: progress_check(&progress)))
+			attach_alone(hooks, *target, &progress);
+	vec_each (target, &ordered)
+		if (!error && !(*target)->skipped && !attaches_alone(*target))
+			error = progress_check(&progress) ?: join_group(hooks, *target, &groups);
+	vec_each (group, &groups) {
+		if (!error && group->targets.count) {
+			merge_groups(hooks->loader, group, groups.items + groups.count);
+			error = attach_together(hooks, group->programs, group->targets.items, group->targets.count,
+						&progress);
+		}
+		vec_free(&group->targets);
+	}
+	return error ?: progress_check(&progress) ?: plan_check(plan);
+}
+
+struct error *hooks_attach(struct hooks *hooks, struct loader *loader)
+{
+	struct plan *plan = loader->plan;
+	struct error *error = NULL;
+
+	hooks->loader = loader;
+	loss_notices_watch_modules(plan, &hooks->modules);
+	kprobe_events_sweep(plan->host);
+	clsact_sweep(plan->host->log);
+	if (loader->settings[SET_COMMAND_ONLY])
+		error = add_housekeeping(hooks, TEMPLATE_FORK, "sched_wakeup_new");
+	error = error ?: attach_targets(hooks, plan);
+	if (error || !plan_uses_source(plan, SOURCE_SOFT))
+		return error;
+	return kernel_sites_attach(hooks) ?: user_sites_attach(hooks);
+}
+
+uint64_t hooks_count_missed(const struct hooks *hooks)
+{
+	uint64_t missed = 0, in_tracefs;
+
+	vec_each (link, &hooks->links)
+		missed += link_missed(*link);
+	/* The two overlap: links tell nothing before Linux 6.7, and tracefs knows only the probes defined there. */
+	in_tracefs = kprobe_events_missed(&hooks->loader->kprobe_events);
+	return MAX(missed, in_tracefs);
+}
+
+void hooks_detach(struct hooks *hooks)
+{
+	struct progress progress =
+		progress_start(hooks->loader ? hooks->loader->plan->host->log : NULL, "detaching", hooks->links.count);
+
+	while (hooks->links.count) {
+		close_after(&hooks->links, hooks->links.count - 1);
+		progress_advance(&progress, 1);
+	}
+	vec_free(&hooks->links);
+	vec_free(&hooks->modules);
+	if (hooks->loader)
+		kprobe_events_close(&hooks->loader->kprobe_events, progress.log);
+}

@@ -1,0 +1,84 @@
+#include "live/attach/uprobe.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "host/features.h"
+#include "host/user/objects.h"
+#include "host/user/processes.h"
+#include "host/user/uprobes.h"
+
+/*
+ * The one process that needs the breakpoints, which spares all others their cost; else 0. The kernel finds the
+ * address space through the main thread, so that has to be alive.
+ */
+static pid_t only_process(const struct plan *plan)
+{
+	const struct request *request = plan->request;
+	pid_t pid = request->pids.count == 1 ? (pid_t)request->pids.items[0] : 0;
+	cleanup_free char *program = process_file(plan->host, pid, "exe");
+	bool leads_its_threads = pid && (!tgkill(pid, pid, 0) || errno == EPERM);
+
+	return leads_its_threads && program && !access(program, F_OK) ? pid : 0;
+}
+
+static struct error *link_one(struct linking linking, const struct host *host, const struct uprobe_set *set)
+{
+	struct perf_event_attr event = {
+		.config = set->at_return ? PMU_CONFIG_RETURN : 0,
+		.uprobe_path = (uintptr_t)set->path,
+		.probe_offset = *set->offsets,
+	};
+
+	if (!pmu_type(host, "uprobe", &event.type))
+		return error_new("cannot read " PMU_FOLDER "uprobe/type");
+	return perf_event_link(linking, &event, set->pid ?: -1, *set->cookies);
+}
+
+static struct error *link_many(struct linking linking, const struct uprobe_set *set)
+{
+	int link = uprobe_multi_create(linking.program, set);
+
+	if (link < 0)
+		return error_os(errno, "the kernel refuses the uprobe");
+	vec_push(linking.links, link);
+	return NULL;
+}
+
+struct error *uprobe_link(struct linking linking, const struct plan *plan, enum mechanism mechanism,
+			  const u64_vec *locations, const uint64_t *cookies)
+{
+	cleanup_free char *path = locations->count ? user_object_held_path(plan->host, *locations->items) : NULL;
+	size_t step = mechanism == VIA_UPROBE_MULTI ? locations->count : 1, before = linking.links->count;
+	cleanup_free uint64_t *offsets = xcalloc(locations->count, sizeof(*offsets));
+	struct error *error = mechanism == VIA_UPROBE ? feature_require(plan->host, FEATURE_UPROBE) : NULL;
+	const pid_t pid = only_process(plan);
+
+	for (size_t i = 0; i < locations->count && !error; i++)
+		if (!user_file_offset(plan->host, locations->items[i], &offsets[i]))
+			return error_new("its code is not in the file");
+	for (size_t i = 0; i < locations->count && !error; i += step) {
+		const struct uprobe_set set = {
+			.path = path,
+			.offsets = offsets + i,
+			.cookies = cookies + i,
+			.count = step,
+			.at_return = linking.at_return,
+			.pid = pid,
+		};
+
+		error = mechanism == VIA_UPROBE ? link_one(linking, plan->host, &set) : link_many(linking, &set);
+	}
+	if (error)
+		close_after(linking.links, before);
+	return error;
+}
+
+void uprobe_aim(enum mechanism mechanism, struct recipe *recipe)
+{
+	recipe->type = BPF_PROG_TYPE_KPROBE;
+	recipe->settings[SET_CONTEXT] = CONTEXT_USER;
+	if (mechanism == VIA_UPROBE_MULTI)
+		recipe->attach_type = ATTACH_UPROBE_MULTI;
+}

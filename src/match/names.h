@@ -1,0 +1,26 @@
+/* Which functions a word of the command line names. */
+#pragma once
+
+#include "host/user/objects.h"
+#include "plan/request.h"
+
+typedef vec(const struct symbol *) symbol_ref_vec;
+
+/*
+ * These append items of kernel_function_names() or user_functions(), one name per function, less what --exclude names.
+ * No match is an error that suggests names. The words are [MODULE:]GLOB and PATH:GLOB.
+ */
+must_check struct error *kernel_functions_named(struct host *host, const struct request *request, const char *word,
+						symbol_ref_vec *named);
+must_check struct error *user_functions_named(struct host *host, const struct request *request, const char *word,
+					      symbol_ref_vec *named);
+/* Opens the PATH of PATH:GLOB, as the first --filter-pid sees it, and points to the GLOB. */
+must_check struct error *user_word_open(struct host *host, const struct request *request, const char *word,
+					const struct user_object **object, const char **pattern);
+
+/* `module` is NULL for vmlinux. */
+bool module_name_matches(const char *pattern, const char *module);
+bool function_name_is_cold(const char *name);
+/* The symbols at the same address are `first` up to `end`. */
+void aliases_of(struct symbol_list functions, const struct symbol *symbol, const struct symbol **first,
+		const struct symbol **end);

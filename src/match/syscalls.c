@@ -1,0 +1,362 @@
+
+/* -s: system calls. */
+#include "match/syscalls.h"
+#include "abi/hook.h"
+#include "base/text.h"
+#include "codegen/gather.h"
+#include "host/kernel/symbols.h"
+#include "host/kernel/types.h"
+#include "match/layout.h"
+#include "match/matchers.h"
+
+#define PARAMETERS_MAX 6
+#define UNNAMED_PREFIX "syscall_"
+/* Up to here a wildcard gives each number a probe of its own, even one that has no name. */
+#define UNNAMED_LISTED 512
+
+/* The registers are copied as one block, from the lowest that is needed to the highest. */
+struct register_block {
+	size_t first, end;
+	size_t parameters[PARAMETERS_MAX];
+};
+
+static const struct register_block block64 = {
+	SAVED(r10), SAVED(orig_rax), { SAVED(rdi), SAVED(rsi), SAVED(rdx), SAVED(r10), SAVED(r8), SAVED(r9) }
+};
+static const struct register_block block32 = {
+	SAVED(rbp), SAVED(rip), { SAVED(rbx), SAVED(rcx), SAVED(rdx), SAVED(rsi), SAVED(rdi), SAVED(rbp) }
+};
+
+static const struct register_block block64_numbered = {
+	SAVED(r10), SAVED(rip), { SAVED(rdi), SAVED(rsi), SAVED(rdx), SAVED(r10), SAVED(r8), SAVED(r9) }
+};
+
+/* One probe for the calls whose layout is not known, with raw arguments and the number. Its target has no detail. */
+static const struct stand_in {
+	const char *name;
+	const struct register_block *block;
+	uint32_t argument_size;
+} stand_ins[ABI_COUNT] = {
+	[ABI_64] = { UNNAMED_PREFIX "other", &block64_numbered, 8 },
+	[ABI_32] = { "syscall32", &block32, 4 },
+	[ABI_X32] = { "syscallx32", &block64_numbered, 8 },
+};
+
+struct matcher {
+	struct plan *plan;
+	struct table *seen; /* targets by number, and types by the hash of their name */
+	const char *pattern;
+};
+
+static const struct type *type_named(const struct matcher *matcher, const char *name)
+{
+	const struct type *type = plan_type_named(matcher->plan, NULL, name, matcher->seen);
+
+	return type ?: strchr(name, '*') ? type_pointer_to(&matcher->plan->arena, &type_void) : &type_register;
+}
+
+static struct members parse_parameters(const struct matcher *matcher, const char *declarations)
+{
+	struct arena *arena = &matcher->plan->arena;
+	struct member *parameters = arena_alloc(arena, PARAMETERS_MAX * sizeof(*parameters));
+	cleanup_vec string_vec items = { 0 };
+
+	split_list(declarations, arena, &items);
+	for (size_t i = 0; i < items.count; i++) {
+		const char *name = strchr(items.items[i], '\0');
+
+		while (name[-1] != ' ' && name[-1] != '*')
+			name--;
+		parameters[i].name = name;
+		parameters[i].type = type_named(
+			matcher, arena_strndup(arena, items.items[i], name - items.items[i] - (name[-1] == ' ')));
+	}
+	return (struct members){ parameters, items.count };
+}
+
+static struct members raw_parameters(struct plan *plan, const struct type *type)
+{
+	struct member *parameters = arena_alloc(&plan->arena, (PARAMETERS_MAX + 1) * sizeof(*parameters));
+
+	for (size_t i = 0; i < PARAMETERS_MAX; i++)
+		parameters[i] = (struct member){ .name = arena_printf(&plan->arena, "arg%zu", i), .type = type };
+	return (struct members){ parameters, PARAMETERS_MAX };
+}
+
+static bool returns_address(const char *name)
+{
+	return !strcmp(name, "mmap") || !strcmp(name, "mremap") || !strcmp(name, "brk") || !strcmp(name, "shmat");
+}
+
+static void lay_out(struct plan *plan, struct target *target, struct members parameters,
+		    const struct register_block *block)
+{
+	const struct type *result = type_integer(sizeof(long), true);
+	struct probe *probe = &target->probe;
+
+	probe->mechanism = VIA_SYSCALL;
+	probe->payload_size = ARGUMENTS_OFFSET + block->end - block->first;
+	target->prototype = type_function(&plan->arena, result, parameters, false);
+	for (size_t i = 0; i < parameters.count; i++) {
+		size_t saved = i < PARAMETERS_MAX ? block->parameters[i] : (size_t)SAVED(orig_rax);
+
+		layout_parameter(plan, target, parameters, i, ARGUMENTS_OFFSET + saved - block->first);
+	}
+	probe_add_field(plan, probe,
+			(struct field){ .name = "retval",
+					.type = result,
+					.role = FIELD_RESULT,
+					.format = returns_address(probe->name) ? FORMAT_HEX : FORMAT_BY_TYPE });
+	layout_strings(plan, target);
+}
+
+/* People know system calls from other tools, by other names. */
+static const char *plain_name(const char *word)
+{
+	static const char *const prefixes[] = { "__x64_sys_", "__do_sys_",  "__se_sys_", "__NR_",
+						"SYS_",	      "sys_enter_", "sys_exit_", "sys_" };
+
+	if (starts_with(word, "syscalls:") || starts_with(word, "syscalls/"))
+		word += strlen("syscalls:");
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (starts_with(word, prefixes[i]))
+			return word + strlen(prefixes[i]);
+	return word;
+}
+
+/* -1 unless the word is syscall_N. */
+static int number_in(const char *word)
+{
+	const char *digits = word + (starts_with(word, UNNAMED_PREFIX) ? strlen(UNNAMED_PREFIX) : strlen(word));
+	unsigned long number = strtoul(digits, NULL, 10);
+
+	return *digits && !digits[strspn(digits, "0123456789")] && number < SYSCALL_NUMBERS ? (int)number : -1;
+}
+
+static int number_for(const struct syscall *call, enum syscall_abi abi)
+{
+	const int numbers[ABI_COUNT] = {
+		[ABI_64] = call->number, [ABI_32] = call->number32, [ABI_X32] = call->number_x32
+	};
+
+	return numbers[abi];
+}
+
+static bool is_named(const struct syscall *call, const char *pattern)
+{
+	return glob_match(pattern, call->name) || text_equal(pattern, call->function) ||
+	       number_in(pattern) == call->number;
+}
+
+static bool is_excluded(const struct plan *plan, const struct syscall *call)
+{
+	vec_each (word, &plan->request->excluded)
+		if (is_named(call, plain_name(*word)))
+			return true;
+	return false;
+}
+
+static void add_syscall(const struct matcher *matcher, const struct syscall *call)
+{
+	struct plan *plan = matcher->plan;
+	struct target *target;
+
+	if (table_get(matcher->seen, call->number) || is_excluded(plan, call))
+		return;
+	target = plan_add_target(plan, PROBE_SYSCALL, call->name, 0);
+	target->detail = call;
+	target->is_implied = !call->parameters && has_wildcard(matcher->pattern);
+	table_put(matcher->seen, call->number, target);
+	lay_out(plan, target,
+		call->parameters ? parse_parameters(matcher, call->parameters) : raw_parameters(plan, &type_register),
+		&block64);
+}
+
+static const struct type *type_of_numbers(struct plan *plan, enum syscall_abi abi)
+{
+	const struct syscall_list *calls = plan->syscalls;
+	struct enumerator *names;
+	struct type *type;
+
+	if (abi == ABI_64)
+		return type_integer(4, true);
+	names = arena_alloc(&plan->arena, calls->count * sizeof(*names));
+	type = arena_new(&plan->arena, struct type);
+	*type = (struct type){ .kind = TYPE_ENUM,
+			       .name = arena_printf(&plan->arena, "enum %s", stand_ins[abi].name),
+			       .size = 4,
+			       .enumerators = names };
+	for (const struct syscall *call = calls->items; call < calls->items + calls->count; call++)
+		if (number_for(call, abi) >= 0)
+			names[type->count++] =
+				(struct enumerator){ call->name,
+						     number_for(call, abi) + (abi == ABI_X32 ? X32_SYSCALL_BIT : 0) };
+	return type;
+}
+
+static void add_stand_in(const struct matcher *matcher, enum syscall_abi abi)
+{
+	const struct stand_in *stand_in = &stand_ins[abi];
+	struct plan *plan = matcher->plan;
+	struct members parameters;
+	struct target *target;
+
+	if (table_get(matcher->seen, SYSCALL_NUMBERS + abi) || glob_match_any(&plan->request->excluded, stand_in->name))
+		return;
+	target = plan_add_target(plan, PROBE_SYSCALL, stand_in->name, 0);
+	target->is_implied = !text_equal(matcher->pattern, stand_in->name);
+	table_put(matcher->seen, SYSCALL_NUMBERS + abi, target);
+	parameters = raw_parameters(plan, type_integer(stand_in->argument_size, false));
+	((struct member *)parameters.items)[parameters.count++] =
+		(struct member){ .name = "nr", .type = type_of_numbers(plan, abi) };
+	lay_out(plan, target, parameters, stand_in->block);
+}
+
+static enum syscall_abi abi_of_stand_in(const struct target *target)
+{
+	enum syscall_abi abi = ABI_64;
+
+	while (abi + 1 < ABI_COUNT && !text_equal(stand_ins[abi].name, target->probe.name))
+		abi++;
+	return abi;
+}
+
+/* A program can call any number, and a kernel that cannot be asked may have calls that the table does not. */
+static size_t add_unnamed(const struct matcher *matcher)
+{
+	const struct syscall_list *calls = matcher->plan->syscalls;
+	struct arena *arena = &matcher->plan->arena;
+	int asked = number_in(matcher->pattern);
+	size_t known = 0, count = 0;
+
+	for (int number = 0; number < MAX(UNNAMED_LISTED, asked + 1); number++) {
+		struct syscall call = { .number = (int16_t)number, .number32 = -1, .number_x32 = -1 };
+
+		if (known < calls->count && calls->items[known].number == number) {
+			known++;
+			continue;
+		}
+		call.name = arena_printf(arena, UNNAMED_PREFIX "%d", number);
+		if (!is_named(&call, matcher->pattern))
+			continue;
+		add_syscall(matcher, arena_memdup(arena, &call, sizeof(call)));
+		count++;
+	}
+	if (!glob_match(matcher->pattern, stand_ins[ABI_64].name))
+		return count;
+	add_stand_in(matcher, ABI_64);
+	return count + 1;
+}
+
+static struct error *no_such_syscall(const struct matcher *matcher, const char *word)
+{
+	const struct syscall_list *calls = matcher->plan->syscalls;
+	struct nearest nearest = { .wanted = matcher->pattern };
+	const char *otherwise = "see lbrtrace list -s '*'";
+
+	for (size_t i = 0; i < calls->count; i++)
+		nearest_offer(&nearest, calls->items[i].name);
+	if (calls->doubt)
+		otherwise = arena_printf(&matcher->plan->arena, "%s, or give its number as " UNNAMED_PREFIX "N: %s",
+					 otherwise, calls->doubt);
+	return error_suggest(error_new("no system call matches '%s'", word), &nearest, otherwise);
+}
+
+struct error *match_syscalls(struct plan *plan, const char *word, struct table *seen)
+{
+	struct matcher matcher = { plan, seen, plain_name(word) };
+	struct type_library *types;
+	const char *pattern = matcher.pattern;
+	struct error *error = kernel_types(plan->host, NULL, &types);
+	size_t count = 0;
+
+	if (error)
+		return error;
+	if (!plan->syscalls) {
+		struct syscall_list calls = syscall_list_make(plan->host, &plan->arena);
+
+		plan->syscalls = arena_memdup(&plan->arena, &calls, sizeof(calls));
+		if (calls.doubt)
+			log_debug(plan->host->log, "%s", calls.doubt);
+	}
+	for (size_t i = 0; i < plan->syscalls->count; i++) {
+		if (is_named(&plan->syscalls->items[i], pattern)) {
+			add_syscall(&matcher, &plan->syscalls->items[i]);
+			count++;
+		}
+	}
+	if (!strcmp(pattern, "*") || starts_with(pattern, UNNAMED_PREFIX))
+		count += add_unnamed(&matcher);
+	if (!count)
+		return no_such_syscall(&matcher, word);
+	add_stand_in(&matcher, ABI_32);
+	add_stand_in(&matcher, ABI_X32);
+	return NULL;
+}
+
+bool syscall_locate(struct plan *plan, struct target *target)
+{
+	static const char *const prefixes[] = { "__x64_sys_", "__do_sys_", "__ia32_sys_" };
+	const struct syscall *call = target->detail;
+	struct type_library *library = NULL;
+
+	if (!call || !call->parameters)
+		return false;
+	error_free(kernel_types(plan->host, NULL, &library));
+	/* A call without parameters is one function under all three names, and BTF has only one of them. */
+	for (size_t i = 0; library && i < (*call->parameters ? 1 : COUNT_OF(prefixes)) && !target->btf_id; i++) {
+		cleanup_free char *name = xasprintf("%s%s", prefixes[i], call->function ?: call->name);
+
+		if (!i)
+			target->probe.address = kernel_symbol_address(plan->host, NULL, name);
+		target->btf_id = type_library_function(library, name, NULL);
+	}
+	return target->probe.address;
+}
+
+/* Gives a stand-in every number of its kind of task that has no name, and for 64-bit tasks no syscall_N either. */
+static void fill_unnamed(const struct plan *plan, enum syscall_abi abi, uint32_t id, uint32_t *row)
+{
+	for (size_t number = abi == ABI_64 ? UNNAMED_LISTED : 0; number <= SYSCALL_NUMBERS; number++)
+		row[number] = id;
+	for (size_t i = 0; i < plan->syscalls->count; i++)
+		if (number_for(&plan->syscalls->items[i], abi) >= 0)
+			row[number_for(&plan->syscalls->items[i], abi)] = 0;
+	vec_each (word, &plan->request->excluded)
+		if (abi == ABI_64 && number_in(*word) >= 0)
+			row[number_in(*word)] = 0;
+}
+
+void syscall_fill_table(const struct plan *plan, uint32_t *probes)
+{
+	uint32_t stand_in_ids[ABI_COUNT] = { 0 };
+	bool all = false;
+
+	vec_each (word, &plan->request->syscalls)
+		all |= !strcmp(plain_name(*word), "*");
+	vec_each (target, &plan->targets)
+		if ((*target)->probe.kind == PROBE_SYSCALL && !(*target)->detail && !(*target)->skipped)
+			stand_in_ids[abi_of_stand_in(*target)] = (*target)->probe.id;
+	for (enum syscall_abi abi = 0; abi < ABI_COUNT; abi++)
+		if (all || abi == ABI_64)
+			fill_unnamed(plan, abi, stand_in_ids[abi], probes + SYSCALL_ROW(abi));
+	vec_each (target, &plan->targets) {
+		const struct syscall *call = (*target)->detail;
+
+		if ((*target)->probe.kind != PROBE_SYSCALL || !call || (*target)->skipped)
+			continue;
+		probes[call->number] = (*target)->probe.mechanism == VIA_SYSCALL ? (*target)->probe.id : 0;
+		for (enum syscall_abi abi = ABI_32; abi < ABI_COUNT; abi++)
+			if (number_for(call, abi) >= 0)
+				probes[SYSCALL_ROW(abi) + number_for(call, abi)] = stand_in_ids[abi];
+	}
+}
+
+void gather_syscall_arguments(const struct target *target, struct assembler *out)
+{
+	const struct register_block *block = target->detail ? &block64 : stand_ins[abi_of_stand_in(target)].block;
+
+	gather_saved_registers(target, out);
+	asm_alu_imm(out, BPF_ADD, BPF_REG_3, (int32_t)block->first);
+	gather_memory(out, block->end - block->first, ARGUMENTS_OFFSET);
+}

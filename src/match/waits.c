@@ -1,0 +1,90 @@
+/* The targets of `stat block` and `stat runq`. */
+#include "abi/wait.h"
+#include "base/escape.h"
+#include "base/text.h"
+#include "codegen/gather.h"
+#include "host/kernel/types.h"
+#include "match/layout.h"
+#include "match/matchers.h"
+
+#define NUMBER(owner, member, name, is_signed)                                                                         \
+	{ name, offsetof(struct owner, member), sizeof(((struct owner *)0)->member), is_signed }
+#define TASK_FIELDS(owner)                                                                                             \
+	NUMBER(owner, task.comm, "comm", false), NUMBER(owner, task.pid, "pid", true),                                 \
+		NUMBER(owner, task.tid, "tid", true), NUMBER(owner, task.uid, "uid", false)
+
+/* One of more than 8 bytes is text. */
+struct wait_field {
+	const char *name;
+	uint32_t offset, size;
+	bool is_signed;
+};
+
+static const struct wait_field block_fields[] = {
+	NUMBER(block_wait, device, "device", false),
+	NUMBER(block_wait, op, "op", false),
+	NUMBER(block_wait, sector, "sector", false),
+	NUMBER(block_wait, bytes, "bytes", false),
+	NUMBER(block_wait, queued, "queued", false),
+	NUMBER(block_wait, depth, "depth", false),
+	NUMBER(block_wait, error, "error", true),
+	TASK_FIELDS(block_wait),
+	{ 0 },
+};
+
+static const struct wait_field runq_fields[] = {
+	NUMBER(runq_wait, prio, "prio", true),
+	NUMBER(runq_wait, preempted, "preempted", false),
+	TASK_FIELDS(runq_wait),
+	{ 0 },
+};
+
+static const struct type *type_of_field(struct plan *plan, const struct wait_field *field)
+{
+	const struct type *named = text_equal(field->name, "op") ? kernel_type(plan->host, "enum req_op") : NULL;
+
+	if (field->size > sizeof(uint64_t))
+		return type_array_of(&plan->arena, &type_char, field->size);
+	return named ?: type_integer(field->size, field->is_signed);
+}
+
+/* The task that waited is not the current one, which is all that the shared test of --comm can see. */
+static const char *comm_condition(struct plan *plan)
+{
+	cleanup_buffer struct buffer text = { 0 };
+
+	vec_each (comm, &plan->request->comms) {
+		put_text(&text, text.size ? " || comm ~ " : "comm ~ ");
+		put_quoted(&text, *comm, has_wildcard(*comm) ? strlen(*comm) : strnlen(*comm, COMM_SIZE - 1));
+	}
+	return text.size ? arena_strdup(&plan->arena, buffer_text(&text)) : NULL;
+}
+
+static uint32_t wait_size(const struct target *target)
+{
+	return target->probe.mechanism == VIA_BLOCK ? sizeof(struct block_wait) : sizeof(struct runq_wait);
+}
+
+struct error *match_waits(struct plan *plan, const char *word, struct table *seen)
+{
+	bool is_block = text_equal(word, "block");
+	struct target *target = plan_add_target(plan, PROBE_WAIT, word, 0);
+
+	(void)seen;
+	target->probe.mechanism = is_block ? VIA_BLOCK : VIA_RUNQ;
+	target->probe.payload_size = ARGUMENTS_OFFSET + wait_size(target);
+	target->implied_filter = is_block ? NULL : comm_condition(plan);
+	for (const struct wait_field *field = is_block ? block_fields : runq_fields; field->name; field++)
+		probe_add_field(plan, &target->probe,
+				(struct field){ .name = field->name,
+						.type = type_of_field(plan, field),
+						.offset = ARGUMENTS_OFFSET + field->offset });
+	target->parameter_count = target->probe.field_count;
+	return NULL;
+}
+
+void gather_wait(const struct target *target, struct assembler *out)
+{
+	asm_alu(out, BPF_MOV, BPF_REG_3, REG_CONTEXT);
+	gather_memory(out, wait_size(target), ARGUMENTS_OFFSET);
+}

@@ -1,0 +1,87 @@
+/* A path or a sample as JSON. */
+#include "analyze/path/entry.h"
+#include "render/event/path.h"
+#include "render/json.h"
+#include "render/place.h"
+
+/* `process_address` may be 0. */
+static void put_end(struct buffer *out, struct catalog *catalog, const char *key, uint64_t location,
+		    uint64_t process_address)
+{
+	struct place place;
+
+	if (!location)
+		return;
+	place = *catalog_place(catalog, location);
+	place.process_address = process_address;
+	json_key(out, key);
+	place_put_json(out, &place);
+}
+
+static void put_measures(struct buffer *out, uint32_t cycles, enum prediction prediction)
+{
+	if (cycles)
+		json_number(out, "cycles", cycles);
+	if (prediction != PREDICTION_UNKNOWN)
+		json_bool(out, "mispredicted", prediction == MISPREDICTED);
+}
+
+static void put_entry(struct buffer *out, struct catalog *catalog, const struct branch *branch)
+{
+	put_char(out, '{');
+	put_end(out, catalog, "from", branch->from, 0);
+	put_end(out, catalog, "to", branch->to, 0);
+	json_string(out, "kind", branch_kind_name(branch->kind));
+	json_key(out, "depth");
+	put_signed(out, branch->depth);
+	put_measures(out, branch->cycles, branch->prediction);
+	if (branch->after_gap)
+		json_bool(out, "gap", true);
+	if (branch->opaque)
+		json_bool(out, "opaque", true);
+	put_char(out, '}');
+}
+
+void path_put_json(struct buffer *out, struct catalog *catalog, const struct path *path)
+{
+	put_text(out, path->source == SOURCE_SOFT ? "{\"source\":\"soft\"" : "{\"source\":\"lbr\"");
+	json_bool(out, "complete", path->complete);
+	json_string(out, "flaw", path->flaw);
+	if (path->ends_in_gap)
+		json_bool(out, "ends_in_gap", true);
+	put_text(out, ",\"entries\":[");
+	vec_each (branch, &path->branches) {
+		json_separate(out);
+		put_entry(out, catalog, branch);
+	}
+	put_text(out, "]}");
+}
+
+static void put_sampled_entry(struct buffer *out, struct catalog *catalog, const struct sample_record *sample,
+			      const struct perf_branch_entry *entry)
+{
+	uint64_t from = sample_locate(sample, entry->from), to = sample_locate(sample, entry->to);
+	enum branch_kind kind = branch_kind_of_type(entry->type);
+
+	json_separate(out);
+	put_char(out, '{');
+	put_end(out, catalog, "from", from, entry->from);
+	put_end(out, catalog, "to", to, entry->to);
+	json_string(out, "kind",
+		    branch_kind_name(kind == BRANCH_UNKNOWN ? branch_kind_in_code(catalog, from, to) : kind));
+	put_measures(out, entry->cycles, entry_prediction(entry));
+	if (entry->spec == PERF_BR_SPEC_WRONG_PATH)
+		json_bool(out, "wrong_path", true);
+	put_char(out, '}');
+}
+
+void sample_branches_put_json(struct buffer *out, struct catalog *catalog, const struct sample_record *sample)
+{
+	put_text(out, "{\"source\":\"lbr\",\"complete\":false");
+	if (sample->flags & SAMPLE_JOINS)
+		json_bool(out, "joins", true);
+	put_text(out, ",\"entries\":[");
+	for (size_t i = sample->entry_count; i--;)
+		put_sampled_entry(out, catalog, sample, &sample_entries(sample)[i]);
+	put_text(out, "]}");
+}

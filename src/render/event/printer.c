@@ -1,0 +1,94 @@
+#include "render/event/printer.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+static struct error *print_event(void *context, const struct event *event)
+{
+	struct printer *printer = context;
+
+	findings_fill(&printer->findings, printer->catalog, event);
+	printer->format->event(printer, event, &printer->findings);
+	return output_spill(printer->output);
+}
+
+static struct error *print_loss(void *context, uint64_t count)
+{
+	struct printer *printer = context;
+
+	printer->format->loss(printer, count);
+	return output_spill(printer->output);
+}
+
+static struct error *flush(void *context)
+{
+	struct printer *printer = context;
+
+	return output_flush(printer->output) ?: output_check_reader(printer->output);
+}
+
+static void put_coverage(struct buffer *line, const struct summary *summary)
+{
+	uint64_t taken = summary->branches_taken, captured = summary->branches_captured;
+
+	put_format(line, ", throttled %" PRIu64 " time%s; %" PRIu64 " branches captured", summary->throttled,
+		   plural(summary->throttled), captured);
+	if (taken && captured > taken)
+		put_format(line, " of %" PRIu64 " counted, so samples overlap", taken);
+	else if (taken)
+		put_format(line, ", %" PRIu64 "%% of the %" PRIu64 " counted", captured * 100 / taken, taken);
+}
+
+void announce_summary(const struct log *log, const struct session *session, const struct summary *summary)
+{
+	cleanup_buffer struct buffer line = { 0 };
+
+	put_format(&line, "%" PRIu64 " %s%s, %" PRIu64 " lost", summary->events,
+		   session->is_sampled ? "sample" : "event", plural(summary->events), summary->lost);
+	if (summary->lost)
+		put_text(&line, " (filter more, or raise --buffer-size)");
+	if (summary->dropped)
+		put_format(&line, ", %" PRIu64 " older ones dropped by --max-size", summary->dropped);
+	if (summary->missed)
+		put_format(&line, ", %" PRIu64 " missed (the kernel skipped the hook)", summary->missed);
+	if (summary->unmatched)
+		put_format(&line, ", %" PRIu64 " unmatched (only the entry or the exit was seen)", summary->unmatched);
+	if (summary->filter_errors)
+		put_format(&line, ", %" PRIu64 " dropped by a filter that could not read or divided by zero",
+			   summary->filter_errors);
+	if (session->is_sampled)
+		put_coverage(&line, summary);
+	log_notice(log, "%s", buffer_text(&line));
+}
+
+static struct error *print_summary(void *context, const struct summary *summary)
+{
+	struct printer *printer = context;
+	struct error *error;
+
+	if (printer->format->summary)
+		printer->format->summary(printer, summary);
+	error = flush(printer);
+	if (!error)
+		announce_summary(printer->log, catalog_session(printer->catalog), summary);
+	return error;
+}
+
+struct event_sink printer_sink(struct printer *printer)
+{
+	return (struct event_sink){
+		.event = print_event, .loss = print_loss, .summary = print_summary, .flush = flush, .context = printer
+	};
+}
+
+void printer_free(struct printer *printer)
+{
+	findings_free(&printer->findings);
+	buffer_free(&printer->scratch);
+	buffer_free(&printer->memo.clock);
+	buffer_free(&printer->memo.task);
+	table_each (slot, &printer->memo.labels)
+		free(slot->value);
+	table_free(&printer->memo.labels);
+}

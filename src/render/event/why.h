@@ -1,0 +1,10 @@
+/* The condition that decided a call, as text and as JSON. */
+#pragma once
+
+#include "analyze/why/why.h"
+#include "render/style.h"
+
+/* Whole lines, to go under the event's. */
+void why_put_text(struct buffer *out, const struct style *style, const struct why *why);
+/* A member of the event's object: "why" or "why_unknown". */
+void why_put_json(struct buffer *out, const struct why *why);

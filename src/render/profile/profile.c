@@ -1,0 +1,192 @@
+/* Gathers a profile, says what it rests on, and picks what to show of it. */
+#include "render/profile/profile.h"
+
+#include "base/text.h"
+
+struct profiler {
+	struct printer *printer;
+	const struct report_options *options;
+	struct profile profile;
+	uint64_t incomplete; /* calls */
+};
+
+static struct error *add_sample(void *context, const struct sample_record *sample)
+{
+	struct profiler *profiler = context;
+
+	profile_add_sample(&profiler->profile, sample);
+	return NULL;
+}
+
+static struct error *add_event(void *context, const struct event *event)
+{
+	struct profiler *profiler = context;
+	struct printer *printer = profiler->printer;
+	struct findings *findings = &printer->findings;
+
+	findings_fill(findings, printer->catalog, event);
+	if (findings->has_path)
+		profile_add_path(&profiler->profile, &findings->path);
+	profiler->incomplete += event->call->phase == PHASE_EXIT && !(findings->has_path && findings->path.complete);
+	return NULL;
+}
+
+static void put_counted(struct buffer *out, const char *before, uint64_t count, const char *after)
+{
+	put_text(out, before);
+	put_count(out, count);
+	put_text(out, after);
+}
+
+static void put_coverage(struct buffer *out, const struct summary *summary)
+{
+	put_counted(out, "Throttled ", summary->throttled, summary->throttled == 1 ? " time; " : " times; ");
+	if (!summary->branches_taken) {
+		put_text(out, "the share of branches captured is unknown\n");
+		return;
+	}
+	put_text(out, "captured ");
+	put_share(out, summary->branches_captured, summary->branches_taken);
+	put_counted(out, " of the ", summary->branches_taken, " branches that the CPU counted\n");
+}
+
+static void put_header(struct buffer *out, const struct profiler *profiler, const struct summary *summary)
+{
+	const struct profile *profile = &profiler->profile;
+	bool is_sampled = catalog_session(profiler->printer->catalog)->is_sampled;
+	size_t start = out->size;
+
+	put_counted(out, "", summary->events, is_sampled ? " sample" : " event");
+	put_text(out, plural(summary->events));
+	put_counted(out, ", ", summary->lost, " lost");
+	if (summary->dropped)
+		put_counted(out, ", ", summary->dropped, " older ones dropped by --max-size");
+	if (summary->missed)
+		put_counted(out, ", ", summary->missed, " missed");
+	if (profiler->incomplete)
+		put_counted(out, ", ", profiler->incomplete, " without a complete path");
+	put_counted(out, "; ", profile->total.taken, profile->total.taken == 1 ? " branch" : " branches");
+	put_counted(out, ", ", profile->branches.count, " distinct");
+	if (profile->total.judged) {
+		put_text(out, ", ");
+		put_share(out, profile->total.mispredicted, profile->total.judged);
+		put_text(out, " mispredicted");
+	}
+	put_char(out, '\n');
+	if (is_sampled)
+		put_coverage(out, summary);
+	if (profile->is_filtered)
+		put_text(out, "Only some kinds of branches were recorded, so runs and taken shares are unknown\n");
+	if (profile->broken_runs)
+		put_counted(out, "Neighbouring branches that straight code does not join, left out of taken shares: ",
+			    profile->broken_runs, "\n");
+	wrap_to_terminal(out, &profiler->printer->style, start, 2);
+}
+
+static bool has_wanted_function(const struct profile_page *page)
+{
+	vec_each (function, &page->profile->functions)
+		if (profile_wants(page, function->symbol))
+			return true;
+	return false;
+}
+
+static struct error *no_such_function(const struct profile_page *page)
+{
+	struct nearest nearest = { .wanted = page->options->functions.items[0] };
+
+	vec_each (function, &page->profile->functions)
+		if (function->symbol)
+			nearest_offer(&nearest, function->symbol->name);
+	return error_suggest(error_new("no recorded branch starts in a function that matches %s", nearest.wanted),
+			     &nearest, "report --top 0 lists the functions");
+}
+
+/* A cold part is annotated with its function. */
+static bool has_parent(const struct profile_page *page, const struct symbol *part)
+{
+	if (!strstr(part->name, ".cold"))
+		return false;
+	vec_each (function, &page->profile->functions)
+		if (function->symbol && symbol_is_cold_part_of(part, function->symbol) &&
+		    profile_wants(page, function->symbol))
+			return true;
+	return false;
+}
+
+/* Without patterns, the hottest function that can be annotated. */
+static struct error *put_annotations(const struct profile_page *page, const struct log *log)
+{
+	bool has_patterns = page->options->functions.count, any = false;
+	struct error *first = NULL;
+
+	vec_each (function, &page->profile->functions) {
+		struct error *error;
+
+		if (!function->symbol || !profile_wants(page, function->symbol) || has_parent(page, function->symbol))
+			continue;
+		error = profile_put_annotated(page, function->symbol);
+		any |= !error;
+		if (error && first && has_patterns)
+			log_error(log, error, "skipped");
+		else
+			first = error_first(first, error);
+		if (any && !has_patterns)
+			break;
+	}
+	if (!any)
+		return first
+			       ?: error_fix(error_new("no branch has a symbol, so there is no function to annotate"),
+					    "for a perf.data, give --binary or --vmlinux");
+	if (first)
+		log_error(log, first, "skipped");
+	return NULL;
+}
+
+static struct error *put_body(const struct profile_page *page, const struct log *log)
+{
+	if (page->options->functions.count && !has_wanted_function(page))
+		return no_such_function(page);
+	if (!page->profile->total.taken)
+		return NULL;
+	if (page->style->view != VIEW_BRANCHES)
+		return put_annotations(page, log);
+	profile_put_hot_functions(page);
+	profile_put_hot_branches(page);
+	return NULL;
+}
+
+static struct error *finish(void *context, const struct summary *summary)
+{
+	struct profiler *profiler = context;
+	struct printer *printer = profiler->printer;
+	const struct profile_page page = { &printer->output->buffer, printer->catalog, &printer->style,
+					   &profiler->profile, profiler->options };
+	struct error *error;
+
+	profile_finish(&profiler->profile, printer->catalog);
+	put_header(page.out, profiler, summary);
+	error = put_body(&page, printer->log);
+	return error_first(error, output_flush(printer->output));
+}
+
+static void close_profiler(void *context)
+{
+	struct profiler *profiler = context;
+
+	profile_free(&profiler->profile);
+	free(profiler);
+}
+
+struct event_sink profile_sink(struct printer *printer, const struct report_options *options)
+{
+	const struct profiler profiler = { .printer = printer, .options = options };
+
+	/* A view is of the whole profile here, not of each call. */
+	printer->findings.wants_instructions = false;
+	return (struct event_sink){ .event = add_event,
+				    .sample = add_sample,
+				    .summary = finish,
+				    .close = close_profiler,
+				    .context = xmemdup(&profiler, sizeof(profiler)) };
+}

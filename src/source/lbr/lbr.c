@@ -1,0 +1,119 @@
+#include "source/lbr/lbr.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "source/lbr/hold.h"
+#include "source/lbr/proof.h"
+
+struct lbr {
+	struct host *host;
+	struct lbr_request request;
+	struct lbr_setup setup;
+	fd_vec events; /* by CPU number */
+	bool has_warned;
+};
+
+/* An event whose CPU went offline stays dead when the CPU comes back: its clock stands still. */
+static bool is_running(int event)
+{
+	uint64_t before, after;
+
+	return event >= 0 && lbr_event_read(event, &before) && lbr_event_read(event, &after) && after != before;
+}
+
+static struct error *keep_running(struct lbr *lbr, uint32_t cpu)
+{
+	uint64_t enabled_ns;
+	int *event;
+
+	while (lbr->events.count <= cpu)
+		vec_push(&lbr->events, -1);
+	event = &lbr->events.items[cpu];
+	if (is_running(*event))
+		return NULL;
+	close_indirect(event);
+	*event = lbr_event_open(&lbr->request, cpu);
+	if (*event == -ENODEV) /* it went offline since the list was read */
+		return NULL;
+	if (*event < 0)
+		return lbr_open_error(lbr->host, &lbr->request, cpu, -*event);
+	if (!lbr_event_read(*event, &enabled_ns))
+		return lbr_conflict(cpu);
+	log_debug(lbr->host->log, "LBR on for CPU %u, branch_sample_type %#" PRIx64, cpu, lbr->request.sample_type);
+	return NULL;
+}
+
+static struct error *cover_online_cpus(struct lbr *lbr, bool stop_at_error)
+{
+	cleanup_vec cpu_vec online = { 0 };
+	struct error *error = cpus_online(lbr->host, &online);
+
+	vec_each (cpu, &online) {
+		if (error && stop_at_error)
+			break;
+		error = error_first(error, keep_running(lbr, *cpu));
+	}
+	return error;
+}
+
+struct error *lbr_open(struct host *host, struct branch_filter wanted, struct lbr **lbr)
+{
+	struct lbr *opened = xcalloc(1, sizeof(*opened));
+	struct pmu pmu = pmu_describe(host);
+	struct error *error;
+
+	opened->host = host;
+	opened->request = lbr_request_for(wanted, cpus_use_indirect_thunks(host));
+	error = lbr_hold_share(host, &opened->request);
+	opened->setup =
+		(struct lbr_setup){ .kind = pmu.kind, .hybrid = pmu.hybrid, .recorded = opened->request.recorded };
+	if (!error)
+		error = cover_online_cpus(opened, true);
+	if (!error)
+		error = lbr_prove(host, &pmu, &opened->setup.depth);
+	if (error) {
+		lbr_close(opened);
+		return error;
+	}
+	*lbr = opened;
+	return NULL;
+}
+
+const struct lbr_setup *lbr_setup(const struct lbr *lbr)
+{
+	return &lbr->setup;
+}
+
+struct lbr_setup lbr_setup_on_offer(struct host *host, struct branch_filter wanted)
+{
+	struct lbr_setup setup = { 0 };
+	struct lbr *lbr = NULL;
+
+	error_free(lbr_open(host, wanted, &lbr));
+	if (lbr)
+		setup = lbr->setup;
+	lbr_close(lbr);
+	return setup;
+}
+
+void lbr_maintain(struct lbr *lbr)
+{
+	struct error *error = cover_online_cpus(lbr, false);
+
+	if (error && !lbr->has_warned) {
+		lbr->has_warned = true;
+		log_error(lbr->host->log, take(error), "branches may be missing or wrong from now on");
+	}
+	error_free(error);
+}
+
+void lbr_close(struct lbr *lbr)
+{
+	if (!lbr)
+		return;
+	vec_each (event, &lbr->events)
+		close_indirect(event);
+	vec_free(&lbr->events);
+	free(lbr);
+}

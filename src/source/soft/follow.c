@@ -1,0 +1,81 @@
+#include "source/soft/follow.h"
+
+#include "base/table.h"
+#include "base/text.h"
+#include "match/names.h"
+
+typedef vec(struct symbol_list) symbol_list_vec;
+
+bool is_followed(const string_vec *patterns, const struct symbol *symbol)
+{
+	cleanup_free char *source_name = xstrndup(symbol->name, strcspn(symbol->name, "."));
+
+	return !function_name_is_cold(symbol->name) &&
+	       (glob_match_any(patterns, source_name) || glob_match_any(patterns, symbol->name));
+}
+
+/* The functions of the kernel and of each user object, if a target lies there. */
+static struct error *list_followable(struct plan *plan, symbol_list_vec *lists)
+{
+	cleanup(table_free) struct table seen = { 0 };
+	struct error *error = NULL;
+
+	vec_each (target, &plan->targets) {
+		uint64_t address = (*target)->probe.address;
+		const struct user_object *object = user_object_at(plan->host, address);
+		struct symbol_list functions = { 0 };
+
+		if (error || table_get(&seen, location_object(address) + 1))
+			continue;
+		table_put(&seen, location_object(address) + 1, *target);
+		if (object)
+			functions = user_functions(plan->host, object);
+		else
+			error = kernel_functions(plan->host, &functions);
+		vec_push(lists, functions);
+	}
+	return error;
+}
+
+struct error *list_followed(struct plan *plan, const string_vec *patterns, u64_vec *addresses)
+{
+	cleanup_vec symbol_list_vec lists = { 0 };
+	struct error *error = list_followable(plan, &lists);
+
+	vec_each (functions, &lists)
+		for (size_t i = 0; !error && i < functions->count; i++)
+			if (is_followed(patterns, &functions->items[i]))
+				vec_push(addresses, functions->items[i].start);
+	return error;
+}
+
+static struct error *explain_unfollowed(struct plan *plan, const char *word)
+{
+	cleanup_vec symbol_list_vec lists = { 0 };
+	struct error *error = list_followable(plan, &lists);
+	struct nearest nearest = { .wanted = word };
+
+	if (error)
+		return error;
+	vec_each (functions, &lists)
+		for (size_t i = 0; i < functions->count; i++)
+			nearest_offer(&nearest, functions->items[i].name);
+	return error_suggest(
+		error_new("--follow: no %s matches '%s'",
+			  plan->request->user_functions.count ? "function of the traced files" : "kernel function",
+			  word),
+		&nearest, "an inlined function is part of its caller's path already");
+}
+
+struct error *plan_check_followed(struct plan *plan)
+{
+	vec_each (word, &plan->request->followed) {
+		const string_vec one = { word, 1, 1 };
+		cleanup_vec u64_vec addresses = { 0 };
+		struct error *error = list_followed(plan, &one, &addresses);
+
+		if (error || !addresses.count)
+			return error ?: explain_unfollowed(plan, *word);
+	}
+	return NULL;
+}
