@@ -4,7 +4,7 @@
 #include "source/lbr/snapshot.h"
 #include "source/soft/replay.h"
 
-void findings_fill(struct findings *findings, struct catalog *catalog, const struct event *event)
+static void find_path(struct findings *findings, struct catalog *catalog, const struct event *event)
 {
 	/* System calls share their programs, so one whose function is not probed comes with hits too. */
 	bool has_hits = event->call->flags & CALL_HAS_HITS && event->probe->address;
@@ -14,21 +14,71 @@ void findings_fill(struct findings *findings, struct catalog *catalog, const str
 		path_from_hits(catalog, event, &findings->path);
 	else if (findings->has_path)
 		path_from_snapshot(catalog, event, &findings->path);
-	if (findings->has_path && (findings->wants_instructions || findings->wants_why))
+}
+
+static struct error *analyze_event(void *context, const struct event *event)
+{
+	struct analyzer *analyzer = context;
+	struct findings *findings = &analyzer->findings;
+	struct catalog *catalog = analyzer->catalog;
+	unsigned int wants = analyzer->next.wants;
+
+	findings->has_path = false;
+	if (wants & (WANT_PATH | WANT_INSTRUCTIONS | WANT_WHY))
+		find_path(findings, catalog, event);
+	if (findings->has_path && wants & (WANT_INSTRUCTIONS | WANT_WHY))
 		path_instructions(catalog, &findings->path, &findings->instructions);
-	findings->has_why = findings->wants_why && event->call->phase == PHASE_EXIT;
+	findings->has_why = wants & WANT_WHY && event->call->phase == PHASE_EXIT;
 	if (findings->has_why)
 		why_find(catalog, event, findings->has_path ? &findings->path : NULL, &findings->instructions,
 			 &findings->why);
-	findings->has_stack = event->call->flags & CALL_HAS_STACK;
+	findings->has_stack = wants & WANT_STACK && event->call->flags & CALL_HAS_STACK;
 	if (findings->has_stack)
 		stack_trim(catalog, event, &findings->stack);
+	return analyzer->next.event ? analyzer->next.event(analyzer->next.context, event, findings) : NULL;
 }
 
-void findings_free(struct findings *findings)
+static struct error *pass_sample(void *context, const struct sample_record *sample)
 {
-	path_free(&findings->path);
-	vec_free(&findings->instructions);
-	vec_free(&findings->stack);
-	why_free(&findings->why);
+	const struct findings_sink *next = &((struct analyzer *)context)->next;
+
+	return next->sample ? next->sample(next->context, sample) : NULL;
+}
+
+static struct error *pass_loss(void *context, uint64_t count)
+{
+	const struct findings_sink *next = &((struct analyzer *)context)->next;
+
+	return next->loss ? next->loss(next->context, count) : NULL;
+}
+
+static struct error *pass_summary(void *context, const struct summary *summary)
+{
+	const struct findings_sink *next = &((struct analyzer *)context)->next;
+
+	return next->summary ? next->summary(next->context, summary) : NULL;
+}
+
+static struct error *pass_flush(void *context)
+{
+	const struct findings_sink *next = &((struct analyzer *)context)->next;
+
+	return next->flush ? next->flush(next->context) : NULL;
+}
+
+struct event_sink analyzer_sink(struct analyzer *analyzer)
+{
+	return (struct event_sink){
+		analyze_event, pass_loss, pass_summary, pass_flush, analyzer, .sample = pass_sample
+	};
+}
+
+void analyzer_free(struct analyzer *analyzer)
+{
+	if (analyzer->next.close)
+		analyzer->next.close(analyzer->next.context);
+	path_free(&analyzer->findings.path);
+	vec_free(&analyzer->findings.instructions);
+	vec_free(&analyzer->findings.stack);
+	why_free(&analyzer->findings.why);
 }

@@ -5,7 +5,7 @@
 #include "cli/perf_symbols.h"
 #include "cli/request_choice.h"
 #include "cli/target_words.h"
-#include "render/reporter.h"
+#include "render/report.h"
 #include "store/perf/data.h"
 #include "store/reader.h"
 

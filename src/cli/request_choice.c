@@ -33,7 +33,7 @@ struct printer request_printer(const struct request_choice *choice, const struct
 		.output = output,
 		.style = output_style(output),
 		.log = log,
-		.findings = { .wants_instructions = choice->view != VIEW_BRANCHES, .wants_why = choice->request.why },
+		.explains = choice->request.why,
 	};
 
 	printer.style.view = choice->view;

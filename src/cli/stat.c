@@ -173,8 +173,9 @@ static struct error *print_stats(struct tracer *tracer, struct output *output, c
 		.replaced_path = format->is_cumulative ? choice->path : NULL,
 		.is_brief = choice->is_brief,
 	};
-	cleanup(decoder_free) struct decoder decoder = { .catalog = printer.catalog = catalog_new(),
-							 .events = stat_table_event_sink(&table) };
+	cleanup(analyzer_free) struct analyzer analyzer = { printer.catalog = catalog_new(),
+							    .next = stat_table_event_sink(&table) };
+	cleanup(decoder_free) struct decoder decoder = { analyzer.catalog, .events = analyzer_sink(&analyzer) };
 	struct record_sink records = decoder_sink(&decoder);
 	struct stat_sink rows = stat_table_sink(&table);
 	/* Finds out now, not after an hour, that the file cannot be replaced. */

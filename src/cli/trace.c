@@ -47,8 +47,9 @@ static struct error *print_events(struct tracer *tracer, struct output *output, 
 	cleanup(printer_free) struct printer printer =
 		request_printer(run->choice, run->output.format == OUTPUT_JSON ? &json_events : &text_events, output,
 				tracer->plan.host->log);
-	cleanup(decoder_free) struct decoder decoder = { .catalog = printer.catalog = catalog_new(),
-							 .events = printer_sink(&printer) };
+	cleanup(analyzer_free) struct analyzer analyzer = { printer.catalog = catalog_new(),
+							    .next = printer_sink(&printer) };
+	cleanup(decoder_free) struct decoder decoder = { analyzer.catalog, .events = analyzer_sink(&analyzer) };
 	struct record_sink sink = decoder_sink(&decoder);
 
 	return tracer_attach(tracer, &sink, decoder.catalog) ?: tracer_run(tracer);

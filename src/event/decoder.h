@@ -15,8 +15,6 @@ struct event_sink {
 	struct error *(*sample)(void *context, const struct sample_record *sample);
 	/* Events that --max-size has pushed out of a recording. */
 	struct error *(*dropped)(void *context, uint64_t count);
-	/* Frees the context, for a sink that owns it. */
-	void (*close)(void *context);
 };
 
 struct decoder {

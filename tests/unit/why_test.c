@@ -142,10 +142,10 @@ static void an_opaque_callee_is_named(void **state)
 	const struct why *why = run(*state, passes_on, "y", -22);
 
 	assert_answer(why, passing_call, 1, true);
-	assert_string_equal(why->follow, "shared_return");
+	assert_string_equal(why->follow->name, "shared_return");
 	why = run(*state, denies, "y", -13);
 	assert_answer(why, denies_test, 1, true);
-	assert_string_equal(why->follow, "allowed");
+	assert_string_equal(why->follow->name, "allowed");
 }
 
 static void an_observed_callee_is_entered(void **state)
@@ -166,7 +166,7 @@ static void a_callee_that_takes_no_probes_is_not_suggested(void **state)
 	const struct why *why = run(*state, copies, "y", -14);
 
 	assert_answer(why, copies_test, 1, true);
-	assert_string_equal(why->steps.items[0].call, "usercopy");
+	assert_string_equal(why->steps.items[0].call->name, "usercopy");
 	assert_null(why->follow);
 }
 
@@ -175,9 +175,9 @@ static void the_result_tells_what_a_conditional_move_chose(void **state)
 	const struct why *why = run(*state, selects, "", -22);
 
 	assert_false(why->steps.items[0].is_condition);
-	assert_string_equal(why->follow, "shared_return");
+	assert_string_equal(why->follow->name, "shared_return");
 	assert_answer(run(*state, allowed, "", 0), allowed_test, 1, true);
-	assert_non_null(strstr(why->note, "no branch"));
+	assert_non_null(strstr(why_note_text(why), "no branch"));
 	/* The callee may have returned -1 as well. */
 	assert_answer(run(*state, selects, "", -1), selects_test, 1, false);
 }
@@ -199,10 +199,10 @@ static void a_gap_or_a_short_window_hides_the_answer(void **state)
 	branches = bench->path.branches.items;
 	branches[1].after_gap = true;
 	assert_int_equal(ask(bench, -22)->steps.count, 0);
-	assert_non_null(strstr(bench->why.note, "gap"));
+	assert_non_null(strstr(why_note_text(&bench->why), "gap"));
 	memmove(branches, branches + 1, --bench->path.branches.count * sizeof(*branches));
 	assert_int_equal(ask(bench, -22)->steps.count, 0);
-	assert_non_null(strstr(bench->why.note, "--branch-source soft"));
+	assert_non_null(strstr(why_note_text(&bench->why), "--branch-source soft"));
 }
 
 static void the_line_is_that_of_the_if_around_a_helper(void **state)

@@ -17,6 +17,19 @@ const struct branch *path_own_start(const struct path *path)
 	return path->branches.count ? path->branches.items + count_callers_branches(path) : NULL;
 }
 
+struct path path_without_caller(const struct path *path)
+{
+	size_t count = count_callers_branches(path);
+	struct path own = *path;
+
+	if (count) {
+		own.start = path->branches.items[count - 1].to;
+		own.branches.items += count;
+		own.branches.count -= count;
+	}
+	return own;
+}
+
 uint64_t branch_own_target(const struct branch *branch)
 {
 	return branch->kind == BRANCH_RETURN && !branch->depth ? 0 : branch->to;
@@ -113,7 +126,7 @@ static void merge_why(struct why *kept, const struct why *why)
 	if (a && b ? a->address == b->address && a->source.line == b->source.line : a == b)
 		return;
 	why_free(kept);
-	*kept = (struct why){ .note = "it differs between these calls" };
+	*kept = (struct why){ .note = NOTE_DIFFERS };
 }
 
 static void count_result(struct path_group *group, struct arena *arena, const char *text, bool is_error)
@@ -181,6 +194,13 @@ void path_groups_finish(struct path_groups *groups)
 	vec_sort(&groups->all, compare_groups);
 }
 
+const executed_vec *path_group_instructions(struct path_groups *groups, struct catalog *catalog,
+					    const struct path_group *group)
+{
+	path_instructions(catalog, &group->path, &groups->instructions);
+	return &groups->instructions;
+}
+
 void path_groups_free(struct path_groups *groups)
 {
 	vec_each (row, &groups->keys.rows) {
@@ -192,5 +212,6 @@ void path_groups_free(struct path_groups *groups)
 	}
 	vec_free(&groups->all);
 	vec_free(&groups->key);
+	vec_free(&groups->instructions);
 	tally_free(&groups->keys);
 }

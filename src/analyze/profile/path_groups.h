@@ -31,6 +31,7 @@ struct path_groups {
 	path_group_vec all;
 	struct tally keys;
 	u64_vec key;
+	executed_vec instructions;
 	bool has_exits;
 };
 
@@ -39,9 +40,14 @@ void path_groups_add(struct path_groups *groups, const struct event *event, cons
 		     const char *result, bool is_error);
 /* Sorts `all` by probe and then the commonest first. Drops entries if there are exits, which are the same calls. */
 void path_groups_finish(struct path_groups *groups);
+/* The instructions of a group's path. Those of all groups would take much memory, so the next call replaces them. */
+const executed_vec *path_group_instructions(struct path_groups *groups, struct catalog *catalog,
+					    const struct path_group *group);
 void path_groups_free(struct path_groups *groups);
 
 /* The first of a path's branches that is not its caller's. */
 const struct branch *path_own_start(const struct path *path);
+/* The path from there on. It borrows the branches. */
+struct path path_without_caller(const struct path *path);
 /* Where a branch leads, or 0 for the return to the caller. */
 uint64_t branch_own_target(const struct branch *branch);

@@ -14,11 +14,6 @@
 
 #define NESTING_MAX 32
 
-#define NOTE_SHORT_WINDOW "the LBR window starts too late"
-#define NOTE_GAP "the path has a gap where the result may have been decided"
-#define NOTE_BRANCHLESS "the compiler used no branch for this condition"
-#define NOTE_MERGED "the compiler merged several conditions into this one"
-
 /* The question for one function. */
 struct inquiry {
 	struct catalog *catalog;
@@ -38,7 +33,7 @@ static const struct frame_step *step_at(const struct inquiry *inquiry, int32_t i
 	return &inquiry->frame.steps.items[index];
 }
 
-static void doubt(struct why *why, const char *note)
+static void doubt(struct why *why, enum why_note note)
 {
 	why->certain = false;
 	why->note = note;
@@ -56,11 +51,11 @@ static bool probes_would_reach(const struct inquiry *inquiry)
 	return true;
 }
 
-static const char *missing_part(const struct inquiry *inquiry)
+static enum why_note missing_part(const struct inquiry *inquiry)
 {
 	if (inquiry->path->source != SOURCE_LBR || inquiry->frame.after_gap)
 		return NOTE_GAP;
-	return probes_would_reach(inquiry) ? NOTE_SHORT_WINDOW "; use --branch-source soft" : NOTE_SHORT_WINDOW;
+	return probes_would_reach(inquiry) ? NOTE_SHORT_WINDOW_TRY_PROBES : NOTE_SHORT_WINDOW;
 }
 
 static struct why_step *add_statement(struct inquiry *inquiry, int32_t index)
@@ -102,7 +97,7 @@ static void explain_span(struct inquiry *inquiry, struct span span)
 {
 	inquiry->returned_argument = CPU_NO_REGISTER;
 	if (inquiry->nesting == NESTING_MAX)
-		doubt(inquiry->why, "the calls nest too deeply to go on");
+		doubt(inquiry->why, NOTE_TOO_DEEP);
 	else if (frame_replay(inquiry->catalog, span, &inquiry->frame))
 		explain_value(inquiry, inquiry->frame.last.registers[CPU_AX], inquiry->frame.steps.count);
 	else
@@ -116,20 +111,20 @@ static void point_inside(const struct inquiry *inquiry, const struct symbol *cal
 	struct catalog *catalog = inquiry->catalog;
 	struct why *why = inquiry->why;
 
-	why->refusal = catalog_refusal(catalog, callee);
-	if (why->refusal || !probes_would_reach(inquiry))
+	why->obstacle = (struct why_obstacle){ .refusal = catalog_refusal(catalog, callee) };
+	if (why->obstacle.refusal || !probes_would_reach(inquiry))
 		return;
 	if (inquiry->path->source == SOURCE_SOFT && catalog_has_graph_of(catalog, callee))
-		why->refusal = "its probes saw nothing of this call";
+		why->obstacle.probes_saw_nothing = true;
 	else
-		why->follow = callee->name;
+		why->follow = callee;
 }
 
-static const char *syscall_body_note(const struct inquiry *inquiry)
+static enum why_note syscall_body_note(const struct inquiry *inquiry)
 {
 	if (inquiry->path->source == SOURCE_SOFT && catalog_session(inquiry->catalog)->lbr.depth)
-		return "it takes no probes; use --branch-source lbr, or -k on a function that it calls";
-	return "it takes no probes; use -k on a function that it calls";
+		return NOTE_UNPROBED_TRY_LBR;
+	return NOTE_UNPROBED;
 }
 
 /* Names the callee in the last step, and goes on inside it if it was observed. Returns `returned_argument`. */
@@ -148,7 +143,7 @@ static enum cpu_register descend(struct inquiry *inquiry, const struct frame_ste
 
 	/* A caller may have widened it. */
 	inner.result.size = MIN(result.size, sizeof(int));
-	vec_last(&why->steps)->call = call->callee ? call->callee->name : NULL;
+	vec_last(&why->steps)->call = call->callee;
 	if (!takes_probes && !is_syscall_body(call->callee))
 		return CPU_NO_REGISTER;
 	if (!is_observed) {
@@ -158,7 +153,7 @@ static enum cpu_register descend(struct inquiry *inquiry, const struct frame_ste
 			point_inside(inquiry, call->callee);
 		return CPU_NO_REGISTER;
 	}
-	why->note = NULL;
+	why->note = NOTE_NONE;
 	explain_span(&inner, call->inside);
 	if (takes_probes && call->callee && why->steps.count == outer_steps && inquiry->path->source == SOURCE_LBR &&
 	    !inner.frame.last.from_entry)
@@ -166,11 +161,11 @@ static enum cpu_register descend(struct inquiry *inquiry, const struct frame_ste
 	return inner.returned_argument;
 }
 
-/* A refusal is about the callee of the last step, and goes with it. */
+/* An obstacle is about the callee of the last step, and goes with it. */
 static void drop_steps(struct why *why, size_t kept)
 {
 	if (why->steps.count > kept)
-		why->refusal = NULL;
+		why->obstacle = (struct why_obstacle){ 0 };
 	why->steps.count = kept;
 }
 
@@ -242,15 +237,15 @@ static bool explain_by_branch(struct inquiry *inquiry, const struct value *value
 
 		if (move == MOVE_SWITCH) {
 			add_statement(inquiry, index)->is_condition = true;
-			inquiry->why->note = "a jump table chose the case";
+			inquiry->why->note = NOTE_JUMP_TABLE;
 			return true;
 		}
 		if (prospect == PROSPECT_UNKNOWN)
-			doubt(inquiry->why, "the other side of this branch could not be followed to its end");
+			doubt(inquiry->why, NOTE_OTHER_SIDE_UNKNOWN);
 		if (prospect == PROSPECT_SAME)
 			continue;
 		if (has_patched_condition(inquiry->catalog, &inquiry->frame, index, value->step))
-			doubt(inquiry->why, "a static key or CPU feature after this branch may have decided instead");
+			doubt(inquiry->why, NOTE_PATCHED_CONDITION);
 		explain_condition(inquiry, index);
 		return true;
 	}
@@ -262,14 +257,14 @@ static void explain_constant(struct inquiry *inquiry, const struct value *value,
 	if (!inquiry->result.size)
 		inquiry->result = (struct result){ value->number, sizeof(int) };
 	if (!value_is_result(value, inquiry->result)) {
-		doubt(inquiry->why, "the result was changed through a pointer or by a fault, which no path shows");
+		doubt(inquiry->why, NOTE_CHANGED_UNSEEN);
 	} else if (explain_by_branch(inquiry, value, before)) {
 		return;
 	} else if (!inquiry->frame.last.from_entry) {
 		doubt(inquiry->why, missing_part(inquiry));
 	} else {
 		add_statement(inquiry, MAX(value->step, 0));
-		inquiry->why->note = "no branch could have changed this result";
+		inquiry->why->note = NOTE_UNCONDITIONAL;
 	}
 }
 
@@ -282,13 +277,14 @@ static void explain_call(struct inquiry *inquiry, const struct value *value)
 
 	add_statement(inquiry, value->step);
 	if (!call->callee)
-		why->note = "the result comes from this call, whose target is unknown";
+		why->note = NOTE_UNKNOWN_CALLEE;
 	argument = descend(inquiry, call, value->altered ? (struct result){ 0 } : inquiry->result);
 	if (argument == CPU_NO_REGISTER || value->altered)
 		return;
 	why->steps.count = outer_steps;
-	why->follow = why->refusal = NULL;
-	doubt(why, "the result passed through a callee, whose conditions may have had a part");
+	why->follow = NULL;
+	why->obstacle = (struct why_obstacle){ 0 };
+	doubt(why, NOTE_THROUGH_CALLEE);
 	explain_value(inquiry, frame_state(&inquiry->frame, value->step)->registers[argument], value->step);
 }
 
@@ -312,17 +308,21 @@ static void explain_select(struct inquiry *inquiry, const struct value *value)
 	const struct machine *machine = frame_state(&inquiry->frame, value->step);
 	struct value kept = machine_read(machine, &effects->target, value->step);
 	struct value moved = machine_read(machine, &effects->source, value->step);
-	const struct value *chosen = rules_out(inquiry, &kept) ? &moved : rules_out(inquiry, &moved) ? &kept : NULL;
+	const struct value *chosen = NULL;
 
+	if (rules_out(inquiry, &kept))
+		chosen = &moved;
+	else if (rules_out(inquiry, &moved))
+		chosen = &kept;
 	if (chosen && !value->altered) {
 		if (!chosen->known && (chosen->origin == ORIGIN_CALL || chosen->origin == ORIGIN_SELECT)) {
 			explain_value(inquiry, *chosen, value->step);
 			return;
 		}
 		if (chosen->known && has_branch_between(inquiry, chosen->step, value->step))
-			doubt(inquiry->why, NOTE_BRANCHLESS ", and an earlier one may have chosen the value");
+			doubt(inquiry->why, NOTE_BRANCHLESS_AFTER_BRANCH);
 	} else if (!value->altered && !(kept.known && moved.known)) {
-		doubt(inquiry->why, NOTE_BRANCHLESS ", so the path does not show which value it chose");
+		doubt(inquiry->why, NOTE_BRANCHLESS_UNKNOWN_CHOICE);
 	}
 	explain_condition(inquiry, value->step);
 }
@@ -330,7 +330,7 @@ static void explain_select(struct inquiry *inquiry, const struct value *value)
 static void explain_earlier(struct inquiry *inquiry, const struct value *value, int32_t before)
 {
 	if (inquiry->frame.last.from_entry) {
-		doubt(inquiry->why, "the function returned one of its arguments");
+		doubt(inquiry->why, NOTE_ARGUMENT);
 		inquiry->returned_argument = value->home;
 		return;
 	}
@@ -342,8 +342,6 @@ static void explain_earlier(struct inquiry *inquiry, const struct value *value, 
 /* `value` is the result, and the steps from `before` on only passed it along. */
 static void explain_value(struct inquiry *inquiry, struct value value, int32_t before)
 {
-	const struct symbol *callee;
-
 	if (value.known) {
 		explain_constant(inquiry, &value, before);
 		return;
@@ -356,9 +354,8 @@ static void explain_value(struct inquiry *inquiry, struct value value, int32_t b
 		explain_call(inquiry, &value);
 		break;
 	case ORIGIN_CALL_STORE:
-		callee = step_at(inquiry, value.step)->callee;
-		add_statement(inquiry, value.step)->call = callee ? callee->name : NULL;
-		doubt(inquiry->why, "the result comes from a variable whose address this call was given");
+		add_statement(inquiry, value.step)->call = step_at(inquiry, value.step)->callee;
+		doubt(inquiry->why, NOTE_STORED_BY_CALLEE);
 		break;
 	case ORIGIN_SELECT:
 		explain_select(inquiry, &value);
@@ -370,8 +367,7 @@ static void explain_value(struct inquiry *inquiry, struct value value, int32_t b
 		break;
 	default:
 		add_statement(inquiry, value.step);
-		doubt(inquiry->why, value.origin == ORIGIN_MEMORY ? "the result was loaded from memory here"
-								  : "the result was computed here, not chosen");
+		doubt(inquiry->why, value.origin == ORIGIN_MEMORY ? NOTE_LOADED : NOTE_COMPUTED);
 	}
 }
 
@@ -395,17 +391,17 @@ void why_find(struct catalog *catalog, const struct event *event, const struct p
 	struct inquiry inquiry = { .catalog = catalog, .path = path, .why = why };
 	const struct session *session = catalog_session(catalog);
 
+	*why = (struct why){ .steps = why->steps, .certain = true };
 	why->steps.count = 0;
-	why->certain = true;
-	why->note = why->follow = why->refusal = NULL;
 	if (!field) {
-		doubt(why, "the function returns no value");
+		doubt(why, NOTE_NO_RESULT);
 	} else if (!path) {
-		doubt(why, "no branches were recorded for this call");
+		doubt(why, NOTE_NO_PATH);
 	} else if (session->filter.call_stack || session->filter.kinds != BRANCH_ALL) {
-		doubt(why, "it takes every kind of branch; drop the branch filter");
+		doubt(why, NOTE_FILTERED);
 	} else if (!instructions->count || path->ends_in_gap) {
-		doubt(why, path->flaw ?: "the code of the function cannot be read");
+		why->flaw = path->flaw;
+		doubt(why, path->flaw ? NOTE_FLAWED_PATH : NOTE_NO_CODE);
 	} else {
 		inquiry.result.size = MIN(field->type->size, sizeof(inquiry.result.number));
 		memcpy(&inquiry.result.number, event->payload + field->offset, inquiry.result.size);

@@ -1,24 +1,63 @@
-/* The condition that decided what a call returned. */
+/* Finds the condition that decided what a call returned, and where to look next if the path does not show it. */
 #pragma once
 
 #include "analyze/path/executed.h"
 #include "event/event.h"
+
+/* What qualifies an answer, or why there is none. why_note_text() has a sentence for each. */
+enum why_note {
+	NOTE_NONE,
+	NOTE_NO_RESULT,
+	NOTE_NO_PATH,
+	NOTE_FILTERED,
+	NOTE_NO_CODE,
+	NOTE_FLAWED_PATH,
+	NOTE_GAP,
+	NOTE_SHORT_WINDOW,
+	NOTE_SHORT_WINDOW_TRY_PROBES,
+	NOTE_TOO_DEEP,
+	NOTE_UNPROBED,
+	NOTE_UNPROBED_TRY_LBR,
+	NOTE_BRANCHLESS,
+	NOTE_BRANCHLESS_AFTER_BRANCH,
+	NOTE_BRANCHLESS_UNKNOWN_CHOICE,
+	NOTE_MERGED,
+	NOTE_JUMP_TABLE,
+	NOTE_OTHER_SIDE_UNKNOWN,
+	NOTE_PATCHED_CONDITION,
+	NOTE_CHANGED_UNSEEN,
+	NOTE_UNCONDITIONAL,
+	NOTE_UNKNOWN_CALLEE,
+	NOTE_THROUGH_CALLEE,
+	NOTE_ARGUMENT,
+	NOTE_STORED_BY_CALLEE,
+	NOTE_LOADED,
+	NOTE_COMPUTED,
+	NOTE_DIFFERS,
+};
 
 /* A place in one function on the way from the traced one to the answer. */
 struct why_step {
 	struct place place; /* its source is the chosen line, which may be a call site around inlined code */
 	bool is_condition;
 	bool is_jump, taken;
-	const char *call; /* the function whose result is tested or passed on here */
+	const struct symbol *call; /* the function whose result is tested or passed on here */
 };
 
-/* Start with a zeroed one and reuse it. Its texts live as long as the catalog. */
+/* Why the callee of the answer cannot be observed; zeroed if nothing is known to stand in the way. */
+struct why_obstacle {
+	const char *refusal; /* as catalog_refusal() gives it */
+	bool probes_saw_nothing;
+};
+
+/* Start with a zeroed one and reuse it. What it points to lives as long as the catalog. */
 struct why {
 	vec(struct why_step) steps; /* outermost first, the answer last; empty if there is none */
 	bool certain;
-	const char *note;    /* for people; without steps, why there are none */
-	const char *follow;  /* the function to observe for a deeper answer */
-	const char *refusal; /* why the callee of the answer cannot be observed, if that is known */
+	enum why_note note;	     /* without steps, why there are none */
+	const char *flaw;	     /* the path's, for NOTE_FLAWED_PATH */
+	const struct symbol *follow; /* the function to observe for a deeper answer, or NULL */
+	struct why_obstacle obstacle;
 };
 
 /* For an exit. `path` is NULL if the event has none; `instructions` are those of the path. */

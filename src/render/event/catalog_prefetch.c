@@ -68,22 +68,19 @@ static void learn_path(struct catalog_prefetch *prefetch, const struct findings 
 }
 
 /* Printing is the surest way to ask what printing asks. */
-static void learn_event(struct catalog_prefetch *prefetch, const struct event *event)
+static struct error *learn_event(void *context, const struct event *event, const struct findings *findings)
 {
+	struct catalog_prefetch *prefetch = context;
 	struct printer printer = { .output = &prefetch->scrap, .catalog = prefetch->catalog };
-	struct findings *findings = &prefetch->findings;
-	size_t branches;
+	struct findings rest = *findings;
 
-	findings->wants_instructions = findings->wants_why = true;
-	findings_fill(findings, prefetch->catalog, event);
 	if (findings->has_path)
 		learn_path(prefetch, findings);
-	branches = findings->path.branches.count;
-	findings->path.branches.count = 0;
-	text_events.event(&printer, event, findings);
-	findings->path.branches.count = branches;
+	rest.path.branches.count = 0;
+	text_events.event(&printer, event, &rest);
 	prefetch->scrap.buffer.size = 0;
 	printer_free(&printer);
+	return NULL;
 }
 
 static bool may_name_code(const struct field *field)
@@ -99,10 +96,8 @@ static struct error *take_event(void *context, const struct event *event)
 {
 	struct catalog_prefetch *prefetch = context;
 
-	if (event->call->flags & CALL_HAS_USER_STACK || is_new(prefetch, signature(event))) {
-		learn_event(prefetch, event);
-		return NULL;
-	}
+	if (event->call->flags & CALL_HAS_USER_STACK || is_new(prefetch, signature(event)))
+		return analyzer_sink(&prefetch->analyzer).event(&prefetch->analyzer, event);
 	event_each_field (field, event)
 		if (field->role != FIELD_PACKET && may_name_code(field))
 			field_put_text(&prefetch->scratch, prefetch->catalog, field, event->payload);
@@ -132,13 +127,15 @@ static struct error *take_sample(void *context, const struct sample_record *samp
 
 struct event_sink catalog_prefetch_sink(struct catalog_prefetch *prefetch)
 {
+	prefetch->analyzer.catalog = prefetch->catalog;
+	prefetch->analyzer.next = (struct findings_sink){ WANT_WHY | WANT_STACK, learn_event, .context = prefetch };
 	return (struct event_sink){ .event = take_event, .sample = take_sample, .context = prefetch };
 }
 
 void catalog_prefetch_free(struct catalog_prefetch *prefetch)
 {
 	table_free(&prefetch->seen);
-	findings_free(&prefetch->findings);
+	analyzer_free(&prefetch->analyzer);
 	buffer_free(&prefetch->scrap.buffer);
 	buffer_free(&prefetch->scratch);
 }

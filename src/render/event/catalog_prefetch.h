@@ -10,8 +10,8 @@
 /* Set the catalog in a zeroed one. */
 struct catalog_prefetch {
 	struct catalog *catalog;
-	struct table seen; /* hashes of events, and addresses of samples */
-	struct findings findings;
+	struct table seen;	  /* hashes of events, and addresses of samples */
+	struct analyzer analyzer; /* gets only the events that are new */
 	struct output scrap;
 	struct buffer scratch;
 };

@@ -4,12 +4,11 @@
 
 #include "base/text.h"
 
-static struct error *print_event(void *context, const struct event *event)
+static struct error *print_event(void *context, const struct event *event, const struct findings *findings)
 {
 	struct printer *printer = context;
 
-	findings_fill(&printer->findings, printer->catalog, event);
-	printer->format->event(printer, event, &printer->findings);
+	printer->format->event(printer, event, findings);
 	return output_spill(printer->output);
 }
 
@@ -62,9 +61,8 @@ void announce_summary(const struct log *log, const struct session *session, cons
 	log_notice(log, "%s", buffer_text(&line));
 }
 
-static struct error *print_summary(void *context, const struct summary *summary)
+struct error *printer_finish(struct printer *printer, const struct summary *summary)
 {
-	struct printer *printer = context;
 	struct error *error;
 
 	if (printer->format->summary)
@@ -75,16 +73,29 @@ static struct error *print_summary(void *context, const struct summary *summary)
 	return error;
 }
 
-struct event_sink printer_sink(struct printer *printer)
+static struct error *print_summary(void *printer, const struct summary *summary)
 {
-	return (struct event_sink){
-		.event = print_event, .loss = print_loss, .summary = print_summary, .flush = flush, .context = printer
-	};
+	return printer_finish(printer, summary);
+}
+
+struct findings_sink printer_sink(struct printer *printer)
+{
+	unsigned int wants = WANT_PATH | WANT_STACK;
+
+	if (printer->style.view != VIEW_BRANCHES)
+		wants |= WANT_INSTRUCTIONS;
+	if (printer->explains)
+		wants |= WANT_WHY;
+	return (struct findings_sink){ .wants = wants,
+				       .event = print_event,
+				       .loss = print_loss,
+				       .summary = print_summary,
+				       .flush = flush,
+				       .context = printer };
 }
 
 void printer_free(struct printer *printer)
 {
-	findings_free(&printer->findings);
 	buffer_free(&printer->scratch);
 	buffer_free(&printer->memo.clock);
 	buffer_free(&printer->memo.task);

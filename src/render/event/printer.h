@@ -1,10 +1,9 @@
-/* Prints a stream's events, live or from a file. */
+/* Prints events with their findings, live or from a file. Other reports borrow its output, catalog and style. */
 #pragma once
 
 #include "analyze/findings.h"
 #include "base/output.h"
 #include "base/table.h"
-#include "event/decoder.h"
 #include "render/style.h"
 
 struct printer;
@@ -32,13 +31,16 @@ struct printer {
 	struct catalog *catalog;
 	struct style style;
 	const struct log *log;
+	bool explains; /* --why */
 
-	struct findings findings;
 	struct buffer scratch;
 	struct text_memo memo;
 };
 
-struct event_sink printer_sink(struct printer *printer);
+/* Prints each event as it comes, and asks for the findings that the style shows. */
+struct findings_sink printer_sink(struct printer *printer);
+/* Prints the format's summary, flushes, and announces the end. */
+must_check struct error *printer_finish(struct printer *printer, const struct summary *summary);
 void printer_free(struct printer *printer);
 /* The line on standard error that ends a run. */
 void announce_summary(const struct log *log, const struct session *session, const struct summary *summary);

@@ -1,7 +1,7 @@
 /* Samples for programs: one object per line. */
 #include "render/event/path.h"
-#include "render/event/sample.h"
 #include "render/json.h"
+#include "render/report.h"
 
 static struct error *print_sample(void *context, const struct sample_record *sample)
 {
@@ -30,9 +30,9 @@ static struct error *print_sample(void *context, const struct sample_record *sam
 	return output_spill(printer->output);
 }
 
-struct event_sink sample_json_sink(struct printer *printer)
+struct findings_sink sample_json_sink(struct printer *printer)
 {
-	struct event_sink sink = printer_sink(printer);
+	struct findings_sink sink = printer_sink(printer);
 
 	sink.sample = print_sample;
 	return sink;

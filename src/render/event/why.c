@@ -5,6 +5,48 @@
 
 #define INDENT "        "
 
+const char *why_note_text(const struct why *why)
+{
+	static const char *const texts[] = {
+		[NOTE_NO_RESULT] = "the function returns no value",
+		[NOTE_NO_PATH] = "no branches were recorded for this call",
+		[NOTE_FILTERED] = "it takes every kind of branch; drop the branch filter",
+		[NOTE_NO_CODE] = "the code of the function cannot be read",
+		[NOTE_GAP] = "the path has a gap where the result may have been decided",
+		[NOTE_SHORT_WINDOW] = "the LBR window starts too late",
+		[NOTE_SHORT_WINDOW_TRY_PROBES] = "the LBR window starts too late; use --branch-source soft",
+		[NOTE_TOO_DEEP] = "the calls nest too deeply to go on",
+		[NOTE_UNPROBED] = "it takes no probes; use -k on a function that it calls",
+		[NOTE_UNPROBED_TRY_LBR] =
+			"it takes no probes; use --branch-source lbr, or -k on a function that it calls",
+		[NOTE_BRANCHLESS] = "the compiler used no branch for this condition",
+		[NOTE_BRANCHLESS_AFTER_BRANCH] =
+			"the compiler used no branch for this condition, and an earlier one may have chosen the value",
+		[NOTE_BRANCHLESS_UNKNOWN_CHOICE] = "the compiler used no branch for this condition, so the path does "
+						   "not show which value it chose",
+		[NOTE_MERGED] = "the compiler merged several conditions into this one",
+		[NOTE_JUMP_TABLE] = "a jump table chose the case",
+		[NOTE_OTHER_SIDE_UNKNOWN] = "the other side of this branch could not be followed to its end",
+		[NOTE_PATCHED_CONDITION] = "a static key or CPU feature after this branch may have decided instead",
+		[NOTE_CHANGED_UNSEEN] = "the result was changed through a pointer or by a fault, which no path shows",
+		[NOTE_UNCONDITIONAL] = "no branch could have changed this result",
+		[NOTE_UNKNOWN_CALLEE] = "the result comes from this call, whose target is unknown",
+		[NOTE_THROUGH_CALLEE] = "the result passed through a callee, whose conditions may have had a part",
+		[NOTE_ARGUMENT] = "the function returned one of its arguments",
+		[NOTE_STORED_BY_CALLEE] = "the result comes from a variable whose address this call was given",
+		[NOTE_LOADED] = "the result was loaded from memory here",
+		[NOTE_COMPUTED] = "the result was computed here, not chosen",
+		[NOTE_DIFFERS] = "it differs between these calls",
+	};
+
+	return why->note == NOTE_FLAWED_PATH ? why->flaw : texts[why->note];
+}
+
+static const char *obstacle_text(const struct why_obstacle *obstacle)
+{
+	return obstacle->probes_saw_nothing ? "its probes saw nothing of this call" : obstacle->refusal;
+}
+
 static void put_step_text(struct buffer *out, const struct style *style, const char *label, const struct why_step *step)
 {
 	const struct source_line *source = &step->place.source;
@@ -34,13 +76,13 @@ static void put_callee_text(struct buffer *out, const struct style *style, const
 
 	put_ink(out, style, INK_FAINT);
 	put_text(out, answer->is_condition ? INDENT "tests the result of " : INDENT "the result comes from ");
-	put_safe(out, answer->call);
+	put_safe(out, answer->call->name);
 	if (why->follow) {
 		put_text(out, "; to look inside, add --follow ");
-		put_safe(out, why->follow);
-	} else if (why->refusal) {
+		put_safe(out, why->follow->name);
+	} else if (obstacle_text(&why->obstacle)) {
 		put_text(out, ", which probes cannot show: ");
-		put_safe(out, why->refusal);
+		put_safe(out, obstacle_text(&why->obstacle));
 	}
 	put_ink(out, style, INK_PLAIN);
 	put_char(out, '\n');
@@ -58,14 +100,14 @@ static void put_note_text(struct buffer *out, const struct style *style, const c
 static void put_lines(struct buffer *out, const struct style *style, const struct why *why)
 {
 	if (!why->steps.count) {
-		put_note_text(out, style, "  why   unknown: ", why->note);
+		put_note_text(out, style, "  why   unknown: ", why_note_text(why));
 		return;
 	}
 	put_step_text(out, style, "  why   ", vec_last(&why->steps));
 	if (vec_last(&why->steps)->call)
 		put_callee_text(out, style, why);
 	if (why->note)
-		put_note_text(out, style, why->certain ? INDENT : INDENT "unsure: ", why->note);
+		put_note_text(out, style, why->certain ? INDENT : INDENT "unsure: ", why_note_text(why));
 	for (size_t i = why->steps.count - 1; i-- > 0;)
 		put_step_text(out, style, "  via   ", &why->steps.items[i]);
 }
@@ -85,21 +127,21 @@ static void put_step_json(struct buffer *out, const struct why_step *step)
 	out->size--;
 	if (step->is_jump)
 		json_bool(out, "taken", step->taken);
-	json_string(out, "call", step->call);
+	json_string(out, "call", step->call ? step->call->name : NULL);
 }
 
 void why_put_json(struct buffer *out, const struct why *why)
 {
 	if (!why->steps.count) {
-		json_string(out, "why_unknown", why->note);
+		json_string(out, "why_unknown", why_note_text(why));
 		return;
 	}
 	json_key(out, "why");
 	put_step_json(out, vec_last(&why->steps));
 	json_bool(out, "certain", why->certain);
-	json_string(out, "note", why->note);
-	json_string(out, "follow", why->follow);
-	json_string(out, "refusal", why->refusal);
+	json_string(out, "note", why_note_text(why));
+	json_string(out, "follow", why->follow ? why->follow->name : NULL);
+	json_string(out, "refusal", obstacle_text(&why->obstacle));
 	for (size_t i = 0; i + 1 < why->steps.count; i++) {
 		put_text(out, i ? "," : ",\"via\":[");
 		put_step_json(out, &why->steps.items[i]);

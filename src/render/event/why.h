@@ -4,6 +4,8 @@
 #include "analyze/why/why.h"
 #include "render/style.h"
 
+/* The note in words; NULL if there is none. */
+const char *why_note_text(const struct why *why);
 /* Whole lines, to go under the event's. */
 void why_put_text(struct buffer *out, const struct style *style, const struct why *why);
 /* A member of the event's object: "why" or "why_unknown". */

@@ -3,7 +3,7 @@
 
 #include "analyze/path/entry.h"
 #include "base/text.h"
-#include "render/event/sample.h"
+#include "render/report.h"
 
 struct brstack {
 	struct printer *printer;
@@ -142,14 +142,13 @@ static bool runs_through(const struct branch *branch, const struct branch *next)
 	return !next->after_gap && (!branch->opaque || branch_kind_is_call(branch->kind));
 }
 
-static struct error *print_event(void *context, const struct event *event)
+static struct error *print_event(void *context, const struct event *event, const struct findings *findings)
 {
 	struct brstack *brstack = context;
 	struct printer *printer = brstack->printer;
-	const struct path *path = &printer->findings.path;
+	const struct path *path = &findings->path;
 
-	findings_fill(&printer->findings, printer->catalog, event);
-	if (!printer->findings.has_path)
+	if (!findings->has_path)
 		return NULL;
 	if (!brstack->program && !brstack->object)
 		brstack->object = location_object(event->probe->address);
@@ -181,13 +180,14 @@ static struct error *finish(void *context, const struct summary *summary)
 	return NULL;
 }
 
-struct event_sink brstack_sink(struct printer *printer, const struct report_options *options)
+struct findings_sink brstack_sink(struct printer *printer, const struct report_options *options)
 {
 	const struct brstack brstack = { .printer = printer, .program = options->program };
 
-	return (struct event_sink){ .event = print_event,
-				    .sample = print_sample,
-				    .summary = finish,
-				    .close = free,
-				    .context = xmemdup(&brstack, sizeof(brstack)) };
+	return (struct findings_sink){ .wants = WANT_PATH,
+				       .event = print_event,
+				       .sample = print_sample,
+				       .summary = finish,
+				       .close = free,
+				       .context = xmemdup(&brstack, sizeof(brstack)) };
 }

@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "base/utf8.h"
 #include "event/function.h"
-#include "render/export/exports.h"
 #include "render/place.h"
+#include "render/report.h"
 
 #define BLOCK_LINES_MAX 6
 #define SOURCE_BYTES_MAX 64
@@ -268,22 +268,17 @@ static struct error *put_graph(struct drawer *drawer)
 	return error_usage("no function has both branches and code in this file, so there is nothing to draw");
 }
 
-static struct error *add_event(void *context, const struct event *event)
+static struct error *add_event(void *context, const struct event *event, const struct findings *findings)
 {
 	struct drawer *drawer = context;
-	struct findings *findings = &drawer->printer->findings;
-	struct path own;
 
-	findings_fill(findings, drawer->printer->catalog, event);
-	if (!findings->has_path || !findings->path.branches.count)
-		return NULL;
-	own = findings->path;
-	own.branches.items += path_own_start(&own) - own.branches.items;
-	own.branches.count -= own.branches.items - findings->path.branches.items;
-	if (own.branches.items > findings->path.branches.items)
-		own.start = own.branches.items[-1].to;
-	profile_add_path(&drawer->profile, &own);
-	drawer->incomplete += !own.complete;
+	(void)event;
+	if (findings->has_path && findings->path.branches.count) {
+		struct path own = path_without_caller(&findings->path);
+
+		profile_add_path(&drawer->profile, &own);
+		drawer->incomplete += !own.complete;
+	}
 	return NULL;
 }
 
@@ -303,7 +298,7 @@ static struct error *finish(void *context, const struct summary *summary)
 	profile_finish(&drawer->profile, printer->catalog);
 	if (drawer->incomplete || drawer->profile.is_filtered)
 		log_notice(printer->log, "some branches were not recorded, so grey blocks may have run too");
-	return put_graph(drawer) ?: printer_sink(printer).summary(printer, summary);
+	return put_graph(drawer) ?: printer_finish(printer, summary);
 }
 
 static void close_drawer(void *context)
@@ -314,13 +309,14 @@ static void close_drawer(void *context)
 	free(drawer);
 }
 
-struct event_sink dot_sink(struct printer *printer, const struct report_options *options)
+struct findings_sink dot_sink(struct printer *printer, const struct report_options *options)
 {
 	struct drawer drawer = { .printer = printer, .options = options };
 
-	return (struct event_sink){ .event = add_event,
-				    .sample = add_sample,
-				    .summary = finish,
-				    .close = close_drawer,
-				    .context = xmemdup(&drawer, sizeof(drawer)) };
+	return (struct findings_sink){ .wants = WANT_PATH,
+				       .event = add_event,
+				       .sample = add_sample,
+				       .summary = finish,
+				       .close = close_drawer,
+				       .context = xmemdup(&drawer, sizeof(drawer)) };
 }

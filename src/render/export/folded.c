@@ -1,10 +1,9 @@
 /* Folded stacks, for flame graphs: "outer;inner COUNT". */
 #include "analyze/path/call_chain.h"
-#include "analyze/path/stack.h"
 #include "base/escape.h"
 #include "base/tally.h"
 #include "base/text.h"
-#include "render/export/exports.h"
+#include "render/report.h"
 
 struct folder {
 	struct printer *printer;
@@ -61,22 +60,20 @@ static bool is_probed_function(struct catalog *catalog, const struct probe *prob
 	       (symbol->start == probe->address || text_equal(symbol->name, probe->name));
 }
 
-static struct error *add_event(void *context, const struct event *event)
+static struct error *add_event(void *context, const struct event *event, const struct findings *findings)
 {
 	struct folder *folder = context;
 	struct catalog *catalog = folder->printer->catalog;
-	u64_vec *stack = &folder->chain;
+	size_t depth = findings->has_stack && event->probe->kind != PROBE_USER_FUNCTION ? findings->stack.count : 0;
 	bool has_returned = event->probe->kind == PROBE_USER_FUNCTION && event->call->phase == PHASE_EXIT;
 	uint64_t innermost = 0;
 
-	stack->count = folder->line.size = 0;
-	if (event->call->flags & CALL_HAS_STACK && event->probe->kind != PROBE_USER_FUNCTION)
-		stack_trim(catalog, event, stack);
+	folder->line.size = 0;
 	put_frame(&folder->line, event->call->comm, strnlen(event->call->comm, COMM_SIZE));
 	for (size_t i = event->user_stack_count; i--;)
 		(i || has_returned ? put_caller : put_function)(folder, innermost = event->user_stack[i].location);
-	for (size_t i = stack->count; i--;)
-		(i ? put_caller : put_function)(folder, innermost = stack->items[i]);
+	for (size_t i = depth; i--;)
+		(i ? put_caller : put_function)(folder, innermost = findings->stack.items[i]);
 	if (has_returned || !is_probed_function(catalog, event->probe, innermost))
 		put_frame(&folder->line, event->probe->name, strlen(event->probe->name));
 	folder->has_exits |= event->call->phase == PHASE_EXIT;
@@ -122,7 +119,7 @@ static struct error *finish(void *context, const struct summary *summary)
 	/* With both of its ends recorded, a call still counts once. */
 	if (!folder->has_exits)
 		put_stacks(&folder->printer->output->buffer, &folder->entry_stacks);
-	return printer_sink(folder->printer).summary(folder->printer, summary);
+	return printer_finish(folder->printer, summary);
 }
 
 static void close_folder(void *context)
@@ -136,13 +133,14 @@ static void close_folder(void *context)
 	free(folder);
 }
 
-struct event_sink folded_sink(struct printer *printer)
+struct findings_sink folded_sink(struct printer *printer)
 {
 	struct folder folder = { .printer = printer };
 
-	return (struct event_sink){ .event = add_event,
-				    .sample = add_sample,
-				    .summary = finish,
-				    .close = close_folder,
-				    .context = xmemdup(&folder, sizeof(folder)) };
+	return (struct findings_sink){ .wants = WANT_STACK,
+				       .event = add_event,
+				       .sample = add_sample,
+				       .summary = finish,
+				       .close = close_folder,
+				       .context = xmemdup(&folder, sizeof(folder)) };
 }

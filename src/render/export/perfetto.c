@@ -1,9 +1,9 @@
 /* Chrome's trace event format, which Perfetto opens. It is written as it is read. */
 #include "base/table.h"
 #include "render/event/field.h"
-#include "render/export/exports.h"
 #include "render/json.h"
 #include "render/place.h"
+#include "render/report.h"
 #include "type/errno.h"
 
 #define NS_PER_US 1000
@@ -84,7 +84,7 @@ static void put_fields(struct timeline *timeline, const struct event *event)
 	put_text(out, "}}");
 }
 
-static struct error *put_event(void *context, const struct event *event)
+static struct error *put_event(void *context, const struct event *event, const struct findings *findings)
 {
 	static const char *const categories[] = { "entry", "call", "hit", "sample" };
 	static const char outsiders[COMM_SIZE] = "(other pid ns)";
@@ -96,6 +96,7 @@ static struct error *put_event(void *context, const struct event *event)
 	/* Slices of one track must nest, and tasks without an id share a track. */
 	bool is_slice = call->flags & CALL_HAS_DURATION && call->duration_ns <= call->time_ns && task.tid;
 
+	(void)findings;
 	timeline->latest_ns = call->time_ns;
 	name_task(timeline, &task);
 	begin_item(timeline, is_slice ? "X" : "i", event->probe->name, &task);
@@ -113,7 +114,7 @@ static struct error *put_event(void *context, const struct event *event)
 static struct error *put_sample(void *context, const struct sample_record *sample)
 {
 	struct timeline *timeline = context;
-	uint64_t ip = sample->ip ?: sample->entry_count ? sample_entries(sample)->to : 0;
+	uint64_t ip = sample->ip || !sample->entry_count ? sample->ip : sample_entries(sample)->to;
 	const struct symbol *symbol = catalog_symbol(timeline->printer->catalog, sample_locate(sample, ip));
 	struct task task = { sample->pid, sample->tid, sample->comm };
 	struct buffer *out = timeline->out;
@@ -151,7 +152,7 @@ static struct error *finish(void *context, const struct summary *summary)
 	struct timeline *timeline = context;
 
 	put_text(timeline->out, "\n]}\n");
-	return printer_sink(timeline->printer).summary(timeline->printer, summary);
+	return printer_finish(timeline->printer, summary);
 }
 
 static void close_timeline(void *context)
@@ -163,15 +164,15 @@ static void close_timeline(void *context)
 	free(timeline);
 }
 
-struct event_sink perfetto_sink(struct printer *printer)
+struct findings_sink perfetto_sink(struct printer *printer)
 {
 	struct timeline timeline = { .printer = printer, .out = &printer->output->buffer };
 
 	put_text(timeline.out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
-	return (struct event_sink){ .event = put_event,
-				    .sample = put_sample,
-				    .loss = put_loss,
-				    .summary = finish,
-				    .close = close_timeline,
-				    .context = xmemdup(&timeline, sizeof(timeline)) };
+	return (struct findings_sink){ .event = put_event,
+				       .sample = put_sample,
+				       .loss = put_loss,
+				       .summary = finish,
+				       .close = close_timeline,
+				       .context = xmemdup(&timeline, sizeof(timeline)) };
 }

@@ -6,10 +6,10 @@
 #include "render/event/field.h"
 #include "render/event/view.h"
 #include "render/event/why.h"
-#include "render/export/exports.h"
 #include "render/json.h"
 #include "render/place.h"
 #include "render/probe_name.h"
+#include "render/report.h"
 #include "type/errno.h"
 
 struct paths_report {
@@ -22,12 +22,13 @@ struct paths_report {
 struct chapter {
 	struct printer *printer;
 	struct buffer *out;
+	struct path_groups *all;
 	struct path_group *const *groups;
 	size_t count;
 	uint64_t calls, failures;
 };
 
-static struct error *add_event(void *context, const struct event *event)
+static struct error *add_event(void *context, const struct event *event, const struct findings *findings)
 {
 	struct paths_report *report = context;
 	struct printer *printer = report->printer;
@@ -35,23 +36,22 @@ static struct error *add_event(void *context, const struct event *event)
 	int code = result ? field_errno(result, event->payload) : 0;
 	struct buffer *text = &printer->scratch;
 
-	findings_fill(&printer->findings, printer->catalog, event);
 	text->size = 0;
 	if (code && errno_name(code))
 		put_format(text, "-%s", errno_name(code));
 	else if (result)
 		field_put_text(text, printer->catalog, result, event->payload);
-	path_groups_add(&report->groups, event, &printer->findings, result ? buffer_text(text) : NULL, code);
+	path_groups_add(&report->groups, event, findings, result ? buffer_text(text) : NULL, code);
 	return NULL;
 }
 
-static const executed_vec *instructions_of(struct printer *printer, const struct path *path)
+static const executed_vec *instructions_of(const struct chapter *chapter, const struct path_group *group)
 {
-	if (printer->findings.wants_instructions)
-		path_instructions(printer->catalog, path, &printer->findings.instructions);
-	else
-		printer->findings.instructions.count = 0;
-	return &printer->findings.instructions;
+	static const executed_vec none;
+
+	if (chapter->printer->style.view == VIEW_BRANCHES)
+		return &none;
+	return path_group_instructions(chapter->all, chapter->printer->catalog, group);
 }
 
 static void put_results(const struct chapter *chapter, const struct path_group *group, bool only_errors)
@@ -98,8 +98,7 @@ static void put_group_text(const struct chapter *chapter, size_t position)
 	if (group->has_why)
 		why_put_text(out, &printer->style, &group->why);
 	if (group->has_path)
-		view_put_text(out, printer->catalog, &printer->style, &group->path,
-			      instructions_of(printer, &group->path));
+		view_put_text(out, printer->catalog, &printer->style, &group->path, instructions_of(chapter, group));
 }
 
 static void begin_object(const struct chapter *chapter, const char *type)
@@ -133,8 +132,7 @@ static void put_group_json(const struct chapter *chapter, size_t position)
 		why_put_json(out, &group->why);
 	if (group->has_path) {
 		json_key(out, "branches");
-		view_put_json(out, printer->catalog, &printer->style, &group->path,
-			      instructions_of(printer, &group->path));
+		view_put_json(out, printer->catalog, &printer->style, &group->path, instructions_of(chapter, group));
 	}
 	json_end(out);
 }
@@ -258,7 +256,8 @@ static struct error *finish(void *context, const struct summary *summary)
 
 	path_groups_finish(&report->groups);
 	for (size_t i = 0; i < all->count && !error;) {
-		struct chapter chapter = { printer, &printer->output->buffer, .groups = &all->items[i] };
+		struct chapter chapter = { printer, &printer->output->buffer, &report->groups,
+					   .groups = &all->items[i] };
 
 		if (i && !report->is_json)
 			put_char(chapter.out, '\n');
@@ -269,7 +268,7 @@ static struct error *finish(void *context, const struct summary *summary)
 		}
 		error = put_chapter(&chapter, report->is_json);
 	}
-	return error ?: printer_sink(printer).summary(printer, summary);
+	return error ?: printer_finish(printer, summary);
 }
 
 static void close_report(void *context)
@@ -280,12 +279,13 @@ static void close_report(void *context)
 	free(report);
 }
 
-struct event_sink paths_sink(struct printer *printer, const struct report_options *options)
+struct findings_sink paths_sink(struct printer *printer, const struct report_options *options)
 {
 	struct paths_report report = { .printer = printer, .is_json = options->format == REPORT_JSON };
 
-	return (struct event_sink){ .event = add_event,
-				    .summary = finish,
-				    .close = close_report,
-				    .context = xmemdup(&report, sizeof(report)) };
+	return (struct findings_sink){ .wants = printer->explains ? WANT_WHY : WANT_PATH,
+				       .event = add_event,
+				       .summary = finish,
+				       .close = close_report,
+				       .context = xmemdup(&report, sizeof(report)) };
 }

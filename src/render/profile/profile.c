@@ -18,13 +18,10 @@ static struct error *add_sample(void *context, const struct sample_record *sampl
 	return NULL;
 }
 
-static struct error *add_event(void *context, const struct event *event)
+static struct error *add_event(void *context, const struct event *event, const struct findings *findings)
 {
 	struct profiler *profiler = context;
-	struct printer *printer = profiler->printer;
-	struct findings *findings = &printer->findings;
 
-	findings_fill(findings, printer->catalog, event);
 	if (findings->has_path)
 		profile_add_path(&profiler->profile, &findings->path);
 	profiler->incomplete += event->call->phase == PHASE_EXIT && !(findings->has_path && findings->path.complete);
@@ -178,15 +175,14 @@ static void close_profiler(void *context)
 	free(profiler);
 }
 
-struct event_sink profile_sink(struct printer *printer, const struct report_options *options)
+struct findings_sink profile_sink(struct printer *printer, const struct report_options *options)
 {
 	const struct profiler profiler = { .printer = printer, .options = options };
 
-	/* A view is of the whole profile here, not of each call. */
-	printer->findings.wants_instructions = false;
-	return (struct event_sink){ .event = add_event,
-				    .sample = add_sample,
-				    .summary = finish,
-				    .close = close_profiler,
-				    .context = xmemdup(&profiler, sizeof(profiler)) };
+	return (struct findings_sink){ .wants = WANT_PATH,
+				       .event = add_event,
+				       .sample = add_sample,
+				       .summary = finish,
+				       .close = close_profiler,
+				       .context = xmemdup(&profiler, sizeof(profiler)) };
 }

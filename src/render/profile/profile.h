@@ -4,10 +4,7 @@
 #include "analyze/profile/profile.h"
 #include "event/function.h"
 #include "render/profile/table.h"
-#include "render/reports.h"
-
-/* Takes samples and the paths of calls, and prints on the summary. */
-struct event_sink profile_sink(struct printer *printer, const struct report_options *options);
+#include "render/report.h"
 
 /* What the parts of that report share. */
 struct profile_page {

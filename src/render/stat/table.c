@@ -236,7 +236,7 @@ struct stat_sink stat_table_sink(struct stat_table *table)
 	return (struct stat_sink){ add, end_epoch, show, table };
 }
 
-static struct error *take_exemplar(void *context, const struct event *event)
+static struct error *take_exemplar(void *context, const struct event *event, const struct findings *findings)
 {
 	struct stat_table *table = context;
 	struct printer *printer = table->printer;
@@ -247,8 +247,7 @@ static struct error *take_exemplar(void *context, const struct event *event)
 	total_free(total_new(table, event->probe, table->spec->has_keys && !area->is_other ? event->payload : NULL,
 			     &early.identity));
 	printer->output = &aside;
-	findings_fill(&printer->findings, printer->catalog, event);
-	printer->format->event(printer, event, &printer->findings);
+	printer->format->event(printer, event, findings);
 	printer->output = output;
 	early.exemplar.rank =
 		table->spec->measures[0].is_signed ? (wide)(int64_t)area->values[0] : (wide)area->values[0];
@@ -260,9 +259,7 @@ static struct error *take_exemplar(void *context, const struct event *event)
 
 static struct error *print_summary(void *context, const struct summary *summary)
 {
-	struct event_sink printer = printer_sink(((struct stat_table *)context)->printer);
-
-	return printer.summary(printer.context, summary);
+	return printer_finish(((struct stat_table *)context)->printer, summary);
 }
 
 static struct error *check_reader(void *context)
@@ -272,11 +269,13 @@ static struct error *check_reader(void *context)
 	return table->replaced_path ? NULL : output_check_reader(table->printer->output);
 }
 
-struct event_sink stat_table_event_sink(struct stat_table *table)
+struct findings_sink stat_table_event_sink(struct stat_table *table)
 {
-	return (struct event_sink){
-		.event = take_exemplar, .summary = print_summary, .flush = check_reader, .context = table
-	};
+	return (struct findings_sink){ .wants = printer_sink(table->printer).wants,
+				       .event = take_exemplar,
+				       .summary = print_summary,
+				       .flush = check_reader,
+				       .context = table };
 }
 
 void stat_table_free(struct stat_table *table)

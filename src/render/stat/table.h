@@ -52,7 +52,7 @@ struct stat_table {
 
 struct stat_sink stat_table_sink(struct stat_table *table);
 /* Takes events as exemplars, and prints the summary. */
-struct event_sink stat_table_event_sink(struct stat_table *table);
+struct findings_sink stat_table_event_sink(struct stat_table *table);
 void stat_table_free(struct stat_table *table);
 
 /* For the formats. */

@@ -1,0 +1,129 @@
+#include "render/report.h"
+
+static struct findings_sink report_for(struct printer *printer, const struct report_options *options)
+{
+	const struct session *session = catalog_session(printer->catalog);
+
+	if (options->groups_paths)
+		return paths_sink(printer, options);
+	if (options->format == REPORT_FOLDED)
+		return folded_sink(printer);
+	if (options->format == REPORT_PERFETTO)
+		return perfetto_sink(printer);
+	if (options->format == REPORT_DOT)
+		return dot_sink(printer, options);
+	if (options->format == REPORT_BRSTACK)
+		return brstack_sink(printer, options);
+	if (options->format == REPORT_JSON)
+		return session->is_sampled ? sample_json_sink(printer) : printer_sink(printer);
+	if (session->is_sampled || (session->keeps_every_branch && !printer->explains))
+		return profile_sink(printer, options);
+	return printer_sink(printer);
+}
+
+static struct error *choose(struct reporter *reporter)
+{
+	const struct report_options *options = reporter->options;
+	struct printer *printer = &reporter->printer;
+	const struct session *session;
+
+	if (reporter->chosen.context)
+		return NULL;
+	session = catalog_session(printer->catalog);
+	printer->explains |= session->asked_why;
+	if (options->groups_paths && options->format != REPORT_TEXT && options->format != REPORT_JSON)
+		return error_usage("--paths is written as text or json only");
+	if (options->groups_paths && session->is_sampled)
+		return error_fix(error_usage("--paths groups calls, but this file holds samples"),
+				 "leave --paths out, or record with a target");
+	if (printer->explains && session->is_sampled)
+		return error_fix(error_usage("--why explains calls, but this file holds samples"),
+				 "leave --why out, or record with a target");
+	if (options->program && options->format != REPORT_BRSTACK)
+		return error_usage("--program goes with --format brstack only");
+	reporter->analyzer = (struct analyzer){ printer->catalog, .next = report_for(printer, options) };
+	reporter->chosen = analyzer_sink(&reporter->analyzer);
+	return NULL;
+}
+
+static struct error *pass_event(void *context, const struct event *event)
+{
+	struct reporter *reporter = context;
+
+	reporter->seen.events++;
+	return choose(reporter) ?: reporter->chosen.event(reporter->chosen.context, event);
+}
+
+static struct error *pass_sample(void *context, const struct sample_record *sample)
+{
+	struct reporter *reporter = context;
+
+	reporter->seen.events++;
+	return choose(reporter) ?: reporter->chosen.sample(reporter->chosen.context, sample);
+}
+
+static struct error *pass_loss(void *context, uint64_t count)
+{
+	struct reporter *reporter = context;
+
+	reporter->seen.lost += count;
+	return choose(reporter) ?: reporter->chosen.loss(reporter->chosen.context, count);
+}
+
+static struct error *note_dropped(void *context, uint64_t count)
+{
+	struct reporter *reporter = context;
+
+	reporter->seen.dropped += count;
+	return NULL;
+}
+
+/* It is passed on after reading, so that an error of the report is not taken for damage to the file. */
+static struct error *keep_summary(void *context, const struct summary *recorded)
+{
+	struct reporter *reporter = context;
+	struct summary summary = *recorded;
+
+	if (reporter->has_ended)
+		return error_new("it has two summaries");
+	reporter->has_ended = true;
+	summary.dropped = reporter->seen.dropped;
+	summary.events = reporter->seen.events;
+	reporter->seen = summary;
+	return NULL;
+}
+
+static struct error *pass_flush(void *context)
+{
+	struct reporter *reporter = context;
+
+	return output_spill(reporter->printer.output);
+}
+
+struct event_sink reporter_sink(struct reporter *reporter)
+{
+	return (struct event_sink){
+		.event = pass_event,
+		.sample = pass_sample,
+		.loss = pass_loss,
+		.dropped = note_dropped,
+		.summary = keep_summary,
+		.flush = pass_flush,
+		.context = reporter,
+	};
+}
+
+struct error *reporter_finish(struct reporter *reporter, struct error *error)
+{
+	if (error && !(reporter->seen.events && reporter->chosen.context))
+		return error;
+	reporter->seen.is_incomplete = !reporter->has_ended;
+	return error_first(error,
+			   choose(reporter) ?: reporter->chosen.summary(reporter->chosen.context, &reporter->seen));
+}
+
+void reporter_free(struct reporter *reporter)
+{
+	analyzer_free(&reporter->analyzer);
+	printer_free(&reporter->printer);
+}
