@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Completion for lbrtrace, on top of bash-completion. The program gives the answers: see src/cli/complete.h.
+# Completion for lbrtrace, on top of bash-completion. The program gives the answers: see src/cli/completion.h.
 
 _lbrtrace() {
     # shellcheck disable=SC2034 # _init_completion sets all four

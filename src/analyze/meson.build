@@ -1,6 +1,5 @@
 sources += files(
   'findings.c',
-  'path/call_chain.c',
   'path/entry.c',
   'path/executed.c',
   'path/fold.c',
@@ -9,7 +8,6 @@ sources += files(
   'path/site.c',
   'path/stack.c',
   'profile/distribution.c',
-  'profile/divergence.c',
   'profile/finish.c',
   'profile/path_groups.c',
   'profile/profile.c',

@@ -1,7 +1,7 @@
 /* The names that each kind of value may take on this machine. */
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/complete.h"
+#include "cli/options.h"
 #include "event/branch_filter.h"
 #include "host/bpf/programs.h"
 #include "host/net/interfaces.h"

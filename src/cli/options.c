@@ -3,10 +3,12 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "base/buffer.h"
+#include "base/output.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/complete.h"
-#include "cli/pasted.h"
+
+#define HELP_COLUMN 34
 
 struct parser {
 	struct invocation *invocation;
@@ -309,6 +311,74 @@ static struct error *take_words(struct parser *parser)
 	return error;
 }
 
+static bool was_given(const struct invocation *invocation, const char *word)
+{
+	for (char **argument = invocation->arguments; *argument; argument++)
+		if (text_equal(*argument, word))
+			return true;
+	return false;
+}
+
+/* The option whose value has begun in the word itself, as in --errors=E or -akvfs. Moves on to that value. */
+static const struct option_spec *attached_option(struct completion *completion, const struct syntax *syntax)
+{
+	const char *word = completion->word, *equals = strchr(word, '=');
+
+	if (starts_with(word, "--")) {
+		if (!equals)
+			return NULL;
+		completion->rest = equals + 1;
+		return option_find(syntax, arena_strndup(&completion->arena, word + 2, equals - word - 2), 0).spec;
+	}
+	for (const char *letter = word + 1; *letter && letter[1]; letter++) {
+		const struct option_spec *spec = option_find(syntax, NULL, *letter).spec;
+
+		if (spec && spec->value) {
+			completion->rest = letter + 1 + (letter[1] == '=');
+			return spec;
+		}
+	}
+	return NULL;
+}
+
+static void offer_options(struct completion *completion, const struct syntax *syntax)
+{
+	for (const struct option_group *group = syntax->groups; group->specs; group++) {
+		for (const struct option_spec *spec = group->specs; spec->name; spec++) {
+			const char letter[] = { '-', spec->letter, '\0' };
+
+			offer(completion, arena_printf(&completion->arena, "--%s", spec->name), spec->help);
+			if (spec->letter && text_equal(completion->word, letter))
+				offer(completion, letter, spec->help);
+		}
+	}
+}
+
+/* Answers for invocation->completion. `pending` is the option that still lacks its value, or NULL. */
+static void complete_word(const struct invocation *invocation, const struct syntax *syntax,
+			  const struct option_spec *pending)
+{
+	struct completion *completion = invocation->completion;
+	bool is_option = *completion->word == '-' && !(pending && option_needs_value(pending));
+	const struct option_spec *spec = is_option ? NULL : pending;
+
+	if (invocation->command) {
+		completion->kind = COMPLETE_COMMAND;
+		return;
+	}
+	if (is_option)
+		spec = attached_option(completion, syntax);
+	if (spec && spec->value) {
+		if (spec->kind == OPTION_LIST)
+			completion_pass(completion, ',');
+		complete_value(completion, spec->value, was_given(invocation, "--kfunc-all-kmods"));
+	} else if (!is_option && syntax->complete_operand && invocation->operands.count < syntax->max_operands) {
+		syntax->complete_operand(completion, &invocation->operands);
+	} else if (completion->rest == completion->word) {
+		offer_options(completion, syntax);
+	}
+}
+
 struct error *options_parse(struct invocation *invocation, const struct syntax *syntax)
 {
 	cleanup_vec vec(struct option_group) groups = { 0 };
@@ -330,4 +400,102 @@ struct error *options_parse(struct invocation *invocation, const struct syntax *
 	else if (!error && invocation->answered)
 		return options_help(&whole, parser.wants_all_help);
 	return error;
+}
+
+const char *pasted_line_end(const char *text, struct arena *arena)
+{
+	return ends_with(text, "\r") ? arena_strndup(arena, text, strlen(text) - 1) : text;
+}
+
+const char *pasted_punctuation(const char *text, struct arena *arena)
+{
+	cleanup_buffer struct buffer plain = { 0 };
+
+	for (size_t length; *text; text += length) {
+		char meant = plain_character(text, &length);
+
+		put_char(&plain, meant);
+	}
+	return arena_strdup(arena, buffer_text(&plain));
+}
+
+struct error *pasted_unquote(const char **text, struct arena *arena)
+{
+	size_t length;
+	char quote = plain_character(*text, &length);
+	const char *inside = *text + length;
+
+	if (length == 1 || (quote != '"' && quote != '\''))
+		return NULL;
+	for (const char *next = inside; *next; next += length) {
+		if (plain_character(next, &length) != quote || length == 1)
+			continue;
+		if (!next[length])
+			*text = arena_strndup(arena, inside, next - inside);
+		return NULL;
+	}
+	return error_fix(error_usage("%s starts with a typographic quote, which the shell does not take as one", *text),
+			 "type the quotes again as ' or \"");
+}
+
+static void put_option(struct buffer *out, const struct option_spec *spec)
+{
+	size_t start = out->size;
+
+	if (spec->letter)
+		put_format(out, "  -%c, --%s", spec->letter, spec->name);
+	else
+		put_format(out, "      --%s", spec->name);
+	if (spec->value)
+		put_format(out, "%s%s", option_needs_value(spec) ? " " : "", spec->value);
+	if (out->size - start + 2 > HELP_COLUMN) {
+		put_char(out, '\n');
+		start = out->size;
+	}
+	put_repeated(out, ' ', HELP_COLUMN - (out->size - start));
+	put_format(out, "%s\n", spec->help);
+}
+
+/* Takes the groups that go under one title, and returns the next. A title may end in a remark in brackets. */
+static const struct option_group *put_section(struct buffer *out, const struct option_group *group,
+					      const struct syntax *syntax, bool in_full)
+{
+	cleanup_buffer struct buffer rows = { 0 };
+	cleanup_buffer struct buffer names = { 0 };
+	const char *title = group->title;
+
+	do {
+		for (const struct option_spec *spec = group->specs; spec->name; spec++) {
+			if (in_full || choice_position(syntax->explained, spec->name) >= 0)
+				put_option(&rows, spec);
+			else if (choice_position(syntax->mentioned ?: "", spec->name) >= 0)
+				put_format(&names, " --%s", spec->name);
+		}
+		group++;
+	} while (group->specs && !group->title);
+	if (rows.size)
+		put_format(out, "%s:\n%s", title, buffer_text(&rows));
+	if (names.size && rows.size)
+		put_format(out, "  also:%s\n", buffer_text(&names));
+	else if (names.size)
+		put_format(out, "%.*s:%s\n", (int)((strstr(title, " (") ?: strchr(title, '\0')) - title), title,
+			   buffer_text(&names));
+	return group;
+}
+
+struct error *options_help(const struct syntax *syntax, bool in_full)
+{
+	struct output output;
+	struct error *error = output_open(&output, NULL);
+
+	if (error)
+		return error;
+	in_full |= !syntax->explained;
+	put_format(&output.buffer, "Usage: %s\n", syntax->usage);
+	for (const struct option_group *group = syntax->groups; group->specs;)
+		group = put_section(&output.buffer, group, syntax, in_full);
+	if (!in_full)
+		put_text(&output.buffer, "Every option: --help-all, or man lbrtrace\n");
+	put_format(&output.buffer, "Examples:\n%s", syntax->examples);
+	return output_finish(&output);
 }

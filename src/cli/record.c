@@ -4,7 +4,6 @@
 #include "cli/run.h"
 #include "render/event/catalog_prefetch.h"
 #include "source/sampling/sampler.h"
-#include "store/tee.h"
 #include "store/writer.h"
 
 #define RECORD(field) offsetof(struct record_choice, field)

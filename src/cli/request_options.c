@@ -6,7 +6,7 @@
 #include "abi/hook.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/pasted.h"
+#include "cli/options.h"
 #include "cli/target_words.h"
 #include "type/errno.h"
 

@@ -1,6 +1,5 @@
 sources += files(
   'checkup.c',
-  'checkup_attach.c',
   'self_test.c',
   'self_test_code.c',
   'self_test_machine.c',

@@ -3,13 +3,10 @@ sources += files(
   'input.c',
   'perf/data.c',
   'perf/events.c',
-  'perf/header.c',
   'perf/objects.c',
   'perf/queue.c',
   'perf/samples.c',
   'perf/tasks.c',
   'reader.c',
-  'tee.c',
-  'trim.c',
   'writer.c',
 )

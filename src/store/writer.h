@@ -1,7 +1,9 @@
 /* Saves a record stream. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/destination.h"
+#include "event/catalog.h"
 #include "store/chunks.h"
 
 #define RECORDING_LIMIT_MIN (64 << 10)
@@ -25,3 +27,13 @@ struct record_sink recording_sink(struct recording *recording);
 must_check struct error *recording_finish(struct recording *recording);
 /* Safe on a zeroed one. */
 void recording_close(struct recording *recording);
+
+/* Each record is decoded before it is saved, so that the answers to what it raises are saved ahead of it. */
+struct tee {
+	struct record_sink decoder, file;
+	const struct catalog *catalog;
+	struct buffer scrubbed;
+};
+
+struct record_sink tee_sink(struct tee *tee);
+void tee_free(struct tee *tee);

@@ -1,4 +1,5 @@
-#include "render/event/view.h"
+#include "analyze/path/fold.h"
+#include "render/event/path.h"
 #include "toy_kernel.h"
 #include "unit.h"
 

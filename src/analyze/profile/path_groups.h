@@ -45,9 +45,28 @@ const executed_vec *path_group_instructions(struct path_groups *groups, struct c
 					    const struct path_group *group);
 void path_groups_free(struct path_groups *groups);
 
-/* The first of a path's branches that is not its caller's. */
-const struct branch *path_own_start(const struct path *path);
-/* The path from there on. It borrows the branches. */
+/* A path without the branches of the call's caller. It borrows the branches. */
 struct path path_without_caller(const struct path *path);
-/* Where a branch leads, or 0 for the return to the caller. */
-uint64_t branch_own_target(const struct branch *branch);
+
+enum divergence_kind {
+	DIVERGENCE_BRANCH,
+	DIVERGENCE_SAME_PATH, /* calls failed and succeeded on this one path */
+	DIVERGENCE_UNSEEN,    /* in a gap */
+};
+
+/* `failing` and `succeeding` are positions among the groups that were given. */
+struct divergence {
+	enum divergence_kind kind;
+	size_t failing, succeeding;
+	uint64_t address;
+	bool is_conditional, failing_jumps;
+	uint64_t failing_to, succeeding_to; /* 0 for the side that falls through */
+};
+
+typedef vec(struct divergence) divergence_vec;
+
+/*
+ * Compares each complete path that has failures with the succeeding one that it follows longest. The groups are of
+ * one probe, and the divergences are appended in their order.
+ */
+void divergences_find(struct path_group *const *groups, size_t count, divergence_vec *divergences);

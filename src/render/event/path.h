@@ -1,17 +1,22 @@
 /* Branch paths and stacks, as text and as JSON. */
 #pragma once
 
-#include "analyze/path/path.h"
+#include "analyze/path/executed.h"
 #include "event/catalog.h"
 #include "event/event.h"
-#include "event/sample.h"
 #include "render/style.h"
+
+/* `instructions` are those of the path, unless the view is of branches. Whole lines, from "  path  ..." on. */
+void view_put_text(struct buffer *out, struct catalog *catalog, const struct style *style, const struct path *path,
+		   const executed_vec *instructions);
+/* The value of "branches", with "lines" or "instructions" beside "entries". */
+void view_put_json(struct buffer *out, struct catalog *catalog, const struct style *style, const struct path *path,
+		   const executed_vec *instructions);
 
 /* Whole lines, indented under the event's own: "  path  ..." and a line for each branch. */
 void path_put_text(struct buffer *out, struct catalog *catalog, const struct style *style, const struct path *path);
 /* The value of "branches". */
 void path_put_json(struct buffer *out, struct catalog *catalog, const struct path *path);
-void sample_branches_put_json(struct buffer *out, struct catalog *catalog, const struct sample_record *sample);
 
 /* `frames` are return addresses, innermost first. Whole lines, the first labelled "  stack ". */
 void stack_put_text(struct buffer *out, struct catalog *catalog, const struct style *style, const char *label,

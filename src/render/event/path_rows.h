@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/path/fold.h"
-#include "analyze/path/path.h"
+#include "render/event/path.h"
 #include "render/place_row.h"
 
 #define PATH_GAP 2
@@ -31,3 +31,12 @@ void page_put_loop(const struct page *page, const struct fold_row *at);
 void page_put_gap(const struct page *page, const struct fold_row *at, unsigned int level);
 
 void path_put_header(struct buffer *out, const struct style *style, const struct path *path);
+
+/* The parts of each view: the rows between the header and a last gap, and the JSON array. */
+void source_view_put_text(struct buffer *out, struct catalog *catalog, const struct style *style,
+			  const executed_vec *instructions);
+void source_view_put_json(struct buffer *out, struct catalog *catalog, const executed_vec *instructions);
+void asm_view_put_text(struct buffer *out, struct catalog *catalog, const struct style *style,
+		       const executed_vec *instructions);
+void asm_view_put_json(struct buffer *out, struct catalog *catalog, const struct style *style,
+		       const executed_vec *instructions);

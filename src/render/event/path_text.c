@@ -1,7 +1,6 @@
 /* A path as text: a line for each branch, in columns that are measured first. */
 #include "analyze/path/listing.h"
 #include "base/text.h"
-#include "render/event/path.h"
 #include "render/event/path_rows.h"
 
 #define KIND_WIDTH 6

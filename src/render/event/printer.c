@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "render/json.h"
 
 static struct error *print_event(void *context, const struct event *event, const struct findings *findings)
 {
@@ -102,4 +103,27 @@ void printer_free(struct printer *printer)
 	table_each (slot, &printer->memo.labels)
 		free(slot->value);
 	table_free(&printer->memo.labels);
+}
+
+void probe_put_text(struct buffer *out, const struct style *style, const struct probe *probe)
+{
+	put_ink(out, style, INK_NAME);
+	if (probe->module) {
+		put_safe(out, probe->module);
+		put_char(out, ':');
+	}
+	put_safe(out, probe->name);
+	put_ink(out, style, INK_PLAIN);
+	if (probe->has_namesake) {
+		put_char(out, '@');
+		put_hex(out, probe->address);
+	}
+}
+
+void probe_put_json(struct buffer *out, const struct probe *probe)
+{
+	json_string(out, "probe", probe->name);
+	json_string(out, "module", probe->module);
+	if (probe->has_namesake)
+		json_address(out, "address", probe->address);
 }

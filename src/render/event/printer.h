@@ -44,3 +44,7 @@ must_check struct error *printer_finish(struct printer *printer, const struct su
 void printer_free(struct printer *printer);
 /* The line on standard error that ends a run. */
 void announce_summary(const struct log *log, const struct session *session, const struct summary *summary);
+
+/* How a probe is named, the same in every report. */
+void probe_put_text(struct buffer *out, const struct style *style, const struct probe *probe);
+void probe_put_json(struct buffer *out, const struct probe *probe);

@@ -6,9 +6,7 @@
 #include "render/event/packet.h"
 #include "render/event/path.h"
 #include "render/event/printer.h"
-#include "render/event/view.h"
 #include "render/event/why.h"
-#include "render/probe_name.h"
 #include "type/errno.h"
 
 #define SECONDS_PER_DAY 86400

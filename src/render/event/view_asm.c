@@ -2,7 +2,7 @@
 #include "analyze/path/listing.h"
 #include "arch/text.h"
 #include "base/text.h"
-#include "render/event/view.h"
+#include "render/event/path_rows.h"
 #include "render/json.h"
 
 /* From the start of a row's level. */

@@ -1,7 +1,7 @@
 /* A path as the source lines that ran. */
 #include "analyze/path/listing.h"
 #include "base/text.h"
-#include "render/event/view.h"
+#include "render/event/path_rows.h"
 #include "render/json.h"
 
 #define NUMBER_WIDTH 6

@@ -1,5 +1,5 @@
 /* Folded stacks, for flame graphs: "outer;inner COUNT". */
-#include "analyze/path/call_chain.h"
+#include "analyze/path/stack.h"
 #include "base/escape.h"
 #include "base/tally.h"
 #include "base/text.h"

@@ -1,14 +1,13 @@
 /* report --paths: each distinct path once, and where failure and success part. */
 #include <inttypes.h>
 
-#include "analyze/profile/divergence.h"
+#include "analyze/profile/path_groups.h"
 #include "base/text.h"
 #include "render/event/field.h"
-#include "render/event/view.h"
+#include "render/event/path.h"
 #include "render/event/why.h"
 #include "render/json.h"
 #include "render/place.h"
-#include "render/probe_name.h"
 #include "render/report.h"
 #include "type/errno.h"
 

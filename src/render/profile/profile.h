@@ -2,9 +2,36 @@
 #pragma once
 
 #include "analyze/profile/profile.h"
+#include "base/vec.h"
 #include "event/function.h"
-#include "render/profile/table.h"
+#include "render/number.h"
 #include "render/report.h"
+#include "render/style.h"
+
+enum column_content {
+	HOLDS_NUMBERS,
+	HOLDS_NAMES,
+	HOLDS_PROSE, /* which a narrow terminal may cut short */
+};
+
+struct profile_column {
+	const char *title;
+	enum column_content content;
+	enum ink ink;
+};
+
+struct profile_table {
+	const struct profile_column *columns;
+	size_t column_count;
+	struct buffer text; /* append a cell's text, made safe to print, and then end the cell */
+	u64_vec ends;
+};
+
+void cell_end(struct profile_table *table);
+void cell_count(struct profile_table *table, uint64_t count);
+void cell_share(struct profile_table *table, uint64_t part, uint64_t whole);
+/* Prints and frees the table. */
+void profile_table_finish(struct buffer *out, const struct style *style, struct profile_table *table);
 
 /* What the parts of that report share. */
 struct profile_page {
@@ -15,10 +42,6 @@ struct profile_page {
 	const struct report_options *options;
 };
 
-/* Whether the options ask for it, or for the function that it is a cold part of. `symbol` may be NULL. */
-bool profile_wants(const struct profile_page *page, const struct symbol *symbol);
-void profile_put_hot_functions(const struct profile_page *page);
-void profile_put_hot_branches(const struct profile_page *page);
 /* In the style's view. It fails where the code or its lines are unknown. */
 must_check struct error *profile_put_annotated(const struct profile_page *page, const struct symbol *symbol);
 

@@ -1,6 +1,6 @@
-#include "render/profile/table.h"
-
+/* A table whose columns are as wide as their cells. A column without any is left out. */
 #include "render/place_row.h"
+#include "render/profile/profile.h"
 
 #define COLUMN_GAP 2
 /* One long name must not push every row aside. */

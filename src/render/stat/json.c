@@ -1,6 +1,5 @@
 #include "render/json.h"
 #include "base/clock.h"
-#include "render/probe_name.h"
 #include "render/stat/table.h"
 
 static void json_wide(struct buffer *out, const char *key, wide value)

@@ -4,7 +4,6 @@
 #include "base/escape.h"
 #include "base/text.h"
 #include "render/number.h"
-#include "render/probe_name.h"
 #include "render/stat/table.h"
 
 #define BAR_COLUMNS 40
