@@ -34,5 +34,6 @@ void offer_all(struct completion *completion, const string_vec *names);
 void offer_choices(struct completion *completion, const char *choices);
 /* Moves `rest` past the last `separator` in it, and gives what came before; NULL if there is none. */
 const char *completion_pass(struct completion *completion, char separator);
+/* Writes the answer to standard output, sorted and without repeats. */
 must_check struct error *completion_print(struct completion *completion);
 void completion_free(struct completion *completion);

@@ -49,9 +49,7 @@ static void put_check_text(struct buffer *out, const struct style *style, const 
 		return;
 	start = out->size;
 	put_repeated(out, ' ', INDENT);
-	put_ink(out, style, INK_NOTE);
-	put_text(out, FIX_LABEL);
-	put_ink(out, style, INK_PLAIN);
+	put_inked(out, style, INK_NOTE, FIX_LABEL);
 	end_line(out, style, start, INDENT + strlen(FIX_LABEL), check->fix);
 }
 

@@ -1,4 +1,4 @@
-/* One run of a verb. */
+/* One run of a verb: the words that it gets, and what it leaves for main() to wait for and to exit with. */
 #pragma once
 
 #include "base/error.h"
@@ -21,6 +21,7 @@ struct invocation {
 	int status;	      /* the exit status if the verb returns no error and has no child */
 };
 
+/* The verbs. Each parses its arguments, and leaves printing its error to main(). */
 must_check struct error *trace_main(struct invocation *invocation);
 must_check struct error *stat_main(struct invocation *invocation);
 must_check struct error *record_main(struct invocation *invocation);

@@ -31,8 +31,7 @@ static void put_recorder(const struct lbr_show *show, uint32_t depth)
 
 static void put_kinds_json(struct buffer *out, const char *key, uint32_t kinds)
 {
-	json_key(out, key);
-	put_char(out, '[');
+	json_open(out, key, '[');
 	for (enum branch_kind kind = 0; kind < BRANCH_UNKNOWN; kind++) {
 		if (!(kinds & BRANCH_BIT(kind)))
 			continue;
@@ -47,13 +46,11 @@ static void put_setting_json(const struct lbr_show *show, uint32_t depth)
 	cleanup_vec string_vec words = { 0 };
 
 	json_string(show->out, "kind", lbr_kind_name(show->kind));
-	if (depth)
-		json_number(show->out, "depth", depth);
+	json_nonzero(show->out, "depth", depth);
 	if (!show->hold->has_setting)
 		return;
 	branch_exclusion_words(&show->hold->setting.asked, &words);
-	json_key(show->out, "filter");
-	put_char(show->out, '[');
+	json_open(show->out, "filter", '[');
 	vec_each (word, &words) {
 		json_separate(show->out);
 		put_json(show->out, *word);
@@ -165,8 +162,7 @@ static void lbr_show_ring(const struct lbr_show *show, const struct lbr_reading 
 		begin_cpu_json(show, "lbr_ring", reading);
 		json_number(show->out, "own", ring.own);
 		json_number(show->out, "dropped", ring.dropped);
-		if (!reading->by_interrupt)
-			put_text(show->out, ",\"local\":true");
+		json_flag(show->out, "local", !reading->by_interrupt);
 		json_key(show->out, "branches");
 		path_put_json(show->out, catalog, &ring.path);
 		json_end(show->out);

@@ -4,13 +4,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "base/escape.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/wrap.h"
-#include "cli/invocation.h"
-#include "cli/options.h"
 #include "cli/request_options.h"
 #include "live/process/signals.h"
 

@@ -3,12 +3,16 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include "base/buffer.h"
 #include "base/output.h"
 #include "base/text.h"
 #include "base/units.h"
 
 #define HELP_COLUMN 34
+
+struct option_match {
+	const struct option_spec *spec; /* NULL if there is none */
+	void *target;
+};
 
 struct parser {
 	struct invocation *invocation;
@@ -87,7 +91,8 @@ static struct error *apply(const struct option_spec *spec, void *field, const ch
 	}
 }
 
-struct option_match option_find(const struct syntax *syntax, const char *name, char letter)
+/* By name, or by letter if `name` is NULL. */
+static struct option_match option_find(const struct syntax *syntax, const char *name, char letter)
 {
 	for (const struct option_group *group = syntax->groups; group->specs; group++)
 		for (const struct option_spec *spec = group->specs; spec->name; spec++)
@@ -112,7 +117,7 @@ static struct error *unknown_option(const struct syntax *syntax, const char *nam
 	return nearest.count ? error_fix(error, "did you mean --%s?", nearest.names[0]) : see_help(syntax, error);
 }
 
-bool option_needs_value(const struct option_spec *spec)
+static bool option_needs_value(const struct option_spec *spec)
 {
 	return spec->value && !starts_with(spec->value, "[=");
 }

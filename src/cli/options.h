@@ -1,8 +1,10 @@
-/* Command lines, parsed and explained from the same tables. */
+/*
+ * Parses, explains and completes command lines from the same tables. Words may have been pasted from a word processor
+ * or a web page, so typographic dashes and quotes are taken for what was meant.
+ */
 #pragma once
 
 #include "base/buffer.h"
-#include "base/error.h"
 #include "cli/invocation.h"
 
 /* Each names the type of the field that it sets. */
@@ -48,16 +50,10 @@ struct syntax {
 	const struct option_group *groups; /* ends with a zeroed one; options_parse() adds -v and the help */
 };
 
-struct option_match {
-	const struct option_spec *spec; /* NULL if there is none */
-	void *target;
-};
-
+/* Sets the fields of the groups and fills in the invocation. It answers --help and completion by itself. */
 must_check struct error *options_parse(struct invocation *invocation, const struct syntax *syntax);
+/* Prints to standard output: one screen, or every option. */
 must_check struct error *options_help(const struct syntax *syntax, bool in_full);
-/* By name, or by letter if `name` is NULL. */
-struct option_match option_find(const struct syntax *syntax, const char *name, char letter);
-bool option_needs_value(const struct option_spec *spec);
 /* Appends the items of a comma list, of which there must be one. */
 must_check struct error *parse_list(const char *list, struct arena *arena, string_vec *items);
 /* The position of `word` in "a|b|c", or -1. */

@@ -1,4 +1,4 @@
-/* -o and --format, which every verb has. */
+/* -o and --format, which every verb has, and how to fit its output to a terminal. */
 #pragma once
 
 #include "base/output.h"

@@ -6,12 +6,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "host/host.h"
 #include "host/source_text.h"
 #include "host/user/objects_debug.h"
-#include "store/perf/objects.h"
 #include "sym/debuginfod.h"
-#include "sym/elf_image.h"
 #include "sym/elf_symbols.h"
 #include "sym/kallsyms.h"
 
@@ -223,9 +220,9 @@ struct build {
 
 static const struct elf_image *main_image(const struct build *build)
 {
-	return build->files.code.path	 ? &build->files.code.image
-	       : build->files.dwarf.path ? &build->files.dwarf.image
-					 : NULL;
+	if (build->files.code.path)
+		return &build->files.code.image;
+	return build->files.dwarf.path ? &build->files.dwarf.image : NULL;
 }
 
 static struct build *build_of(struct perf_symbols *symbols, const struct perf_object *object)

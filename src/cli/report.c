@@ -131,7 +131,8 @@ struct error *report_main(struct invocation *invocation)
 		error = input_open(&input, invocation->operands.items[0], &invocation->log);
 		if (!error && choice.output_path && input_is(&input, choice.output_path))
 			error = error_usage("-o would overwrite the file that is being read");
-		error = error ?: output_open(&output, choice.output_path) ?: print_report(&input, &choice, &output, &invocation->log);
+		error = error ?: output_open(&output, choice.output_path);
+		error = error ?: print_report(&input, &choice, &output, &invocation->log);
 		error = error ?: output_finish(&output);
 	}
 	vec_free(&choice.options.functions);

@@ -6,7 +6,6 @@
 
 #include "host/bpf/feature_probe.h"
 #include "host/features.h"
-#include "host/host.h"
 #include "host/kernel/lines.h"
 #include "host/kernel/symbols.h"
 #include "host/kernel/tracefs.h"

@@ -1,4 +1,4 @@
-/* The members of JSON objects. Keys are literals that need no escaping. */
+/* Appends members to the JSON object that is open at a buffer's end, with commas as needed. Keys are literals. */
 #pragma once
 
 #include "base/escape.h"
@@ -18,6 +18,16 @@ static inline void json_key(struct buffer *out, const char *key)
 	put_char(out, '"');
 	put_text(out, key);
 	put_text(out, "\":");
+}
+
+/* Starts an object or array, as a member or, if `key` is NULL, as an item. */
+static inline void json_open(struct buffer *out, const char *key, char bracket)
+{
+	if (key)
+		json_key(out, key);
+	else
+		json_separate(out);
+	put_char(out, bracket);
 }
 
 /* A key that came from the traced system or the user. */
@@ -68,4 +78,17 @@ static inline void json_bool(struct buffer *out, const char *key, bool flag)
 {
 	json_key(out, key);
 	put_text(out, flag ? "true" : "false");
+}
+
+/* These two leave the key out for false and 0. */
+static inline void json_flag(struct buffer *out, const char *key, bool flag)
+{
+	if (flag)
+		json_bool(out, key, true);
+}
+
+static inline void json_nonzero(struct buffer *out, const char *key, uint64_t value)
+{
+	if (value)
+		json_number(out, key, value);
 }

@@ -221,8 +221,7 @@ size_t listing_put_json(struct buffer *out, const struct listing *listing, struc
 
 		place.source = catalog_place(catalog, place.address)->source;
 		json_begin(out, "instruction");
-		json_key(out, "place");
-		place_put_json(out, &place);
+		json_place(out, "place", &place);
 		json_key(out, "bytes");
 		put_char(out, '"');
 		put_hex_bytes(out, row->bytes, row->instruction.size, "");
@@ -232,8 +231,7 @@ size_t listing_put_json(struct buffer *out, const struct listing *listing, struc
 		json_string(out, "text", row->is_known ? buffer_text(&text) : NULL);
 		if (row->instruction.target) {
 			place = named_place(listing, catalog, row->instruction.target);
-			json_key(out, "target");
-			place_put_json(out, &place);
+			json_place(out, "target", &place);
 		}
 		json_end(out);
 	}

@@ -1,4 +1,4 @@
-/* Disassembly, as text or JSON. */
+/* Prints a function's disassembly with its source lines, as text or JSON. */
 #pragma once
 
 #include "event/catalog.h"

@@ -1,4 +1,4 @@
-/* Numbers for people. */
+/* Prints counts, shares and sizes for people. No locale changes them. */
 #pragma once
 
 #include "base/buffer.h"

@@ -98,8 +98,7 @@ static void put_frame_members(struct buffer *out, const struct inline_frame *fra
 {
 	json_string(out, "function", frame->function);
 	json_string(out, "file", frame->file);
-	if (frame->line)
-		json_number(out, "line", frame->line);
+	json_nonzero(out, "line", frame->line);
 }
 
 void place_put_json(struct buffer *out, const struct place *place)
@@ -122,4 +121,10 @@ void place_put_json(struct buffer *out, const struct place *place)
 		put_char(out, '}');
 	}
 	put_text(out, source->inlined_count ? "]}" : "}");
+}
+
+void json_place(struct buffer *out, const char *key, const struct place *place)
+{
+	json_key(out, key);
+	place_put_json(out, place);
 }

@@ -1,4 +1,4 @@
-/* Addresses of code, as text and as JSON. */
+/* Prints addresses of code by their symbols and lines, as text and as JSON. Names are escaped. */
 #pragma once
 
 #include "base/buffer.h"
@@ -22,6 +22,8 @@ void place_put_line(struct buffer *out, const struct own_line *line, bool with_d
 /* Both: "symbol+0x1f  mm/mprotect.c:727". */
 void place_put_text(struct buffer *out, const struct place *place);
 void place_put_json(struct buffer *out, const struct place *place);
+/* The same, as a member of an object. */
+void json_place(struct buffer *out, const char *key, const struct place *place);
 
 /* "name+0x1f" without the module, or only "+0x1f" inside `here`, which may be NULL. */
 void symbol_put_offset(struct buffer *out, const struct symbol *symbol, uint64_t address, const struct symbol *here);

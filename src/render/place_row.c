@@ -3,6 +3,13 @@
 #include "base/escape.h"
 #include "base/utf8.h"
 
+void row_put_line(struct row *row, const struct own_line *line, bool with_directory)
+{
+	row_ink(row, INK_SOURCE);
+	place_put_line(row->out, line, with_directory);
+	row_ink(row, INK_PLAIN);
+}
+
 void row_put_inlined(struct row *row, const struct own_line *line)
 {
 	static const char lead[] = "  in ";

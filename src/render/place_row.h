@@ -1,4 +1,4 @@
-/* Lines of text with places in aligned columns. */
+/* Writes a line of text in aligned columns. A row knows its width on the screen, which colour codes do not add to. */
 #pragma once
 
 #include "render/place.h"
@@ -45,6 +45,8 @@ static inline bool row_has_room(const struct row *row, size_t width)
 	return row_width(row) + width <= (row->style->columns ? row->style->columns : USUAL_COLUMNS);
 }
 
+/* As place_put_line(), in the ink of source. */
+void row_put_line(struct row *row, const struct own_line *line, bool with_directory);
 /* Adds "  in FUNCTION" for inlined code, if there is room. */
 void row_put_inlined(struct row *row, const struct own_line *line);
 /* Escapes the text. */

@@ -35,6 +35,7 @@ struct reporter {
 	bool has_ended;
 };
 
+/* Counts what passes, and holds the summary back for reporter_finish(). */
 struct event_sink reporter_sink(struct reporter *reporter);
 /* Ends the report with whatever could be read, also if reading ended in `error`, which it gives back. */
 must_check struct error *reporter_finish(struct reporter *reporter, struct error *error);

@@ -1,4 +1,4 @@
-/* How text output looks. */
+/* How text output looks: colours, the size of the terminal, and the view of paths. A zeroed style is plain. */
 #pragma once
 
 #include "base/buffer.h"
@@ -38,6 +38,14 @@ static inline void put_ink(struct buffer *out, const struct style *style, enum i
 
 	if (style->colour)
 		put_text(out, codes[ink]);
+}
+
+/* The text must be safe to print. */
+static inline void put_inked(struct buffer *out, const struct style *style, enum ink ink, const char *text)
+{
+	put_ink(out, style, ink);
+	put_text(out, text);
+	put_ink(out, style, INK_PLAIN);
 }
 
 /* On a terminal, breaks the lines written since `start` between words. */

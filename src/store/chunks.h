@@ -17,7 +17,9 @@ struct chunk_writer {
 	struct ZSTD_CCtx_s *compressor;
 };
 
+/* Writes the file's header. */
 must_check struct error *chunks_begin(struct chunk_writer *writer);
+/* Copies the record, and writes the chunk if that fills it. */
 must_check struct error *chunks_add(struct chunk_writer *writer, const struct record *record);
 /* After a failure the file ends with its last whole chunk, if it can be cut. */
 must_check struct error *chunks_flush(struct chunk_writer *writer);

@@ -77,9 +77,9 @@ static struct error *pass_on_records(const struct input *input, struct cursor cu
 			return damaged(input, "is damaged: it " BOMB_COMPLAINT);
 		error = sink->write(sink->context, &record);
 	}
-	return error && !error->code && !error->usage
-		       ? error_wrap(error, "%s is damaged in the chunk at byte %" PRIu64, input->name, input->position)
-		       : error;
+	if (!error || error->code || error->usage)
+		return error;
+	return error_wrap(error, "%s is damaged in the chunk at byte %" PRIu64, input->name, input->position);
 }
 
 static struct error *read_chunk(struct input *input, const struct chunk_header *header, struct totals *totals,

@@ -238,9 +238,9 @@ struct error *recording_finish(struct recording *recording)
 {
 	struct error *error = flush_now(recording);
 
-	return error
-		       ?: close(take_fd(&recording->chunks.fd)) ? error_os(errno, "cannot write to %s", recording->path)
-								: NULL;
+	if (!error && close(take_fd(&recording->chunks.fd)))
+		return error_os(errno, "cannot write to %s", recording->path);
+	return error;
 }
 
 void recording_close(struct recording *recording)

@@ -1,7 +1,9 @@
-/* Saves a record stream. */
+/*
+ * Saves a record stream as a recording. Whenever the writer is killed, the chunks written so far can be read. With a
+ * size limit, the oldest events go, and what later ones refer to stays.
+ */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/destination.h"
 #include "event/catalog.h"
 #include "store/chunks.h"
@@ -24,6 +26,7 @@ must_check struct error *recording_open(struct recording *recording, const char 
 					const struct log *log);
 /* Its flush writes a chunk if one is due. */
 struct record_sink recording_sink(struct recording *recording);
+/* Writes what is left, and closes the file. */
 must_check struct error *recording_finish(struct recording *recording);
 /* Safe on a zeroed one. */
 void recording_close(struct recording *recording);
@@ -35,5 +38,6 @@ struct tee {
 	struct buffer scrubbed;
 };
 
+/* Saves a live stream to `file`, as record_scrubbed() leaves it. */
 struct record_sink tee_sink(struct tee *tee);
 void tee_free(struct tee *tee);

@@ -1,4 +1,4 @@
-/* Finds the loops in a sequence of steps, so that each can be shown once. */
+/* Finds the loops in a sequence of steps, so that each can be shown once. It knows steps only by their keys. */
 #pragma once
 
 #include "base/vec.h"

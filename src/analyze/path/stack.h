@@ -1,4 +1,4 @@
-/* Kernel stacks without the tracer. */
+/* Who called: the kernel stack of an event without the tracer, and the open calls that a branch sample shows. */
 #pragma once
 
 #include "base/vec.h"

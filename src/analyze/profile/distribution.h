@@ -20,7 +20,9 @@ struct value_range {
 	wide from, to;
 };
 
+/* Adds the row's values of the measure that `spec` describes. */
 void distribution_add(struct distribution *distribution, const struct measure_spec *spec, const struct stat_row *row);
+/* The values that fall into a bucket. */
 struct value_range bucket_range(size_t bucket);
 /* The smallest value that `percent` of all are at or below, to within half a bucket. It needs a histogram. */
 wide distribution_quantile(const struct distribution *distribution, unsigned int percent);

@@ -1,4 +1,7 @@
-/* Calls, grouped by their probe and the path that they took. Who made a call is no part of its path. */
+/*
+ * Groups calls by their probe and the path that they took, and finds where those that failed left the way of those
+ * that succeeded. Who made a call is no part of its path.
+ */
 #pragma once
 
 #include "analyze/findings.h"

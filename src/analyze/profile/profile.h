@@ -44,8 +44,10 @@ struct profile {
 	struct table last_targets; /* by CPU */
 };
 
+/* These two count without asking the catalog. */
 void profile_add_sample(struct profile *profile, const struct sample_record *sample);
 void profile_add_path(struct profile *profile, const struct path *path);
+/* Fills the members that are read; nothing may be added after it. */
 void profile_finish(struct profile *profile, struct catalog *catalog);
 void profile_free(struct profile *profile);
 void profile_counts_add(struct profile_counts *sum, const struct profile_counts *counts);

@@ -68,12 +68,11 @@ static const char *string_of(const struct field *field, const uint8_t *payload, 
 }
 
 /* The type of the part of a dynamic array that this event fills. */
-static struct type filled_array(const struct field *field, const uint8_t *payload)
+static const struct type *filled_array(const struct field *field, const uint8_t *payload, struct type *array)
 {
-	struct type array = *field->type;
-
-	array.count = MIN((uint64_t)capture_of(field, payload)->status, field->capture_room) / array.target->size;
-	array.size = array.count * array.target->size;
+	*array = *field->type;
+	array->count = MIN((uint64_t)capture_of(field, payload)->status, field->capture_room) / array->target->size;
+	array->size = array->count * array->target->size;
 	return array;
 }
 
@@ -118,18 +117,9 @@ static void put_displayed(struct buffer *out, struct catalog *catalog, const str
 		put_hex(out, number);
 }
 
-static void put_dynamic_array(struct buffer *out, const struct field *field, const uint8_t *payload, bool as_json)
-{
-	struct type array = filled_array(field, payload);
-
-	if (as_json)
-		value_put_json(out, &array, payload + field->offset);
-	else
-		value_put_text(out, &array, payload + field->offset, false, NULL);
-}
-
 void field_put_text(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *payload)
 {
+	struct type array;
 	size_t length;
 	const char *text;
 
@@ -145,7 +135,7 @@ void field_put_text(struct buffer *out, struct catalog *catalog, const struct fi
 	else if (text)
 		put_quoted(out, text, length);
 	else if (field->format == FORMAT_DYNAMIC_ARRAY)
-		put_dynamic_array(out, field, payload, false);
+		value_put_text(out, filled_array(field, payload, &array), payload + field->offset, false, NULL);
 	else if (field->format >= FORMAT_SHOWN_AS_HEX)
 		put_displayed(out, catalog, field, payload + field->offset);
 	else if (!field_is_verdict(field) || !field_put_name(out, catalog, field, payload))
@@ -155,15 +145,27 @@ void field_put_text(struct buffer *out, struct catalog *catalog, const struct fi
 		put_text(out, field_state(field, payload) == FIELD_TRUNCATED ? "..." : " (unreadable)");
 }
 
+void field_put_result(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *payload,
+		      int code)
+{
+	if (code && errno_name(code)) {
+		put_char(out, '-');
+		put_text(out, errno_name(code));
+	} else {
+		field_put_text(out, catalog, field, payload);
+	}
+}
+
 void field_put_json(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *payload)
 {
+	struct type array;
 	size_t length;
 	const char *text = string_of(field, payload, &length);
 
 	if (text) {
 		put_json_string(out, text, length);
 	} else if (field->format == FORMAT_DYNAMIC_ARRAY) {
-		put_dynamic_array(out, field, payload, true);
+		value_put_json(out, filled_array(field, payload, &array), payload + field->offset);
 	} else if (field->format >= FORMAT_SHOWN_AS_HEX) {
 		cleanup_buffer struct buffer shown = { 0 };
 

@@ -28,8 +28,7 @@ static void put_origin(struct buffer *out, const struct event *event)
 
 static void put_arguments(struct buffer *out, struct catalog *catalog, const struct event *event)
 {
-	json_key(out, "args");
-	put_char(out, '{');
+	json_open(out, "args", '{');
 	event_each_field (field, event) {
 		if (field->role != FIELD_ARGUMENT)
 			continue;
@@ -47,7 +46,7 @@ static void put_values(struct buffer *out, struct catalog *catalog, const struct
 		if (!field_is_value(field) || !field_is_known(field, event->payload))
 			continue;
 		if (!any)
-			put_text(out, ",\"values\":{");
+			json_open(out, "values", '{');
 		any = true;
 		json_foreign_key(out, field->name);
 		field_put_json(out, catalog, field, event->payload);
@@ -88,7 +87,7 @@ static void put_names(struct printer *printer, const struct event *event)
 		if (!name)
 			continue;
 		if (!any)
-			put_text(out, ",\"names\":{");
+			json_open(out, "names", '{');
 		any = true;
 		json_foreign_key(out, field->name);
 		put_json(out, name);
@@ -104,10 +103,8 @@ static void put_fields_in_state(struct buffer *out, const struct event *event, e
 	event_each_field (field, event) {
 		if (!field->capture_room || field_state(field, event->payload) != state)
 			continue;
-		if (!any) {
-			json_key(out, key);
-			put_char(out, '[');
-		}
+		if (!any)
+			json_open(out, key, '[');
 		any = true;
 		json_separate(out);
 		put_json(out, field->name);
@@ -165,16 +162,12 @@ static void put_summary(struct printer *printer, const struct summary *summary)
 	json_number(out, "missed", summary->missed);
 	json_number(out, "unmatched", summary->unmatched);
 	json_number(out, "filter_errors", summary->filter_errors);
-	if (summary->dropped)
-		json_number(out, "dropped", summary->dropped);
-	if (summary->is_incomplete)
-		json_bool(out, "incomplete", true);
+	json_nonzero(out, "dropped", summary->dropped);
+	json_flag(out, "incomplete", summary->is_incomplete);
 	if (catalog_session(printer->catalog)->is_sampled)
 		json_number(out, "throttled", summary->throttled);
-	if (summary->branches_captured)
-		json_number(out, "branches_captured", summary->branches_captured);
-	if (summary->branches_taken)
-		json_number(out, "branches_taken", summary->branches_taken);
+	json_nonzero(out, "branches_captured", summary->branches_captured);
+	json_nonzero(out, "branches_taken", summary->branches_taken);
 	json_end(out);
 }
 

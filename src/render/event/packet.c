@@ -305,8 +305,7 @@ void packet_put_json(struct buffer *out, const struct event *event)
 
 	if (!read_packet(event, &packet, &headers))
 		return;
-	json_key(out, "packet");
-	put_char(out, '{');
+	json_open(out, "packet", '{');
 	json_word(out, "interface", packet.interface);
 	json_known(out, "vlan", headers.vlans[0]);
 	json_known(out, "inner_vlan", headers.vlans[1]);

@@ -1,4 +1,4 @@
-/* Branch paths and stacks, as text and as JSON. */
+/* Prints branch paths, in the view that the style asks for, and stacks. Each has a form for text and one for JSON. */
 #pragma once
 
 #include "analyze/path/executed.h"

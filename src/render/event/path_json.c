@@ -15,14 +15,12 @@ static void put_end(struct buffer *out, struct catalog *catalog, const char *key
 		return;
 	place = *catalog_place(catalog, location);
 	place.process_address = process_address;
-	json_key(out, key);
-	place_put_json(out, &place);
+	json_place(out, key, &place);
 }
 
 static void put_measures(struct buffer *out, uint32_t cycles, enum prediction prediction)
 {
-	if (cycles)
-		json_number(out, "cycles", cycles);
+	json_nonzero(out, "cycles", cycles);
 	if (prediction != PREDICTION_UNKNOWN)
 		json_bool(out, "mispredicted", prediction == MISPREDICTED);
 }
@@ -36,10 +34,8 @@ static void put_entry(struct buffer *out, struct catalog *catalog, const struct 
 	json_key(out, "depth");
 	put_signed(out, branch->depth);
 	put_measures(out, branch->cycles, branch->prediction);
-	if (branch->after_gap)
-		json_bool(out, "gap", true);
-	if (branch->opaque)
-		json_bool(out, "opaque", true);
+	json_flag(out, "gap", branch->after_gap);
+	json_flag(out, "opaque", branch->opaque);
 	put_char(out, '}');
 }
 
@@ -48,8 +44,7 @@ void path_put_json(struct buffer *out, struct catalog *catalog, const struct pat
 	put_text(out, path->source == SOURCE_SOFT ? "{\"source\":\"soft\"" : "{\"source\":\"lbr\"");
 	json_bool(out, "complete", path->complete);
 	json_string(out, "flaw", path->flaw);
-	if (path->ends_in_gap)
-		json_bool(out, "ends_in_gap", true);
+	json_flag(out, "ends_in_gap", path->ends_in_gap);
 	put_text(out, ",\"entries\":[");
 	vec_each (branch, &path->branches) {
 		json_separate(out);
@@ -64,23 +59,20 @@ static void put_sampled_entry(struct buffer *out, struct catalog *catalog, const
 	uint64_t from = sample_locate(sample, entry->from), to = sample_locate(sample, entry->to);
 	enum branch_kind kind = branch_kind_of_type(entry->type);
 
-	json_separate(out);
-	put_char(out, '{');
+	json_open(out, NULL, '{');
 	put_end(out, catalog, "from", from, entry->from);
 	put_end(out, catalog, "to", to, entry->to);
 	json_string(out, "kind",
 		    branch_kind_name(kind == BRANCH_UNKNOWN ? branch_kind_in_code(catalog, from, to) : kind));
 	put_measures(out, entry->cycles, entry_prediction(entry));
-	if (entry->spec == PERF_BR_SPEC_WRONG_PATH)
-		json_bool(out, "wrong_path", true);
+	json_flag(out, "wrong_path", entry->spec == PERF_BR_SPEC_WRONG_PATH);
 	put_char(out, '}');
 }
 
 static void sample_branches_put_json(struct buffer *out, struct catalog *catalog, const struct sample_record *sample)
 {
 	put_text(out, "{\"source\":\"lbr\",\"complete\":false");
-	if (sample->flags & SAMPLE_JOINS)
-		json_bool(out, "joins", true);
+	json_flag(out, "joins", sample->flags & SAMPLE_JOINS);
 	put_text(out, ",\"entries\":[");
 	for (size_t i = sample->entry_count; i--;)
 		put_sampled_entry(out, catalog, sample, &sample_entries(sample)[i]);

@@ -1,4 +1,4 @@
-/* What the text views of a path share: its header, gaps, and the margin that marks loops. */
+/* What the views of a path share: its header, gaps, and the margin that marks loops. Others use path.h. */
 #pragma once
 
 #include "analyze/path/fold.h"

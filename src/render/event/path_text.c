@@ -65,9 +65,7 @@ static void put_target(struct row *row, const struct layout *layout, const struc
 	if (text_equal(line.file, place_own_line(from).file))
 		line.file = "";
 	put_char(row->out, ' ');
-	row_ink(row, INK_SOURCE);
-	place_put_line(row->out, &line, false);
-	row_ink(row, INK_PLAIN);
+	row_put_line(row, &line, false);
 }
 
 static void put_cost(struct row *row, const struct branch *branch)
@@ -189,9 +187,7 @@ static void put_branch(const struct layout *layout, const struct fold_row *at, c
 	put_origin(&row, layout, branch);
 	if (line.file) {
 		row_move(&row, layout->line_column, PATH_GAP);
-		row_ink(&row, INK_SOURCE);
-		place_put_line(row.out, &line, layout->with_directory);
-		row_ink(&row, INK_PLAIN);
+		row_put_line(&row, &line, layout->with_directory);
 	}
 	if (!layout->width)
 		page_wrap(&layout->page, at, &row, destination_width(layout, branch), indent - 1);

@@ -7,7 +7,6 @@
 #include "render/event/path.h"
 #include "render/event/printer.h"
 #include "render/event/why.h"
-#include "type/errno.h"
 
 #define SECONDS_PER_DAY 86400
 #define TASK_COLUMNS 23
@@ -131,12 +130,7 @@ static void put_result(struct printer *printer, const struct event *event)
 		return;
 	put_text(out, " = ");
 	put_ink(out, &printer->style, code ? INK_BAD : INK_GOOD);
-	if (code && errno_name(code)) {
-		put_char(out, '-');
-		put_text(out, errno_name(code));
-	} else {
-		field_put_text(out, printer->catalog, result, event->payload);
-	}
+	field_put_result(out, printer->catalog, result, event->payload, code);
 	put_ink(out, &printer->style, INK_PLAIN);
 }
 

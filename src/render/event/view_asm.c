@@ -45,9 +45,12 @@ static void put_outcome(const struct page *page, const struct fold_row *at, stru
 {
 	const struct instruction *instruction = &executed->instruction;
 	cleanup_buffer struct buffer text = { 0 };
+	enum ink ink = INK_FAINT;
 
-	if (instruction->flow == FLOW_JCC)
+	if (instruction->flow == FLOW_JCC) {
 		put_text(&text, executed->taken ? "taken" : "not taken");
+		ink = executed->taken ? INK_NOTE : INK_GOOD;
+	}
 	/* An indirect branch, a return, or a branch through a thunk. */
 	if (target_of(executed) != instruction->target) {
 		put_text(&text, text.size ? " -> " : "-> ");
@@ -63,11 +66,7 @@ static void put_outcome(const struct page *page, const struct fold_row *at, stru
 
 		row_move(row, fits ? column + MARK_COLUMN : 0, PATH_GAP);
 	}
-	row_put(row,
-		instruction->flow != FLOW_JCC ? INK_FAINT
-		: executed->taken	      ? INK_NOTE
-					      : INK_GOOD,
-		buffer_text(&text));
+	row_put(row, ink, buffer_text(&text));
 }
 
 static void put_heading(struct asm_page *view, const struct fold_row *at, size_t column, const struct symbol *symbol)
@@ -161,9 +160,8 @@ void asm_view_put_json(struct buffer *out, struct catalog *catalog, const struct
 
 	put_char(out, '[');
 	vec_each (executed, instructions) {
-		json_separate(out);
-		put_text(out, "{\"at\":");
-		place_put_json(out, catalog_place(catalog, executed->instruction.address));
+		json_open(out, NULL, '{');
+		json_place(out, "at", catalog_place(catalog, executed->instruction.address));
 		text.size = 0;
 		put_instruction(&text, catalog, style, executed);
 		json_string(out, "text", buffer_text(&text));
@@ -171,14 +169,10 @@ void asm_view_put_json(struct buffer *out, struct catalog *catalog, const struct
 		put_signed(out, executed->depth);
 		if (executed->instruction.flow == FLOW_JCC)
 			json_bool(out, "taken", executed->taken);
-		if (target_of(executed)) {
-			json_key(out, "to");
-			place_put_json(out, catalog_place(catalog, target_of(executed)));
-		}
-		if (executed->after_gap)
-			json_bool(out, "gap", true);
-		if (executed->taken && executed->taken->opaque)
-			json_bool(out, "opaque", true);
+		if (target_of(executed))
+			json_place(out, "to", catalog_place(catalog, target_of(executed)));
+		json_flag(out, "gap", executed->after_gap);
+		json_flag(out, "opaque", executed->taken && executed->taken->opaque);
 		put_char(out, '}');
 	}
 	put_char(out, ']');

@@ -180,19 +180,15 @@ void source_view_put_text(struct buffer *out, struct catalog *catalog, const str
 
 static void put_marks_json(struct buffer *out, struct catalog *catalog, const struct mark *marks, size_t count)
 {
-	json_key(out, "marks");
-	put_char(out, '[');
+	json_open(out, "marks", '[');
 	for (const struct mark *mark = marks; mark < marks + count; mark++) {
-		json_separate(out);
-		put_char(out, '{');
+		json_open(out, NULL, '{');
 		json_address(out, "addr", location_address(mark->address));
 		json_string(out, "kind", mark->kind == MARK_CALL ? "call" : "jcc");
 		if (mark->kind != MARK_CALL)
 			json_bool(out, "taken", mark->kind == MARK_TAKEN);
-		if (mark->target) {
-			json_key(out, "to");
-			place_put_json(out, catalog_place(catalog, mark->target));
-		}
+		if (mark->target)
+			json_place(out, "to", catalog_place(catalog, mark->target));
 		put_char(out, '}');
 	}
 	put_char(out, ']');
@@ -204,8 +200,7 @@ void source_view_put_json(struct buffer *out, struct catalog *catalog, const exe
 
 	put_char(out, '[');
 	vec_each (line, &listing.lines) {
-		json_separate(out);
-		put_char(out, '{');
+		json_open(out, NULL, '{');
 		json_address(out, "addr", location_address(line->address));
 		json_string(out, "function", line->source.function);
 		json_string(out, "file", line->source.file);
@@ -213,8 +208,7 @@ void source_view_put_json(struct buffer *out, struct catalog *catalog, const exe
 			json_number(out, "line", line->source.line);
 		json_string(out, "source", line->source.text);
 		json_number(out, "level", line->level);
-		if (line->after_gap)
-			json_bool(out, "gap", true);
+		json_flag(out, "gap", line->after_gap);
 		if (line->mark_count)
 			put_marks_json(out, catalog, &listing.marks.items[line->first_mark], line->mark_count);
 		put_char(out, '}');

@@ -91,9 +91,7 @@ static void put_callee_text(struct buffer *out, const struct style *style, const
 static void put_note_text(struct buffer *out, const struct style *style, const char *label, const char *note)
 {
 	put_text(out, label);
-	put_ink(out, style, INK_NOTE);
-	put_text(out, note);
-	put_ink(out, style, INK_PLAIN);
+	put_inked(out, style, INK_NOTE, note);
 	put_char(out, '\n');
 }
 

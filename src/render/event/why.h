@@ -1,4 +1,4 @@
-/* The condition that decided a call, as text and as JSON. */
+/* Puts the condition that decided a call into words, as text and as JSON. */
 #pragma once
 
 #include "analyze/why/why.h"

@@ -112,8 +112,9 @@ static void put_instructions(const struct profile_page *page, const struct funct
 static int by_line(const void *left, const void *right)
 {
 	const struct annotated *a = left, *b = right;
+	int by_file = strcmp(a->source.file ?: "", b->source.file ?: "");
 
-	return ORDER(a->group, b->group) ?: strcmp(a->source.file ?: "", b->source.file ?: "") ?: ORDER(a->source.line, b->source.line) ?: ORDER(a->instruction, b->instruction);
+	return ORDER(a->group, b->group) ?: by_file ?: ORDER(a->source.line, b->source.line) ?: ORDER(a->instruction, b->instruction);
 }
 
 /* The instructions from `first` up to `end` are those of one line. */

@@ -9,7 +9,6 @@
 #include "render/json.h"
 #include "render/place.h"
 #include "render/report.h"
-#include "type/errno.h"
 
 struct paths_report {
 	struct printer *printer;
@@ -36,10 +35,8 @@ static struct error *add_event(void *context, const struct event *event, const s
 	struct buffer *text = &printer->scratch;
 
 	text->size = 0;
-	if (code && errno_name(code))
-		put_format(text, "-%s", errno_name(code));
-	else if (result)
-		field_put_text(text, printer->catalog, result, event->payload);
+	if (result)
+		field_put_result(text, printer->catalog, result, event->payload, code);
 	path_groups_add(&report->groups, event, findings, result ? buffer_text(text) : NULL, code);
 	return NULL;
 }
@@ -61,9 +58,7 @@ static void put_results(const struct chapter *chapter, const struct path_group *
 		if (only_errors && !result->is_error)
 			continue;
 		put_text(chapter->out, separator);
-		put_ink(chapter->out, &chapter->printer->style, result->is_error ? INK_BAD : INK_GOOD);
-		put_text(chapter->out, result->text);
-		put_ink(chapter->out, &chapter->printer->style, INK_PLAIN);
+		put_inked(chapter->out, &chapter->printer->style, result->is_error ? INK_BAD : INK_GOOD, result->text);
 		if (group->results.count > 1)
 			put_format(chapter->out, " (%" PRIu64 ")", result->count);
 		separator = ", ";
@@ -86,12 +81,10 @@ static void put_group_text(const struct chapter *chapter, size_t position)
 		put_text(out, "  mean ");
 		put_duration(out, group->total_ns / group->timed_calls);
 	}
-	if (!group->path.complete) {
-		put_ink(out, &printer->style, INK_NOTE);
-		put_text(out, group->has_path ? "  (incomplete: these calls may differ where branches are missing)"
-					      : "  (no path was recorded)");
-		put_ink(out, &printer->style, INK_PLAIN);
-	}
+	if (!group->path.complete)
+		put_inked(out, &printer->style, INK_NOTE,
+			  group->has_path ? "  (incomplete: these calls may differ where branches are missing)"
+					  : "  (no path was recorded)");
 	put_char(out, '\n');
 	wrap_to_terminal(out, &printer->style, start, DETAIL_COLUMN);
 	if (group->has_why)
@@ -125,8 +118,7 @@ static void put_group_json(const struct chapter *chapter, size_t position)
 		put_unsigned(out, result->count);
 	}
 	put_char(out, '}');
-	if (group->other_results)
-		json_number(out, "other_results", group->other_results);
+	json_nonzero(out, "other_results", group->other_results);
 	if (group->has_why)
 		why_put_json(out, &group->why);
 	if (group->has_path) {
@@ -184,15 +176,12 @@ static void put_way_json(const struct chapter *chapter, const struct divergence 
 	uint64_t to = failing ? divergence->failing_to : divergence->succeeding_to;
 	struct buffer *out = chapter->out;
 
-	json_key(out, failing ? "failing" : "succeeding");
-	put_char(out, '{');
+	json_open(out, failing ? "failing" : "succeeding", '{');
 	json_number(out, "rank", (failing ? divergence->failing : divergence->succeeding) + 1);
 	if (divergence->kind == DIVERGENCE_BRANCH)
 		json_bool(out, "taken", failing ? divergence->failing_jumps : succeeding_jumps(divergence));
-	if (to) {
-		json_key(out, "to");
-		place_put_json(out, catalog_place(chapter->printer->catalog, to));
-	}
+	if (to)
+		json_place(out, "to", catalog_place(chapter->printer->catalog, to));
 	put_char(out, '}');
 }
 
@@ -202,10 +191,8 @@ static void put_divergence_json(const struct chapter *chapter, const struct dive
 
 	begin_object(chapter, "parting");
 	json_string(chapter->out, "kind", kinds[divergence->kind]);
-	if (divergence->kind == DIVERGENCE_BRANCH) {
-		json_key(chapter->out, "at");
-		place_put_json(chapter->out, catalog_place(chapter->printer->catalog, divergence->address));
-	}
+	if (divergence->kind == DIVERGENCE_BRANCH)
+		json_place(chapter->out, "at", catalog_place(chapter->printer->catalog, divergence->address));
 	put_way_json(chapter, divergence, true);
 	put_way_json(chapter, divergence, false);
 	json_end(chapter->out);

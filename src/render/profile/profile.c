@@ -45,9 +45,7 @@ static size_t shown_count(const struct profile_page *page, size_t count)
 static void put_heading(const struct profile_page *page, const char *title, size_t count)
 {
 	put_char(page->out, '\n');
-	put_ink(page->out, page->style, INK_NAME);
-	put_text(page->out, title);
-	put_ink(page->out, page->style, INK_PLAIN);
+	put_inked(page->out, page->style, INK_NAME, title);
 	if (shown_count(page, count) < count) {
 		put_format(page->out, " (%zu of ", shown_count(page, count));
 		put_count(page->out, count);
@@ -270,10 +268,11 @@ static struct error *put_annotations(const struct profile_page *page, const stru
 		if (any && !has_patterns)
 			break;
 	}
+	if (!any && !first)
+		return error_fix(error_new("no branch has a symbol, so there is no function to annotate"),
+				 "for a perf.data, give --binary or --vmlinux");
 	if (!any)
-		return first
-			       ?: error_fix(error_new("no branch has a symbol, so there is no function to annotate"),
-					    "for a perf.data, give --binary or --vmlinux");
+		return first;
 	if (first)
 		log_error(log, first, "skipped");
 	return NULL;

@@ -1,12 +1,10 @@
-/* A profile for people: hot functions and branches, or annotated code. */
+/* What the parts of the profile report share: its page, and tables whose columns are as wide as their cells. */
 #pragma once
 
 #include "analyze/profile/profile.h"
-#include "base/vec.h"
 #include "event/function.h"
 #include "render/number.h"
 #include "render/report.h"
-#include "render/style.h"
 
 enum column_content {
 	HOLDS_NUMBERS,
@@ -27,6 +25,7 @@ struct profile_table {
 	u64_vec ends;
 };
 
+/* Each of these ends a cell. Cells fill the table row by row. */
 void cell_end(struct profile_table *table);
 void cell_count(struct profile_table *table, uint64_t count);
 void cell_share(struct profile_table *table, uint64_t part, uint64_t whole);

@@ -10,13 +10,11 @@ static void json_wide(struct buffer *out, const char *key, wide value)
 
 static void put_buckets(struct buffer *out, const struct distribution *distribution)
 {
-	json_key(out, "buckets");
-	put_char(out, '[');
+	json_open(out, "buckets", '[');
 	for (size_t bucket = 0; bucket < BUCKET_COUNT; bucket++) {
 		if (!distribution->buckets[bucket])
 			continue;
-		json_separate(out);
-		put_char(out, '{');
+		json_open(out, NULL, '{');
 		json_wide(out, "from", bucket_range(bucket).from);
 		json_wide(out, "to", bucket_range(bucket).to);
 		json_number(out, "count", distribution->buckets[bucket]);
@@ -52,8 +50,7 @@ static void put_measures(struct buffer *out, const struct stat_spec *spec, const
 	for (size_t i = 0; i < spec->measure_count; i++) {
 		if (!spec->measures[i].name)
 			continue;
-		json_key(out, spec->measures[i].name);
-		put_char(out, '{');
+		json_open(out, spec->measures[i].name, '{');
 		put_distribution(out, &total->measures[i], &total->measures[i]);
 		put_char(out, '}');
 	}
@@ -61,21 +58,18 @@ static void put_measures(struct buffer *out, const struct stat_spec *spec, const
 
 static void put_key(struct buffer *out, const struct total *total)
 {
-	json_key(out, "key");
-	put_char(out, '{');
+	json_open(out, "key", '{');
 	vec_each (part, &total->key) {
 		json_foreign_key(out, part->name);
 		put_text(out, part->json ?: "null");
 	}
 	put_char(out, '}');
-	if (total->is_other)
-		json_bool(out, "other", true);
+	json_flag(out, "other", total->is_other);
 }
 
 static void put_exemplars(struct buffer *out, const struct total *total)
 {
-	json_key(out, "exemplars");
-	put_char(out, '[');
+	json_open(out, "exemplars", '[');
 	vec_each (exemplar, &total->exemplars) {
 		json_separate(out);
 		put_bytes(out, exemplar->shown, strcspn(exemplar->shown, "\n"));

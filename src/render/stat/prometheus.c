@@ -125,24 +125,29 @@ static void put_heading(struct buffer *out, const char *metric, const char *type
 	put_format(out, "# HELP %s %s\n# TYPE %s %s\n", metric, help, metric, type);
 }
 
+static const char *name_of(const struct measure_spec *measure)
+{
+	if (measure->name)
+		return measure->name;
+	if (!measure->has_histogram)
+		return "summed";
+	return measure->unit == UNIT_NANOSECONDS ? "duration" : "value";
+}
+
 static void put_measure(struct buffer *out, const total_vec *totals, const struct measure_spec *measure, size_t index)
 {
 	static const char *const units[] = {
 		[UNIT_NONE] = "", [UNIT_NANOSECONDS] = "_seconds", [UNIT_BYTES] = "_bytes"
 	};
-	const char *name = measure->name
-				   ?: !measure->has_histogram	  ? "summed"
-			      : measure->unit == UNIT_NANOSECONDS ? "duration"
-								  : "value";
+	const char *name = name_of(measure), *type = measure->is_signed ? "gauge" : "counter";
 	bool is_counter = !measure->has_histogram && !measure->is_signed;
 	cleanup_free char *metric = xasprintf("lbrtrace_%.*s%s%s", (int)strcspn(name, "_"), name, units[measure->unit],
 					      is_counter ? "_total" : "");
 
-	put_heading(out, metric,
-		    measure->has_histogram ? "histogram"
-		    : is_counter	   ? "counter"
-					   : "gauge",
-		    measure->has_histogram ? "Distribution over the calls." : "Sum over the calls.");
+	if (measure->has_histogram)
+		put_heading(out, metric, "histogram", "Distribution over the calls.");
+	else
+		put_heading(out, metric, type, "Sum over the calls.");
 	vec_each (total, totals) {
 		if (measure->has_histogram) {
 			put_histogram(out, metric, *total, measure, &(*total)->measures[index]);

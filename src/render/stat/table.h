@@ -50,6 +50,7 @@ struct stat_table {
 	vec(struct early_exemplar) early;
 };
 
+/* Merges the kernel's rows, and prints the table whenever it is told to show it. */
 struct stat_sink stat_table_sink(struct stat_table *table);
 /* Takes events as exemplars, and prints the summary. */
 struct findings_sink stat_table_event_sink(struct stat_table *table);

@@ -56,7 +56,9 @@ static const char *probe_text(struct grid *grid, const struct probe *probe)
 static void add_number(struct grid *grid, const struct total *total, const char *heading, bool known, wide value,
 		       enum measure_unit unit)
 {
-	vec_push(&grid->cells, { !total ? heading : known ? amount_text(grid, value, unit) : "-", true });
+	const char *text = total ? "-" : heading;
+
+	vec_push(&grid->cells, { total && known ? amount_text(grid, value, unit) : text, true });
 }
 
 static void add_measure(struct grid *grid, const struct stat_table *table, const struct total *total, size_t index)

@@ -5,9 +5,6 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "store/input.h"
-#include "store/perf/events.h"
-#include "store/perf/objects.h"
 #include "store/perf/queue.h"
 #include "store/perf/samples.h"
 
@@ -73,9 +70,9 @@ static struct error *read_events(struct input *input, const struct perf_file_hea
 	for (size_t at = 0; !error && at < attrs.size; at += header->attr_size) {
 		memcpy(&section, attrs.bytes + at + size, sizeof(section));
 		error = read_section(input, section, &ids);
-		error = error
-				?: perf_events_add(events, cursor_over(attrs.bytes + at, size),
-						   cursor_over(ids.bytes, ids.size));
+		if (!error)
+			error = perf_events_add(events, cursor_over(attrs.bytes + at, size),
+						cursor_over(ids.bytes, ids.size));
 	}
 	return error;
 }
@@ -220,10 +217,8 @@ static struct error *take_record(struct reader *reader, const void *record)
 
 	if (header.type == PERF_TOOL_ATTR)
 		return add_event(reader, record);
-	if (header.type == PERF_TOOL_BUILD_ID)
-		return perf_objects_add_build_id(reader->samples.objects, record)
-			       ? NULL
-			       : damaged(reader, "a build ID is malformed");
+	if (header.type == PERF_TOOL_BUILD_ID && !perf_objects_add_build_id(reader->samples.objects, record))
+		return damaged(reader, "a build ID is malformed");
 	if (header.type == PERF_TOOL_FINISHED_ROUND)
 		return perf_queue_end_round(&reader->queue) ?: sink->flush(sink->context);
 	if (!perf_samples_want(header.type))

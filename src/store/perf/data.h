@@ -5,6 +5,7 @@
 #include "store/input.h"
 #include "store/perf/objects.h"
 
+/* By the first bytes of a file; also for kinds that perf_data_read() refuses with a reason. */
 bool is_perf_data(const void *start, size_t size);
 /*
  * Writes a session, the samples and losses in the order of time, and a summary. `objects` is filled in on the way, and

@@ -26,6 +26,8 @@ struct perf_queue {
 
 /* A record without a time is delivered at once. If too many wait, the older half is. */
 must_check struct error *perf_queue_add(struct perf_queue *queue, uint64_t time, const void *record, size_t size);
+/* Delivers what no later record can precede. */
 must_check struct error *perf_queue_end_round(struct perf_queue *queue);
+/* Delivers all that waits. */
 must_check struct error *perf_queue_drain(struct perf_queue *queue);
 void perf_queue_free(struct perf_queue *queue);

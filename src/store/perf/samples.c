@@ -177,9 +177,9 @@ struct error *perf_samples_take(struct perf_samples *samples, const void *record
 		samples->summary.throttled++;
 		return NULL;
 	default:
-		return perf_tasks_update(&samples->tasks, samples->objects, record)
-			       ? NULL
-			       : error_new("a record of type %u is malformed", type);
+		if (!perf_tasks_update(&samples->tasks, samples->objects, record))
+			return error_new("a record of type %u is malformed", type);
+		return NULL;
 	}
 }
 

@@ -22,6 +22,7 @@ struct perf_samples {
 
 /* Whether records of this type matter. */
 bool perf_samples_want(uint32_t type);
+/* Takes a whole record of such a type. The session is written before the first sample or loss. */
 must_check struct error *perf_samples_take(struct perf_samples *samples, const void *record);
 /* Writes the summary. */
 must_check struct error *perf_samples_finish(struct perf_samples *samples);
