@@ -90,6 +90,7 @@ enum map_id {
 	MAP_LOGS,
 	MAP_SITES,
 	MAP_SYSCALLS,
+	MAP_SWITCH, /* whether a set of hooks, or a batch of probes, is whole and known to the stream */
 	MAP_COUNT,
 };
 

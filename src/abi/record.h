@@ -24,6 +24,7 @@ enum record_type {
 	RECORD_DROPPED,
 	RECORD_SAMPLE,
 	RECORD_REFUSAL,
+	RECORD_WITHDRAWAL,
 };
 
 enum phase {

@@ -1,20 +1,7 @@
 #include "analyze/findings.h"
 
 #include "analyze/path/stack.h"
-#include "source/lbr/snapshot.h"
-#include "source/soft/replay.h"
-
-static void find_path(struct findings *findings, struct catalog *catalog, const struct event *event)
-{
-	/* System calls share their programs, so one whose function is not probed comes with hits too. */
-	bool has_hits = event->call->flags & CALL_HAS_HITS && event->probe->address;
-
-	findings->has_path = event->call->flags & CALL_HAS_SNAPSHOT || has_hits;
-	if (has_hits)
-		path_from_hits(catalog, event, &findings->path);
-	else if (findings->has_path)
-		path_from_snapshot(catalog, event, &findings->path);
-}
+#include "source/source.h"
 
 static struct error *analyze_event(void *context, const struct event *event)
 {
@@ -23,9 +10,8 @@ static struct error *analyze_event(void *context, const struct event *event)
 	struct catalog *catalog = analyzer->catalog;
 	unsigned int wants = analyzer->next.wants;
 
-	findings->has_path = false;
-	if (wants & (WANT_PATH | WANT_INSTRUCTIONS | WANT_WHY))
-		find_path(findings, catalog, event);
+	findings->has_path =
+		wants & (WANT_PATH | WANT_INSTRUCTIONS | WANT_WHY) && source_decode(catalog, event, &findings->path);
 	if (findings->has_path && wants & (WANT_INSTRUCTIONS | WANT_WHY))
 		path_instructions(catalog, &findings->path, &findings->instructions);
 	findings->has_why = wants & WANT_WHY && event->call->phase == PHASE_EXIT;

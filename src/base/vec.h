@@ -26,6 +26,16 @@
 		&(vector)->items[(vector)->count++];                                                                   \
 	})
 
+/* Takes out every item that equals `unwanted`, and keeps the order of the others. */
+#define vec_remove(vector, unwanted)                                                                                   \
+	({                                                                                                             \
+		size_t kept_ = 0;                                                                                      \
+		for (size_t at_ = 0; at_ < (vector)->count; at_++)                                                     \
+			if ((vector)->items[at_] != (unwanted))                                                        \
+				(vector)->items[kept_++] = (vector)->items[at_];                                       \
+		(void)((vector)->count = kept_);                                                                       \
+	})
+
 #define vec_last(vector) (&(vector)->items[(vector)->count - 1])
 
 /* Declares `item`, a pointer to each item in turn. */

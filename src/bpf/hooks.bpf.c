@@ -33,7 +33,7 @@ TEMPLATE int on_single(void *context)
 	__u64 payload_size;
 	__u32 probe;
 
-	if (!process_is_traced(&ids) || !STATE->armed || !(probe = probe_of(context)) || !task_is_traced_now())
+	if (!process_is_traced(&ids) || !IS_ARMED || !(probe = probe_of(context)) || !task_is_traced_now())
 		return harmless_result();
 	scratch = scratch_claim();
 	if (!scratch) {
@@ -83,7 +83,7 @@ TEMPLATE int on_entry(void *context)
 	struct open_frame *first, *frame = NULL;
 	__u32 probe;
 
-	if (!process_is_traced(&ids) || !STATE->armed || !(probe = probe_of(context)) || !task_is_traced_now())
+	if (!process_is_traced(&ids) || !IS_ARMED || !(probe = probe_of(context)) || !task_is_traced_now())
 		return harmless_result();
 	if (SETTING(SET_SOFTWARE) && SETTING(SET_CONTEXT) == CONTEXT_USER)
 		log_site(context, probe);
@@ -139,7 +139,7 @@ TEMPLATE int on_exit(void *context)
 	struct open_frame *first, *frame = NULL;
 	bool was_logging;
 
-	if (!process_is_traced(&ids) || !STATE->armed)
+	if (!process_is_traced(&ids) || !IS_ARMED)
 		return harmless_result();
 	task = task_key();
 	first = first_frame_find(task);
@@ -178,7 +178,7 @@ TEMPLATE int on_site(void *context)
 {
 	struct task_ids ids = current_ids();
 
-	if (!process_is_traced(&ids))
+	if (!process_is_traced(&ids) || !IS_SWITCHED_ON)
 		return 0;
 	/* A kprobe's saved instruction pointer is past the one byte of its breakpoint. */
 	log_site(context, SETTING(SET_CONTEXT) == CONTEXT_USER ? bpf_get_attach_cookie(context)

@@ -19,6 +19,8 @@
 	(((long (*)(__u64, __u64))(GENERATED_HELPER_BASE + (id)))((__u64)(first), (__u64)(second)))
 
 #define STATE DATA(volatile struct shared_state, MAP_STATE)
+#define IS_SWITCHED_ON (*DATA(volatile __u32, MAP_SWITCH))
+#define IS_ARMED (STATE->armed && IS_SWITCHED_ON)
 #define COUNT(counter, amount) ((void)__sync_fetch_and_add(&STATE->counter, amount))
 
 /* Keeps the compiler from moving memory accesses, which an interrupting hook could observe. */

@@ -89,6 +89,7 @@ struct error *disassemble(const struct request_choice *choice, const struct outp
 			  const struct log *log)
 {
 	cleanup(host_close) struct host host = request_host(choice, log);
+	const struct match_request matching = request_for_matching(&choice->request);
 	struct disassembly run = { .host = &host, .wanted = choice->disasm_bytes, .format = output_choice->format };
 	cleanup_vec disasm_range_vec ranges = { 0 };
 	struct error *error;
@@ -96,7 +97,7 @@ struct error *disassemble(const struct request_choice *choice, const struct outp
 
 	if (run.wanted > DISASM_BYTES_MAX)
 		return error_fix(error_usage("-B is at most 1M"), "leave it out to get whole functions");
-	error = disasm_ranges_match(&host, &choice->request, !run.wanted, &ranges);
+	error = disasm_ranges_match(&host, &matching, !run.wanted, &ranges);
 	if (!error && host.vmlinux)
 		error = kernel_debug_file(&host, NULL, &path);
 	error = error ?: output_open(&run.output, output_choice->path);

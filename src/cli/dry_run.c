@@ -1,13 +1,16 @@
 #include "cli/dry_run.h"
 
 #include "render/json.h"
+#include "source/soft/soft.h"
 #include "type/print.h"
 
 #define MECHANISM_COLUMNS 14
 
 static const char *source_word(const struct plan *plan)
 {
-	return plan_uses_source(plan, SOURCE_SOFT) ? "soft" : plan_uses_source(plan, SOURCE_LBR) ? "lbr" : "none";
+	return targets_use_source(&plan->targets, SOURCE_SOFT)	? "soft"
+	       : targets_use_source(&plan->targets, SOURCE_LBR) ? "lbr"
+								: "none";
 }
 
 static void put_function(struct buffer *out, const struct probed_function *probed, enum output_format format)
@@ -28,31 +31,34 @@ static void put_function(struct buffer *out, const struct probed_function *probe
 
 static const char *no_path_of(const struct target *target)
 {
-	return target->skipped || target->source ? NULL : target->no_path;
+	return target->skipped || target->attachment->source ? NULL : target->attachment->no_path;
 }
 
 static void put_target_json(struct buffer *out, const struct target *target)
 {
 	json_begin(out, target->skipped ? "skip" : "probe");
-	json_string(out, "probe", target->probe.name);
-	json_string(out, "module", target->probe.module);
-	if (target->probe.address)
-		json_address(out, "address", target->probe.address);
+	json_string(out, "probe", target->match->probe.name);
+	json_string(out, "module", target->match->probe.module);
+	if (target->attachment->address)
+		json_address(out, "address", target->attachment->address);
 	json_string(out, "reason", target->skipped);
-	json_string(out, "mechanism", target->skipped ? NULL : mechanism_name(target->probe.mechanism));
+	json_string(out, "mechanism", target->skipped ? NULL : mechanism_name(target->attachment->mechanism));
 	json_string(out, "no_path", no_path_of(target));
 	json_end(out);
 }
 
 static void put_target_text(struct buffer *out, const struct target *target)
 {
-	const struct probe *probe = &target->probe;
-	const char *note = target->skipped ?: probe->mechanism == VIA_KPROBE ? target->no_trampoline : target->doubt;
+	const struct probe *probe = &target->match->probe;
+	const char *note = target->skipped
+				   ?: target->attachment->mechanism == VIA_KPROBE ? target->attachment->no_trampoline
+										  : target->match->doubt;
 	cleanup_buffer struct buffer line = { 0 };
 
-	put_format(&line, "%-*s", MECHANISM_COLUMNS, target->skipped ? "skip" : mechanism_name(probe->mechanism));
-	if (target->prototype && !target->skipped)
-		type_put_declaration(&line, target->prototype, probe->name);
+	put_format(&line, "%-*s", MECHANISM_COLUMNS,
+		   target->skipped ? "skip" : mechanism_name(target->attachment->mechanism));
+	if (target->match->prototype && !target->skipped)
+		type_put_declaration(&line, target->match->prototype, probe->name);
 	else
 		put_text(&line, probe->name);
 	if (probe->module)
@@ -67,15 +73,15 @@ static void put_target_text(struct buffer *out, const struct target *target)
 
 static void put_plan(struct buffer *out, const struct plan *plan, enum output_format format)
 {
-	size_t traced = plan_traced_count(plan), skipped = 0;
+	size_t traced = targets_traced_count(&plan->targets), skipped = 0;
 
 	vec_each (target, &plan->targets)
-		skipped += (*target)->skipped && !(*target)->is_implied;
+		skipped += (*target)->skipped && !(*target)->match->is_implied;
 	vec_each (target, &plan->targets)
-		if (!(*target)->is_implied)
+		if (!(*target)->match->is_implied)
 			(format == OUTPUT_JSON ? put_target_json : put_target_text)(out, *target);
-	vec_each (probed, &plan->functions)
-		put_function(out, *probed, format);
+	for (size_t i = 0; soft_chosen(plan->sources[SOURCE_SOFT], i); i++)
+		put_function(out, soft_chosen(plan->sources[SOURCE_SOFT], i), format);
 	if (format == OUTPUT_TEXT) {
 		put_format(out, "%zu to trace, %zu skipped; branch source: %s\n", traced, skipped, source_word(plan));
 		return;

@@ -22,15 +22,16 @@ static const char *kind_word(const struct target *target)
 		[PROBE_TRACEPOINT] = "tracepoint", [PROBE_USER_FUNCTION] = "uprobe",
 	};
 
-	return target->probe.mechanism == VIA_RAW_TRACEPOINT ? "raw-tracepoint" : words[target->probe.kind];
+	return target->attachment->mechanism == VIA_RAW_TRACEPOINT ? "raw-tracepoint"
+								   : words[target->match->probe.kind];
 }
 
 static void put_declaration(struct buffer *out, const struct target *target)
 {
-	const struct probe *probe = &target->probe;
+	const struct probe *probe = &target->match->probe;
 
-	if (target->prototype && probe->mechanism != VIA_TRACEPOINT)
-		type_put_declaration(out, target->prototype, probe->name);
+	if (target->match->prototype && target->attachment->mechanism != VIA_TRACEPOINT)
+		type_put_declaration(out, target->match->prototype, probe->name);
 	else
 		put_text(out, probe->name);
 }
@@ -41,19 +42,19 @@ static void put_target_json(struct buffer *out, const struct target *target)
 
 	json_begin(out, target->skipped ? "skip" : "target");
 	json_string(out, "kind", kind_word(target));
-	json_string(out, "probe", target->probe.name);
-	json_string(out, "module", target->probe.module);
-	if (target->probe.has_namesake)
-		json_address(out, "address", target->probe.address);
-	if (target->program)
-		json_number(out, "id", target->program->id);
+	json_string(out, "probe", target->match->probe.name);
+	json_string(out, "module", target->match->probe.module);
+	if (target->match->probe.has_namesake)
+		json_address(out, "address", target->attachment->address);
+	if (target->match->program)
+		json_number(out, "id", target->match->program->id);
 	json_string(out, "reason", target->skipped);
 	put_declaration(&declaration, target);
-	json_string(out, "prototype", target->prototype ? buffer_text(&declaration) : NULL);
+	json_string(out, "prototype", target->match->prototype ? buffer_text(&declaration) : NULL);
 	json_key(out, "fields");
 	put_char(out, '[');
-	for (const struct field *field = target->probe.fields; field < target->probe.fields + target->parameter_count;
-	     field++) {
+	for (const struct field *field = target->match->probe.fields;
+	     field < target->match->probe.fields + target->match->parameter_count; field++) {
 		json_separate(out);
 		put_char(out, '{');
 		json_string(out, "name", field->name);
@@ -67,23 +68,25 @@ static void put_target_json(struct buffer *out, const struct target *target)
 
 static void put_target_text(struct buffer *out, const struct target *target)
 {
-	const struct probe *probe = &target->probe;
+	const struct probe *probe = &target->match->probe;
 	cleanup_buffer struct buffer line = { 0 };
 
 	put_declaration(&line, target);
 	if (probe->module)
 		put_format(&line, "  [%s]", probe->module);
-	if (target->program)
-		put_format(&line, "  [program %u]", target->program->id);
+	if (target->match->program)
+		put_format(&line, "  [program %u]", target->match->program->id);
 	else if (probe->has_namesake)
 		put_format(&line, "  [at %#llx]", (unsigned long long)probe->address);
 	if (target->skipped)
 		put_format(&line, "  cannot be traced: %s", target->skipped);
-	else if (target->doubt)
+	else if (target->match->doubt)
 		put_text(&line, "  (raw registers)");
 	put_escaped(out, line.bytes, line.size);
 	put_char(out, '\n');
-	for (size_t i = 0; probe->mechanism == VIA_TRACEPOINT && !target->skipped && i < target->parameter_count; i++) {
+	for (size_t i = 0;
+	     target->attachment->mechanism == VIA_TRACEPOINT && !target->skipped && i < target->match->parameter_count;
+	     i++) {
 		line.size = 0;
 		type_put_declaration(&line, probe->fields[i].type, probe->fields[i].name);
 		put_text(out, "    ");
@@ -96,14 +99,14 @@ static struct error *list_targets(const struct listing *listing, const struct re
 {
 	const struct log *log = listing->host->log;
 	struct plan plan;
-	struct error *error = plan_match(&plan, listing->host, request) ?: plan_mechanisms(&plan);
+	struct error *error = plan_list(&plan, listing->host, request);
 	size_t hidden = 0;
 
 	/* If nothing is left, the reasons are still worth showing beside the error. */
 	vec_each (each, &plan.targets) {
 		const struct target *target = *each;
 
-		if (target->is_implied || (error && !target->skipped))
+		if (target->match->is_implied || (error && !target->skipped))
 			continue;
 		if (target->skipped && !log->verbose)
 			hidden++;
@@ -120,8 +123,8 @@ static void list_kind(const struct listing *listing, const char *word, const cha
 {
 	cleanup(arena_free) struct arena arena = { 0 };
 	struct plan plan;
-	struct error *error = plan_match(&plan, listing->host, request) ?: plan_mechanisms(&plan);
-	size_t count = error ? 0 : plan_traced_count(&plan);
+	struct error *error = plan_list(&plan, listing->host, request);
+	size_t count = error ? 0 : targets_traced_count(&plan.targets);
 	const char *lack = error ? error_to_text(error, &arena) : NULL;
 
 	plan_free(&plan);
@@ -143,11 +146,13 @@ static void list_kinds(const struct listing *listing)
 	static const char *everything = "*";
 	const string_vec all = { &everything, 1, 1 };
 
-	list_kind(listing, "kfunc", "-k FUNC", &(struct request){ .kernel_functions = all, .all_modules = true });
-	list_kind(listing, "syscall", "-s SYSCALL", &(struct request){ .syscalls = all });
-	list_kind(listing, "tracepoint", "-t [GROUP:]EVENT", &(struct request){ .tracepoints = all });
-	list_kind(listing, "raw-tracepoint", "--raw-tracepoint EVENT", &(struct request){ .raw_tracepoints = all });
-	list_kind(listing, "lsm", "--lsm HOOK", &(struct request){ .lsm_hooks = all });
+	list_kind(listing, "kfunc", "-k FUNC",
+		  &(struct request){ .targets = { .kernel_functions = all, .all_modules = true } });
+	list_kind(listing, "syscall", "-s SYSCALL", &(struct request){ .targets.syscalls = all });
+	list_kind(listing, "tracepoint", "-t [GROUP:]EVENT", &(struct request){ .targets.tracepoints = all });
+	list_kind(listing, "raw-tracepoint", "--raw-tracepoint EVENT",
+		  &(struct request){ .targets.raw_tracepoints = all });
+	list_kind(listing, "lsm", "--lsm HOOK", &(struct request){ .targets.lsm_hooks = all });
 	if (!listing->is_json)
 		put_text(listing->out, "Also -u PATH:FUNC, --xdp IFACE, --tc IFACE and --load OBJECT.\n");
 }
@@ -221,7 +226,7 @@ struct error *list_main(struct invocation *invocation)
 	error = output_open(&output, output_choice.path);
 	if (error)
 		return error;
-	if (request_has_targets(&choice.request)) {
+	if (target_words_name_any(&choice.request.targets)) {
 		error = list_targets(&listing, &choice.request);
 	} else if (!(error = feature_require(&host, FEATURE_BPF))) {
 		list_kinds(&listing);

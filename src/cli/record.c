@@ -17,7 +17,7 @@ struct record_choice {
 /* clang-format off */
 static const struct option_spec record_options[] = {
 	{ "write", 'w', OPTION_TEXT, RECORD(path), "FILE", "the recording; - for standard output", NULL },
-	{ "continuous", 0, OPTION_FLAG, RECORD(common.request.continuous), NULL, "every branch; without targets, LBR samples", NULL },
+	{ "continuous", 0, OPTION_FLAG, RECORD(common.request.paths.continuous), NULL, "every branch; without targets, LBR samples", NULL },
 	{ "max-size", 0, OPTION_SIZE, RECORD(size_limit), "SIZE", "keep only the newest data", NULL },
 	{ 0 },
 };
@@ -25,7 +25,7 @@ static const struct option_spec record_options[] = {
 
 static bool wants_samples(const struct request *request)
 {
-	return request->continuous && !request_has_targets(request);
+	return request->paths.continuous && !target_words_name_any(&request->targets);
 }
 
 static struct error *check_sampling_options(const struct request_choice *choice)
@@ -35,26 +35,26 @@ static struct error *check_sampling_options(const struct request_choice *choice)
 		bool is_given;
 		const char *name;
 	} for_calls[] = {
-		{ request->all_modules, "--kfunc-all-kmods" },
-		{ request->excluded.count, "--exclude" },
+		{ request->targets.all_modules, "--kfunc-all-kmods" },
+		{ request->targets.excluded.count, "--exclude" },
 		{ request->max_functions, "--max-functions" },
-		{ request->comms.count, "--comm" },
-		{ request->cgroup, "--cgroup" },
-		{ request->errors.enabled, "--errors" },
-		{ request->filters.count, "--filter or --slower-than" },
-		{ request->packet_filters.count, "--filter-pkt" },
-		{ request->source == SOURCE_SOFT, "--branch-source soft" },
-		{ request->source == SOURCE_NONE, "--branch-source none" },
-		{ request->why, "--why" },
+		{ request->tasks.comms.count, "--comm" },
+		{ request->tasks.cgroup, "--cgroup" },
+		{ request->capture.errors.enabled, "--errors" },
+		{ request->capture.filters.count, "--filter or --slower-than" },
+		{ request->capture.packet_filters.count, "--filter-pkt" },
+		{ request->paths.source == SOURCE_SOFT, "--branch-source soft" },
+		{ request->paths.source == SOURCE_NONE, "--branch-source none" },
+		{ request->paths.why, "--why" },
 		{ choice->view != VIEW_BRANCHES, "--view" },
-		{ request->depth, "--depth" },
-		{ request->followed.count, "--follow" },
-		{ request->max_probes != request_defaults().request.max_probes, "--max-probes" },
-		{ request->mode != MODE_EXIT, "--mode" },
-		{ request->values.count, "--output-arg" },
-		{ request->packet_summary, "--output-pkt" },
-		{ request->stack, "--output-stack" },
-		{ request->user_stack, "--output-ustack" },
+		{ request->paths.depth, "--depth" },
+		{ request->paths.followed.count, "--follow" },
+		{ request->paths.max_probes != request_defaults().request.paths.max_probes, "--max-probes" },
+		{ request->capture.mode != MODE_EXIT, "--mode" },
+		{ request->capture.values.count, "--output-arg" },
+		{ request->capture.packet_summary, "--output-pkt" },
+		{ request->capture.stack, "--output-stack" },
+		{ request->capture.user_stack, "--output-ustack" },
 		{ choice->dry_run, "--dry-run" },
 	};
 
@@ -62,7 +62,7 @@ static struct error *check_sampling_options(const struct request_choice *choice)
 		if (for_calls[i].is_given)
 			return error_fix(error_usage("%s does not apply to LBR samples", for_calls[i].name),
 					 "drop it, or name a target such as -k FUNCTION");
-	vec_each (pid, &request->pids)
+	vec_each (pid, &request->tasks.pids)
 		if (!*pid)
 			return error_fix(error_usage("pid 0 cannot be sampled alone"), "drop --filter-pid");
 	return NULL;
@@ -78,11 +78,11 @@ static struct error *finish(struct record_choice *choice, const struct invocatio
 		return error_usage("--max-size must be at least %dK", RECORDING_LIMIT_MIN >> 10);
 	if (wants_samples(request))
 		return check_sampling_options(&choice->common) ?: request_finish(&choice->common, invocation);
-	if (request->continuous) {
-		if (request->source == SOURCE_LBR || request->source == SOURCE_NONE)
+	if (request->paths.continuous) {
+		if (request->paths.source == SOURCE_LBR || request->paths.source == SOURCE_NONE)
 			return error_fix(error_usage("--continuous with targets needs the software engine"),
 					 "drop --branch-source");
-		request->source = SOURCE_SOFT;
+		request->paths.source = SOURCE_SOFT;
 	}
 	return request_finish(&choice->common, invocation);
 }
@@ -141,17 +141,25 @@ static struct error *save(const struct producer *producer, const struct record_c
 	return error;
 }
 
-static struct error *run_tracer(void *tracer, const struct record_sink *sink, struct catalog *catalog)
+struct planned_run {
+	struct tracer *tracer;
+	const struct plan *plan;
+};
+
+static struct error *run_tracer(void *context, const struct record_sink *sink, struct catalog *catalog)
 {
-	return tracer_attach(tracer, sink, catalog) ?: tracer_run(tracer);
+	const struct planned_run *run = context;
+
+	return tracer_run(run->tracer, run->plan, sink, catalog);
 }
 
-static struct error *record_calls(struct tracer *tracer, struct output *output, const void *choice)
+static struct error *record_calls(struct tracer *tracer, const struct plan *plan, struct output *output,
+				  const void *choice)
 {
-	const struct producer producer = { run_tracer, tracer, &tracer->summary };
+	const struct producer producer = { run_tracer, &(struct planned_run){ tracer, plan }, &tracer->summary };
 
 	(void)output;
-	return save(&producer, choice, tracer->plan.host->log);
+	return save(&producer, choice, plan->host->log);
 }
 
 static struct error *run_sampler(void *sampler, const struct record_sink *sink, struct catalog *catalog)

@@ -22,7 +22,7 @@ struct report_choice {
 
 /* clang-format off */
 static const struct option_spec report_options[] = {
-	{ "why", 0, OPTION_FLAG, REPORT(common.request.why), NULL, "name the condition that decided each result", NULL },
+	{ "why", 0, OPTION_FLAG, REPORT(common.request.paths.why), NULL, "name the condition that decided each result", NULL },
 	{ "view", 0, OPTION_CHOICE, REPORT(common.view), "branches|source|asm", "how to show a path or a function", NULL },
 	{ "paths", 0, OPTION_FLAG, REPORT(options.groups_paths), NULL, "group calls by the path that they took", NULL },
 	{ "kfunc", 'k', OPTION_LIST, REPORT(options.functions), "FUNC", "the functions to annotate or draw", apply_target_names },
@@ -106,8 +106,8 @@ static struct error *print_report(struct input *input, const struct report_choic
 								    .binaries = &choice->binaries };
 	struct error *error;
 
-	if (!choice->common.request.why && choice->common.view == VIEW_BRANCHES && !choice->options.groups_paths &&
-	    choice->options.format != REPORT_DOT)
+	if (!choice->common.request.paths.why && choice->common.view == VIEW_BRANCHES &&
+	    !choice->options.groups_paths && choice->options.format != REPORT_DOT)
 		catalog_omit_source_text(decoder.catalog);
 	error = read_any(input, &symbols, decoder.catalog, &sink);
 	if (!error && !reporter.has_ended)

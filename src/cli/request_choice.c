@@ -10,7 +10,7 @@
 
 struct request_choice request_defaults(void)
 {
-	return (struct request_choice){ .request = { .source = SOURCE_AUTO, .max_probes = MAX_PROBES_DEFAULT } };
+	return (struct request_choice){ .request.paths = { .source = SOURCE_AUTO, .max_probes = MAX_PROBES_DEFAULT } };
 }
 
 struct host request_host(const struct request_choice *choice, const struct log *log)
@@ -20,8 +20,8 @@ struct host request_host(const struct request_choice *choice, const struct log *
 		.log = log,
 		.vmlinux = choice->vmlinux,
 		.source_folders = &choice->source_folders,
-		.wants_source_text = choice->is_recorded || choice->request.disassemble || choice->request.why ||
-				     choice->view != VIEW_BRANCHES,
+		.wants_source_text = choice->is_recorded || choice->request.targets.disassemble ||
+				     choice->request.paths.why || choice->view != VIEW_BRANCHES,
 	};
 }
 
@@ -33,7 +33,7 @@ struct printer request_printer(const struct request_choice *choice, const struct
 		.output = output,
 		.style = output_style(output),
 		.log = log,
-		.explains = choice->request.why,
+		.explains = choice->request.paths.why,
 	};
 
 	printer.style.view = choice->view;
@@ -44,25 +44,26 @@ struct printer request_printer(const struct request_choice *choice, const struct
 static struct error *check_branch_options(const struct request_choice *choice)
 {
 	const struct request *request = &choice->request;
-	const char *reader = request->why ? "--why" : choice->view != VIEW_BRANCHES ? "--view" : NULL;
-	const char *callees = request->depth ? "--depth" : request->followed.count ? "--follow" : NULL;
+	const char *reader = request->paths.why ? "--why" : choice->view != VIEW_BRANCHES ? "--view" : NULL;
+	const char *callees = request->paths.depth ? "--depth" : request->paths.followed.count ? "--follow" : NULL;
 	const char *excluder = choice->excluded_branches.count ? "--branch-exclude" : NULL;
 	const char *user = reader ?: callees ?: choice->branch_words.count ? "--branch-filter" : excluder;
 
-	if (user && request->source == SOURCE_NONE)
+	if (user && request->paths.source == SOURCE_NONE)
 		return error_fix(error_usage("%s needs branches, which are switched off", user),
 				 "drop --suppress-lbr or --branch-source none");
-	if (reader && (request->branch_filter.kinds != BRANCH_ALL || request->branch_filter.call_stack))
+	if (reader && (request->paths.branch_filter.kinds != BRANCH_ALL || request->paths.branch_filter.call_stack))
 		return error_fix(error_usage("%s needs every branch of a call", reader), "drop the branch filter");
-	if (callees && request->source == SOURCE_LBR)
+	if (callees && request->paths.source == SOURCE_LBR)
 		return error_fix(
 			error_usage("%s is for the software engine; the LBR records callees by itself", callees),
 			"drop it, or use --branch-source soft");
-	if (request->mode == MODE_ENTRY && (request->why || callees || request->source == SOURCE_SOFT))
+	if (request->capture.mode == MODE_ENTRY &&
+	    (request->paths.why || callees || request->paths.source == SOURCE_SOFT))
 		return error_fix(error_usage("%s needs the end of the call, which -m entry does not see",
-					     request->why ? "--why" : callees ?: "--branch-source soft"),
+					     request->paths.why ? "--why" : callees ?: "--branch-source soft"),
 				 "use -m exit or -m both");
-	if (request->branch_filter.call_stack && request->source == SOURCE_SOFT)
+	if (request->paths.branch_filter.call_stack && request->paths.source == SOURCE_SOFT)
 		return error_fix(error_usage("call_stack is a mode of the LBR"), "use --output-stack instead");
 	return NULL;
 }
@@ -85,9 +86,9 @@ static struct error *check_disasm_options(const struct request_choice *choice)
 {
 	const struct request *request = &choice->request;
 
-	if (request->disassemble && request->command)
+	if (request->targets.disassemble && request->tasks.command)
 		return error_fix(error_usage("-d runs no command"), "drop the command, or drop -d to trace it");
-	if (!request->disassemble && choice->disasm_bytes)
+	if (!request->targets.disassemble && choice->disasm_bytes)
 		return error_fix(error_usage("-B is for disassembly"), "add -d");
 	return NULL;
 }
@@ -96,17 +97,18 @@ static struct error *choose_branches(struct request_choice *choice)
 {
 	struct request *request = &choice->request, in_kernel = *request;
 	struct branch_selection left;
-	struct error *error = branch_filter_parse(&choice->branch_words, &request->branch_filter)
+	struct error *error = branch_filter_parse(&choice->branch_words, &request->paths.branch_filter)
 				      ?: branch_exclusion_parse(&choice->excluded_branches, &left);
 
 	if (error)
 		return error;
-	in_kernel.user_functions.count = 0;
-	if ((!left.kernel && request_has_targets(&in_kernel)) || (!left.user && request->user_functions.count))
+	in_kernel.targets.user_functions.count = 0;
+	if ((!left.kernel && target_words_name_any(&in_kernel.targets)) ||
+	    (!left.user && request->targets.user_functions.count))
 		return error_fix(error_usage("--branch-exclude leaves no branch of the %s targets",
 					     left.kernel ? "user" : "kernel"),
 				 "drop the level, or use --branch-source none");
-	return branch_filter_narrow(&request->branch_filter, left.filter);
+	return branch_filter_narrow(&request->paths.branch_filter, left.filter);
 }
 
 struct error *request_finish(struct request_choice *choice, const struct invocation *invocation)
@@ -114,16 +116,16 @@ struct error *request_finish(struct request_choice *choice, const struct invocat
 	struct request *request = &choice->request;
 	struct error *error = choose_branches(choice);
 
-	request->command = invocation->command;
+	request->tasks.command = invocation->command;
 	if (choice->dry_run && !request->max_functions)
 		request->max_functions = UINT64_MAX;
 	error = error_first(error, check_source_folders(choice)) ?: check_disasm_options(choice);
 	if (error)
 		return error;
-	if (!request_has_targets(request) && !request->continuous)
+	if (!target_words_name_any(&request->targets) && !request->paths.continuous)
 		return error_fix(error_usage("there is no target to trace"),
 				 "name one, such as -k vfs_open or -p name:my_program; see 'lbrtrace --help'");
-	if (request->errors.enabled && request->mode == MODE_ENTRY)
+	if (request->capture.errors.enabled && request->capture.mode == MODE_ENTRY)
 		return error_fix(error_usage("--errors needs the result, which -m entry does not see"),
 				 "use -m exit or -m both");
 	error = check_branch_options(choice);

@@ -8,8 +8,9 @@
 struct run {
 	const struct request_choice *choice;
 	struct output_choice output; /* the format is that of --dry-run's plan */
-	/* Attaches a tracer that has its plan, and runs it to the end. */
-	struct error *(*consume)(struct tracer *tracer, struct output *output, const void *context);
+	/* Runs the plan to the end. */
+	struct error *(*consume)(struct tracer *tracer, const struct plan *plan, struct output *output,
+				 const void *context);
 	const void *context;
 };
 

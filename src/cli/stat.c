@@ -53,7 +53,7 @@ static struct error *apply_keys(void *field, const char *list, struct arena *are
 
 /* clang-format off */
 static const struct option_spec stat_options[] = {
-	{ "by", 0, OPTION_LIST, STAT(common.request.keys), "EXPR,...", "group by these, or by stack", apply_keys },
+	{ "by", 0, OPTION_LIST, STAT(common.request.capture.keys), "EXPR,...", "group by these, or by stack", apply_keys },
 	{ "hist", 0, OPTION_TEXT, STAT(histogram), "EXPR", "a histogram, such as of duration", NULL },
 	{ "sum", 0, OPTION_TEXT, STAT(sum), "EXPR", "a sum", NULL },
 	{ "exemplars", 0, OPTION_FLAG, STAT(spec.keeps_exemplars), NULL, "keep the slowest calls, with their paths", NULL },
@@ -80,13 +80,14 @@ static struct error *check(const struct stat_choice *choice)
 {
 	const struct request *request = &choice->common.request;
 	const struct stat_spec *spec = &choice->spec;
-	bool asks_for_calls = request->why || request->depth || request->followed.count || request->values.count ||
-			      request->user_stack || choice->common.view != VIEW_BRANCHES ||
-			      request->source == SOURCE_LBR || request->source == SOURCE_SOFT;
+	bool asks_for_calls = request->paths.why || request->paths.depth || request->paths.followed.count ||
+			      request->capture.values.count || request->capture.user_stack ||
+			      choice->common.view != VIEW_BRANCHES || request->paths.source == SOURCE_LBR ||
+			      request->paths.source == SOURCE_SOFT;
 
-	if (request->mode == MODE_BOTH)
+	if (request->capture.mode == MODE_BOTH)
 		return error_fix(error_usage("-m both is for trace: stat counts a call once"), "use --hist duration");
-	if (request->stack && !spec->keeps_exemplars)
+	if (request->capture.stack && !spec->keeps_exemplars)
 		return error_fix(error_usage("stat shows no single calls to add a stack to"),
 				 "use --by stack, or --exemplars");
 	if (asks_for_calls && !spec->keeps_exemplars)
@@ -116,11 +117,11 @@ static struct error *finish(struct stat_choice *choice, const struct invocation 
 	add_measure(&choice->spec, choice->histogram, true);
 	add_measure(&choice->spec, choice->sum, false);
 	error = preset ? preset->apply(request, &choice->spec) : NULL;
-	choice->spec.has_keys = request->keys.count;
-	request->stat = &choice->spec;
-	request->stack = choice->spec.keeps_exemplars;
+	choice->spec.has_keys = request->capture.keys.count;
+	request->capture.stat = &choice->spec;
+	request->capture.stack = choice->spec.keeps_exemplars;
 	if (!choice->spec.keeps_exemplars)
-		request->source = SOURCE_NONE;
+		request->paths.source = SOURCE_NONE;
 	return error ?: request_finish(&choice->common, invocation);
 }
 
@@ -160,15 +161,16 @@ static struct error *parse(struct invocation *invocation, struct stat_choice *ch
 	return error || invocation->answered ? error : finish(choice, invocation);
 }
 
-static struct error *print_stats(struct tracer *tracer, struct output *output, const void *context)
+static struct error *print_stats(struct tracer *tracer, const struct plan *plan, struct output *output,
+				 const void *context)
 {
 	const struct stat_choice *choice = context;
 	const struct stat_format *format = formats[choice->format];
 	cleanup(printer_free) struct printer printer =
-		request_printer(&choice->common, format->events, output, tracer->plan.host->log);
+		request_printer(&choice->common, format->events, output, plan->host->log);
 	cleanup(stat_table_free) struct stat_table table = {
 		.format = format,
-		.spec = &tracer->plan.stat,
+		.spec = &plan->captures.stat,
 		.printer = &printer,
 		.replaced_path = format->is_cumulative ? choice->path : NULL,
 		.is_brief = choice->is_brief,
@@ -182,7 +184,7 @@ static struct error *print_stats(struct tracer *tracer, struct output *output, c
 	struct error *error = table.replaced_path ? output_check_replaceable(table.replaced_path) : NULL;
 
 	tracer->stat_sink = &rows;
-	error = error ?: tracer_attach(tracer, &records, decoder.catalog) ?: tracer_run(tracer);
+	error = error ?: tracer_run(tracer, plan, &records, decoder.catalog);
 	tracer->stat_sink = NULL;
 	return error;
 }

@@ -7,7 +7,7 @@
 
 /* clang-format off */
 static const struct option_spec disasm_options[] = {
-	{ "disasm", 'd', OPTION_FLAG, CHOICE(request.disassemble), NULL, "disassemble the targets and exit", NULL },
+	{ "disasm", 'd', OPTION_FLAG, CHOICE(request.targets.disassemble), NULL, "disassemble the targets and exit", NULL },
 	{ "disasm-bytes", 'B', OPTION_SIZE, CHOICE(disasm_bytes), "N", "only N bytes of each; 0 guesses", NULL },
 	{ 0 },
 };
@@ -41,18 +41,18 @@ static struct error *parse(struct invocation *invocation, struct request_choice 
 	return error || invocation->answered ? error : request_finish(choice, invocation);
 }
 
-static struct error *print_events(struct tracer *tracer, struct output *output, const void *context)
+static struct error *print_events(struct tracer *tracer, const struct plan *plan, struct output *output,
+				  const void *context)
 {
 	const struct run *run = context;
-	cleanup(printer_free) struct printer printer =
-		request_printer(run->choice, run->output.format == OUTPUT_JSON ? &json_events : &text_events, output,
-				tracer->plan.host->log);
+	cleanup(printer_free) struct printer printer = request_printer(
+		run->choice, run->output.format == OUTPUT_JSON ? &json_events : &text_events, output, plan->host->log);
 	cleanup(analyzer_free) struct analyzer analyzer = { printer.catalog = catalog_new(),
 							    .next = printer_sink(&printer) };
 	cleanup(decoder_free) struct decoder decoder = { analyzer.catalog, .events = analyzer_sink(&analyzer) };
 	struct record_sink sink = decoder_sink(&decoder);
 
-	return tracer_attach(tracer, &sink, decoder.catalog) ?: tracer_run(tracer);
+	return tracer_run(tracer, plan, &sink, decoder.catalog);
 }
 
 struct error *trace_main(struct invocation *invocation)
@@ -63,7 +63,7 @@ struct error *trace_main(struct invocation *invocation)
 
 	if (error || invocation->answered)
 		return error;
-	if (choice.request.disassemble)
+	if (choice.request.targets.disassemble)
 		return disassemble(&choice, &run.output, &invocation->log);
 	return run_request(invocation, &run);
 }

@@ -11,12 +11,13 @@ struct variant {
 
 typedef vec(struct variant) variant_vec;
 
-static size_t variant_for(struct plan *plan, const struct target *target, enum stage stage, variant_vec *variants)
+static size_t variant_for(const struct captures *captures, struct buffer *constants, const struct target *target,
+			  enum stage stage, variant_vec *variants)
 {
 	cleanup(asm_free) struct assembler trial = { 0 };
 	bool comparable;
 
-	generate_examine(plan, target, stage, &trial);
+	generate_examine(captures, constants, target, stage, &trial);
 	comparable = asm_finish(&trial);
 	vec_each (variant, variants)
 		if (comparable && variant->code.count == trial.code.count &&
@@ -43,30 +44,31 @@ static void choose_between(const struct variant *variants, size_t first, size_t 
 	choose_between(variants, middle, end, out);
 }
 
-void generate_dispatch(struct plan *plan, enum mechanism mechanism, enum stage stage, struct assembler *out)
+void generate_dispatch(const struct captures *captures, struct buffer *constants, const target_vec *targets,
+		       enum mechanism mechanism, enum stage stage, struct assembler *out)
 {
-	cleanup_free uint16_t *by_probe = xcalloc(plan->targets.count + 1, sizeof(*by_probe));
+	const size_t last_id = (*vec_last(targets))->id;
+	cleanup_free uint16_t *by_probe = xcalloc(last_id + 1, sizeof(*by_probe));
 	cleanup_vec variant_vec variants = { 0 };
 	label_id unknown = asm_label(out);
 
-	vec_each (target, &plan->targets)
-		if (!(*target)->skipped && (*target)->probe.mechanism == mechanism)
-			by_probe[(*target)->probe.id] = variant_for(plan, *target, stage, &variants);
+	vec_each (target, targets)
+		if (!(*target)->skipped && (*target)->attachment->mechanism == mechanism)
+			by_probe[(*target)->id] = variant_for(captures, constants, *target, stage, &variants);
 	vec_each (variant, &variants)
 		variant->label = asm_label(out);
 	if (variants.count > 1) {
 		asm_load(out, 4, BPF_REG_3, BPF_REG_1, offsetof(struct call_record, probe));
-		asm_jump_if_imm(out, BPF_JGT, BPF_REG_3, (int32_t)plan->targets.count, unknown);
+		asm_jump_if_imm(out, BPF_JGT, BPF_REG_3, (int32_t)last_id, unknown);
 		asm_alu_imm(out, BPF_LSH, BPF_REG_3, 1);
-		constants_load(&plan->constants, out, BPF_REG_4, by_probe,
-			       (plan->targets.count + 1) * sizeof(*by_probe));
+		constants_load(constants, out, BPF_REG_4, by_probe, (last_id + 1) * sizeof(*by_probe));
 		asm_alu(out, BPF_ADD, BPF_REG_4, BPF_REG_3);
 		asm_load(out, 2, BPF_REG_3, BPF_REG_4, 0);
 		choose_between(variants.items, 0, variants.count, out);
 	}
 	vec_each (variant, &variants) {
 		asm_bind(out, variant->label);
-		generate_examine(plan, variant->target, stage, out);
+		generate_examine(captures, constants, variant->target, stage, out);
 		vec_free(&variant->code);
 	}
 	asm_bind(out, unknown);

@@ -29,7 +29,7 @@ static void filter_errors(const struct errno_filter *errors, const struct target
 {
 	label_id keep = asm_label(out);
 
-	generate_errno(probe_result(&target->probe), drop, out);
+	generate_errno(probe_result(&target->capture->probe), drop, out);
 	vec_each (code, &errors->codes)
 		asm_jump_if_imm(out, BPF_JEQ, BPF_REG_1, (int32_t)*code, keep);
 	if (errors->codes.count)
@@ -65,9 +65,9 @@ static void capture_strings(const struct probe *probe, enum stage stage, struct 
 
 static void capture_values(const struct target *target, enum stage stage, struct emitter *emitter)
 {
-	for (const struct planned_value *value = target->values; value < target->values + target->value_count;
-	     value++) {
-		const struct field *field = &target->probe.fields[value->field];
+	for (const struct planned_value *value = target->capture->values;
+	     value < target->capture->values + target->capture->value_count; value++) {
+		const struct field *field = &target->capture->probe.fields[value->field];
 
 		if (field_is_present(field, stage_is_exit(stage)))
 			generate_value(&value->expression, field, emitter);
@@ -81,42 +81,41 @@ void generate_count(struct assembler *out, size_t counter)
 	asm_raw(out, BPF_STX | BPF_ATOMIC | BPF_DW, BPF_REG_1, BPF_REG_2, (int16_t)counter, BPF_ADD);
 }
 
-uint32_t generate_examine(struct plan *plan, const struct target *target, enum stage stage, struct assembler *out)
+uint32_t generate_examine(const struct captures *captures, struct buffer *constants, const struct target *target,
+			  enum stage stage, struct assembler *out)
 {
-	uint32_t end = in_payload(target->probe.payload_size);
-	struct emitter emitter = { .out = out,
-				   .constants = &plan->constants,
-				   .comm_in_task = plan->comm_in_task,
-				   .workspace = end,
-				   .end = end };
+	uint32_t end = in_payload(target->capture->probe.payload_size);
+	struct emitter emitter = {
+		.out = out, .constants = constants, .comm_in_task = captures->comm_in_task, .workspace = end, .end = end
+	};
 	label_id drop = asm_label(out);
 
 	asm_alu(out, BPF_MOV, REG_CALL, BPF_REG_1);
 	asm_alu(out, BPF_MOV, REG_CONTEXT, BPF_REG_2);
 	if (stage_is_exit(stage))
 		gather_result(target, out);
-	if (stage_is_exit(stage) && plan->request->errors.enabled)
-		filter_errors(&plan->request->errors, target, drop, out);
-	if (stage != STAGE_PAIRED_EXIT && (request_shows_calls(plan->request) || target->needs_arguments))
+	if (stage_is_exit(stage) && captures->request->errors.enabled)
+		filter_errors(&captures->request->errors, target, drop, out);
+	if (stage != STAGE_PAIRED_EXIT && (capture_shows_calls(captures->request) || target->capture->needs_arguments))
 		gather_arguments(target, out);
 	generate_filters(target, stage, drop, &emitter);
 	if (stage != STAGE_PAIRED_EXIT)
-		generate_packet(plan, target, drop, &emitter);
-	capture_strings(&target->probe, stage, out);
+		generate_packet(captures, target, drop, &emitter);
+	capture_strings(&target->capture->probe, stage, out);
 	capture_values(target, stage, &emitter);
-	if (target->stat)
-		generate_stat(plan, target, stage, &emitter);
-	asm_return(out, (int32_t)target->probe.payload_size);
+	if (captures->request->stat)
+		generate_stat(captures, target, stage, &emitter);
+	asm_return(out, (int32_t)target->capture->probe.payload_size);
 	asm_bind(out, drop);
 	asm_return(out, 0);
 	return emitter.end;
 }
 
-uint32_t target_record_room(struct plan *plan, const struct target *target)
+uint32_t target_record_room(const struct captures *captures, struct buffer *constants, const struct target *target)
 {
 	cleanup(asm_free) struct assembler scrap = { 0 };
-	uint32_t at_entry = generate_examine(plan, target, STAGE_PAIRED_ENTRY, &scrap);
-	uint32_t at_exit = generate_examine(plan, target, STAGE_PAIRED_EXIT, &scrap);
+	uint32_t at_entry = generate_examine(captures, constants, target, STAGE_PAIRED_ENTRY, &scrap);
+	uint32_t at_exit = generate_examine(captures, constants, target, STAGE_PAIRED_EXIT, &scrap);
 
 	return MAX(at_entry, at_exit);
 }

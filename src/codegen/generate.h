@@ -2,7 +2,17 @@
 #pragma once
 
 #include "base/assembler.h"
-#include "plan/plan.h"
+#include "base/buffer.h"
+#include "codegen/capture.h"
+
+/* Whose calls the user wants. */
+struct task_filter {
+	char **command;
+	bool all_tasks;
+	u64_vec pids;
+	string_vec comms;
+	const char *cgroup;
+};
 
 /* Which hook of a target a program is. */
 enum stage {
@@ -17,16 +27,19 @@ static inline bool stage_is_exit(enum stage stage)
 	return stage == STAGE_ONLY_EXIT || stage == STAGE_PAIRED_EXIT;
 }
 
-/* These leave `out` empty if there is nothing to test. */
-void generate_pid_filter(const struct request *request, struct assembler *out);
-must_check struct error *generate_comm_filter(struct plan *plan, struct assembler *out);
+/* Code refers to data that is appended to `constants`. These two leave `out` empty if there is nothing to test. */
+void generate_pid_filter(const struct task_filter *tasks, struct assembler *out);
+must_check struct error *generate_comm_filter(const struct task_filter *tasks, struct buffer *constants,
+					      struct assembler *out);
 
 /* Returns how many bytes of a call's record, the workspace included, the code uses. */
-uint32_t generate_examine(struct plan *plan, const struct target *target, enum stage stage, struct assembler *out);
-/* For a program that serves every target of a mechanism. */
-void generate_dispatch(struct plan *plan, enum mechanism mechanism, enum stage stage, struct assembler *out);
+uint32_t generate_examine(const struct captures *captures, struct buffer *constants, const struct target *target,
+			  enum stage stage, struct assembler *out);
+/* For a program that serves each of the targets that has that mechanism. They are in the order of their ids. */
+void generate_dispatch(const struct captures *captures, struct buffer *constants, const target_vec *targets,
+		       enum mechanism mechanism, enum stage stage, struct assembler *out);
 /* The most that any of the target's hooks uses. */
-uint32_t target_record_room(struct plan *plan, const struct target *target);
+uint32_t target_record_room(const struct captures *captures, struct buffer *constants, const struct target *target);
 /* Adds one to the counter at that offset of the shared state. */
 void generate_count(struct assembler *out, size_t counter);
 /* Leaves the positive errno of a result in r1, or jumps to `drop`. */

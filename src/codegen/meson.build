@@ -1,4 +1,5 @@
 sources += files(
+  'capture.c',
   'dispatch.c',
   'examine.c',
   'gather.c',
@@ -6,6 +7,7 @@ sources += files(
   'packet_layout.c',
   'packet_reader.c',
   'stat.c',
+  'target.c',
   'task_filter.c',
   'values.c',
 )

@@ -29,25 +29,18 @@ static size_t translated_size(const struct classic_program *program)
 	return scrap.code.count;
 }
 
-static bool shows_packets(const struct plan *plan)
+static struct error *compile_filters(struct captures *captures, bool shows_packets)
 {
-	const struct request *request = plan->request;
-
-	return request->packet_summary || request->xdp_interfaces.count || request->tc_interfaces.count;
-}
-
-static struct error *compile_filters(struct plan *plan)
-{
-	const struct request *request = plan->request;
-	uint64_t reach = shows_packets(plan) ? PACKET_HEADER_BYTES : ETH_HLEN;
+	const struct capture_request *request = captures->request;
+	uint64_t reach = shows_packets ? PACKET_HEADER_BYTES : ETH_HLEN;
 	struct packet_plan *packets;
 	size_t code_size = 0;
 
-	packets = plan->packets = arena_new(&plan->arena, struct packet_plan);
-	packets->filters = arena_alloc(&plan->arena, request->packet_filters.count * sizeof(*packets->filters));
+	packets = captures->packets = arena_new(&captures->arena, struct packet_plan);
+	packets->filters = arena_alloc(&captures->arena, request->packet_filters.count * sizeof(*packets->filters));
 	vec_each (text, &request->packet_filters) {
 		struct packet_filter *filter = &packets->filters[packets->filter_count++];
-		struct error *error = packet_filter_compile(*text, &plan->arena, filter);
+		struct error *error = packet_filter_compile(*text, &captures->arena, filter);
 
 		if (error)
 			return error_wrap(error, "--filter-pkt");
@@ -71,57 +64,62 @@ static const struct field *find_packet(const struct probe *probe, enum packet_st
 	return NULL;
 }
 
-static bool is_examined(const struct plan *plan, const struct target *target)
+static bool is_examined(const struct capture_request *request, const struct match *match)
 {
-	return plan->request->packet_filters.count || plan->request->packet_summary || target->at_interface;
+	return request->packet_filters.count || request->packet_summary || match->at_interface;
 }
 
-static void plan_target(struct plan *plan, struct target *target)
+static void plan_capture(struct captures *captures, const struct match *match, struct capture_plan *capture)
 {
 	struct field *summary;
 
-	if (!is_examined(plan, target))
+	if (!is_examined(captures->request, match))
 		return;
 	/* The call may change or free the packet. */
-	target->needs_entry = target->needs_arguments = true;
-	if (!plan->request->packet_summary && !target->at_interface)
+	capture->needs_entry = capture->needs_arguments = true;
+	if (!captures->request->packet_summary && !match->at_interface)
 		return;
-	summary = probe_add_capture(plan, &target->probe, "packet", sizeof(struct captured_packet));
+	summary = probe_add_capture(&captures->arena, &capture->probe, "packet", sizeof(struct captured_packet));
 	summary->role = FIELD_PACKET;
 	summary->type = type_integer(1, false);
 }
 
-static struct error *plan_targets(struct plan *plan)
+static struct error *plan_targets(struct captures *captures, const target_vec *targets)
 {
-	const struct packet_plan *packets = plan->packets;
+	const struct packet_plan *packets = captures->packets;
 	bool any = false;
 
-	if (!plan_traced_count(plan))
+	if (!targets_traced_count(targets))
 		return NULL;
-	vec_each (each, &plan->targets) {
+	for (size_t i = 0; i < targets->count; i++) {
+		struct target *target = targets->items[i];
 		enum packet_struct holder;
 
-		if (!(*each)->skipped && find_packet(&(*each)->probe, &holder)) {
-			plan_target(plan, *each);
+		if (!target->skipped && find_packet(&target->match->probe, &holder)) {
+			plan_capture(captures, target->match, &captures->plans[i]);
 			any = true;
-		} else if (packets->filter_count) {
-			target_skip(plan, *each, "it has no " PACKET_TYPES " for --filter-pkt");
+		} else if (!target->skipped && packets->filter_count) {
+			target->skipped = "it has no " PACKET_TYPES " for --filter-pkt";
 		}
 	}
-	if (any || (!packets->filter_count && !plan->request->packet_summary))
-		return packet_layout_find(plan->host, &plan->packets->layout);
+	if (any || (!packets->filter_count && !captures->request->packet_summary))
+		return packet_layout_find(captures->host, &captures->packets->layout);
 	return error_fix(error_usage("%s needs an " PACKET_TYPES ", and %s%s",
 				     packets->filter_count ? "--filter-pkt" : "--output-pkt",
-				     plan->targets.count == 1 ? plan->targets.items[0]->probe.name : "no target",
-				     plan->targets.count == 1 ? " has none" : " has one"),
+				     targets->count == 1 ? targets->items[0]->match->probe.name : "no target",
+				     targets->count == 1 ? " has none" : " has one"),
 			 "trace something that is given a packet, such as -k ip_rcv");
 }
 
-struct error *packets_plan(struct plan *plan)
+struct error *packets_plan(struct captures *captures, const target_vec *targets)
 {
-	if (!plan->request->packet_filters.count && !shows_packets(plan))
+	bool shows_packets = captures->request->packet_summary;
+
+	vec_each (target, targets)
+		shows_packets |= (*target)->match->at_interface;
+	if (!captures->request->packet_filters.count && !shows_packets)
 		return NULL;
-	return compile_filters(plan) ?: plan_targets(plan);
+	return compile_filters(captures, shows_packets) ?: plan_targets(captures, targets);
 }
 
 static void apply_filter(const struct packet_filter *filter, const struct packet_reader *reader, uint32_t room,
@@ -210,13 +208,15 @@ static void examine_copy(const struct packet_plan *packets, const struct packet_
 			apply_filter(&packets->filters[i], reader, size, drop, emitter);
 }
 
-void generate_packet(const struct plan *plan, const struct target *target, label_id drop, struct emitter *emitter)
+void generate_packet(const struct captures *captures, const struct target *target, label_id drop,
+		     struct emitter *emitter)
 {
-	const struct packet_plan *packets = plan->packets;
+	const struct packet_plan *packets = captures->packets;
 	enum packet_struct holder;
-	const struct field *pointer =
-		packets && is_examined(plan, target) ? find_packet(&target->probe, &holder) : NULL;
-	const struct field *summary = probe_field(&target->probe, FIELD_PACKET);
+	const struct field *pointer = packets && is_examined(captures->request, target->match)
+					      ? find_packet(&target->capture->probe, &holder)
+					      : NULL;
+	const struct field *summary = probe_field(&target->capture->probe, FIELD_PACKET);
 	struct assembler *out = emitter->out;
 	struct packet_reader reader;
 	label_id done;

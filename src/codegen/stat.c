@@ -8,74 +8,74 @@
 
 #define KEY_SIZE_MAX 2048
 
-static void note_needs(struct target *target, const struct expression *expression)
+static void note_needs(struct capture_plan *capture, const struct expression *expression)
 {
-	target->needs_entry |= reads_memory_at_entry(expression) || expression->needs & NEEDS_DURATION;
-	target->needs_exit |= waits_for_exit(expression);
-	target->needs_arguments |= expression->needs & NEEDS_ARGUMENTS;
+	capture->needs_entry |= reads_memory_at_entry(expression) || expression->needs & NEEDS_DURATION;
+	capture->needs_exit |= waits_for_exit(expression);
+	capture->needs_arguments |= expression->needs & NEEDS_ARGUMENTS;
 }
 
 /* A table by pid is one by process, even if some of its calls, such as kill(), have a parameter of that name. */
-static const char *key_text(struct plan *plan, const struct target *target, const char *key)
+static const char *key_text(struct captures *captures, const struct match *match, const char *key)
 {
 	static const char *const of_task[] = { "pid", "tid", "uid", "cpu", "comm" };
 
-	for (size_t i = 0; !target->is_hit && target->probe.kind != PROBE_WAIT && i < COUNT_OF(of_task); i++)
+	for (size_t i = 0; !match->is_hit && match->probe.kind != PROBE_WAIT && i < COUNT_OF(of_task); i++)
 		if (text_equal(key, of_task[i]))
-			return arena_printf(&plan->arena, "$%s", key);
+			return arena_printf(&captures->arena, "$%s", key);
 	return key;
 }
 
-struct error *stat_compile(struct plan *plan, struct target *target)
+struct error *stat_compile(struct captures *captures, const struct match *match, struct capture_plan *capture)
 {
-	const struct request *request = plan->request;
-	struct target_stat *stat = target->stat = arena_new(&plan->arena, struct target_stat);
+	const struct capture_request *request = captures->request;
 	struct error *error;
 
-	stat->keys = arena_alloc(&plan->arena, request->keys.count * sizeof(*stat->keys));
+	capture->measures = arena_alloc(&captures->arena, MEASURES_MAX * sizeof(*capture->measures));
+	capture->keys = arena_alloc(&captures->arena, request->keys.count * sizeof(*capture->keys));
 	for (size_t i = 0; i < request->keys.count; i++) {
 		if (text_equal(request->keys.items[i], "stack"))
 			continue;
-		error = target_compile(plan, target, key_text(plan, target, request->keys.items[i]), USE_VALUE,
-				       &stat->keys[i].expression);
+		error = match_compile(captures, match, key_text(captures, match, request->keys.items[i]), USE_VALUE,
+				      &capture->keys[i].expression);
 		if (error)
 			return error_wrap(error, "--by");
-		stat->keys[i].expression.text = request->keys.items[i];
-		note_needs(target, &stat->keys[i].expression);
+		capture->keys[i].expression.text = request->keys.items[i];
+		note_needs(capture, &capture->keys[i].expression);
 	}
-	for (size_t i = 0; i < plan->stat.measure_count; i++) {
-		const struct measure_spec *measure = &plan->stat.measures[i];
+	for (size_t i = 0; i < captures->stat.measure_count; i++) {
+		const struct measure_spec *measure = &captures->stat.measures[i];
 
-		error = target_compile(plan, target, measure->expression, USE_NUMBER, &stat->measures[i]);
+		error = match_compile(captures, match, measure->expression, USE_NUMBER, &capture->measures[i]);
 		if (error)
 			return error_wrap(error, measure->has_histogram ? "--hist" : "--sum");
-		note_needs(target, &stat->measures[i]);
+		note_needs(capture, &capture->measures[i]);
 	}
 	return NULL;
 }
 
 /* Returns the size of its area. */
-static uint32_t add_keys(struct plan *plan, struct target *target)
+static uint32_t add_keys(struct captures *captures, struct capture_plan *capture)
 {
-	struct probe *probe = &target->probe;
+	struct probe *probe = &capture->probe;
 
-	target->stat->area = probe->payload_size;
+	capture->area = probe->payload_size;
 	probe->payload_size += sizeof(struct stat_area);
-	for (size_t i = 0; i < plan->request->keys.count; i++) {
-		struct planned_value *key = &target->stat->keys[i];
+	for (size_t i = 0; i < captures->request->keys.count; i++) {
+		struct planned_value *key = &capture->keys[i];
 		struct field *field;
 
 		key->field = probe->field_count;
 		if (key->expression.root) {
-			field = probe_add_value(plan, probe, &key->expression);
+			field = probe_add_value(captures, probe, &key->expression);
 		} else {
-			field = probe_add_capture(plan, probe, "stack", KEY_STACK_MAX * sizeof(uint64_t));
+			field = probe_add_capture(&captures->arena, probe, "stack", KEY_STACK_MAX * sizeof(uint64_t));
 			field->type = &type_void;
 			field->format = FORMAT_STACK;
 		}
 		field->role = FIELD_KEY;
 	}
-	return probe->payload_size - target->stat->area;
+	return probe->payload_size - capture->area;
 }
 
 static void lay_out_row(struct stat_spec *spec)
@@ -89,31 +89,34 @@ static void lay_out_row(struct stat_spec *spec)
 	}
 }
 
-struct error *stat_lay_out(struct plan *plan)
+struct error *stat_lay_out(struct captures *captures, const target_vec *targets)
 {
-	struct stat_spec *spec = &plan->stat;
+	struct stat_spec *spec = &captures->stat;
 	bool needs_exit = spec->counts_errors || spec->keeps_exemplars;
 
-	vec_each (each, &plan->targets) {
-		struct target *target = *each;
-		uint32_t size = target->skipped ? 0 : add_keys(plan, target);
+	for (size_t index = 0; index < targets->count; index++) {
+		struct capture_plan *capture = &captures->plans[index];
+		uint32_t size;
 
+		if (targets->items[index]->skipped)
+			continue;
+		size = add_keys(captures, capture);
 		spec->area_size = MAX(spec->area_size, size);
-		needs_exit |= !target->skipped && (target->needs_exit || target->filters_at_exit);
-		for (size_t i = 0; !target->skipped && i < spec->measure_count; i++)
-			spec->measures[i].is_signed |= target->stat->measures[i].type->is_signed;
+		needs_exit |= capture->needs_exit || capture->filters_at_exit;
+		for (size_t i = 0; i < spec->measure_count; i++)
+			spec->measures[i].is_signed |= capture->measures[i].type->is_signed;
 	}
 	if (spec->area_size > KEY_SIZE_MAX)
 		return error_fix(error_usage("the keys of --by take %u bytes, and at most %d fit", spec->area_size,
 					     KEY_SIZE_MAX),
 				 "group by members rather than a whole struct, or limit strings with str(p, n)");
-	vec_each (target, &plan->targets)
-		if (!(*target)->skipped)
-			(*target)->probe.payload_size = (*target)->stat->area + spec->area_size;
+	for (size_t index = 0; index < targets->count; index++)
+		if (!targets->items[index]->skipped)
+			captures->plans[index].probe.payload_size = captures->plans[index].area + spec->area_size;
 	lay_out_row(spec);
 	/* A count alone needs only the cheaper hook, and then includes calls that never return. */
 	if (!needs_exit)
-		plan->mode = MODE_ENTRY;
+		captures->mode = MODE_ENTRY;
 	return NULL;
 }
 
@@ -165,7 +168,7 @@ static void generate_measure(const struct expression *measure, int32_t area, int
 
 static void generate_failed(const struct target *target, int32_t area, struct assembler *out)
 {
-	const struct field *result = probe_result(&target->probe);
+	const struct field *result = probe_result(&target->capture->probe);
 	label_id succeeded = asm_label(out);
 
 	if (!result || !type_can_hold_errno(result->type))
@@ -175,21 +178,23 @@ static void generate_failed(const struct target *target, int32_t area, struct as
 	asm_bind(out, succeeded);
 }
 
-void generate_stat(const struct plan *plan, const struct target *target, enum stage stage, struct emitter *emitter)
+void generate_stat(const struct captures *captures, const struct target *target, enum stage stage,
+		   struct emitter *emitter)
 {
-	const struct target_stat *stat = target->stat;
-	int32_t area = in_payload(stat->area);
+	const struct capture_plan *capture = target->capture;
+	int32_t area = in_payload(capture->area);
 
 	/* Keys are compared as bytes. */
 	for (uint32_t at = offsetof(struct stat_area, unreadable);
-	     stage != STAGE_PAIRED_EXIT && at < plan->stat.area_size; at += 8)
+	     stage != STAGE_PAIRED_EXIT && at < captures->stat.area_size; at += 8)
 		asm_store_imm(emitter->out, 8, REG_CALL, area + (int32_t)at, 0);
-	for (const struct planned_value *key = stat->keys; key < stat->keys + plan->request->keys.count; key++)
+	for (const struct planned_value *key = capture->keys; key < capture->keys + captures->request->keys.count;
+	     key++)
 		if (is_due(&key->expression, stage))
-			generate_key(&key->expression, &target->probe.fields[key->field], emitter);
-	for (size_t i = 0; i < plan->stat.measure_count; i++)
-		if (is_due(&stat->measures[i], stage))
-			generate_measure(&stat->measures[i], area, (int)i, emitter);
-	if (plan->stat.counts_errors && stage_is_exit(stage))
+			generate_key(&key->expression, &target->capture->probe.fields[key->field], emitter);
+	for (size_t i = 0; i < captures->stat.measure_count; i++)
+		if (is_due(&capture->measures[i], stage))
+			generate_measure(&capture->measures[i], area, (int)i, emitter);
+	if (captures->stat.counts_errors && stage_is_exit(stage))
 		generate_failed(target, area, emitter->out);
 }

@@ -7,17 +7,17 @@
 
 typedef vec(struct expr_variable) variable_vec;
 
-static void list_variables(struct plan *plan, const struct target *target, variable_vec *variables)
+static void list_variables(struct captures *captures, const struct match *match, variable_vec *variables)
 {
-	const struct field *result = probe_result(&target->probe);
+	const struct field *result = probe_result(&match->probe);
 
-	for (size_t i = 0; i < target->parameter_count; i++) {
-		const struct field *field = &target->probe.fields[i];
+	for (size_t i = 0; i < match->parameter_count; i++) {
+		const struct field *field = &match->probe.fields[i];
 
 		vec_push(variables, { field->name, field->type, in_payload(field->offset), NEEDS_ARGUMENTS });
 	}
-	for (size_t i = 0; i < target->parameter_count; i++)
-		vec_push(variables, variables->items[i])->name = arena_printf(&plan->arena, "arg%zu", i);
+	for (size_t i = 0; i < match->parameter_count; i++)
+		vec_push(variables, variables->items[i])->name = arena_printf(&captures->arena, "arg%zu", i);
 	if (result)
 		vec_push(variables, { "retval", result->type, in_payload(result->offset), NEEDS_EXIT });
 }
@@ -30,30 +30,30 @@ static int32_t find_comm(struct type_library *kernel)
 	return task && type_find_member(task, "comm", &comm) && comm.bit_offset % 64 == 0 ? comm.bit_offset / 8 : 0;
 }
 
-struct error *target_compile(struct plan *plan, const struct target *target, const char *text, enum expr_use use,
-			     struct expression *expression)
+struct error *match_compile(struct captures *captures, const struct match *match, const char *text, enum expr_use use,
+			    struct expression *expression)
 {
 	cleanup_vec variable_vec variables = { 0 };
-	struct expr_scope scope = { .types = { target->types } };
-	struct error *error = kernel_types(plan->host, NULL, &scope.types[1]);
+	struct expr_scope scope = { .types = { match->types } };
+	struct error *error = kernel_types(captures->host, NULL, &scope.types[1]);
 
-	list_variables(plan, target, &variables);
+	list_variables(captures, match, &variables);
 	scope.variables = variables.items;
 	scope.variable_count = variables.count;
-	error = error ?: expr_compile(text, &scope, use, &plan->arena, expression);
-	if (!error && !plan->comm_in_task)
-		plan->comm_in_task = find_comm(scope.types[1]);
+	error = error ?: expr_compile(text, &scope, use, &captures->arena, expression);
+	if (!error && !captures->comm_in_task)
+		captures->comm_in_task = find_comm(scope.types[1]);
 	if (error || !waits_for_exit(expression))
 		return error;
-	if (target->is_hit)
+	if (match->is_hit)
 		return error_usage("'%s' needs the end of a call, and a tracepoint has none", text);
-	if (plan->request->mode == MODE_ENTRY)
+	if (captures->request->mode == MODE_ENTRY)
 		return error_fix(error_usage("'%s' needs the end of the call, which -m entry does not see", text),
 				 "use -m exit or -m both");
 	return NULL;
 }
 
-struct field *probe_add_value(struct plan *plan, struct probe *probe, const struct expression *value)
+struct field *probe_add_value(struct captures *captures, struct probe *probe, const struct expression *value)
 {
 	static const enum field_format formats[] = {
 		[DISPLAY_BY_TYPE] = FORMAT_BY_TYPE, [DISPLAY_HEX] = FORMAT_SHOWN_AS_HEX,
@@ -63,8 +63,8 @@ struct field *probe_add_value(struct plan *plan, struct probe *probe, const stru
 	bool is_string = value->shape == SHAPE_STRING;
 	/* A string that fills its room counts as cut, so a limited one gets room to spare. */
 	uint32_t string_room = value->string_limit ? MIN(value->string_limit + 2, EXPR_OBJECT_MAX) : STRING_ROOM;
-	struct field *field =
-		probe_add_capture(plan, probe, value->text, is_string ? string_room : MAX(value->type->size, 8));
+	struct field *field = probe_add_capture(&captures->arena, probe, value->text,
+						is_string ? string_room : MAX(value->type->size, 8));
 
 	field->type = value->type;
 	field->format = is_string ? FORMAT_STRING : formats[value->display];
@@ -75,59 +75,61 @@ struct field *probe_add_value(struct plan *plan, struct probe *probe, const stru
 	return field;
 }
 
-static void add_value(struct plan *plan, struct target *target, const struct expression *value, enum field_role role)
+static void add_value(struct captures *captures, struct capture_plan *capture, const struct expression *value,
+		      enum field_role role)
 {
-	target->values[target->value_count++] = (struct planned_value){ *value, target->probe.field_count };
-	probe_add_value(plan, &target->probe, value)->role = role;
+	capture->values[capture->value_count++] = (struct planned_value){ *value, capture->probe.field_count };
+	probe_add_value(captures, &capture->probe, value)->role = role;
 }
 
-static struct error *plan_filters(struct plan *plan, struct target *target)
+static struct error *plan_filters(struct captures *captures, const struct match *match, struct capture_plan *capture)
 {
-	target->filters = arena_alloc(&plan->arena, (plan->request->filters.count + 1) * sizeof(*target->filters));
-	if (target->implied_filter) {
-		struct error *error = target_compile(plan, target, target->implied_filter, USE_CONDITION,
-						     &target->filters[target->filter_count++]);
+	capture->filters =
+		arena_alloc(&captures->arena, (captures->request->filters.count + 1) * sizeof(*capture->filters));
+	if (match->implied_filter) {
+		struct error *error = match_compile(captures, match, match->implied_filter, USE_CONDITION,
+						    &capture->filters[capture->filter_count++]);
 
 		if (error)
 			return error;
-		target->needs_arguments = true;
+		capture->needs_arguments = true;
 	}
-	vec_each (text, &plan->request->filters) {
-		struct expression *filter = &target->filters[target->filter_count++];
-		struct error *error = target_compile(plan, target, *text, USE_CONDITION, filter);
+	vec_each (text, &captures->request->filters) {
+		struct expression *filter = &capture->filters[capture->filter_count++];
+		struct error *error = match_compile(captures, match, *text, USE_CONDITION, filter);
 
 		if (error)
 			return error_wrap(error, "--filter");
-		target->needs_arguments |= filter->needs & NEEDS_ARGUMENTS;
-		target->needs_entry |= reads_memory_at_entry(filter) || filter->needs & NEEDS_DURATION;
-		target->filters_at_exit |= waits_for_exit(filter);
+		capture->needs_arguments |= filter->needs & NEEDS_ARGUMENTS;
+		capture->needs_entry |= reads_memory_at_entry(filter) || filter->needs & NEEDS_DURATION;
+		capture->filters_at_exit |= waits_for_exit(filter);
 	}
 	return NULL;
 }
 
-struct error *values_plan(struct plan *plan, struct target *target)
+struct error *values_plan(struct captures *captures, const struct match *match, struct capture_plan *capture)
 {
-	const struct request *request = plan->request;
-	struct error *error = plan_filters(plan, target);
+	const struct capture_request *request = captures->request;
+	struct error *error = plan_filters(captures, match, capture);
 
 	if (error)
 		return error;
-	target->values = arena_alloc(&plan->arena, 2 * request->values.count * sizeof(*target->values));
+	capture->values = arena_alloc(&captures->arena, 2 * request->values.count * sizeof(*capture->values));
 	vec_each (text, &request->values) {
 		struct expression value;
 
-		error = target_compile(plan, target, *text, USE_VALUE, &value);
+		error = match_compile(captures, match, *text, USE_VALUE, &value);
 		if (error)
 			return error_wrap(error, "--output-arg");
-		target->needs_entry |= value.needs & NEEDS_DURATION;
-		if ((request->mode != MODE_EXIT || target->is_hit) && !waits_for_exit(&value))
-			add_value(plan, target, &value, FIELD_ENTRY_VALUE);
-		if (request->mode != MODE_ENTRY && !target->is_hit)
-			add_value(plan, target, &value, FIELD_EXIT_VALUE);
+		capture->needs_entry |= value.needs & NEEDS_DURATION;
+		if ((request->mode != MODE_EXIT || match->is_hit) && !waits_for_exit(&value))
+			add_value(captures, capture, &value, FIELD_ENTRY_VALUE);
+		if (request->mode != MODE_ENTRY && !match->is_hit)
+			add_value(captures, capture, &value, FIELD_EXIT_VALUE);
 	}
-	if (target->probe.payload_size > PAYLOAD_MAX)
+	if (capture->probe.payload_size > PAYLOAD_MAX)
 		return error_usage("the values of one event take %u bytes, and at most %d fit",
-				   target->probe.payload_size, PAYLOAD_MAX);
+				   capture->probe.payload_size, PAYLOAD_MAX);
 	return NULL;
 }
 
@@ -136,11 +138,11 @@ void generate_filters(const struct target *target, enum stage stage, label_id dr
 	struct assembler *out = emitter->out;
 	label_id keep = asm_label(out);
 
-	if (!target->filter_count)
+	if (!target->capture->filter_count)
 		return;
 	emitter->failed = asm_label(out);
-	for (const struct expression *filter = target->filters; filter < target->filters + target->filter_count;
-	     filter++) {
+	for (const struct expression *filter = target->capture->filters;
+	     filter < target->capture->filters + target->capture->filter_count; filter++) {
 		if (is_due(filter, stage))
 			emit_unless(emitter, filter->root, drop);
 	}

@@ -22,12 +22,13 @@ static inline bool is_due(const struct expression *expression, enum stage stage)
 }
 
 /* Compiles an expression over the target's parameters and result. */
-must_check struct error *target_compile(struct plan *plan, const struct target *target, const char *text,
-					enum expr_use use, struct expression *expression);
+must_check struct error *match_compile(struct captures *captures, const struct match *match, const char *text,
+				       enum expr_use use, struct expression *expression);
 /* Compiles the request's expressions, and adds a field for each value. Fails if one does not fit the target. */
-must_check struct error *values_plan(struct plan *plan, struct target *target);
+must_check struct error *values_plan(struct captures *captures, const struct match *match,
+				     struct capture_plan *capture);
 /* Adds a field that will hold the expression's value. */
-struct field *probe_add_value(struct plan *plan, struct probe *probe, const struct expression *value);
+struct field *probe_add_value(struct captures *captures, struct probe *probe, const struct expression *value);
 
 /* Jumps to `drop` unless all the filters that belong to this stage hold. */
 void generate_filters(const struct target *target, enum stage stage, label_id drop, struct emitter *emitter);

@@ -95,9 +95,7 @@ struct error *check_samples(const struct self_trial *trial, struct self_check *c
 {
 	struct catalog *catalog = host_catalog(trial->host);
 	uint64_t self = getpid();
-	const struct request request = { .pids = { &self, 1, 1 },
-					 .branch_filter = trial->filter,
-					 .buffer_size = RING_SIZE };
+	const struct task_filter whom = { .pids = { &self, 1, 1 } };
 	struct sampling sampling = { 0 };
 	const struct record_sink sink = { take_record, hold_nothing_back, &sampling };
 	struct error *error;
@@ -107,7 +105,7 @@ struct error *check_samples(const struct self_trial *trial, struct self_check *c
 						    .catalog = catalog,
 						    .possible_kinds = branch_possible_kinds,
 						    .wanted_kinds = trial->filter.kinds };
-	error = sampling_events_open(&sampling.events, trial->host, &request)
+	error = sampling_events_open(&sampling.events, trial->host, &whom, trial->filter, RING_SIZE)
 			?: mappings_open(trial->host, false, &sampling.reader.mappings);
 	sampling.expectation =
 		(struct expectation){ &trial->code->paths[PATH_SAMPLED], catalog, trial->filter, trial->filter, false };

@@ -24,7 +24,7 @@ struct catalog {
 	bool omits_source_text;
 	struct table probes, places, strings;
 	vec(struct known_symbol *) symbols; /* by start */
-	vec(const struct graph *) graphs;
+	vec(struct graph *) graphs;
 };
 
 struct catalog *catalog_new(void)
@@ -172,7 +172,7 @@ void catalog_add_probe(struct catalog *catalog, const struct probe *probe)
 	table_put(&catalog->probes, probe->id, (void *)probe);
 }
 
-bool catalog_add_graph(struct catalog *catalog, const struct graph *graph)
+bool catalog_add_graph(struct catalog *catalog, struct graph *graph)
 {
 	const struct graph *last = catalog->graphs.count ? *vec_last(&catalog->graphs) : NULL;
 
@@ -180,6 +180,18 @@ bool catalog_add_graph(struct catalog *catalog, const struct graph *graph)
 		return false;
 	vec_push(&catalog->graphs, graph);
 	return true;
+}
+
+void catalog_withdraw_graphs(struct catalog *catalog, uint32_t first_site, uint32_t end_site)
+{
+	size_t at = count_leading(i, catalog->graphs.count, catalog->graphs.items[i]->first_site < first_site);
+
+	for (; at < catalog->graphs.count && catalog->graphs.items[at]->first_site < end_site; at++) {
+		/* A sound stream withdraws each once, and a damaged one must not cost a pass over all each time. */
+		if (catalog->graphs.items[at]->is_withdrawn)
+			return;
+		catalog->graphs.items[at]->is_withdrawn = true;
+	}
 }
 
 const struct graph *catalog_graph(const struct catalog *catalog, uint32_t site)
@@ -259,10 +271,10 @@ const char *catalog_refusal(struct catalog *catalog, const struct symbol *functi
 	return known ? known->refusal : NULL;
 }
 
-bool catalog_has_graph_of(const struct catalog *catalog, const struct symbol *function)
+bool catalog_has_graph_of(const struct catalog *catalog, uint64_t function)
 {
 	vec_each (graph, &catalog->graphs)
-		if ((*graph)->start == function->start)
+		if ((*graph)->start == function && !(*graph)->is_withdrawn)
 			return true;
 	return false;
 }

@@ -54,7 +54,9 @@ void catalog_add_refusal(struct catalog *catalog, uint64_t start, const char *re
 /* The probe lives in catalog_arena(). */
 void catalog_add_probe(struct catalog *catalog, const struct probe *probe);
 /* So does the graph. Graphs come in the order of their sites; false if this one does not. */
-must_check bool catalog_add_graph(struct catalog *catalog, const struct graph *graph);
+must_check bool catalog_add_graph(struct catalog *catalog, struct graph *graph);
+/* Those whose sites are numbered from `first_site` up to but without `end_site`. */
+void catalog_withdraw_graphs(struct catalog *catalog, uint32_t first_site, uint32_t end_site);
 struct arena *catalog_arena(struct catalog *catalog);
 
 const struct session *catalog_session(const struct catalog *catalog);
@@ -69,5 +71,5 @@ const struct place *catalog_place(struct catalog *catalog, uint64_t address);
 const uint8_t *catalog_code(struct catalog *catalog, const struct symbol *symbol);
 /* Why a function takes no path probes; NULL if it does, or if the stream does not say. */
 const char *catalog_refusal(struct catalog *catalog, const struct symbol *function);
-/* Whether a function has had path probes in this run. */
-bool catalog_has_graph_of(const struct catalog *catalog, const struct symbol *function);
+/* Whether the function that starts at an address has path probes at this point of the run. */
+bool catalog_has_graph_of(const struct catalog *catalog, uint64_t function);

@@ -184,6 +184,14 @@ static void decode_refusal(struct catalog *catalog, struct cursor *cursor)
 		catalog_add_refusal(catalog, start, reason);
 }
 
+static void decode_withdrawal(struct catalog *catalog, struct cursor *cursor)
+{
+	uint32_t first_site = read_u32(cursor), end_site = read_u32(cursor);
+
+	if (!cursor->failed)
+		catalog_withdraw_graphs(catalog, first_site, end_site);
+}
+
 static const struct hits_record *read_hits(struct cursor *cursor)
 {
 	const struct hits_record *chunk = cursor_bytes(cursor, sizeof(*chunk));
@@ -267,9 +275,10 @@ static struct error *decode_summary(const struct decoder *decoder, struct cursor
 static struct error *decode(void *context, const struct record *record)
 {
 	static void (*const facts[])(struct catalog *catalog, struct cursor *cursor) = {
-		[RECORD_SESSION] = decode_session, [RECORD_PROBE] = decode_probe, [RECORD_SYMBOL] = decode_symbol,
-		[RECORD_LINE] = decode_line,	   [RECORD_CODE] = decode_code,	  [RECORD_GRAPH] = decode_graph,
-		[RECORD_REFUSAL] = decode_refusal,
+		[RECORD_SESSION] = decode_session, [RECORD_PROBE] = decode_probe,
+		[RECORD_SYMBOL] = decode_symbol,   [RECORD_LINE] = decode_line,
+		[RECORD_CODE] = decode_code,	   [RECORD_GRAPH] = decode_graph,
+		[RECORD_REFUSAL] = decode_refusal, [RECORD_WITHDRAWAL] = decode_withdrawal,
 	};
 	struct decoder *decoder = context;
 	struct cursor cursor = cursor_over(record->bytes, record->size);

@@ -61,6 +61,14 @@ struct error *encode_graph(const struct record_sink *sink, const struct graph *g
 	return send(sink, RECORD_GRAPH, &body);
 }
 
+struct error *encode_withdrawal(const struct record_sink *sink, uint32_t first_site, uint32_t end_site)
+{
+	struct buffer body = { 0 };
+
+	put_varints(&body, first_site, end_site);
+	return send(sink, RECORD_WITHDRAWAL, &body);
+}
+
 struct error *encode_symbol(const struct record_sink *sink, const struct symbol *symbol)
 {
 	struct buffer body = { 0 };

@@ -30,6 +30,7 @@ struct graph {
 	uint32_t entry; /* the first node after the hook site */
 	uint32_t count;
 	struct node *nodes;
+	bool is_withdrawn; /* its probes have been removed, so the hits of a call may end early */
 };
 
 static inline bool node_is_call(const struct node *node)

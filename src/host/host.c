@@ -13,6 +13,7 @@
 
 void host_close(struct host *host)
 {
+	vec_free(&host->ftrace_sites);
 	own_catalog_close(take(host->catalog));
 	kprobe_sites_close(take(host->kprobes));
 	source_texts_close(take(host->sources));

@@ -21,6 +21,8 @@ struct host {
 	struct own_catalog *catalog;
 	struct kprobe_sites *kprobes;
 	struct source_texts *sources;
+	u64_vec ftrace_sites;
+	unsigned int ftrace_sites_age; /* one more than the changes of modules when they were read, or 0 */
 };
 
 /* Frees the parts that were opened. */

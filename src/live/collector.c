@@ -17,23 +17,23 @@ static uint32_t key_size(const struct stat_spec *spec)
 
 static uint32_t first_keyed_row(const struct collector *collector)
 {
-	return collector->plan->targets.count + 1;
+	return collector->targets->count + 1;
 }
 
 static size_t mapped_size(const struct collector *collector)
 {
-	return (size_t)2 * collector->rows_per_epoch * collector->plan->stat.row_size;
+	return (size_t)2 * collector->rows_per_epoch * collector->spec->row_size;
 }
 
-struct error *collector_open(struct collector *collector, const struct plan *plan, struct maps *maps,
-			     const struct stat_sink *sink)
+struct error *collector_open(struct collector *collector, struct loader *loader, const struct stat_sink *sink)
 {
-	const struct stat_spec *spec = &plan->stat;
+	const struct stat_spec *spec = &loader->plan->captures.stat;
+	struct maps *maps = &loader->maps;
 	uint32_t keys = spec->has_keys ? spec->keys_max : 0;
 	struct error *error;
 	void *rows;
 
-	*collector = (struct collector){ .plan = plan, .maps = maps, .sink = sink };
+	*collector = (struct collector){ .spec = spec, .targets = &loader->targets, .maps = maps, .sink = sink };
 	collector->rows_per_epoch = first_keyed_row(collector) + keys;
 	maps->state->rows_taken[0] = maps->state->rows_taken[1] = first_keyed_row(collector);
 	error = maps_add(maps, MAP_ROWS,
@@ -54,7 +54,7 @@ struct error *collector_open(struct collector *collector, const struct plan *pla
 
 void collector_add_settings(const struct collector *collector, uint64_t *settings)
 {
-	const struct stat_spec *spec = &collector->plan->stat;
+	const struct stat_spec *spec = collector->spec;
 
 	settings[SET_AREA_SIZE] = spec->area_size;
 	settings[SET_ROWS] = collector->rows_per_epoch;
@@ -75,8 +75,11 @@ static void schedule_epoch(struct collector *collector, uint64_t now)
 
 void collector_start(struct collector *collector)
 {
-	uint64_t interval = collector->plan->stat.interval_ns;
+	uint64_t interval = collector->spec->interval_ns;
 
+	collector->probes = xcalloc(collector->targets->count, sizeof(*collector->probes));
+	vec_each (target, collector->targets)
+		collector->probes[(*target)->id - 1] = target_probe(*target);
 	collector->shown_ns = monotonic_ns();
 	collector->next_show_ns = interval ? collector->shown_ns + interval : UINT64_MAX;
 	schedule_epoch(collector, collector->shown_ns);
@@ -98,7 +101,7 @@ void collector_end_epoch(struct collector *collector)
 static void pass_on_row(struct collector *collector, uint32_t epoch, uint32_t index, const struct probe *probe,
 			const uint8_t *payload)
 {
-	uint32_t row_size = collector->plan->stat.row_size;
+	uint32_t row_size = collector->spec->row_size;
 	struct stat_row *row =
 		(void *)(collector->rows + ((size_t)epoch * collector->rows_per_epoch + index) * row_size);
 
@@ -112,7 +115,7 @@ static void pass_on_row(struct collector *collector, uint32_t epoch, uint32_t in
 /* Appends the keys of an epoch, and their rows. */
 static struct error *list_keys(const struct collector *collector, uint32_t epoch, struct buffer *keys, u64_vec *rows)
 {
-	uint32_t size = key_size(&collector->plan->stat), position, *from = NULL, values[KEY_BATCH];
+	uint32_t size = key_size(collector->spec), position, *from = NULL, values[KEY_BATCH];
 	cleanup_free char *batch = xcalloc(KEY_BATCH, size);
 
 	for (int status = 0; !status; from = &position) {
@@ -134,7 +137,7 @@ static struct error *list_keys(const struct collector *collector, uint32_t epoch
 
 static struct error *pass_on_keyed_rows(struct collector *collector, uint32_t epoch)
 {
-	uint32_t size = key_size(&collector->plan->stat), count;
+	uint32_t size = key_size(collector->spec), count;
 	cleanup_free uint8_t *payload = xcalloc(2, PAYLOAD_MAX);
 	cleanup_buffer struct buffer keys = { 0 };
 	cleanup_vec u64_vec rows = { 0 };
@@ -142,7 +145,7 @@ static struct error *pass_on_keyed_rows(struct collector *collector, uint32_t ep
 
 	for (size_t i = 0; !error && i * size < keys.size; i++) {
 		const struct stat_key *key = (const struct stat_key *)(keys.bytes + i * size);
-		const struct probe *probe = &collector->plan->targets.items[key->probe - 1]->probe;
+		const struct probe *probe = &collector->probes[key->probe - 1];
 
 		memcpy(payload + probe->payload_size - size, key, size);
 		pass_on_row(collector, epoch, rows.items[i], probe, payload);
@@ -160,23 +163,23 @@ struct error *collector_empty(struct collector *collector, bool is_last)
 	uint32_t epoch = (collector->maps->state->epoch - 1) & 1;
 	uint64_t ended = collector->next_epoch_ns, elapsed = ended - collector->shown_ns;
 	bool shows = is_last || ended >= collector->next_show_ns;
-	struct error *error = collector->plan->stat.has_keys ? pass_on_keyed_rows(collector, epoch) : NULL;
+	struct error *error = collector->spec->has_keys ? pass_on_keyed_rows(collector, epoch) : NULL;
 
-	vec_each (target, &collector->plan->targets)
-		pass_on_row(collector, epoch, (*target)->probe.id, &(*target)->probe, NULL);
+	vec_each (target, collector->targets)
+		pass_on_row(collector, epoch, (*target)->id, &collector->probes[(*target)->id - 1], NULL);
 	sink->end_epoch(sink->context, epoch);
 	if (shows)
 		collector->shown_ns = ended;
 	/* After a stall, one longer interval stands for those that were due. */
 	if (shows && !is_last)
-		collector->next_show_ns +=
-			ROUND_UP(ended - collector->next_show_ns + 1, collector->plan->stat.interval_ns);
+		collector->next_show_ns += ROUND_UP(ended - collector->next_show_ns + 1, collector->spec->interval_ns);
 	schedule_epoch(collector, ended);
 	return error || !shows ? error : sink->show(sink->context, elapsed, is_last);
 }
 
 void collector_close(struct collector *collector)
 {
+	free(take(collector->probes));
 	if (collector->rows)
 		munmap(take(collector->rows), mapped_size(collector));
 }

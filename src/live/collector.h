@@ -2,10 +2,12 @@
 #pragma once
 
 #include "event/stat.h"
-#include "live/attach/maps.h"
+#include "live/attach/loader.h"
 
 struct collector {
-	const struct plan *plan;
+	const struct stat_spec *spec;
+	const target_vec *targets;
+	struct probe *probes; /* of each target, once they are attached; their ids start at 1 */
 	struct maps *maps;
 	const struct stat_sink *sink;
 	char *rows; /* both sets, mapped */
@@ -15,7 +17,7 @@ struct collector {
 };
 
 /* Makes the maps. Close a zeroed collector, or one that failed to open, too. */
-must_check struct error *collector_open(struct collector *collector, const struct plan *plan, struct maps *maps,
+must_check struct error *collector_open(struct collector *collector, struct loader *loader,
 					const struct stat_sink *sink);
 void collector_add_settings(const struct collector *collector, uint64_t *settings);
 /* Call this when the hooks are armed. */

@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "host/kernel/preemption.h"
-#include "plan/preemption.h"
 
 #define NARROW "trace fewer tasks with --filter-pid, --comm or --cgroup"
 #define PREEMPTED "the kernel skips a hook while it has preempted or interrupted a task inside it on the same CPU"
@@ -28,14 +27,14 @@ static bool is_watched(const module_instance_vec *modules, const char *name)
 	return false;
 }
 
-void loss_notices_watch_modules(const struct plan *plan, module_instance_vec *modules)
+void loss_notices_watch_modules(const struct loader *loader, module_instance_vec *modules)
 {
-	vec_each (target, &plan->targets) {
-		const struct probe *probe = &(*target)->probe;
+	vec_each (target, &loader->targets) {
+		const struct probe *probe = &(*target)->match->probe;
 
 		if (!(*target)->skipped && probe->kind == PROBE_KERNEL_FUNCTION && probe->module &&
 		    !is_watched(modules, probe->module))
-			vec_push(modules, { probe->module, module_folder(plan->host, probe->module) });
+			vec_push(modules, { probe->module, module_folder(loader->host, probe->module) });
 	}
 }
 
@@ -57,13 +56,14 @@ static void explain_lack_of_room(const struct log *log, const volatile struct sh
 			   without_log, plural(without_log));
 }
 
-static bool uses_return_probes(const struct plan *plan)
+static bool uses_return_probes(const struct loader *loader)
 {
-	vec_each (target, &plan->targets) {
-		enum mechanism mechanism = (*target)->probe.mechanism;
+	vec_each (target, &loader->targets) {
+		enum mechanism mechanism = (*target)->attachment->mechanism;
 
-		if (!(*target)->skipped && target_is_paired(plan, *target) &&
-		    (mechanism == VIA_KPROBE || (mechanism == VIA_KPROBE_MULTI && !plan->returns_by_function_graph)))
+		if (!(*target)->skipped && target_is_paired(&loader->plan->captures, *target) &&
+		    (mechanism == VIA_KPROBE ||
+		     (mechanism == VIA_KPROBE_MULTI && !(*target)->attachment->returns_by_function_graph)))
 			return true;
 	}
 	return false;
@@ -72,17 +72,17 @@ static bool uses_return_probes(const struct plan *plan)
 /* Why a target keeps a hook that can be preempted, and what helps; NULL if it has none. */
 static const char *preemption_advice(const struct plan *plan, const struct target *target)
 {
-	if (target->skipped || target_blinding(plan, target) != BLINDED_BY_OWN_PROGRAM)
+	if (target->skipped || target_blinding(&plan->preemption, target) != BLINDED_BY_OWN_PROGRAM)
 		return NULL;
-	if (target->program)
+	if (target->match->program)
 		return "a BPF program takes no hook but fentry, so run the load on more CPUs";
-	if (target->source == SOURCE_LBR && mechanism_is_trampoline(target->probe.mechanism))
+	if (target->attachment->source == SOURCE_LBR && mechanism_is_trampoline(target->attachment->mechanism))
 		return "the LBR needs fentry, but --branch-source soft and --suppress-lbr do without";
-	if (target->probe.mechanism == VIA_SYSCALL)
-		return plan->no_syscall_events;
-	if (target->probe.mechanism == VIA_RAW_TRACEPOINT)
+	if (target->attachment->mechanism == VIA_SYSCALL)
+		return plan->preemption.no_syscall_events;
+	if (target->attachment->mechanism == VIA_RAW_TRACEPOINT)
 		return "the hook of -t is not preempted, unlike that of --raw-tracepoint";
-	if (target->probe.kind == PROBE_WAIT)
+	if (target->match->probe.kind == PROBE_WAIT)
 		return "these tracepoints have no other hook that gives their arguments";
 	return "a kprobe would not be preempted, but the kernel gave none";
 }
@@ -95,18 +95,20 @@ static bool explain_preempted_hooks(const struct loader *loader)
 	bool in_tracepoints = loader_count_missed(loader, BPF_PROG_TYPE_RAW_TRACEPOINT);
 	const char *said = NULL;
 
-	if (!plan->preempts && (in_trampolines || in_tracepoints) && kernel_preempts(plan->host)) {
-		log_notice(plan->host->log, PREEMPTED "; it began to preempt during the run, so calls with equal "
-						      "arguments may have been joined; a new run chooses other hooks");
+	if (!plan->preemption.of_kernel && (in_trampolines || in_tracepoints) && kernel_preempts(loader->host)) {
+		log_notice(loader->host->log,
+			   PREEMPTED "; it began to preempt during the run, so calls with equal "
+				     "arguments may have been joined; a new run chooses other hooks");
 		return true;
 	}
-	vec_each (target, &plan->targets) {
-		bool has_missed = mechanism_is_trampoline((*target)->probe.mechanism) ? in_trampolines : in_tracepoints;
+	vec_each (target, &loader->targets) {
+		bool has_missed =
+			mechanism_is_trampoline((*target)->attachment->mechanism) ? in_trampolines : in_tracepoints;
 		const char *advice = has_missed ? preemption_advice(plan, *target) : NULL;
 
 		if (!advice || advice == said)
 			continue;
-		log_notice(plan->host->log, PREEMPTED "; %s", advice);
+		log_notice(loader->host->log, PREEMPTED "; %s", advice);
 		said = advice;
 	}
 	return said;
@@ -114,21 +116,22 @@ static bool explain_preempted_hooks(const struct loader *loader)
 
 static void explain_busy_hooks(const struct loader *loader)
 {
-	log_notice(loader->plan->host->log,
+	log_notice(loader->host->log,
 		   "the kernel skips a hook in an interrupt that lands on one, in the code that one calls, and, "
 		   "for kprobes and perf events, while a task on that CPU reads or writes a BPF map%s",
-		   plan_traced_count(loader->plan) > 1 ? "; trace fewer targets, or ones that interrupts do not reach"
-						       : "");
+		   targets_traced_count(&loader->targets) > 1
+			   ? "; trace fewer targets, or ones that interrupts do not reach"
+			   : "");
 }
 
 /* A probe has one count for all of the kernel's reasons to skip it. Its program's count is never for lack of room. */
 static void explain_skipped_hooks(const struct loader *loader, const struct summary *summary)
 {
-	const struct log *log = loader->plan->host->log;
+	const struct log *log = loader->host->log;
 	uint64_t doubted = loader->maps.state->doubted;
 	uint64_t by_programs = loader_count_missed(loader, BPF_PROG_TYPE_UNSPEC);
 	bool lacked_room = summary->unmatched && (summary->missed > by_programs || loader->returns_are_scarce) &&
-			   uses_return_probes(loader->plan);
+			   uses_return_probes(loader);
 
 	if (lacked_room)
 		log_notice(
@@ -137,7 +140,9 @@ static void explain_skipped_hooks(const struct loader *loader, const struct summ
 			"(%s); --mode entry needs none%s",
 			loader->returns_are_scarce ? "about ten, without tracefs or with so many targets"
 						   : "thousands, shared by the targets",
-			loader->plan->preempts ? "" : ", nor does fentry (--dry-run shows which targets have it)");
+			loader->plan->preemption.of_kernel
+				? ""
+				: ", nor does fentry (--dry-run shows which targets have it)");
 	if (summary->missed && (by_programs || !lacked_room) && !explain_preempted_hooks(loader))
 		explain_busy_hooks(loader);
 	if (doubted)
@@ -149,7 +154,7 @@ static void explain_skipped_hooks(const struct loader *loader, const struct summ
 
 void loss_notices_give(const struct loader *loader, const module_instance_vec *modules, const struct summary *summary)
 {
-	const struct host *host = loader->plan->host;
+	const struct host *host = loader->host;
 
 	explain_lack_of_room(host->log, loader->maps.state);
 	explain_skipped_hooks(loader, summary);

@@ -15,7 +15,7 @@ struct module_instance {
 typedef vec(struct module_instance) module_instance_vec;
 
 /* Notes the modules that hold targets, since a kprobe does not keep its module loaded. */
-void loss_notices_watch_modules(const struct plan *plan, module_instance_vec *modules);
+void loss_notices_watch_modules(const struct loader *loader, module_instance_vec *modules);
 void loss_notices_give(const struct loader *loader, const module_instance_vec *modules, const struct summary *summary);
 /* Since a reader that has had enough is no failure, nothing else tells of it. Takes any error, or NULL. */
 void notice_closed_pipe(const struct log *log, const struct error *error);

@@ -17,6 +17,7 @@ sources += files(
   'attach/user.c',
   'attach/wait.c',
   'collector.c',
+  'hook_set.c',
   'loss_notices.c',
   'process/command.c',
   'process/mappings.c',

@@ -5,94 +5,143 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "event/encoder.h"
 #include "host/features.h"
 #include "host/kernel/lines.h"
 #include "host/kernel/types.h"
+#include "live/attach/clsact.h"
 #include "live/process/signals.h"
-#include "plan/sources.h"
-#include "source/soft/choice.h"
 
 #define SETTLE_MS 50
 
-static struct error *check_machine(struct host *host)
+struct error *tracer_open(struct tracer *tracer, struct host *host, const struct request *request)
 {
+	struct error *error = request->tasks.command ? command_find(&tracer->command, request->tasks.command) : NULL;
 	struct type_library *library;
 	const char *path;
 
-	return feature_require(host, FEATURE_BPF) ?: kernel_types(host, NULL, &library)
-						  ?: host->vmlinux ? kernel_debug_file(host, NULL, &path) : NULL;
-}
-
-struct error *tracer_plan(struct tracer *tracer, struct host *host, const struct request *request)
-{
-	struct error *error = request->command ? command_find(&tracer->command, request->command) : NULL;
-
+	tracer->request = request;
+	tracer->commons =
+		(struct commons){ .host = host, .tasks = &request->tasks, .event_limit = request->event_limit };
 	signals_admit();
-	error = error ?: request_check_pids(request) ?: check_machine(host) ?: plan_match(&tracer->plan, host, request);
-	error = error ?: choose_sources(&tracer->plan, &tracer->lbr);
-	return error ?: plan_mechanisms(&tracer->plan) ?: plan_check_cap(&tracer->plan);
+	if (!error)
+		error = request_check_pids(request) ?: feature_require(host, FEATURE_BPF) ?: kernel_types(host, NULL, &library);
+	return error || !host->vmlinux ? error : kernel_debug_file(host, NULL, &path);
 }
 
-static struct error *open_ring(struct tracer *tracer, const struct record_sink *sink)
+static const char *refusal_of(void *context, uint64_t function)
 {
-	if (!tracer->plan.request->user_stack)
-		return ring_open(&tracer->ring, &tracer->loader.maps, sink);
-	return unwinder_open(&tracer->unwinder, tracer->plan.host, tracer->loader.settings[SET_COMMAND_ONLY], sink)
-		       ?: ring_open(&tracer->ring, &tracer->loader.maps, &tracer->unwinder.sink);
+	const struct tracer *tracer = context;
+	const char *refusal = NULL;
+
+	vec_each (set, &tracer->sets)
+		refusal = refusal ?: plan_probe_refusal((*set)->loader.plan, function);
+	return refusal;
 }
 
-/* A module can be unloaded before its last calls are read, and its names go with it. */
-static void learn_module_names(const struct plan *plan, struct catalog *catalog)
+void tracer_connect(struct tracer *tracer, const struct record_sink *sink, struct catalog *catalog)
 {
-	vec_each (probed, &plan->functions) {
-		const struct graph *graph = &(*probed)->graph;
-
-		if ((*probed)->symbol->kind != SYMBOL_KERNEL || !(*probed)->symbol->module)
-			continue;
-		catalog_symbol(catalog, graph->start);
-		for (const struct node *node = graph->nodes; node < graph->nodes + graph->count; node++)
-			if (node->target)
-				catalog_symbol(catalog, node->target);
-	}
-}
-
-static const char *refusal_of(void *plan, uint64_t function)
-{
-	return software_refusal(plan, function);
-}
-
-struct error *tracer_attach(struct tracer *tracer, const struct record_sink *sink, struct catalog *catalog)
-{
-	struct session session = session_for(tracer->plan.request);
-	struct error *error;
-
-	if (tracer->lbr)
-		session.lbr = *lbr_setup(tracer->lbr);
-	else if (session.asked_why && tracer->plan.functions.count)
-		session.lbr = lbr_setup_on_offer(tracer->plan.host, session.filter);
-	signals_catch();
-	raise_descriptor_limit();
+	tracer->catalog = catalog;
 	tracer->provider = (struct provider){
-		.host = tracer->plan.host, .sink = sink, .refusal_of = refusal_of, .context = &tracer->plan
+		.host = tracer->commons.host, .sink = sink, .refusal_of = refusal_of, .context = tracer
 	};
 	catalog_set_provider(catalog, provider_for_catalog(&tracer->provider));
-	error = loader_open(&tracer->loader, &tracer->plan) ?: open_ring(tracer, sink);
-	if (!error && tracer->stat_sink) {
-		error = collector_open(&tracer->collector, &tracer->plan, &tracer->loader.maps, tracer->stat_sink);
-		collector_add_settings(&tracer->collector, tracer->loader.settings);
-	}
-	error = error ?: hooks_attach(&tracer->hooks, &tracer->loader) ?: check_software_paths(&tracer->plan);
-	error = error ?: attached_programs_attach(&tracer->programs, &tracer->plan) ?: encode_session(sink, &session);
-	vec_each (target, &tracer->plan.targets)
-		if (!error && !(*target)->skipped)
-			error = encode_probe(sink, &(*target)->probe);
-	vec_each (probed, &tracer->plan.functions)
-		error = error ?: encode_graph(sink, &(*probed)->graph);
+}
+
+static struct error *open_commons(struct tracer *tracer)
+{
+	struct commons *commons = &tracer->commons;
+	struct error *error;
+
+	signals_catch();
+	raise_descriptor_limit();
+	error = maps_open_for_run(&commons->maps, commons->tasks);
 	if (!error)
-		learn_module_names(&tracer->plan, catalog);
-	return explain_denial(tracer->plan.host, error) ?: check_not_stopped("attaching");
+		error = templates_open(&commons->templates, kernel_types_substitute(commons->host),
+				       tracer->request->targets.waits.count);
+	if (error)
+		return error;
+	kprobe_events_sweep(commons->host);
+	clsact_sweep(commons->host->log);
+	return loader_open(&tracer->housekeeper, commons, NULL, 0)
+		       ?: hooks_follow_command(&tracer->housekeeping, &tracer->housekeeper);
+}
+
+static struct error *open_ring(struct tracer *tracer)
+{
+	const struct record_sink *sink = tracer->provider.sink;
+	struct error *error = NULL;
+
+	if (tracer->request->capture.user_stack) {
+		error = unwinder_open(&tracer->unwinder, tracer->commons.host,
+				      tracer->housekeeper.settings[SET_COMMAND_ONLY], sink);
+		sink = &tracer->unwinder.sink;
+	}
+	return error ?: ring_open(&tracer->ring, &tracer->commons.maps, sink);
+}
+
+/* A later plan may be the first to know of an LBR. */
+static struct error *write_session(const struct tracer *tracer, const struct plan *plan)
+{
+	const struct session *known = catalog_session(tracer->catalog);
+	struct session session = tracer->probe_ids ? *known : session_for(tracer->request);
+
+	for (enum branch_source id = SOURCE_LBR; id < SOURCE_AUTO; id++)
+		if (targets_use_source(&plan->targets, id) && plan->sources[id]->kind->introduce)
+			plan->sources[id]->kind->introduce(plan->sources[id], &session);
+	if (tracer->probe_ids && session.lbr.depth == known->lbr.depth)
+		return NULL;
+	return encode_session(tracer->provider.sink, &session);
+}
+
+static struct arming arming_of(struct tracer *tracer)
+{
+	return (struct arming){ .sink = tracer->provider.sink,
+				.catalog = tracer->catalog,
+				.next_site = &tracer->sites };
+}
+
+static struct error *attach(struct tracer *tracer, struct hook_set *set, const struct plan *plan)
+{
+	struct loader *loader = &set->loader;
+	struct error *error = loader_open(loader, &tracer->commons, plan, tracer->probe_ids + 1);
+
+	if (!error && !tracer->ring.buffer)
+		error = open_ring(tracer);
+	if (!error && tracer->stat_sink) {
+		error = collector_open(&tracer->collector, loader, tracer->stat_sink);
+		collector_add_settings(&tracer->collector, loader->settings);
+	}
+	if (error)
+		return error;
+	loss_notices_watch_modules(loader, &set->modules);
+	error = hooks_attach(&set->hooks, loader) ?: write_session(tracer, plan);
+	if (error)
+		return error;
+	tracer->probe_ids += plan->targets.count;
+	error = hook_set_describe(set, tracer->provider.sink) ?: hook_set_arm_sources(set, arming_of(tracer));
+	return error ?: attached_programs_attach(&set->programs, loader);
+}
+
+struct error *tracer_add_hooks(struct tracer *tracer, const struct plan *plan, struct hook_set **added)
+{
+	struct error *error = tracer->commons.maps.is_open ? NULL : open_commons(tracer);
+	struct hook_set *set;
+
+	if (error)
+		return explain_denial(plan->host, error);
+	set = xcalloc(1, sizeof(*set));
+	error = explain_denial(plan->host, attach(tracer, set, plan));
+	if (!error)
+		error = check_not_stopped("attaching") ?: maps_switch(&set->loader.maps, true);
+	if (error) {
+		hook_set_free(set);
+		return error;
+	}
+	if (tracer_is_running(tracer))
+		tracer->missed_offset -= (int64_t)hook_set_count_missed(set);
+	*added = *vec_push(&tracer->sets, set);
+	return NULL;
 }
 
 static struct error *pass_on_events(struct tracer *tracer)
@@ -109,9 +158,84 @@ static void wait_for_running_hooks(void)
 		poll(NULL, 0, SETTLE_MS);
 }
 
-static uint64_t count_skipped_hits(const struct tracer *tracer)
+struct error *tracer_probe(struct tracer *tracer, struct hook_set *set, const u64_vec *functions, struct batch **batch)
 {
-	return loader_count_missed(&tracer->loader, BPF_PROG_TYPE_UNSPEC) + hooks_count_missed(&tracer->hooks);
+	struct error *error;
+
+	if (!targets_use_source(&set->loader.targets, SOURCE_SOFT))
+		return error_new("these hooks were not made to keep the hits of probes");
+	error = hook_set_arm(set, set->loader.plan->sources[SOURCE_SOFT], arming_of(tracer), functions);
+	if (!error)
+		*batch = *vec_last(&set->batches);
+	return error;
+}
+
+struct error *tracer_unprobe(struct tracer *tracer, struct hook_set *set, struct batch *batch)
+{
+	/* Calls that have ended already are whole, and are decoded before the stream says otherwise. */
+	struct error *error = pass_on_events(tracer);
+
+	tracer->missed_offset += (int64_t)batch->source->kind->count_missed(batch);
+	return error_first(error, hook_set_disarm(set, batch, tracer->provider.sink));
+}
+
+struct error *tracer_remove_hooks(struct tracer *tracer, struct hook_set *set)
+{
+	struct error *error = maps_switch(&set->loader.maps, false);
+
+	wait_for_running_hooks();
+	error = error ?: pass_on_events(tracer);
+	while (set->batches.count)
+		error = error_first(error, tracer_unprobe(tracer, set, *vec_last(&set->batches)));
+	tracer->missed_offset += (int64_t)hook_set_count_missed(set);
+	tracer->left_open += maps_count_open_frames(&set->loader.maps);
+	vec_remove(&tracer->sets, set);
+	hook_set_free(set);
+	return error;
+}
+
+static int64_t count_skipped_hits(const struct tracer *tracer)
+{
+	int64_t missed = tracer->missed_offset;
+
+	vec_each (set, &tracer->sets)
+		missed += (int64_t)hook_set_count_missed(*set);
+	return missed;
+}
+
+static void announce(const struct tracer *tracer)
+{
+	const struct hook_set *set = tracer->sets.items[0];
+	const struct log *log = tracer->commons.host->log;
+	cleanup_buffer struct buffer line = { 0 };
+
+	targets_announce(&set->loader.targets, log);
+	hook_set_put_summary(set, &line);
+	log_notice(log, "tracing %s%s", buffer_text(&line), tracer->command.path ? "" : "; Ctrl-C stops");
+}
+
+struct error *tracer_start(struct tracer *tracer)
+{
+	volatile struct shared_state *state = tracer->commons.maps.state;
+	struct error *error;
+
+	tracer->missed_offset -= count_skipped_hits(tracer);
+	/* Whoever waits for the announcement may act at once, so it comes after arming. */
+	state->armed = !tracer->command.path;
+	if (tracer->stat_sink)
+		collector_start(&tracer->collector);
+	announce(tracer);
+	error = tracer->command.path ? command_start(&tracer->command, &state->armed) : NULL;
+	if (!error)
+		signals_disarm(&state->armed, tracer->command.pid, tracer->request->duration_ns);
+	return error;
+}
+
+bool tracer_is_running(const struct tracer *tracer)
+{
+	uint64_t limit = tracer->commons.event_limit;
+
+	return tracer->commons.maps.state->armed && (!limit || tracer->ring.events < limit);
 }
 
 static struct error *collect_rows(struct tracer *tracer, bool is_last)
@@ -122,99 +246,94 @@ static struct error *collect_rows(struct tracer *tracer, bool is_last)
 	return pass_on_events(tracer) ?: collector_empty(&tracer->collector, is_last);
 }
 
-static struct error *stream_events(struct tracer *tracer)
+static void maintain_sources(const struct plan *plan)
 {
-	uint64_t limit = tracer->plan.request->event_limit;
-
-	while (tracer->loader.maps.state->armed && (!limit || tracer->ring.events < limit)) {
-		struct error *error;
-
-		ring_wait(&tracer->ring, tracer->stat_sink ? collector_time_left(&tracer->collector) : UINT64_MAX);
-		error = pass_on_events(tracer);
-		if (!error && tracer->stat_sink && !collector_time_left(&tracer->collector) &&
-		    tracer->loader.maps.state->armed)
-			error = collect_rows(tracer, false);
-		if (error)
-			return error;
-		if (tracer->lbr)
-			lbr_maintain(tracer->lbr);
-	}
-	return NULL;
+	for (size_t id = 0; id < COUNT_OF(plan->sources); id++)
+		if (plan->sources[id] && plan->sources[id]->kind->maintain)
+			plan->sources[id]->kind->maintain(plan->sources[id]);
 }
 
-static void announce(const struct tracer *tracer)
+struct error *tracer_poll(struct tracer *tracer)
 {
-	const struct plan *plan = &tracer->plan;
-	cleanup_buffer struct buffer line = { 0 };
-	size_t count = plan_traced_count(plan);
-
-	plan_announce(plan);
-	vec_each (target, &plan->targets)
-		if (count == 1 && !(*target)->skipped && !(*target)->is_implied)
-			put_text(&line, (*target)->probe.name);
-	if (count > 1)
-		put_format(&line, "%zu targets", count);
-	if (plan_uses_source(plan, SOURCE_LBR))
-		put_format(&line, ", branches from LBR (%u entries)", lbr_setup(tracer->lbr)->depth);
-	if (plan->functions.count)
-		put_format(&line, ", branches from software (%zu probe%s)", plan_site_count(plan),
-			   plural(plan_site_count(plan)));
-	if (!plan_uses_source(plan, SOURCE_LBR) && !plan->functions.count && request_shows_calls(plan->request))
-		put_text(&line, ", without branches");
-	log_notice(plan->host->log, "tracing %s%s", buffer_text(&line), tracer->command.path ? "" : "; Ctrl-C stops");
-}
-
-struct error *tracer_run(struct tracer *tracer)
-{
-	volatile struct shared_state *state = tracer->loader.maps.state;
-	const struct record_sink *sink = tracer->ring.sink;
-	uint64_t skipped_before = count_skipped_hits(tracer), skipped;
 	struct error *error;
 
-	/* Whoever waits for the announcement may act at once, so it comes after arming. */
-	state->armed = !tracer->command.path;
-	if (tracer->stat_sink)
-		collector_start(&tracer->collector);
-	announce(tracer);
-	error = tracer->command.path ? command_start(&tracer->command, &state->armed) : NULL;
-	if (error)
-		return error;
-	signals_disarm(&state->armed, tracer->command.pid, tracer->plan.request->duration_ns);
-	error = stream_events(tracer);
-	notice_closed_pipe(tracer->plan.host->log, error);
-	state->armed = false;
-	skipped = count_skipped_hits(tracer) - skipped_before;
-	wait_for_running_hooks();
-	error = error ?: tracer->stat_sink ? collect_rows(tracer, true) : pass_on_events(tracer);
-	tracer->summary = (struct summary){
+	ring_wait(&tracer->ring, tracer->stat_sink ? collector_time_left(&tracer->collector) : UINT64_MAX);
+	error = pass_on_events(tracer);
+	if (!error && tracer->stat_sink && !collector_time_left(&tracer->collector) &&
+	    tracer->commons.maps.state->armed)
+		error = collect_rows(tracer, false);
+	vec_each (set, &tracer->sets)
+		maintain_sources((*set)->loader.plan);
+	return error;
+}
+
+static void sum_up(struct tracer *tracer, uint64_t skipped_hits)
+{
+	const volatile struct shared_state *state = tracer->commons.maps.state;
+	struct summary *summary = &tracer->summary;
+
+	*summary = (struct summary){
 		.events = tracer->ring.events,
 		.lost = state->lost + tracer->ring.skipped,
-		.missed = state->missed + skipped,
-		.unmatched = state->unmatched + maps_count_open_frames(&tracer->loader.maps),
+		.missed = state->missed + skipped_hits,
+		.unmatched = state->unmatched + tracer->left_open,
 		.filter_errors = state->filter_errors,
 	};
-	if (tracer->stat_sink) {
-		if (tracer->summary.lost)
-			log_notice(tracer->plan.host->log, "some exemplars were lost; raise --buffer-size");
-		tracer->summary.events = tracer->collector.counted;
-		tracer->summary.lost = 0;
-	}
-	loss_notices_give(&tracer->loader, &tracer->hooks.modules, &tracer->summary);
+	vec_each (set, &tracer->sets)
+		summary->unmatched += maps_count_open_frames(&(*set)->loader.maps);
+	if (!tracer->stat_sink)
+		return;
+	if (summary->lost)
+		log_notice(tracer->commons.host->log, "some exemplars were lost; raise --buffer-size");
+	summary->events = tracer->collector.counted;
+	summary->lost = 0;
+}
+
+struct error *tracer_finish(struct tracer *tracer, struct error *error)
+{
+	const struct record_sink *sink = tracer->ring.sink;
+	int64_t skipped_hits;
+
+	notice_closed_pipe(tracer->commons.host->log, error);
+	tracer->commons.maps.state->armed = false;
+	skipped_hits = count_skipped_hits(tracer);
+	wait_for_running_hooks();
+	if (!error)
+		error = tracer->stat_sink ? collect_rows(tracer, true) : pass_on_events(tracer);
+	sum_up(tracer, MAX(skipped_hits, 0));
+	vec_each (set, &tracer->sets)
+		loss_notices_give(&(*set)->loader, &(*set)->modules, &tracer->summary);
 	return error ?: encode_summary(sink, &tracer->summary) ?: sink->flush(sink->context);
+}
+
+struct error *tracer_run(struct tracer *tracer, const struct plan *plan, const struct record_sink *sink,
+			 struct catalog *catalog)
+{
+	struct hook_set *set;
+	struct error *error;
+
+	tracer_connect(tracer, sink, catalog);
+	error = tracer_add_hooks(tracer, plan, &set) ?: tracer_start(tracer);
+	if (error)
+		return error;
+	while (!error && tracer_is_running(tracer))
+		error = tracer_poll(tracer);
+	return tracer_finish(tracer, error);
 }
 
 struct command tracer_close(struct tracer *tracer)
 {
 	signals_forget();
-	attached_programs_detach(&tracer->programs, tracer->plan.host ? tracer->plan.host->log : NULL);
-	hooks_detach(&tracer->hooks);
+	collector_close(&tracer->collector);
+	while (tracer->sets.count)
+		hook_set_free(tracer->sets.items[--tracer->sets.count]);
+	vec_free(&tracer->sets);
+	hooks_detach(&tracer->housekeeping);
+	loader_close(&tracer->housekeeper);
 	ring_close(&tracer->ring);
 	unwinder_close(&tracer->unwinder);
-	collector_close(&tracer->collector);
-	loader_close(&tracer->loader);
-	if (tracer->lbr)
-		lbr_close(tracer->lbr);
+	maps_close(&tracer->commons.maps);
+	templates_close(&tracer->commons.templates);
 	error_free(tracer->provider.error);
-	plan_free(&tracer->plan);
 	return tracer->command;
 }

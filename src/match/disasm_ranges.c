@@ -14,7 +14,7 @@
 
 struct matcher {
 	struct host *host;
-	const struct request *request;
+	const struct match_request *request;
 	bool with_cold_parts;
 	disasm_range_vec *ranges;
 	struct table seen;
@@ -162,7 +162,7 @@ static struct error *add_program_function(struct matcher *matcher, const struct 
 		return error_fix(
 			error_new("program %" PRIu32 " is not JITed, or its address is hidden", function->program->id),
 			"it must be loaded with net.core.bpf_jit_enable=1, and kernel.kptr_restrict be below 2");
-	if (!glob_match_any(&matcher->request->excluded, function->symbol.name))
+	if (!glob_match_any(&matcher->request->words->excluded, function->symbol.name))
 		add_range(matcher, &function->symbol, 0);
 	return NULL;
 }
@@ -182,7 +182,7 @@ static struct error *match_program_word(struct matcher *matcher, const char *wor
 	return error;
 }
 
-struct error *disasm_ranges_match(struct host *host, const struct request *request, bool with_cold_parts,
+struct error *disasm_ranges_match(struct host *host, const struct match_request *request, bool with_cold_parts,
 				  disasm_range_vec *ranges)
 {
 	struct matcher matcher = {
@@ -190,11 +190,11 @@ struct error *disasm_ranges_match(struct host *host, const struct request *reque
 	};
 	struct error *error = NULL;
 
-	vec_each (word, &request->kernel_functions)
+	vec_each (word, &request->words->kernel_functions)
 		error = error ?: match_kernel_word(&matcher, *word);
-	vec_each (word, &request->programs)
+	vec_each (word, &request->words->programs)
 		error = error ?: match_program_word(&matcher, *word);
-	vec_each (word, &request->user_functions)
+	vec_each (word, &request->words->user_functions)
 		error = error ?: match_user_word(&matcher, *word);
 	table_free(&matcher.seen);
 	vec_free(&matcher.cold_parts);

@@ -12,5 +12,5 @@ struct disasm_range {
 typedef vec(struct disasm_range) disasm_range_vec;
 
 /* Each function comes once, followed by its .cold parts if `with_cold_parts` is set. */
-must_check struct error *disasm_ranges_match(struct host *host, const struct request *request, bool with_cold_parts,
-					     disasm_range_vec *ranges);
+must_check struct error *disasm_ranges_match(struct host *host, const struct match_request *request,
+					     bool with_cold_parts, disasm_range_vec *ranges);

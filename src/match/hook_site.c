@@ -51,20 +51,16 @@ static bool is_stub(struct host *host, uint64_t address, const uint8_t *site)
 }
 
 /* A notrace function may begin with a call or a no-op too, and a trampoline would be patched over that no-op. */
-bool has_hook_site(struct plan *plan, uint64_t start, const uint8_t *code, size_t size)
+bool has_hook_site(struct host *host, uint64_t start, const uint8_t *code, size_t size)
 {
 	size_t end = hook_site_end(code, size), site = end - HOOK_SITE_SIZE;
-	struct error *error = plan->ftrace_sites_tried ? NULL : kernel_ftrace_sites(plan->host, &plan->ftrace_sites);
+	const u64_vec *sites = kernel_ftrace_sites(host);
 
-	plan->ftrace_sites_tried = true;
-	if (error)
-		log_debug(plan->host->log, "judging ftrace sites by the code alone: %s", error->message);
-	error_free(error);
 	if (!end)
 		return false;
-	if (plan->ftrace_sites.count)
-		return ftrace_sites_hold(&plan->ftrace_sites, start + site);
-	return !is_stub(plan->host, start + site, code + site);
+	if (sites->count)
+		return ftrace_sites_hold(sites, start + site);
+	return !is_stub(host, start + site, code + site);
 }
 
 /*

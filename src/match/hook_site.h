@@ -1,7 +1,7 @@
 /* Whether code can take a hook. */
 #pragma once
 
-#include "plan/plan.h"
+#include "host/host.h"
 
 #define HOOK_SITE_SIZE 5
 /* This much of a function holds its site. */
@@ -12,6 +12,6 @@ size_t hook_site_end(const uint8_t *code, size_t size);
 /* Whether those bytes are there, and still the no-op. */
 bool hook_site_is_idle(const uint8_t *code, size_t size);
 /* Whether the kernel function that starts with `code` has such a site, by ftrace's own table if that can be read. */
-bool has_hook_site(struct plan *plan, uint64_t start, const uint8_t *code, size_t size);
+bool has_hook_site(struct host *host, uint64_t start, const uint8_t *code, size_t size);
 /* Whether a uprobe on the instruction that `code` starts with works. */
 bool uprobe_can_step(const uint8_t *code, size_t size);

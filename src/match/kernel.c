@@ -9,13 +9,13 @@
 #include "match/matchers.h"
 
 struct search {
-	struct plan *plan;
+	struct matches *matches;
 	struct symbol_list functions;
 };
 
 /* A target that this search added, and the symbol that it came from. */
 struct found {
-	struct target *target;
+	struct match *match;
 	const struct symbol *symbol;
 };
 
@@ -69,41 +69,41 @@ static const struct name_use *use_of(const struct table *uses, const struct symb
 
 static void find_prototype(const struct search *search, const struct found *found, const struct table *uses)
 {
-	struct plan *plan = search->plan;
-	struct target *target = found->target;
+	struct matches *matches = search->matches;
+	struct match *match = found->match;
 	const struct symbol *alias, *end;
 	struct type_library *library;
-	struct error *error = kernel_types(plan->host, found->symbol->module, &library);
+	struct error *error = kernel_types(matches->host, found->symbol->module, &library);
 
-	target->probe.has_namesake = use_of(uses, found->symbol)->anywhere > 1;
+	match->probe.has_namesake = use_of(uses, found->symbol)->anywhere > 1;
 	if (error) {
-		target->doubt = error_to_text(error, &plan->arena);
+		match->doubt = error_to_text(error, &matches->arena);
 		return;
 	}
-	target->types = library;
+	match->types = library;
 	if (strchr(found->symbol->name, '.')) {
-		target->doubt = "it is a compiler's copy, whose arguments may differ from the source";
+		match->doubt = "it is a compiler's copy, whose arguments may differ from the source";
 		return;
 	}
-	target->doubt = "BTF has no prototype for it";
+	match->doubt = "BTF has no prototype for it";
 	for (aliases_of(search->functions, found->symbol, &alias, &end); alias < end; alias++) {
 		const struct name_use *use = use_of(uses, alias);
 		uint32_t id = type_library_function(library, alias->name, NULL);
 
 		if (use->in_own_object > 1)
-			target->doubt = "several functions have this name, and BTF does not say which is which";
-		if (!id || use->in_own_object > 1 || (target->prototype && alias != found->symbol))
+			match->doubt = "several functions have this name, and BTF does not say which is which";
+		if (!id || use->in_own_object > 1 || (match->prototype && alias != found->symbol))
 			continue;
-		target->btf_id = id;
-		target->prototype = type_library_get(library, id);
-		target->no_trampoline =
+		match->btf_id = id;
+		match->prototype = type_library_get(library, id);
+		match->no_trampoline =
 			alias->module && use->anywhere > 1 ? "its name is in use outside its module" : NULL;
 	}
-	if (target->prototype)
-		target->doubt = NULL;
+	if (match->prototype)
+		match->doubt = NULL;
 }
 
-static struct error *check_hook_sites(struct plan *plan, const found_vec *found)
+static struct error *check_hook_sites(struct matches *matches, const found_vec *found)
 {
 	cleanup_free uint64_t *addresses = xcalloc(found->count, sizeof(*addresses));
 	cleanup_free uint8_t *prologues = xcalloc(found->count, PROLOGUE_SIZE);
@@ -112,25 +112,26 @@ static struct error *check_hook_sites(struct plan *plan, const found_vec *found)
 
 	for (size_t i = 0; i < found->count; i++)
 		addresses[i] = found->items[i].symbol->start;
-	error = kernel_read_many(plan->host, addresses, found->count, PROLOGUE_SIZE, prologues, readable);
+	error = kernel_read_many(matches->host, addresses, found->count, PROLOGUE_SIZE, prologues, readable);
 	for (size_t i = 0; i < found->count && !error; i++)
-		if (!readable[i] || !has_hook_site(plan, addresses[i], prologues + i * PROLOGUE_SIZE, PROLOGUE_SIZE))
-			target_skip(plan, found->items[i].target,
-				    "it has no ftrace site (it is notrace, noinstr or assembly); trace a caller");
+		if (!readable[i] ||
+		    !has_hook_site(matches->host, addresses[i], prologues + i * PROLOGUE_SIZE, PROLOGUE_SIZE))
+			match_refuse(matches, found->items[i].match,
+				     "it has no ftrace site (it is notrace, noinstr or assembly); trace a caller");
 	return error;
 }
 
 /* Without addresses the kernel has to find each function by its name, and it checks the ftrace site itself. */
-static void hook_by_name(struct plan *plan, const found_vec *found, const char *cause)
+static void hook_by_name(struct matches *matches, const found_vec *found, const char *cause)
 {
 	vec_each (each, found) {
-		struct target *target = each->target;
+		struct match *match = each->match;
 
-		if (target->probe.has_namesake)
-			target_skip(plan, target, "several functions have this name, and %s", cause);
-		target->hooked_name = each->symbol->name;
-		target->probe.address = 0;
-		target->probe.has_namesake = false;
+		if (match->probe.has_namesake)
+			match_refuse(matches, match, "several functions have this name, and %s", cause);
+		match->hooked_name = each->symbol->name;
+		match->probe.address = 0;
+		match->probe.has_namesake = false;
 	}
 }
 
@@ -138,54 +139,54 @@ static struct error *describe(const struct search *search, const found_vec *foun
 {
 	cleanup(table_free) struct table uses = { 0 };
 	cleanup(arena_free) struct arena arena = { 0 };
-	struct error *hidden = kernel_addresses_require(search->plan->host);
+	struct error *hidden = kernel_addresses_require(search->matches->host);
 
 	count_name_uses(search, found, &uses, &arena);
 	vec_each (each, found) {
-		struct target *target = each->target;
-		const char *denial = denial_reason(target->probe.name);
+		struct match *match = each->match;
+		const char *denial = denial_reason(match->probe.name);
 
-		target->probe.module = each->symbol->module;
+		match->probe.module = each->symbol->module;
 		if (denial)
-			target_skip(search->plan, target, "it is denied: %s", denial);
+			match_refuse(search->matches, match, "it is denied: %s", denial);
 		find_prototype(search, each, &uses);
-		if (!target->prototype)
-			target->no_trampoline = target->doubt;
-		layout_function(search->plan, target);
+		if (!match->prototype)
+			match->no_trampoline = match->doubt;
+		layout_function(search->matches, match);
 	}
 	if (!hidden)
-		return check_hook_sites(search->plan, found);
-	hook_by_name(search->plan, found, error_to_text(hidden, &arena));
+		return check_hook_sites(search->matches, found);
+	hook_by_name(search->matches, found, error_to_text(hidden, &arena));
 	return NULL;
 }
 
-struct error *plan_add_kernel_functions(struct plan *plan, const symbol_ref_vec *named, struct table *seen)
+struct error *match_add_kernel_functions(struct matches *matches, const symbol_ref_vec *named, struct table *seen)
 {
-	struct search search = { .plan = plan };
+	struct search search = { .matches = matches };
 	cleanup_vec found_vec found = { 0 };
-	struct error *error = kernel_function_names(plan->host, &search.functions);
+	struct error *error = kernel_function_names(matches->host, &search.functions);
 
 	if (error)
 		return error;
 	vec_each (each, named) {
 		const struct symbol *symbol = *each;
-		struct target *target;
+		struct match *match;
 
 		if (table_get(seen, symbol->start))
 			continue;
-		target = plan_add_target(plan, PROBE_KERNEL_FUNCTION, symbol->name, symbol->start);
-		table_put(seen, symbol->start, target);
-		vec_push(&found, { target, symbol });
+		match = match_add(matches, PROBE_KERNEL_FUNCTION, symbol->name, symbol->start);
+		table_put(seen, symbol->start, match);
+		vec_push(&found, { match, symbol });
 	}
 	return describe(&search, &found);
 }
 
-struct error *match_kernel_functions(struct plan *plan, const char *word, struct table *seen)
+struct error *match_kernel_functions(struct matches *matches, const char *word, struct table *seen)
 {
 	cleanup_vec symbol_ref_vec named = { 0 };
 
-	if (match_exact_function(plan, word, seen))
+	if (match_exact_function(matches, word, seen))
 		return NULL;
-	return kernel_functions_named(plan->host, plan->request, word, &named)
-		       ?: plan_add_kernel_functions(plan, &named, seen);
+	return kernel_functions_named(matches->host, &matches->request, word, &named)
+		       ?: match_add_kernel_functions(matches, &named, seen);
 }

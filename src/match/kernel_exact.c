@@ -16,16 +16,16 @@ static const char *const suffixes[] = {
 	"", ".isra.0", ".constprop.0", ".part.0", ".constprop.0.isra.0", ".part.0.isra.0", ".part.0.constprop.0"
 };
 
-static bool would_read_kallsyms_anyway(const struct plan *plan)
+static bool would_read_kallsyms_anyway(const struct matches *matches)
 {
-	const struct request *request = plan->request;
+	const struct match_request *request = &matches->request;
 
-	return *plan->host->root || request->source != SOURCE_NONE || request->all_modules || request->excluded.count ||
-	       request->kernel_functions.count > WORDS_MAX;
+	return *matches->host->root || request->needs_all_symbols || request->words->all_modules ||
+	       request->words->excluded.count || request->words->kernel_functions.count > WORDS_MAX;
 }
 
 /* 0 unless that name means one function and nothing else. */
-static uint64_t sole_address(struct plan *plan, const char *name)
+static uint64_t sole_address(struct matches *matches, const char *name)
 {
 	uint64_t addresses[COUNT_OF(suffixes)];
 	const char *names[COUNT_OF(suffixes)];
@@ -33,39 +33,39 @@ static uint64_t sole_address(struct plan *plan, const char *name)
 	struct error *error;
 
 	for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-		names[i] = arena_printf(&plan->arena, "%s%s", name, suffixes[i]);
+		names[i] = arena_printf(&matches->arena, "%s%s", name, suffixes[i]);
 	if (!kernel_look_up(names, COUNT_OF(names), addresses) || !addresses[0])
 		return 0;
 	for (size_t i = 1; i < COUNT_OF(addresses); i++)
 		if (addresses[i])
 			return 0;
-	error = kernel_read(plan->host, addresses[0], prologue, sizeof(prologue));
+	error = kernel_read(matches->host, addresses[0], prologue, sizeof(prologue));
 	error_free(error);
-	return !error && hook_site_is_idle(prologue, sizeof(prologue)) && kernel_name_is_unique(plan->host, name)
+	return !error && hook_site_is_idle(prologue, sizeof(prologue)) && kernel_name_is_unique(matches->host, name)
 		       ? addresses[0]
 		       : 0;
 }
 
-bool match_exact_function(struct plan *plan, const char *word, struct table *seen)
+bool match_exact_function(struct matches *matches, const char *word, struct table *seen)
 {
 	struct type_library *library = NULL;
 	unsigned int prototypes = 0;
-	struct target *target;
+	struct match *match;
 	uint64_t address;
 	uint32_t id;
 
-	if (would_read_kallsyms_anyway(plan) || has_wildcard(word) || strpbrk(word, ":.") || denial_reason(word))
+	if (would_read_kallsyms_anyway(matches) || has_wildcard(word) || strpbrk(word, ":.") || denial_reason(word))
 		return false;
-	error_free(kernel_types(plan->host, NULL, &library));
+	error_free(kernel_types(matches->host, NULL, &library));
 	id = library ? type_library_function(library, word, &prototypes) : 0;
-	address = prototypes == 1 ? sole_address(plan, word) : 0;
+	address = prototypes == 1 ? sole_address(matches, word) : 0;
 	if (!address || table_get(seen, address))
 		return address;
-	target = plan_add_target(plan, PROBE_KERNEL_FUNCTION, word, address);
-	table_put(seen, address, target);
-	target->types = library;
-	target->btf_id = id;
-	target->prototype = type_library_get(library, id);
-	layout_function(plan, target);
+	match = match_add(matches, PROBE_KERNEL_FUNCTION, word, address);
+	table_put(seen, address, match);
+	match->types = library;
+	match->btf_id = id;
+	match->prototype = type_library_get(library, id);
+	layout_function(matches, match);
 	return true;
 }

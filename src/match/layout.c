@@ -4,7 +4,9 @@
 
 #include "abi/record.h"
 #include "base/text.h"
+#include "expr/expr.h"
 #include "host/kernel/types.h"
+#include "match/matchers.h"
 #include "type/print.h"
 
 static bool mentions_any(const char *name, const char *const *words)
@@ -41,11 +43,11 @@ static enum field_format number_format(const struct type *type, const char *name
 	return type->kind == TYPE_INT && type->size <= 8 && value_prefers_hex(type, name) ? FORMAT_HEX : FORMAT_BY_TYPE;
 }
 
-static enum field_format result_format(const struct target *target, const struct type *type)
+static enum field_format result_format(const struct match *match, const struct type *type)
 {
-	const struct program *program = target->program;
+	const struct program *program = match->program;
 
-	if (program && target->btf_id == program->functions[0].btf_id && type->size == 4) {
+	if (program && match->btf_id == program->functions[0].btf_id && type->size == 4) {
 		if (program->type == BPF_PROG_TYPE_XDP)
 			return FORMAT_XDP_VERDICT;
 		if (program->type == BPF_PROG_TYPE_SCHED_CLS || program->type == BPF_PROG_TYPE_SCHED_ACT)
@@ -70,8 +72,8 @@ static const struct type *raw_prototype(void)
 	return &prototype;
 }
 
-const struct type *plan_type_named(struct plan *plan, struct type_library *library, const char *name,
-				   struct table *cache)
+const struct type *type_spelt(struct matches *matches, struct type_library *library, const char *name,
+			      struct table *cache)
 {
 	uint64_t key = hash_string(name) ^ (uintptr_t)library;
 	const struct type *type = table_get(cache, key);
@@ -80,26 +82,26 @@ const struct type *plan_type_named(struct plan *plan, struct type_library *libra
 		struct expr_scope scope = { .types = { library } };
 		struct expression cast = { 0 };
 		/* A struct cannot be cast to, but a pointer to it can. */
-		const char *text = arena_printf(&plan->arena, "(%s *)0", name);
-		struct error *error = kernel_types(plan->host, NULL, &scope.types[1])
-					      ?: expr_compile(text, &scope, USE_VALUE, &plan->arena, &cast);
+		const char *text = arena_printf(&matches->arena, "(%s *)0", name);
+		struct error *error = kernel_types(matches->host, NULL, &scope.types[1])
+					      ?: expr_compile(text, &scope, USE_VALUE, &matches->arena, &cast);
 
 		type = error ? &type_void : cast.type->target;
 		/* A cast drops the qualifier, which tells a string that is read from a buffer that is filled. */
 		if (!error && starts_with(name, "const ") && type->kind == TYPE_POINTER &&
 		    type->target->kind != TYPE_POINTER)
-			type = type_pointer_to(&plan->arena, type_qualified(&plan->arena, type->target, "const"));
+			type = type_pointer_to(&matches->arena, type_qualified(&matches->arena, type->target, "const"));
 		error_free(error);
 		table_put(cache, key, (void *)type);
 	}
 	return type->kind == TYPE_VOID ? NULL : type;
 }
 
-struct field *probe_add_field(struct plan *plan, struct probe *probe, struct field field)
+struct field *probe_add_field(struct arena *arena, struct probe *probe, struct field field)
 {
 	/* The room doubles at each power of two. */
 	if (!(probe->field_count & (probe->field_count - 1))) {
-		struct field *fields = arena_alloc(&plan->arena, MAX(2 * probe->field_count, 1) * sizeof(*fields));
+		struct field *fields = arena_alloc(arena, MAX(2 * probe->field_count, 1) * sizeof(*fields));
 
 		for (size_t i = 0; i < probe->field_count; i++)
 			fields[i] = probe->fields[i];
@@ -109,10 +111,10 @@ struct field *probe_add_field(struct plan *plan, struct probe *probe, struct fie
 	return &probe->fields[probe->field_count++];
 }
 
-struct field *probe_add_capture(struct plan *plan, struct probe *probe, const char *name, uint32_t size)
+struct field *probe_add_capture(struct arena *arena, struct probe *probe, const char *name, uint32_t size)
 {
 	struct field *field = probe_add_field(
-		plan, probe,
+		arena, probe,
 		(struct field){ .name = name, .capture = probe->payload_size, .capture_room = MAX(size, 1) });
 
 	field->offset = field->capture + sizeof(struct capture);
@@ -120,12 +122,12 @@ struct field *probe_add_capture(struct plan *plan, struct probe *probe, const ch
 	return field;
 }
 
-void layout_strings(struct plan *plan, struct target *target)
+void layout_strings(struct matches *matches, struct match *match)
 {
-	struct probe *probe = &target->probe;
+	struct probe *probe = &match->probe;
 
 	for (struct field *field = probe->fields; field < probe->fields + probe->field_count; field++) {
-		if (field->format == FORMAT_STRING && !request_shows_calls(plan->request))
+		if (field->format == FORMAT_STRING && !matches->request.reads_strings)
 			field->format = FORMAT_BY_TYPE;
 		if (field->format != FORMAT_STRING)
 			continue;
@@ -134,51 +136,51 @@ void layout_strings(struct plan *plan, struct target *target)
 		probe->payload_size += sizeof(struct capture) + STRING_ROOM;
 	}
 	if (probe->payload_size > PAYLOAD_MAX)
-		target_skip(plan, target, "its arguments take more than %d bytes", PAYLOAD_MAX);
+		match_refuse(matches, match, "its arguments take more than %d bytes", PAYLOAD_MAX);
 }
 
-void layout_parameter(struct plan *plan, struct target *target, struct members parameters, size_t index,
+void layout_parameter(struct matches *matches, struct match *match, struct members parameters, size_t index,
 		      uint32_t offset)
 {
 	const struct member *parameter = &parameters.items[index];
-	bool is_path = target->probe.kind == PROBE_SYSCALL && points_to_chars(parameter->type) &&
+	bool is_path = match->probe.kind == PROBE_SYSCALL && points_to_chars(parameter->type) &&
 		       strstr(parameter->name, "path");
 
-	probe_add_field(plan, &target->probe,
+	probe_add_field(&matches->arena, &match->probe,
 			(struct field){
-				.name = parameter->name ?: arena_printf(&plan->arena, "arg%zu", index),
+				.name = parameter->name ?: arena_printf(&matches->arena, "arg%zu", index),
 				.type = parameter->type,
 				.format = is_path || is_string_parameter(parameters, index)
 						  ? FORMAT_STRING
 						  : number_format(parameter->type, parameter->name),
 				.offset = offset,
 			});
-	target->parameter_count++;
+	match->parameter_count++;
 }
 
-void layout_function(struct plan *plan, struct target *target)
+void layout_function(struct matches *matches, struct match *match)
 {
-	const struct type *prototype = target->prototype ?: raw_prototype();
+	const struct type *prototype = match->prototype ?: raw_prototype();
 	struct members parameters = type_members(prototype);
-	struct probe *probe = &target->probe;
+	struct probe *probe = &match->probe;
 
-	target->locations = arena_alloc(&plan->arena, parameters.count * sizeof(*target->locations));
-	target->result_home = convention_locate(prototype, target->locations);
+	match->locations = arena_alloc(&matches->arena, parameters.count * sizeof(*match->locations));
+	match->result_home = convention_locate(prototype, match->locations);
 	probe->payload_size = ARGUMENTS_OFFSET;
-	for (size_t i = 0; i < parameters.count && target->locations[i].home != UNREACHABLE; i++) {
-		layout_parameter(plan, target, parameters, i, probe->payload_size);
-		probe->payload_size += 8 * target->locations[i].words;
+	for (size_t i = 0; i < parameters.count && match->locations[i].home != UNREACHABLE; i++) {
+		layout_parameter(matches, match, parameters, i, probe->payload_size);
+		probe->payload_size += 8 * match->locations[i].words;
 	}
-	if (target->result_home == RESULT_IN_REGISTERS || target->result_home == RESULT_IN_MEMORY) {
+	if (match->result_home == RESULT_IN_REGISTERS || match->result_home == RESULT_IN_MEMORY) {
 		struct field *result = probe_add_field(
-			plan, probe,
+			&matches->arena, probe,
 			(struct field){ .name = "retval", .type = prototype->target, .role = FIELD_RESULT });
 
-		result->format = result_format(target, prototype->target);
-		if (target->result_home == RESULT_IN_MEMORY) {
+		result->format = result_format(match, prototype->target);
+		if (match->result_home == RESULT_IN_MEMORY) {
 			result->offset = probe->payload_size;
 			probe->payload_size += ROUND_UP(result->type->size, 8);
 		}
 	}
-	layout_strings(plan, target);
+	layout_strings(matches, match);
 }

@@ -2,19 +2,19 @@
 #pragma once
 
 #include "base/table.h"
-#include "plan/plan.h"
+#include "match/match.h"
 
 /* Sets the fields and payload of a function's target from its prototype, or to raw registers without one. */
-void layout_function(struct plan *plan, struct target *target);
+void layout_function(struct matches *matches, struct match *match);
 /* For other kinds of target: a field for one parameter, whose value goes to that offset of the payload. */
-void layout_parameter(struct plan *plan, struct target *target, struct members parameters, size_t index,
+void layout_parameter(struct matches *matches, struct match *match, struct members parameters, size_t index,
 		      uint32_t offset);
 /* The last step: makes room for the text of each string field. */
-void layout_strings(struct plan *plan, struct target *target);
+void layout_strings(struct matches *matches, struct match *match);
 /* Appends a field, which moves the others. */
-struct field *probe_add_field(struct plan *plan, struct probe *probe, struct field field);
+struct field *probe_add_field(struct arena *arena, struct probe *probe, struct field field);
 /* The same, with room for `size` bytes that are captured. */
-struct field *probe_add_capture(struct plan *plan, struct probe *probe, const char *name, uint32_t size);
+struct field *probe_add_capture(struct arena *arena, struct probe *probe, const char *name, uint32_t size);
 /* The type that C spells so, in `library` (which may be NULL) or the kernel, or NULL. `cache` is keyed by hashes. */
-const struct type *plan_type_named(struct plan *plan, struct type_library *library, const char *name,
-				   struct table *cache);
+const struct type *type_spelt(struct matches *matches, struct type_library *library, const char *name,
+			      struct table *cache);

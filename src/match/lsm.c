@@ -79,7 +79,7 @@ static bool hook_matches(const char *word, const struct hook *hook)
 	       (hook->function && glob_match(word, hook->function->name));
 }
 
-static struct error *add_hooks(struct plan *plan, const hook_vec *hooks, struct table *seen)
+static struct error *add_hooks(struct matches *matches, const hook_vec *hooks, struct table *seen)
 {
 	cleanup_vec symbol_ref_vec functions = { 0 };
 	struct error *error;
@@ -87,25 +87,25 @@ static struct error *add_hooks(struct plan *plan, const hook_vec *hooks, struct 
 	vec_each (hook, hooks)
 		if (hook->function)
 			vec_push(&functions, hook->function);
-	error = plan_add_kernel_functions(plan, &functions, seen);
+	error = match_add_kernel_functions(matches, &functions, seen);
 	if (error)
 		return error;
 	vec_each (hook, hooks) {
 		if (hook->function)
-			((struct target *)table_get(seen, hook->function->start))->probe.name = hook->name;
+			((struct match *)table_get(seen, hook->function->start))->probe.name = hook->name;
 		else
-			target_skip(plan, plan_add_target(plan, PROBE_KERNEL_FUNCTION, hook->name, 0),
-				    "it has no security_* function of its own");
+			match_refuse(matches, match_add(matches, PROBE_KERNEL_FUNCTION, hook->name, 0),
+				     "it has no security_* function of its own");
 	}
 	return NULL;
 }
 
-struct error *match_lsm_hooks(struct plan *plan, const char *word, struct table *seen)
+struct error *match_lsm_hooks(struct matches *matches, const char *word, struct table *seen)
 {
 	cleanup_vec hook_vec hooks = { 0 };
 	cleanup_vec hook_vec wanted = { 0 };
 	struct nearest nearest = { .wanted = word };
-	struct error *error = list_hooks(plan->host, &hooks);
+	struct error *error = list_hooks(matches->host, &hooks);
 	size_t count = 0;
 
 	vec_each (hook, &hooks) {
@@ -113,10 +113,10 @@ struct error *match_lsm_hooks(struct plan *plan, const char *word, struct table 
 		if (!hook_matches(word, hook))
 			continue;
 		count++;
-		if (!glob_match_any(&plan->request->excluded, hook->name))
+		if (!glob_match_any(&matches->request.words->excluded, hook->name))
 			vec_push(&wanted, *hook);
 	}
 	if (error || count)
-		return error ?: add_hooks(plan, &wanted, seen);
+		return error ?: add_hooks(matches, &wanted, seen);
 	return error_suggest(error_new("no security hook matches '%s'", word), &nearest, "see lbrtrace list --lsm '*'");
 }

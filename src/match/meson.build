@@ -8,6 +8,7 @@ sources += files(
   'known_names.c',
   'layout.c',
   'lsm.c',
+  'match.c',
   'names.c',
   'objects.c',
   'programs.c',

@@ -7,7 +7,7 @@
 
 struct search {
 	struct host *host;
-	const struct request *request;
+	const struct match_request *request;
 	struct symbol_list functions;
 	const char *module; /* a pattern, or NULL if none was given */
 	const char *pattern;
@@ -43,12 +43,12 @@ static bool in_scope(const struct search *search, const struct symbol *symbol)
 {
 	if (search->module)
 		return module_name_matches(search->module, symbol->module);
-	return !symbol->module || search->request->all_modules;
+	return !symbol->module || search->request->words->all_modules;
 }
 
-static bool is_excluded(const struct request *request, const struct symbol *symbol)
+static bool is_excluded(const struct match_request *request, const struct symbol *symbol)
 {
-	vec_each (word, &request->excluded) {
+	vec_each (word, &request->words->excluded) {
 		const char *colon = strchr(*word, ':');
 		cleanup_free char *module = colon ? xstrndup(*word, colon - *word) : NULL;
 
@@ -123,10 +123,10 @@ static const struct symbol *best_alias(const struct search *search, const struct
 static bool is_eligible(const struct search *search, const struct symbol *symbol)
 {
 	return !function_name_is_cold(symbol->name) ||
-	       (search->request->disassemble && function_name_is_cold(search->pattern));
+	       (search->request->words->disassemble && function_name_is_cold(search->pattern));
 }
 
-struct error *kernel_functions_named(struct host *host, const struct request *request, const char *word,
+struct error *kernel_functions_named(struct host *host, const struct match_request *request, const char *word,
 				     symbol_ref_vec *named)
 {
 	const char *colon = strchr(word, ':');
@@ -151,7 +151,7 @@ struct error *kernel_functions_named(struct host *host, const struct request *re
 	return error || previous ? error : explain_no_match(&search, word);
 }
 
-struct error *user_word_open(struct host *host, const struct request *request, const char *word,
+struct error *user_word_open(struct host *host, const struct match_request *request, const char *word,
 			     const struct user_object **object, const char **pattern)
 {
 	const char *colon = memrchr(word, ':', (strstr(word, "::") ?: strchr(word, '\0')) - word);
@@ -161,7 +161,7 @@ struct error *user_word_open(struct host *host, const struct request *request, c
 		return error_fix(error_usage("-u '%s' is not of the form PATH:FUNCTION", word),
 				 "write it as in -u libc:malloc or -u './server:handle_*'");
 	*pattern = colon + 1;
-	return user_object_open(host, path, request->pids.count ? (pid_t)request->pids.items[0] : 0, object);
+	return user_object_open(host, path, request->viewpoint, object);
 }
 
 /* Outside C a dot is an ordinary part of a name, as in Go's main.run. */
@@ -200,7 +200,7 @@ static struct error *explain_no_user_match(const struct search *search, const st
 	return error_suggest(error, &nearest, "check the name with nm; an inlined function is not there");
 }
 
-struct error *user_functions_named(struct host *host, const struct request *request, const char *word,
+struct error *user_functions_named(struct host *host, const struct match_request *request, const char *word,
 				   symbol_ref_vec *named)
 {
 	struct search search = { .host = host, .request = request };

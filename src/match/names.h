@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/user/objects.h"
-#include "plan/request.h"
+#include "match/match.h"
 
 typedef vec(const struct symbol *) symbol_ref_vec;
 
@@ -10,12 +10,12 @@ typedef vec(const struct symbol *) symbol_ref_vec;
  * These append items of kernel_function_names() or user_functions(), one name per function, less what --exclude names.
  * No match is an error that suggests names. The words are [MODULE:]GLOB and PATH:GLOB.
  */
-must_check struct error *kernel_functions_named(struct host *host, const struct request *request, const char *word,
-						symbol_ref_vec *named);
-must_check struct error *user_functions_named(struct host *host, const struct request *request, const char *word,
+must_check struct error *kernel_functions_named(struct host *host, const struct match_request *request,
+						const char *word, symbol_ref_vec *named);
+must_check struct error *user_functions_named(struct host *host, const struct match_request *request, const char *word,
 					      symbol_ref_vec *named);
 /* Opens the PATH of PATH:GLOB, as the first --filter-pid sees it, and points to the GLOB. */
-must_check struct error *user_word_open(struct host *host, const struct request *request, const char *word,
+must_check struct error *user_word_open(struct host *host, const struct match_request *request, const char *word,
 					const struct user_object **object, const char **pattern);
 
 /* `module` is NULL for vmlinux. */

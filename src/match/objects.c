@@ -21,7 +21,7 @@ static struct error *check_programs(const char *path, const struct bpf_object *o
 	return NULL;
 }
 
-static struct error *load_unpinned(struct plan *plan, const char *path, struct bpf_object *object)
+static struct error *load_unpinned(struct matches *matches, const char *path, struct bpf_object *object)
 {
 	struct bpf_map *map;
 	char reason[128];
@@ -33,42 +33,42 @@ static struct error *load_unpinned(struct plan *plan, const char *path, struct b
 	if (!status)
 		return NULL;
 	if (status == -EPERM)
-		return explain_denial(plan->host, error_os(EPERM, "cannot load %s", path));
+		return explain_denial(matches->host, error_os(EPERM, "cannot load %s", path));
 	libbpf_strerror(status, reason, sizeof(reason));
 	if (status == -EACCES)
 		return error_fix(error_new("cannot load %s: the verifier refused it", path), "-v shows its log");
 	return error_fix(error_new("cannot load %s: %s", path, reason), "-v shows the log of libbpf and the verifier");
 }
 
-static struct error *check_and_load(void *plan, const char *path, struct bpf_object *object)
+static struct error *check_and_load(void *matches, const char *path, struct bpf_object *object)
 {
-	return check_programs(path, object) ?: load_unpinned(plan, path, object);
+	return check_programs(path, object) ?: load_unpinned(matches, path, object);
 }
 
-struct error *load_object(struct plan *plan, const char *word, struct table *seen)
+struct error *load_object(struct matches *matches, const char *word, struct table *seen)
 {
 	struct bpf_object *object = NULL;
-	struct error *error = bpf_file_open(word, (struct bpf_file_use){ check_and_load, plan }, &object);
+	struct error *error = bpf_file_open(word, (struct bpf_file_use){ check_and_load, matches }, &object);
 
 	(void)seen;
 	if (!error)
-		vec_push(&plan->objects, object);
+		vec_push(&matches->objects, object);
 	return error;
 }
 
-struct error *match_loaded_objects(struct plan *plan)
+struct error *match_loaded_objects(struct matches *matches)
 {
 	cleanup(table_free) struct table seen = { 0 };
 	struct bpf_program *program;
 	struct error *error = NULL;
 
-	vec_each (object, &plan->objects) {
+	vec_each (object, &matches->objects) {
 		bpf_object__for_each_program (program, *object) {
 			int fd = bpf_program__fd(program);
 
 			if (!error && fd >= 0)
-				error = match_programs(plan, arena_printf(&plan->arena, "id:%u", program_id_of(fd)),
-						       &seen);
+				error = match_programs(
+					matches, arena_printf(&matches->arena, "id:%u", program_id_of(fd)), &seen);
 		}
 	}
 	return error;

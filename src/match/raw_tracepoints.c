@@ -1,6 +1,5 @@
 /* --raw-tracepoint: tracepoints with the arguments that the kernel passes to them. */
 #include "base/text.h"
-#include "codegen/gather.h"
 #include "host/kernel/memory.h"
 #include "host/kernel/symbols.h"
 #include "host/kernel/types.h"
@@ -45,39 +44,39 @@ static const struct type *find_prototype(struct host *host, struct type_library 
 	return type && type->kind == TYPE_POINTER ? type->target : NULL;
 }
 
-static void lay_out(struct plan *plan, struct target *target)
+static void lay_out(struct matches *matches, struct match *match)
 {
 	struct type_library *library = NULL;
-	struct error *error = kernel_types(plan->host, target->probe.module, &library);
-	const struct type *prototype = error ? NULL : find_prototype(plan->host, library, &target->probe);
+	struct error *error = kernel_types(matches->host, match->probe.module, &library);
+	const struct type *prototype = error ? NULL : find_prototype(matches->host, library, &match->probe);
 	struct members parameters = prototype ? type_members(prototype) : (struct members){ 0 };
 
 	if (!parameters.count) {
-		target_skip(plan, target, "%s; try -t",
-			    error ? error_to_text(error, &plan->arena) : "BTF has no prototype for it");
+		match_refuse(matches, match, "%s; try -t",
+			     error ? error_to_text(error, &matches->arena) : "BTF has no prototype for it");
 		return;
 	}
 	/* The first is the handler's own data. */
 	parameters = (struct members){ parameters.items + 1, parameters.count - 1 };
-	target->prototype = type_function(&plan->arena, &type_void, parameters, false);
+	match->prototype = type_function(&matches->arena, &type_void, parameters, false);
 	for (size_t i = 0; i < parameters.count && parameters.items[i].type->size <= sizeof(uint64_t); i++) {
-		layout_parameter(plan, target, parameters, i, target->probe.payload_size);
-		target->probe.payload_size += sizeof(uint64_t);
+		layout_parameter(matches, match, parameters, i, match->probe.payload_size);
+		match->probe.payload_size += sizeof(uint64_t);
 	}
-	layout_strings(plan, target);
+	layout_strings(matches, match);
 }
 
-struct error *match_raw_tracepoints(struct plan *plan, const char *word, struct table *seen)
+struct error *match_raw_tracepoints(struct matches *matches, const char *word, struct table *seen)
 {
 	struct symbol_list functions = { 0 };
-	struct error *error = kernel_function_names(plan->host, &functions);
+	struct error *error = kernel_function_names(matches->host, &functions);
 	struct nearest nearest = { 0 };
 	const char *category;
 	size_t count = 0;
 
 	if (error)
 		return error;
-	tracepoint_split_word(&plan->arena, word, &category, &nearest.wanted);
+	tracepoint_split_word(&matches->arena, word, &category, &nearest.wanted);
 	if (strcmp(category, "*") != 0 && has_wildcard(nearest.wanted))
 		return error_fix(error_usage("raw tracepoints have no categories, so '%s' selects none", word),
 				 "match on the name alone, or use -t");
@@ -92,10 +91,10 @@ struct error *match_raw_tracepoints(struct plan *plan, const char *word, struct 
 			continue;
 		}
 		count++;
-		if (table_get(seen, hash_string(name)) || glob_match_any(&plan->request->excluded, name))
+		if (table_get(seen, hash_string(name)) || glob_match_any(&matches->request.words->excluded, name))
 			continue;
 		table_put(seen, hash_string(name), (void *)symbol);
-		lay_out(plan, tracepoint_add(plan, VIA_RAW_TRACEPOINT, name, name, symbol->module));
+		lay_out(matches, tracepoint_add(matches, VIA_RAW_TRACEPOINT, name, name, symbol->module));
 	}
 	if (count)
 		return NULL;
@@ -103,10 +102,4 @@ struct error *match_raw_tracepoints(struct plan *plan, const char *word, struct 
 	if (starts_with(nearest.wanted, "sys_enter_") || starts_with(nearest.wanted, "sys_exit_"))
 		return error_fix(error, "single system calls have none: use -s, or -t");
 	return error_suggest(error, &nearest, "see lbrtrace list --raw-tracepoint '*'");
-}
-
-void gather_raw_tracepoint_arguments(const struct target *target, struct assembler *out)
-{
-	for (size_t i = 0; i < target->parameter_count; i++)
-		gather_word(out, (int32_t)(i * sizeof(uint64_t)), target->probe.fields[i].offset);
 }

@@ -3,7 +3,6 @@
 #include "match/syscalls.h"
 #include "abi/hook.h"
 #include "base/text.h"
-#include "codegen/gather.h"
 #include "host/kernel/symbols.h"
 #include "host/kernel/types.h"
 #include "match/layout.h"
@@ -43,21 +42,21 @@ static const struct stand_in {
 };
 
 struct matcher {
-	struct plan *plan;
+	struct matches *matches;
 	struct table *seen; /* targets by number, and types by the hash of their name */
 	const char *pattern;
 };
 
 static const struct type *type_named(const struct matcher *matcher, const char *name)
 {
-	const struct type *type = plan_type_named(matcher->plan, NULL, name, matcher->seen);
+	const struct type *type = type_spelt(matcher->matches, NULL, name, matcher->seen);
 
-	return type ?: strchr(name, '*') ? type_pointer_to(&matcher->plan->arena, &type_void) : &type_register;
+	return type ?: strchr(name, '*') ? type_pointer_to(&matcher->matches->arena, &type_void) : &type_register;
 }
 
 static struct members parse_parameters(const struct matcher *matcher, const char *declarations)
 {
-	struct arena *arena = &matcher->plan->arena;
+	struct arena *arena = &matcher->matches->arena;
 	struct member *parameters = arena_alloc(arena, PARAMETERS_MAX * sizeof(*parameters));
 	cleanup_vec string_vec items = { 0 };
 
@@ -74,12 +73,12 @@ static struct members parse_parameters(const struct matcher *matcher, const char
 	return (struct members){ parameters, items.count };
 }
 
-static struct members raw_parameters(struct plan *plan, const struct type *type)
+static struct members raw_parameters(struct matches *matches, const struct type *type)
 {
-	struct member *parameters = arena_alloc(&plan->arena, (PARAMETERS_MAX + 1) * sizeof(*parameters));
+	struct member *parameters = arena_alloc(&matches->arena, (PARAMETERS_MAX + 1) * sizeof(*parameters));
 
 	for (size_t i = 0; i < PARAMETERS_MAX; i++)
-		parameters[i] = (struct member){ .name = arena_printf(&plan->arena, "arg%zu", i), .type = type };
+		parameters[i] = (struct member){ .name = arena_printf(&matches->arena, "arg%zu", i), .type = type };
 	return (struct members){ parameters, PARAMETERS_MAX };
 }
 
@@ -88,26 +87,27 @@ static bool returns_address(const char *name)
 	return !strcmp(name, "mmap") || !strcmp(name, "mremap") || !strcmp(name, "brk") || !strcmp(name, "shmat");
 }
 
-static void lay_out(struct plan *plan, struct target *target, struct members parameters,
+static void lay_out(struct matches *matches, struct match *match, struct members parameters,
 		    const struct register_block *block)
 {
 	const struct type *result = type_integer(sizeof(long), true);
-	struct probe *probe = &target->probe;
+	struct probe *probe = &match->probe;
 
 	probe->mechanism = VIA_SYSCALL;
 	probe->payload_size = ARGUMENTS_OFFSET + block->end - block->first;
-	target->prototype = type_function(&plan->arena, result, parameters, false);
+	match->block = (struct context_block){ block->first, block->end - block->first };
+	match->prototype = type_function(&matches->arena, result, parameters, false);
 	for (size_t i = 0; i < parameters.count; i++) {
 		size_t saved = i < PARAMETERS_MAX ? block->parameters[i] : (size_t)SAVED(orig_rax);
 
-		layout_parameter(plan, target, parameters, i, ARGUMENTS_OFFSET + saved - block->first);
+		layout_parameter(matches, match, parameters, i, ARGUMENTS_OFFSET + saved - block->first);
 	}
-	probe_add_field(plan, probe,
+	probe_add_field(&matches->arena, probe,
 			(struct field){ .name = "retval",
 					.type = result,
 					.role = FIELD_RESULT,
 					.format = returns_address(probe->name) ? FORMAT_HEX : FORMAT_BY_TYPE });
-	layout_strings(plan, target);
+	layout_strings(matches, match);
 }
 
 /* People know system calls from other tools, by other names. */
@@ -148,9 +148,9 @@ static bool is_named(const struct syscall *call, const char *pattern)
 	       number_in(pattern) == call->number;
 }
 
-static bool is_excluded(const struct plan *plan, const struct syscall *call)
+static bool is_excluded(const struct matches *matches, const struct syscall *call)
 {
-	vec_each (word, &plan->request->excluded)
+	vec_each (word, &matches->request.words->excluded)
 		if (is_named(call, plain_name(*word)))
 			return true;
 	return false;
@@ -158,32 +158,33 @@ static bool is_excluded(const struct plan *plan, const struct syscall *call)
 
 static void add_syscall(const struct matcher *matcher, const struct syscall *call)
 {
-	struct plan *plan = matcher->plan;
-	struct target *target;
+	struct matches *matches = matcher->matches;
+	struct match *match;
 
-	if (table_get(matcher->seen, call->number) || is_excluded(plan, call))
+	if (table_get(matcher->seen, call->number) || is_excluded(matches, call))
 		return;
-	target = plan_add_target(plan, PROBE_SYSCALL, call->name, 0);
-	target->detail = call;
-	target->is_implied = !call->parameters && has_wildcard(matcher->pattern);
-	table_put(matcher->seen, call->number, target);
-	lay_out(plan, target,
-		call->parameters ? parse_parameters(matcher, call->parameters) : raw_parameters(plan, &type_register),
+	match = match_add(matches, PROBE_SYSCALL, call->name, 0);
+	match->detail = call;
+	match->is_implied = !call->parameters && has_wildcard(matcher->pattern);
+	table_put(matcher->seen, call->number, match);
+	lay_out(matches, match,
+		call->parameters ? parse_parameters(matcher, call->parameters)
+				 : raw_parameters(matches, &type_register),
 		&block64);
 }
 
-static const struct type *type_of_numbers(struct plan *plan, enum syscall_abi abi)
+static const struct type *type_of_numbers(struct matches *matches, enum syscall_abi abi)
 {
-	const struct syscall_list *calls = plan->syscalls;
+	const struct syscall_list *calls = matches->syscalls;
 	struct enumerator *names;
 	struct type *type;
 
 	if (abi == ABI_64)
 		return type_integer(4, true);
-	names = arena_alloc(&plan->arena, calls->count * sizeof(*names));
-	type = arena_new(&plan->arena, struct type);
+	names = arena_alloc(&matches->arena, calls->count * sizeof(*names));
+	type = arena_new(&matches->arena, struct type);
 	*type = (struct type){ .kind = TYPE_ENUM,
-			       .name = arena_printf(&plan->arena, "enum %s", stand_ins[abi].name),
+			       .name = arena_printf(&matches->arena, "enum %s", stand_ins[abi].name),
 			       .size = 4,
 			       .enumerators = names };
 	for (const struct syscall *call = calls->items; call < calls->items + calls->count; call++)
@@ -197,26 +198,27 @@ static const struct type *type_of_numbers(struct plan *plan, enum syscall_abi ab
 static void add_stand_in(const struct matcher *matcher, enum syscall_abi abi)
 {
 	const struct stand_in *stand_in = &stand_ins[abi];
-	struct plan *plan = matcher->plan;
+	struct matches *matches = matcher->matches;
 	struct members parameters;
-	struct target *target;
+	struct match *match;
 
-	if (table_get(matcher->seen, SYSCALL_NUMBERS + abi) || glob_match_any(&plan->request->excluded, stand_in->name))
+	if (table_get(matcher->seen, SYSCALL_NUMBERS + abi) ||
+	    glob_match_any(&matches->request.words->excluded, stand_in->name))
 		return;
-	target = plan_add_target(plan, PROBE_SYSCALL, stand_in->name, 0);
-	target->is_implied = !text_equal(matcher->pattern, stand_in->name);
-	table_put(matcher->seen, SYSCALL_NUMBERS + abi, target);
-	parameters = raw_parameters(plan, type_integer(stand_in->argument_size, false));
+	match = match_add(matches, PROBE_SYSCALL, stand_in->name, 0);
+	match->is_implied = !text_equal(matcher->pattern, stand_in->name);
+	table_put(matcher->seen, SYSCALL_NUMBERS + abi, match);
+	parameters = raw_parameters(matches, type_integer(stand_in->argument_size, false));
 	((struct member *)parameters.items)[parameters.count++] =
-		(struct member){ .name = "nr", .type = type_of_numbers(plan, abi) };
-	lay_out(plan, target, parameters, stand_in->block);
+		(struct member){ .name = "nr", .type = type_of_numbers(matches, abi) };
+	lay_out(matches, match, parameters, stand_in->block);
 }
 
-static enum syscall_abi abi_of_stand_in(const struct target *target)
+static enum syscall_abi abi_of_stand_in(const struct match *match)
 {
 	enum syscall_abi abi = ABI_64;
 
-	while (abi + 1 < ABI_COUNT && !text_equal(stand_ins[abi].name, target->probe.name))
+	while (abi + 1 < ABI_COUNT && !text_equal(stand_ins[abi].name, match->probe.name))
 		abi++;
 	return abi;
 }
@@ -224,8 +226,8 @@ static enum syscall_abi abi_of_stand_in(const struct target *target)
 /* A program can call any number, and a kernel that cannot be asked may have calls that the table does not. */
 static size_t add_unnamed(const struct matcher *matcher)
 {
-	const struct syscall_list *calls = matcher->plan->syscalls;
-	struct arena *arena = &matcher->plan->arena;
+	const struct syscall_list *calls = matcher->matches->syscalls;
+	struct arena *arena = &matcher->matches->arena;
 	int asked = number_in(matcher->pattern);
 	size_t known = 0, count = 0;
 
@@ -250,38 +252,38 @@ static size_t add_unnamed(const struct matcher *matcher)
 
 static struct error *no_such_syscall(const struct matcher *matcher, const char *word)
 {
-	const struct syscall_list *calls = matcher->plan->syscalls;
+	const struct syscall_list *calls = matcher->matches->syscalls;
 	struct nearest nearest = { .wanted = matcher->pattern };
 	const char *otherwise = "see lbrtrace list -s '*'";
 
 	for (size_t i = 0; i < calls->count; i++)
 		nearest_offer(&nearest, calls->items[i].name);
 	if (calls->doubt)
-		otherwise = arena_printf(&matcher->plan->arena, "%s, or give its number as " UNNAMED_PREFIX "N: %s",
+		otherwise = arena_printf(&matcher->matches->arena, "%s, or give its number as " UNNAMED_PREFIX "N: %s",
 					 otherwise, calls->doubt);
 	return error_suggest(error_new("no system call matches '%s'", word), &nearest, otherwise);
 }
 
-struct error *match_syscalls(struct plan *plan, const char *word, struct table *seen)
+struct error *match_syscalls(struct matches *matches, const char *word, struct table *seen)
 {
-	struct matcher matcher = { plan, seen, plain_name(word) };
+	struct matcher matcher = { matches, seen, plain_name(word) };
 	struct type_library *types;
 	const char *pattern = matcher.pattern;
-	struct error *error = kernel_types(plan->host, NULL, &types);
+	struct error *error = kernel_types(matches->host, NULL, &types);
 	size_t count = 0;
 
 	if (error)
 		return error;
-	if (!plan->syscalls) {
-		struct syscall_list calls = syscall_list_make(plan->host, &plan->arena);
+	if (!matches->syscalls) {
+		struct syscall_list calls = syscall_list_make(matches->host, &matches->arena);
 
-		plan->syscalls = arena_memdup(&plan->arena, &calls, sizeof(calls));
+		matches->syscalls = arena_memdup(&matches->arena, &calls, sizeof(calls));
 		if (calls.doubt)
-			log_debug(plan->host->log, "%s", calls.doubt);
+			log_debug(matches->host->log, "%s", calls.doubt);
 	}
-	for (size_t i = 0; i < plan->syscalls->count; i++) {
-		if (is_named(&plan->syscalls->items[i], pattern)) {
-			add_syscall(&matcher, &plan->syscalls->items[i]);
+	for (size_t i = 0; i < matches->syscalls->count; i++) {
+		if (is_named(&matches->syscalls->items[i], pattern)) {
+			add_syscall(&matcher, &matches->syscalls->items[i]);
 			count++;
 		}
 	}
@@ -294,69 +296,62 @@ struct error *match_syscalls(struct plan *plan, const char *word, struct table *
 	return NULL;
 }
 
-bool syscall_locate(struct plan *plan, struct target *target)
+struct syscall_function syscall_locate(struct host *host, const struct match *match)
 {
 	static const char *const prefixes[] = { "__x64_sys_", "__do_sys_", "__ia32_sys_" };
-	const struct syscall *call = target->detail;
+	const struct syscall *call = match->detail;
+	struct syscall_function function = { 0 };
 	struct type_library *library = NULL;
 
 	if (!call || !call->parameters)
-		return false;
-	error_free(kernel_types(plan->host, NULL, &library));
+		return function;
+	error_free(kernel_types(host, NULL, &library));
 	/* A call without parameters is one function under all three names, and BTF has only one of them. */
-	for (size_t i = 0; library && i < (*call->parameters ? 1 : COUNT_OF(prefixes)) && !target->btf_id; i++) {
+	for (size_t i = 0; library && i < (*call->parameters ? 1 : COUNT_OF(prefixes)) && !function.btf_id; i++) {
 		cleanup_free char *name = xasprintf("%s%s", prefixes[i], call->function ?: call->name);
 
 		if (!i)
-			target->probe.address = kernel_symbol_address(plan->host, NULL, name);
-		target->btf_id = type_library_function(library, name, NULL);
+			function.address = kernel_symbol_address(host, NULL, name);
+		function.btf_id = type_library_function(library, name, NULL);
 	}
-	return target->probe.address;
+	return function;
 }
 
 /* Gives a stand-in every number of its kind of task that has no name, and for 64-bit tasks no syscall_N either. */
-static void fill_unnamed(const struct plan *plan, enum syscall_abi abi, uint32_t id, uint32_t *row)
+static void fill_unnamed(const struct matches *matches, enum syscall_abi abi, uint32_t id, uint32_t *row)
 {
 	for (size_t number = abi == ABI_64 ? UNNAMED_LISTED : 0; number <= SYSCALL_NUMBERS; number++)
 		row[number] = id;
-	for (size_t i = 0; i < plan->syscalls->count; i++)
-		if (number_for(&plan->syscalls->items[i], abi) >= 0)
-			row[number_for(&plan->syscalls->items[i], abi)] = 0;
-	vec_each (word, &plan->request->excluded)
+	for (size_t i = 0; i < matches->syscalls->count; i++)
+		if (number_for(&matches->syscalls->items[i], abi) >= 0)
+			row[number_for(&matches->syscalls->items[i], abi)] = 0;
+	vec_each (word, &matches->request.words->excluded)
 		if (abi == ABI_64 && number_in(*word) >= 0)
 			row[number_in(*word)] = 0;
 }
 
-void syscall_fill_table(const struct plan *plan, uint32_t *probes)
+void syscall_fill_table(const struct matches *matches, const uint32_t *ids, uint32_t *probes)
 {
 	uint32_t stand_in_ids[ABI_COUNT] = { 0 };
 	bool all = false;
 
-	vec_each (word, &plan->request->syscalls)
+	vec_each (word, &matches->request.words->syscalls)
 		all |= !strcmp(plain_name(*word), "*");
-	vec_each (target, &plan->targets)
-		if ((*target)->probe.kind == PROBE_SYSCALL && !(*target)->detail && !(*target)->skipped)
-			stand_in_ids[abi_of_stand_in(*target)] = (*target)->probe.id;
+	vec_each (match, &matches->all)
+		if ((*match)->probe.kind == PROBE_SYSCALL && !(*match)->detail && ids[match - matches->all.items])
+			stand_in_ids[abi_of_stand_in(*match)] = ids[match - matches->all.items];
 	for (enum syscall_abi abi = 0; abi < ABI_COUNT; abi++)
 		if (all || abi == ABI_64)
-			fill_unnamed(plan, abi, stand_in_ids[abi], probes + SYSCALL_ROW(abi));
-	vec_each (target, &plan->targets) {
-		const struct syscall *call = (*target)->detail;
+			fill_unnamed(matches, abi, stand_in_ids[abi], probes + SYSCALL_ROW(abi));
+	vec_each (match, &matches->all) {
+		const struct syscall *call = (*match)->detail;
+		uint32_t id = ids[match - matches->all.items];
 
-		if ((*target)->probe.kind != PROBE_SYSCALL || !call || (*target)->skipped)
+		if ((*match)->probe.kind != PROBE_SYSCALL || !call || !id)
 			continue;
-		probes[call->number] = (*target)->probe.mechanism == VIA_SYSCALL ? (*target)->probe.id : 0;
+		probes[call->number] = id == SYSCALL_HOOKED_ELSEWHERE ? 0 : id;
 		for (enum syscall_abi abi = ABI_32; abi < ABI_COUNT; abi++)
 			if (number_for(call, abi) >= 0)
 				probes[SYSCALL_ROW(abi) + number_for(call, abi)] = stand_in_ids[abi];
 	}
-}
-
-void gather_syscall_arguments(const struct target *target, struct assembler *out)
-{
-	const struct register_block *block = target->detail ? &block64 : stand_ins[abi_of_stand_in(target)].block;
-
-	gather_saved_registers(target, out);
-	asm_alu_imm(out, BPF_ADD, BPF_REG_3, (int32_t)block->first);
-	gather_memory(out, block->end - block->first, ARGUMENTS_OFFSET);
 }

@@ -9,29 +9,29 @@
 #include "match/matchers.h"
 
 struct matcher {
-	struct plan *plan;
+	struct matches *matches;
 	struct table *seen; /* targets by the hash of CATEGORY:NAME, and types by that of their name */
 	int tracefs;
 	struct table modules;	      /* by the hash of a tracepoint's name */
 	struct buffer dynamic_events; /* the file of that name */
 };
 
-struct target *tracepoint_add(struct plan *plan, enum mechanism mechanism, const char *probe_name, const char *name,
-			      const char *module)
+struct match *tracepoint_add(struct matches *matches, enum mechanism mechanism, const char *probe_name,
+			     const char *name, const char *module)
 {
-	struct target *target = plan_add_target(plan, PROBE_TRACEPOINT, probe_name, 0);
+	struct match *match = match_add(matches, PROBE_TRACEPOINT, probe_name, 0);
 	const char *denial = tracepoint_denial_reason(name);
 
-	target->is_hit = true;
-	target->probe.mechanism = mechanism;
-	target->probe.module = module;
-	target->probe.payload_size = ARGUMENTS_OFFSET;
+	match->is_hit = true;
+	match->probe.mechanism = mechanism;
+	match->probe.module = module;
+	match->probe.payload_size = ARGUMENTS_OFFSET;
 	/* A module without BTF still has the kernel's types. */
 	if (module)
-		error_free(kernel_types(plan->host, module, &target->types));
+		error_free(kernel_types(matches->host, module, &match->types));
 	if (denial)
-		target_skip(plan, target, "it is denied: %s", denial);
-	return target;
+		match_refuse(matches, match, "it is denied: %s", denial);
+	return match;
 }
 
 const char *tracepoint_of_iterator(const char *function)
@@ -53,7 +53,7 @@ static void index_modules(struct matcher *matcher)
 	struct symbol_list functions = { 0 };
 
 	/* Only the types of a module's fields depend on this. */
-	error_free(kernel_function_names(matcher->plan->host, &functions));
+	error_free(kernel_function_names(matcher->matches->host, &functions));
 	for (const struct symbol *symbol = functions.items; symbol < functions.items + functions.count; symbol++)
 		if (symbol->module && starts_with(symbol->name, ITERATOR_PREFIX))
 			table_put(&matcher->modules, hash_string(symbol->name + strlen(ITERATOR_PREFIX)),
@@ -67,11 +67,11 @@ static bool is_dynamic(struct matcher *matcher, const char *category, const char
 	return strstr(buffer_text(&matcher->dynamic_events), definition);
 }
 
-static bool is_excluded(struct plan *plan, const char *category, const char *name)
+static bool is_excluded(struct matches *matches, const char *category, const char *name)
 {
 	cleanup_free char *with_colon = xasprintf("%s:%s", category, name);
 	cleanup_free char *with_slash = xasprintf("%s/%s", category, name);
-	const string_vec *excluded = &plan->request->excluded;
+	const string_vec *excluded = &matches->request.words->excluded;
 
 	return glob_match_any(excluded, name) || glob_match_any(excluded, with_colon) ||
 	       glob_match_any(excluded, with_slash);
@@ -79,23 +79,24 @@ static bool is_excluded(struct plan *plan, const char *category, const char *nam
 
 static void add_event(struct matcher *matcher, const char *category, const char *name)
 {
-	struct plan *plan = matcher->plan;
-	const char *full_name = arena_printf(&plan->arena, "%s:%s", category, name);
+	struct matches *matches = matcher->matches;
+	const char *full_name = arena_printf(&matches->arena, "%s:%s", category, name);
 	cleanup_free char *path = xasprintf("events/%s/%s/format", category, name);
 	cleanup_buffer struct buffer format = { 0 };
-	struct target *target;
+	struct match *match;
 	struct error *error;
 
-	if (table_get(matcher->seen, hash_string(full_name)) || is_excluded(plan, category, name))
+	if (table_get(matcher->seen, hash_string(full_name)) || is_excluded(matches, category, name))
 		return;
-	target = tracepoint_add(plan, VIA_TRACEPOINT, full_name, name, table_get(&matcher->modules, hash_string(name)));
-	table_put(matcher->seen, hash_string(full_name), target);
+	match = tracepoint_add(matches, VIA_TRACEPOINT, full_name, name,
+			       table_get(&matcher->modules, hash_string(name)));
+	table_put(matcher->seen, hash_string(full_name), match);
 	if (is_dynamic(matcher, category, name))
-		target_skip(plan, target, "it is another tool's dynamic event, not a tracepoint");
+		match_refuse(matches, match, "it is another tool's dynamic event, not a tracepoint");
 	error = file_read_at(matcher->tracefs, path, &format)
-			?: tracepoint_lay_out(plan, target, buffer_text(&format), matcher->seen);
+			?: tracepoint_lay_out(matches, match, buffer_text(&format), matcher->seen);
 	if (error)
-		target_skip(plan, target, "%s", error_to_text(error, &plan->arena));
+		match_refuse(matches, match, "%s", error_to_text(error, &matches->arena));
 }
 
 /* `events` has a line CATEGORY:NAME for each. */
@@ -106,7 +107,7 @@ static struct error *add_matches(struct matcher *matcher, const char *word, char
 	struct error *error;
 	size_t count = 0;
 
-	tracepoint_split_word(&matcher->plan->arena, word, &category_pattern, &name_pattern);
+	tracepoint_split_word(&matcher->matches->arena, word, &category_pattern, &name_pattern);
 	nearest.wanted = name_pattern;
 	for (char *name; (name = strsep(&events, "\n"));) {
 		const char *category = strsep(&name, ":");
@@ -131,12 +132,13 @@ static struct error *add_matches(struct matcher *matcher, const char *word, char
 	return error_suggest(error, &nearest, "see lbrtrace list -t '*'; a module's appear once it is loaded");
 }
 
-struct error *match_tracepoints(struct plan *plan, const char *word, struct table *seen)
+struct error *match_tracepoints(struct matches *matches, const char *word, struct table *seen)
 {
 	cleanup_buffer struct buffer events = { 0 };
 	cleanup_close int tracefs = -1;
-	struct error *error = tracefs_open(plan->host, &tracefs) ?: file_read_at(tracefs, "available_events", &events);
-	struct matcher matcher = { .plan = plan, .seen = seen, .tracefs = tracefs };
+	struct error *error =
+		tracefs_open(matches->host, &tracefs) ?: file_read_at(tracefs, "available_events", &events);
+	struct matcher matcher = { .matches = matches, .seen = seen, .tracefs = tracefs };
 
 	if (error)
 		return error_fix(error, "%s%s--raw-tracepoint and -s need no tracefs", error->fix ?: "",

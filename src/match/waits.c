@@ -2,7 +2,6 @@
 #include "abi/wait.h"
 #include "base/escape.h"
 #include "base/text.h"
-#include "codegen/gather.h"
 #include "host/kernel/types.h"
 #include "match/layout.h"
 #include "match/matchers.h"
@@ -39,52 +38,42 @@ static const struct wait_field runq_fields[] = {
 	{ 0 },
 };
 
-static const struct type *type_of_field(struct plan *plan, const struct wait_field *field)
+static const struct type *type_of_field(struct matches *matches, const struct wait_field *field)
 {
-	const struct type *named = text_equal(field->name, "op") ? kernel_type(plan->host, "enum req_op") : NULL;
+	const struct type *named = text_equal(field->name, "op") ? kernel_type(matches->host, "enum req_op") : NULL;
 
 	if (field->size > sizeof(uint64_t))
-		return type_array_of(&plan->arena, &type_char, field->size);
+		return type_array_of(&matches->arena, &type_char, field->size);
 	return named ?: type_integer(field->size, field->is_signed);
 }
 
 /* The task that waited is not the current one, which is all that the shared test of --comm can see. */
-static const char *comm_condition(struct plan *plan)
+static const char *comm_condition(struct matches *matches)
 {
 	cleanup_buffer struct buffer text = { 0 };
 
-	vec_each (comm, &plan->request->comms) {
+	vec_each (comm, matches->request.comms) {
 		put_text(&text, text.size ? " || comm ~ " : "comm ~ ");
 		put_quoted(&text, *comm, has_wildcard(*comm) ? strlen(*comm) : strnlen(*comm, COMM_SIZE - 1));
 	}
-	return text.size ? arena_strdup(&plan->arena, buffer_text(&text)) : NULL;
+	return text.size ? arena_strdup(&matches->arena, buffer_text(&text)) : NULL;
 }
 
-static uint32_t wait_size(const struct target *target)
-{
-	return target->probe.mechanism == VIA_BLOCK ? sizeof(struct block_wait) : sizeof(struct runq_wait);
-}
-
-struct error *match_waits(struct plan *plan, const char *word, struct table *seen)
+struct error *match_waits(struct matches *matches, const char *word, struct table *seen)
 {
 	bool is_block = text_equal(word, "block");
-	struct target *target = plan_add_target(plan, PROBE_WAIT, word, 0);
+	struct match *match = match_add(matches, PROBE_WAIT, word, 0);
 
 	(void)seen;
-	target->probe.mechanism = is_block ? VIA_BLOCK : VIA_RUNQ;
-	target->probe.payload_size = ARGUMENTS_OFFSET + wait_size(target);
-	target->implied_filter = is_block ? NULL : comm_condition(plan);
+	match->probe.mechanism = is_block ? VIA_BLOCK : VIA_RUNQ;
+	match->block.size = is_block ? sizeof(struct block_wait) : sizeof(struct runq_wait);
+	match->probe.payload_size = ARGUMENTS_OFFSET + match->block.size;
+	match->implied_filter = is_block ? NULL : comm_condition(matches);
 	for (const struct wait_field *field = is_block ? block_fields : runq_fields; field->name; field++)
-		probe_add_field(plan, &target->probe,
+		probe_add_field(&matches->arena, &match->probe,
 				(struct field){ .name = field->name,
-						.type = type_of_field(plan, field),
+						.type = type_of_field(matches, field),
 						.offset = ARGUMENTS_OFFSET + field->offset });
-	target->parameter_count = target->probe.field_count;
+	match->parameter_count = match->probe.field_count;
 	return NULL;
-}
-
-void gather_wait(const struct target *target, struct assembler *out)
-{
-	asm_alu(out, BPF_MOV, BPF_REG_3, REG_CONTEXT);
-	gather_memory(out, wait_size(target), ARGUMENTS_OFFSET);
 }

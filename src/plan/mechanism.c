@@ -5,7 +5,6 @@
 #include "host/kernel/symbols.h"
 #include "match/syscalls.h"
 #include "plan/plan.h"
-#include "plan/preemption.h"
 
 /*
  * A trampoline is cheapest per call and spends the fewest LBR entries, but each costs a program load and a text
@@ -14,116 +13,168 @@
 #define TRAMPOLINES_MAX 16
 #define TRAMPOLINES_MAX_WITH_BRANCHES 128
 
-static const char *lack_text(struct plan *plan, enum feature feature)
+/* One target while its way of attaching is chosen. */
+struct choice {
+	const struct plan *plan;
+	struct arena *arena;
+	struct target *target;
+	struct attachment way;
+	bool knows_returns, returns_by_function_graph; /* kept from target to target */
+};
+
+static void consider(struct choice *choice, struct target *target)
 {
-	return error_to_text(feature_require(plan->host, feature), &plan->arena);
+	choice->target = target;
+	choice->way = *target->attachment;
 }
 
-static const char *trampoline_obstacle(struct plan *plan, const struct target *target)
+static void settle(const struct choice *choice)
 {
-	if (feature_lack(plan->host, FEATURE_FENTRY))
-		return lack_text(plan, FEATURE_FENTRY);
-	if (target->no_trampoline || target->program)
-		return target->no_trampoline;
-	if (!convention_trampoline_obstacle(target->prototype, ARGUMENT_REGISTERS))
+	target_reattach(choice->target, choice->way, choice->arena);
+}
+
+static bool lacks(const struct choice *choice, enum feature feature)
+{
+	return feature_lack(choice->plan->host, feature);
+}
+
+static const char *lack_text(const struct choice *choice, enum feature feature)
+{
+	return error_to_text(feature_require(choice->plan->host, feature), choice->arena);
+}
+
+static const char *trampoline_obstacle(const struct choice *choice)
+{
+	const struct match *match = choice->target->match;
+
+	if (lacks(choice, FEATURE_FENTRY))
+		return lack_text(choice, FEATURE_FENTRY);
+	if (match->no_trampoline || match->program)
+		return match->no_trampoline;
+	if (!convention_trampoline_obstacle(match->prototype, ARGUMENT_REGISTERS))
 		return NULL;
-	return convention_trampoline_obstacle(
-		target->prototype, feature_lack(plan->host, FEATURE_FENTRY_12_ARGUMENTS) ? ARGUMENT_REGISTERS : 12);
+	return convention_trampoline_obstacle(match->prototype,
+					      lacks(choice, FEATURE_FENTRY_12_ARGUMENTS) ? ARGUMENT_REGISTERS : 12);
 }
 
-static void use_kprobe_multi(struct plan *plan, struct target *target)
+static void use_kprobe_multi(struct choice *choice)
 {
-	target->probe.mechanism = VIA_KPROBE_MULTI;
-	if (!plan->uses_kprobe_multi)
-		plan->returns_by_function_graph = kernel_has_symbol(plan->host, "fprobe_return");
-	plan->uses_kprobe_multi = true;
+	if (!choice->knows_returns)
+		choice->returns_by_function_graph = kernel_has_symbol(choice->plan->host, "fprobe_return");
+	choice->knows_returns = true;
+	choice->way.mechanism = VIA_KPROBE_MULTI;
+	choice->way.returns_by_function_graph = choice->returns_by_function_graph;
 }
 
 /* `is_denied` if the machine is in the way of a trampoline, not the function. */
-static void fall_back_on_kprobe(struct plan *plan, struct target *target, bool is_denied)
+static void fall_back_on_kprobe(struct choice *choice, const char *obstacle, bool is_denied)
 {
-	const struct error *lack = target->program ? NULL : feature_lack(plan->host, FEATURE_KPROBE);
+	struct target *target = choice->target;
 
-	target->probe.mechanism = VIA_KPROBE;
-	if (target->program) {
-		target_skip(plan, target, "%s", target->no_trampoline);
+	choice->way.mechanism = VIA_KPROBE;
+	choice->way.no_trampoline = obstacle;
+	if (target->match->program) {
+		target->skipped = obstacle;
 		return;
 	}
-	if (lack && feature_lack(plan->host, FEATURE_KPROBE_MULTI)) {
-		target_skip(plan, target, "neither fentry (%s) nor a kprobe (%s) can take it", target->no_trampoline,
-			    lack_text(plan, FEATURE_KPROBE));
+	if (lacks(choice, FEATURE_KPROBE) && lacks(choice, FEATURE_KPROBE_MULTI)) {
+		target->skipped = arena_printf(choice->arena, "neither fentry (%s) nor a kprobe (%s) can take it",
+					       obstacle, lack_text(choice, FEATURE_KPROBE));
 		return;
 	}
 	/* This kind needs no perf event. */
-	if (lack)
-		use_kprobe_multi(plan, target);
-	if (is_denied)
-		plan->fentry_denial = target->no_trampoline;
-	log_debug(plan->host->log, "using a kprobe for %s: %s", target->probe.name, target->no_trampoline);
+	if (lacks(choice, FEATURE_KPROBE))
+		use_kprobe_multi(choice);
+	choice->way.is_denied_trampoline = is_denied;
+	log_debug(choice->plan->host->log, "using a kprobe for %s: %s", target->match->probe.name, obstacle);
 }
 
 /*
  * A kernel that preempts a trampoline's program skips it for other tasks meanwhile, and kprobes run with preemption
  * off. But the way to a kprobe's program would push the call's own branches out of the LBR.
  */
-static void avoid_preemption(struct plan *plan, struct target *target)
+static void avoid_preemption(struct choice *choice)
 {
-	if (!plan->preempts || target->program || target->source == SOURCE_LBR)
+	struct attachment *way = &choice->way;
+
+	if (!choice->plan->preemption.of_kernel || choice->target->match->program || way->source == SOURCE_LBR)
 		return;
 	/* The software engine's probe on the entry has to run first, which is certain only among kprobes. */
-	if (target->source != SOURCE_SOFT && !feature_lack(plan->host, FEATURE_KPROBE_MULTI))
-		use_kprobe_multi(plan, target);
-	else if (!feature_lack(plan->host, FEATURE_KPROBE))
-		target->probe.mechanism = VIA_KPROBE;
-	target->avoids_trampoline = target->probe.mechanism != VIA_FENTRY;
+	if (way->source != SOURCE_SOFT && !lacks(choice, FEATURE_KPROBE_MULTI))
+		use_kprobe_multi(choice);
+	else if (!lacks(choice, FEATURE_KPROBE))
+		way->mechanism = VIA_KPROBE;
+	way->avoids_trampoline = way->mechanism != VIA_FENTRY;
 }
 
-static bool prefers_one_link(struct plan *plan)
+static void choose_for_function(struct choice *choice, bool one_link)
 {
-	bool has_branches = plan_uses_source(plan, SOURCE_LBR) || plan_uses_source(plan, SOURCE_SOFT);
+	const char *obstacle;
+
+	if (one_link && choice->target->match->probe.kind == PROBE_KERNEL_FUNCTION) {
+		use_kprobe_multi(choice);
+		return;
+	}
+	choice->way.mechanism = VIA_FENTRY;
+	obstacle = trampoline_obstacle(choice);
+	if (obstacle)
+		fall_back_on_kprobe(choice, obstacle, lacks(choice, FEATURE_FENTRY));
+	else
+		avoid_preemption(choice);
+}
+
+static bool prefers_one_link(const struct plan *plan)
+{
+	bool has_branches =
+		targets_use_source(&plan->targets, SOURCE_LBR) || targets_use_source(&plan->targets, SOURCE_SOFT);
 	size_t functions = 0;
 
 	vec_each (target, &plan->targets)
-		functions += !(*target)->skipped && (*target)->probe.kind == PROBE_KERNEL_FUNCTION;
+		functions += !(*target)->skipped && (*target)->match->probe.kind == PROBE_KERNEL_FUNCTION;
 	return functions > (has_branches ? TRAMPOLINES_MAX_WITH_BRANCHES : TRAMPOLINES_MAX) &&
 	       !feature_lack(plan->host, FEATURE_KPROBE_MULTI);
 }
 
-static void use_tracepoints(const struct plan *plan, struct target *target)
+static void use_tracepoints(struct choice *choice)
 {
-	target->probe.mechanism = VIA_SYSCALL;
-	target->takes_syscall_record = plan->syscall_events.exit_id;
-	target->probe.address = 0;
-	target->source = SOURCE_NONE;
+	choice->way = (struct attachment){ .mechanism = VIA_SYSCALL,
+					   .no_path = choice->way.no_path,
+					   .takes_syscall_record = choice->plan->preemption.syscall_events.exit_id };
 }
 
 /* By the time of sys_exit, the way to that tracepoint has pushed the call's own branches out of the LBR. */
-static void give_syscalls_trampolines(struct plan *plan)
+static void give_syscalls_trampolines(struct choice *choice)
 {
+	const struct plan *plan = choice->plan;
 	size_t count = 0, without = 0;
 
 	vec_each (target, &plan->targets)
-		count += (*target)->probe.kind == PROBE_SYSCALL && !(*target)->skipped && (*target)->detail;
-	vec_each (each, &plan->targets) {
-		struct target *target = *each;
+		count += (*target)->match->probe.kind == PROBE_SYSCALL && !(*target)->skipped &&
+			 (*target)->match->detail;
+	vec_each (target, &plan->targets) {
+		const struct match *match = (*target)->match;
+		struct syscall_function function = { 0 };
 
-		if (target->probe.kind != PROBE_SYSCALL || target->skipped || target->source != SOURCE_LBR)
+		if (match->probe.kind != PROBE_SYSCALL || (*target)->skipped ||
+		    (*target)->attachment->source != SOURCE_LBR)
 			continue;
-		if (count < TRAMPOLINES_MAX && !feature_lack(plan->host, FEATURE_FENTRY) &&
-		    syscall_locate(plan, target) && target->btf_id) {
-			target->probe.mechanism = VIA_FENTRY;
-			target->takes_syscall_record = false;
-			target->needs_entry = true;
+		consider(choice, *target);
+		if (count < TRAMPOLINES_MAX && !lacks(choice, FEATURE_FENTRY))
+			function = syscall_locate(plan->host, match);
+		if (function.address && function.btf_id) {
+			choice->way = (struct attachment){ VIA_FENTRY, function.address, function.btf_id,
+							   .source = SOURCE_LBR };
 		} else {
-			use_tracepoints(plan, target);
-			without += !target->is_implied;
+			use_tracepoints(choice);
+			without += !match->is_implied;
 		}
+		settle(choice);
 	}
-	if (without && feature_lack(plan->host, FEATURE_FENTRY))
+	if (without && lacks(choice, FEATURE_FENTRY))
 		log_notice(plan->host->log,
 			   "system calls are shown without branches, unless you give --branch-source soft: the LBR "
 			   "needs fentry, and %s",
-			   lack_text(plan, FEATURE_FENTRY));
+			   lack_text(choice, FEATURE_FENTRY));
 	else if (without)
 		log_notice(plan->host->log,
 			   "%zu system calls are shown without branches: the LBR needs fentry on each, and serves at "
@@ -133,28 +184,37 @@ static void give_syscalls_trampolines(struct plan *plan)
 
 static bool exit_crowds_lbr(const struct plan *plan, const struct target *target)
 {
-	return !target->skipped && target->probe.mechanism == VIA_KPROBE_MULTI && target->source == SOURCE_LBR &&
-	       plan->returns_by_function_graph && plan->mode != MODE_ENTRY;
+	const struct attachment *way = target->attachment;
+
+	return !target->skipped && way->mechanism == VIA_KPROBE_MULTI && way->source == SOURCE_LBR &&
+	       way->returns_by_function_graph && plan->captures.mode != MODE_ENTRY;
+}
+
+static void switch_mechanism(struct choice *choice, struct target *target, enum mechanism mechanism)
+{
+	consider(choice, target);
+	choice->way.mechanism = mechanism;
+	settle(choice);
 }
 
 /* An exit through the function graph tracer takes about 25 entries of the LBR, so any other way is better. */
-static void keep_wide_paths(struct plan *plan)
+static void keep_wide_paths(struct choice *choice)
 {
+	const struct plan *plan = choice->plan;
 	size_t left = 0;
 
-	vec_each (each, &plan->targets) {
-		struct target *target = *each;
-
-		if (!exit_crowds_lbr(plan, target))
+	vec_each (target, &plan->targets) {
+		if (!exit_crowds_lbr(plan, *target))
 			continue;
-		if (!feature_lack(plan->host, FEATURE_FENTRY_MULTI) && !trampoline_obstacle(plan, target))
-			target->probe.mechanism = VIA_FENTRY_MULTI;
+		consider(choice, *target);
+		if (!lacks(choice, FEATURE_FENTRY_MULTI) && !trampoline_obstacle(choice))
+			switch_mechanism(choice, *target, VIA_FENTRY_MULTI);
 		else
 			left++;
 	}
 	if (!left)
 		return;
-	if (left > TRAMPOLINES_MAX_WITH_BRANCHES || feature_lack(plan->host, FEATURE_KPROBE)) {
+	if (left > TRAMPOLINES_MAX_WITH_BRANCHES || lacks(choice, FEATURE_KPROBE)) {
 		log_notice(plan->host->log,
 			   "%zu functions will show almost no path: their exits through kprobe.multi fill the LBR; "
 			   "trace at most %d, or give --branch-source soft",
@@ -163,60 +223,47 @@ static void keep_wide_paths(struct plan *plan)
 	}
 	vec_each (target, &plan->targets)
 		if (exit_crowds_lbr(plan, *target))
-			(*target)->probe.mechanism = VIA_KPROBE;
+			switch_mechanism(choice, *target, VIA_KPROBE);
 }
 
-struct error *plan_mechanisms(struct plan *plan)
+void plan_mechanisms(struct plan *plan)
 {
+	struct choice choice = { .plan = plan, .arena = &plan->arena };
 	bool one_link = prefers_one_link(plan);
 
 	plan_for_preemption(plan);
-	vec_each (each, &plan->targets) {
-		struct target *target = *each;
-
+	vec_each (target, &plan->targets) {
 		/* Other kinds have one mechanism, which their matcher has set. */
-		if (target->skipped || target->probe.kind > PROBE_BPF_FUNCTION)
+		if ((*target)->skipped || (*target)->match->probe.kind > PROBE_BPF_FUNCTION)
 			continue;
-		if (one_link && target->probe.kind == PROBE_KERNEL_FUNCTION) {
-			use_kprobe_multi(plan, target);
-			continue;
-		}
-		target->probe.mechanism = VIA_FENTRY;
-		target->no_trampoline = trampoline_obstacle(plan, target);
-		if (target->no_trampoline)
-			fall_back_on_kprobe(plan, target, feature_lack(plan->host, FEATURE_FENTRY));
-		else
-			avoid_preemption(plan, target);
+		consider(&choice, *target);
+		choose_for_function(&choice, one_link);
+		settle(&choice);
 	}
-	keep_wide_paths(plan);
-	give_syscalls_trampolines(plan);
-	return plan_check(plan);
+	keep_wide_paths(&choice);
+	give_syscalls_trampolines(&choice);
 }
 
-void plan_demote(struct plan *plan, struct target *target, struct error *refusal)
+void plan_fall_back(const struct plan *plan, struct target *target, struct error *refusal, struct arena *arena)
 {
+	struct choice choice = { .plan = plan, .arena = arena, .target = target, .way = *target->attachment };
 	bool is_denied = refusal->code == EPERM || refusal->code == EACCES;
-	const char *reason = error_to_text(explain_denial(plan->host, refusal), &plan->arena);
+	const char *reason = error_to_text(explain_denial(plan->host, refusal), arena);
+	const struct probe *probe = &target->match->probe;
+	struct attachment *way = &choice.way;
 
-	if (target->probe.mechanism == VIA_FENTRY_MULTI && !feature_lack(plan->host, FEATURE_KPROBE)) {
-		target->no_trampoline = reason;
-		fall_back_on_kprobe(plan, target, is_denied);
-		return;
+	if (way->mechanism == VIA_FENTRY_MULTI && !lacks(&choice, FEATURE_KPROBE)) {
+		fall_back_on_kprobe(&choice, reason, is_denied);
+	} else if (way->avoids_trampoline && way->mechanism != VIA_FENTRY) {
+		log_debug(plan->host->log, "using fentry for %s: %s", probe->name, reason);
+		way->mechanism = VIA_FENTRY;
+	} else if (way->mechanism != VIA_FENTRY || way->avoids_trampoline) {
+		target->skipped = reason;
+	} else if (probe->kind == PROBE_SYSCALL) {
+		log_notice(plan->host->log, "no path for %s: %s", probe->name, reason);
+		use_tracepoints(&choice);
+	} else {
+		fall_back_on_kprobe(&choice, reason, is_denied);
 	}
-	if (target->avoids_trampoline && target->probe.mechanism != VIA_FENTRY) {
-		log_debug(plan->host->log, "using fentry for %s: %s", target->probe.name, reason);
-		target->probe.mechanism = VIA_FENTRY;
-		return;
-	}
-	if (target->probe.mechanism != VIA_FENTRY || target->avoids_trampoline) {
-		target_skip(plan, target, "%s", reason);
-		return;
-	}
-	if (target->probe.kind == PROBE_SYSCALL) {
-		log_notice(plan->host->log, "no path for %s: %s", target->probe.name, reason);
-		use_tracepoints(plan, target);
-		return;
-	}
-	target->no_trampoline = reason;
-	fall_back_on_kprobe(plan, target, is_denied);
+	settle(&choice);
 }

@@ -1,5 +1,4 @@
 sources += files(
-  'cap.c',
   'mechanism.c',
   'plan.c',
   'preemption.c',

@@ -1,174 +1,198 @@
-#include "plan/sources.h"
-
+/* Where each target's branches come from, and what the user is told when that is not the first choice. */
 #include "host/kernel/symbols.h"
-#include "source/soft/choice.h"
+#include "plan/plan.h"
 #include "source/soft/follow.h"
 
-/* The LBR is set to record the kernel only. */
-static bool is_user(const struct target *target)
+struct choice {
+	struct plan *plan;
+	const struct path_request *request;
+	const struct log *log;
+	target_vec open; /* the targets that want a path and may get one */
+};
+
+static bool is_user(const struct match *match)
 {
-	return target->probe.kind == PROBE_USER_FUNCTION;
+	return match->probe.kind == PROBE_USER_FUNCTION;
 }
 
-static bool takes_lbr(const struct target *target)
+static bool is_bpf(const struct match *match)
 {
-	return !target->is_implied && !is_user(target);
+	return match->program;
 }
 
-static bool is_bpf(const struct target *target)
+static bool lacks_source(const struct choice *choice, bool (*counts)(const struct match *match))
 {
-	return target->program;
-}
-
-static bool lacks_source(const struct plan *plan, bool (*counts)(const struct target *target))
-{
-	vec_each (target, &plan->targets)
-		if (!(*target)->skipped && !(*target)->source && !(*target)->is_pathless && counts(*target))
+	vec_each (target, &choice->open)
+		if (!(*target)->attachment->source && counts((*target)->match))
 			return true;
 	return false;
 }
 
-static bool software_can_serve(const struct plan *plan)
+static bool software_can_serve(const struct choice *choice)
 {
-	return lacks_source(plan, target_takes_probes) && plan->request->mode != MODE_ENTRY &&
-	       !plan->request->branch_filter.call_stack;
+	return lacks_source(choice, soft_source.suits) && choice->plan->request->capture.mode != MODE_ENTRY &&
+	       !choice->request->branch_filter.call_stack;
 }
 
-/* The LBR's window often ends before the deciding branch, and has no use for a choice of callees. */
-static bool software_comes_first(const struct request *request)
+static struct error *use(struct choice *choice, const struct source_kind *kind)
 {
-	return request->source == SOURCE_SOFT ||
-	       (request->source == SOURCE_AUTO && (request->why || request->depth || request->followed.count));
+	struct plan *plan = choice->plan;
+	struct source **source = &plan->sources[kind->id];
+	struct error *error = *source ? NULL : kind->open(plan->host, choice->request, source);
+
+	return error ?: kind->cover(*source, &choice->open, &plan->arena);
 }
 
-static struct error *use_lbr(struct plan *plan, struct lbr **lbr)
+static void use_software_if_possible(struct choice *choice)
 {
-	struct error *error = lbr_open(plan->host, plan->request->branch_filter, lbr);
-
-	vec_each (target, &plan->targets)
-		if (!error && !(*target)->source && !is_user(*target) && !(*target)->is_pathless)
-			(*target)->source = SOURCE_LBR;
-	return error;
-}
-
-static void use_software_if_possible(struct plan *plan)
-{
-	struct error *error = plan_software(plan);
+	struct error *error = software_can_serve(choice) ? use(choice, &soft_source) : NULL;
 
 	if (error)
-		log_error(plan->host->log, error, "no paths from the software engine");
+		log_error(choice->log, error, "no paths from the software engine");
 }
 
-static void do_without_lbr(struct plan *plan, struct error *lack, bool software_was_tried)
+static void do_without_lbr(struct choice *choice, struct error *lack, bool software_was_tried)
 {
 	const char *consequence = "no usable LBR, so calls are shown without branches";
-	bool wants_paths = software_can_serve(plan) || plan->request->branch_filter.call_stack;
+	bool wants_paths = software_can_serve(choice) || choice->request->branch_filter.call_stack, has_probes;
 
-	if (!software_was_tried && software_can_serve(plan))
-		use_software_if_possible(plan);
-	if (lacks_source(plan, is_bpf)) {
+	if (!software_was_tried)
+		use_software_if_possible(choice);
+	has_probes = targets_use_source(&choice->open, SOURCE_SOFT);
+	if (lacks_source(choice, is_bpf)) {
 		consequence =
 			"no usable LBR, which paths inside BPF programs need, so those are shown without branches";
-	} else if (plan->functions.count || !wants_paths) {
-		consequence = plan->functions.count ? "no usable LBR, so paths are rebuilt with probes" : consequence;
+	} else if (has_probes || !wants_paths) {
+		consequence = has_probes ? "no usable LBR, so paths are rebuilt with probes" : consequence;
 		/* Little is lacking then, and doctor has the fix. */
 		free(take(lack->fix));
 	}
-	log_error(plan->host->log, lack, consequence);
+	log_error(choice->log, lack, consequence);
 }
 
 /* No branch in the kernel can be placed or checked without its addresses. */
-static struct error *check_addresses(struct plan *plan)
+static struct error *check_addresses(struct choice *choice)
 {
-	struct error *hidden = lacks_source(plan, takes_lbr) ? kernel_addresses_require(plan->host) : NULL;
+	struct error *hidden =
+		lacks_source(choice, lbr_source.suits) ? kernel_addresses_require(choice->plan->host) : NULL;
+	size_t kept = 0;
 
 	if (!hidden)
 		return NULL;
-	if (plan->request->source != SOURCE_AUTO)
+	if (choice->request->source != SOURCE_AUTO)
 		return error_wrap(hidden, "cannot show branches in the kernel");
-	log_error(plan->host->log, hidden, "no branches in the kernel");
-	vec_each (target, &plan->targets)
-		(*target)->is_pathless |= !is_user(*target);
+	log_error(choice->log, hidden, "no branches in the kernel");
+	vec_each (target, &choice->open)
+		if (is_user((*target)->match))
+			choice->open.items[kept++] = *target;
+	choice->open.count = kept;
 	return NULL;
-}
-
-static bool is_asked_for(const struct target *target)
-{
-	return !target->skipped && !target->is_implied;
 }
 
 static const char *why_no_path(const struct target *target)
 {
-	if (target->no_path)
-		return target->no_path;
-	if (target->probed)
-		return "the kernel refuses a probe on its entry";
-	return is_bpf(target) ? "paths inside BPF programs need the LBR" : "it is not a function or a system call";
+	if (target->attachment->no_path)
+		return target->attachment->no_path;
+	return is_bpf(target->match) ? "paths inside BPF programs need the LBR"
+				     : "it is not a function or a system call";
 }
 
-struct error *check_software_paths(const struct plan *plan)
+struct error *plan_check_paths(const struct plan *plan, const target_vec *targets)
 {
+	size_t count = targets_traced_count(targets);
 	const struct target *first = NULL;
 	struct error *error;
 
-	if (plan->request->source != SOURCE_SOFT)
+	if (plan->request->paths.source != SOURCE_SOFT)
 		return NULL;
-	vec_each (each, &plan->targets) {
+	vec_each (each, targets) {
 		const struct target *target = *each;
 
-		if (!target->skipped && target->source == SOURCE_SOFT && !target->probed->dropped)
+		if (!target->skipped && target->attachment->source == SOURCE_SOFT && !target->attachment->no_path)
 			return NULL;
-		if (!first && is_asked_for(target))
+		if (!first && !target->skipped && !target->match->is_implied)
 			first = target;
 	}
 	if (!first)
 		return NULL;
-	if (plan_traced_count(plan) == 1)
-		error = error_new("the software engine has no path for %s: %s", first->probe.name, why_no_path(first));
+	if (count == 1)
+		error = error_new("the software engine has no path for %s: %s", first->match->probe.name,
+				  why_no_path(first));
 	else
-		error = error_new("the software engine has no path for any of the %zu targets; %s, for one: %s",
-				  plan_traced_count(plan), first->probe.name, why_no_path(first));
+		error = error_new("the software engine has no path for any of the %zu targets; %s, for one: %s", count,
+				  first->match->probe.name, why_no_path(first));
 	return error_fix(error, "drop --branch-source soft, to use the LBR or to go without branches");
 }
 
-static struct error *insist_on_software(struct plan *plan)
+static struct error *insist_on_software(struct choice *choice)
 {
-	struct error *error = software_can_serve(plan) ? plan_software(plan) : NULL;
+	struct error *error = software_can_serve(choice) ? use(choice, &soft_source) : NULL;
 
 	if (error)
 		return error_wrap(error, "the software engine cannot run");
-	error = check_software_paths(plan);
-	if (!error && lacks_source(plan, is_bpf))
-		log_notice(plan->host->log,
-			   "paths inside BPF programs need the LBR, so those are shown without branches");
+	error = plan_check_paths(choice->plan, &choice->plan->targets);
+	if (!error && lacks_source(choice, is_bpf))
+		log_notice(choice->log, "paths inside BPF programs need the LBR, so those are shown without branches");
 	return error;
 }
 
-struct error *choose_sources(struct plan *plan, struct lbr **lbr)
+static struct error *insist_on_lbr(struct choice *choice)
 {
-	const struct request *request = plan->request;
-	bool software_first = software_comes_first(request);
-	struct error *error = request->source == SOURCE_NONE ? NULL : plan_check_followed(plan) ?: check_addresses(plan);
+	bool has_user_functions = lacks_source(choice, is_user);
+	struct error *error;
 
-	if (error || request->source == SOURCE_NONE)
-		return error;
-	if (request->source == SOURCE_SOFT)
-		return insist_on_software(plan);
-	if (request->source == SOURCE_LBR && lacks_source(plan, is_user)) {
-		if (!lacks_source(plan, takes_lbr))
-			return error_fix(error_new("the LBR is used for kernel code only"),
-					 "drop --branch-source, and probes give the paths of user functions");
-		log_notice(plan->host->log, "the LBR is used for kernel code only, so user functions have no branches");
-	}
-	if (software_first && software_can_serve(plan))
-		use_software_if_possible(plan);
-	error = lacks_source(plan, takes_lbr) ? use_lbr(plan, lbr) : NULL;
-	if (!error && request->source == SOURCE_AUTO && !software_first && lacks_source(plan, is_user) &&
-	    software_can_serve(plan))
-		use_software_if_possible(plan);
-	if (error && request->source == SOURCE_LBR)
-		return error_wrap(error, "no usable LBR");
-	if (error)
-		do_without_lbr(plan, error, software_first);
-	return NULL;
+	if (!lacks_source(choice, lbr_source.suits) && has_user_functions)
+		return error_fix(error_new("the LBR is used for kernel code only"),
+				 "drop --branch-source, and probes give the paths of user functions");
+	if (has_user_functions)
+		log_notice(choice->log, "the LBR is used for kernel code only, so user functions have no branches");
+	error = lacks_source(choice, lbr_source.suits) ? use(choice, &lbr_source) : NULL;
+	return error ? error_wrap(error, "no usable LBR") : NULL;
+}
+
+static void take_what_works(struct choice *choice)
+{
+	const struct path_request *request = choice->request;
+	/* The LBR's window often ends before the deciding branch, and has no use for a choice of callees. */
+	bool software_first = request->why || request->depth || request->followed.count;
+	struct error *lack;
+
+	if (software_first)
+		use_software_if_possible(choice);
+	lack = lacks_source(choice, lbr_source.suits) ? use(choice, &lbr_source) : NULL;
+	if (lack)
+		do_without_lbr(choice, lack, software_first);
+	else if (!software_first && lacks_source(choice, is_user))
+		use_software_if_possible(choice);
+}
+
+struct error *plan_sources(struct plan *plan)
+{
+	struct choice choice = { plan, &plan->request->paths, plan->host->log, { 0 } };
+	enum branch_source wanted = choice.request->source;
+	struct error *error;
+
+	if (wanted == SOURCE_NONE)
+		return NULL;
+	vec_each (target, &plan->targets)
+		if (!(*target)->skipped && !(*target)->match->is_pathless)
+			vec_push(&choice.open, *target);
+	/* It costs nothing until it is asked about a function, as hints ask it in any run. */
+	error = soft_source.open(plan->host, choice.request, &plan->sources[SOURCE_SOFT]);
+	if (!error)
+		error = check_followed(plan->host, &plan->targets, &choice.request->followed)
+				?: check_addresses(&choice);
+	if (!error && wanted == SOURCE_AUTO)
+		take_what_works(&choice);
+	else if (!error)
+		error = wanted == SOURCE_SOFT ? insist_on_software(&choice) : insist_on_lbr(&choice);
+	vec_free(&choice.open);
+	return error;
+}
+
+const char *plan_probe_refusal(const struct plan *plan, uint64_t function)
+{
+	struct source *source = plan->sources[SOURCE_SOFT];
+
+	return source ? source->kind->refusal(source, function) : NULL;
 }

@@ -4,20 +4,20 @@
 
 static struct error *apply_syscalls(struct request *request, struct stat_spec *spec)
 {
-	if (!request->syscalls.count)
-		vec_push(&request->syscalls, "*");
+	if (!request->targets.syscalls.count)
+		vec_push(&request->targets.syscalls, "*");
 	spec->counts_errors = true;
 	return NULL;
 }
 
 static struct error *add_wait(struct request *request, const struct stat_spec *spec, const char *name)
 {
-	if (request_has_targets(request))
+	if (target_words_name_any(&request->targets))
 		return error_usage("stat %s takes no other target", name);
-	if (spec->keeps_exemplars || glob_match_any(&request->keys, "stack"))
+	if (spec->keeps_exemplars || glob_match_any(&request->capture.keys, "stack"))
 		return error_usage("stat %s times waits, which have no stack or path for --exemplars or --by stack",
 				   name);
-	vec_push(&request->waits, name);
+	vec_push(&request->targets.waits, name);
 	return NULL;
 }
 
@@ -33,13 +33,14 @@ static struct error *apply_block(struct request *request, struct stat_spec *spec
 		return error_usage("stat block has no room for --sum beside its own sums");
 	for (size_t i = 0; i < COUNT_OF(further); i++)
 		spec->measures[spec->measure_count++] = further[i];
-	if (!glob_match_any(&request->keys, "device")) {
-		vec_push(&request->keys, NULL);
-		memmove(request->keys.items + 1, request->keys.items, (request->keys.count - 1) * sizeof(char *));
-		request->keys.items[0] = "device";
+	if (!glob_match_any(&request->capture.keys, "device")) {
+		vec_push(&request->capture.keys, NULL);
+		memmove(request->capture.keys.items + 1, request->capture.keys.items,
+			(request->capture.keys.count - 1) * sizeof(char *));
+		request->capture.keys.items[0] = "device";
 	}
 	/* Kernel threads issue much of what a command reads and writes, so it only says how long to measure. */
-	request->all_tasks = true;
+	request->tasks.all_tasks = true;
 	return add_wait(request, spec, "block");
 }
 

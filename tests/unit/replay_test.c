@@ -69,7 +69,7 @@ static bool simulate(struct run *run, uint64_t *seed)
 	return at == NO_NODE;
 }
 
-static void replay(const struct run *run, bool cut_short, struct path *path)
+static void replay(struct run *run, bool cut_short, struct path *path)
 {
 	struct catalog *catalog = catalog_new();
 	const struct event event = {

@@ -114,7 +114,7 @@ static void point_inside(const struct inquiry *inquiry, const struct symbol *cal
 	why->obstacle = (struct why_obstacle){ .refusal = catalog_refusal(catalog, callee) };
 	if (why->obstacle.refusal || !probes_would_reach(inquiry))
 		return;
-	if (inquiry->path->source == SOURCE_SOFT && catalog_has_graph_of(catalog, callee))
+	if (inquiry->path->source == SOURCE_SOFT && catalog_has_graph_of(catalog, callee->start))
 		why->obstacle.probes_saw_nothing = true;
 	else
 		why->follow = callee;

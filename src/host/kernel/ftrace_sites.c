@@ -58,7 +58,7 @@ static void sort_sites(u64_vec *sites)
 	}
 }
 
-struct error *kernel_ftrace_sites(struct host *host, u64_vec *sites)
+static struct error *read_sites(struct host *host, u64_vec *sites)
 {
 	uint64_t start = kernel_symbol_address(host, NULL, "ftrace_pages_start");
 	struct site_group group = { 0 };
@@ -73,6 +73,21 @@ struct error *kernel_ftrace_sites(struct host *host, u64_vec *sites)
 		sites->count = 0;
 	sort_sites(sites);
 	return error;
+}
+
+const u64_vec *kernel_ftrace_sites(struct host *host)
+{
+	struct error *error;
+
+	if (host->ftrace_sites_age == kernel_module_changes(host) + 1)
+		return &host->ftrace_sites;
+	host->ftrace_sites.count = 0;
+	error = read_sites(host, &host->ftrace_sites);
+	host->ftrace_sites_age = kernel_module_changes(host) + 1;
+	if (error)
+		log_debug(host->log, "judging ftrace sites by the code alone: %s", error->message);
+	error_free(error);
+	return &host->ftrace_sites;
 }
 
 bool ftrace_sites_hold(const u64_vec *sites, uint64_t address)

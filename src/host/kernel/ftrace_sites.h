@@ -4,6 +4,6 @@
 #include "base/vec.h"
 #include "host/host.h"
 
-/* Those of vmlinux and of every module, sorted. Leaves `sites` empty after a failure. */
-must_check struct error *kernel_ftrace_sites(struct host *host, u64_vec *sites);
+/* Those of vmlinux and of every module, sorted; empty if the table cannot be read. */
+const u64_vec *kernel_ftrace_sites(struct host *host);
 bool ftrace_sites_hold(const u64_vec *sites, uint64_t address);

@@ -3,12 +3,9 @@
 #include <unistd.h>
 
 #include "live/attach/attacher.h"
-#include "live/attach/clsact.h"
 #include "live/attach/tail_call_dispatch.h"
 #include "live/process/progress.h"
 #include "live/process/signals.h"
-#include "plan/preemption.h"
-#include "source/soft/sites.h"
 
 static const struct attacher *const attachers[MECHANISM_COUNT] = {
 	[VIA_BLOCK] = &block_attacher,
@@ -63,15 +60,15 @@ static struct error *provide_frames(struct hooks *hooks)
 /* A program that serves several targets needs what any of them does. */
 static void add_settings(const struct plan *plan, const struct target *target, enum stage stage, uint64_t *settings)
 {
-	settings[SET_PHASE] = stage_is_exit(stage) ? PHASE_EXIT : target->is_hit ? PHASE_HIT : PHASE_ENTRY;
-	settings[SET_PAYLOAD_SIZE] = MAX(settings[SET_PAYLOAD_SIZE], target->probe.payload_size);
-	settings[SET_BLINDED_BY] = target_blinding(plan, target);
-	settings[SET_SOFTWARE] |= target->source == SOURCE_SOFT;
-	if (plan->mode == MODE_BOTH && settings[SET_REPORT_ENTRY] != ENTRY_WITH_EXIT)
-		settings[SET_REPORT_ENTRY] = target->filters_at_exit ? ENTRY_WITH_EXIT : ENTRY_AT_ONCE;
+	settings[SET_PHASE] = stage_is_exit(stage) ? PHASE_EXIT : target->match->is_hit ? PHASE_HIT : PHASE_ENTRY;
+	settings[SET_PAYLOAD_SIZE] = MAX(settings[SET_PAYLOAD_SIZE], target->capture->probe.payload_size);
+	settings[SET_BLINDED_BY] = target_blinding(&plan->preemption, target);
+	settings[SET_SOFTWARE] |= target->attachment->source == SOURCE_SOFT;
+	if (plan->captures.mode == MODE_BOTH && settings[SET_REPORT_ENTRY] != ENTRY_WITH_EXIT)
+		settings[SET_REPORT_ENTRY] = target->capture->filters_at_exit ? ENTRY_WITH_EXIT : ENTRY_AT_ONCE;
 	/* An entry that is not reported would only push the caller's branches out of another hook's window. */
 	if (stage != STAGE_PAIRED_ENTRY || settings[SET_REPORT_ENTRY] == ENTRY_AT_ONCE)
-		settings[SET_SNAPSHOT] |= target->source == SOURCE_LBR;
+		settings[SET_SNAPSHOT] |= target->attachment->source == SOURCE_LBR;
 }
 
 static struct error *load_stage(struct loader *loader, const struct target *target, enum stage stage, int *program)
@@ -82,23 +79,24 @@ static struct error *load_stage(struct loader *loader, const struct target *targ
 		[STAGE_PAIRED_ENTRY] = TEMPLATE_ENTRY,
 		[STAGE_PAIRED_EXIT] = TEMPLATE_EXIT,
 	};
-	const struct attacher *attacher = attachers[target->probe.mechanism];
+	const struct attacher *attacher = attachers[target->attachment->mechanism];
 	struct recipe recipe = loader_recipe(loader, templates[stage], BPF_PROG_TYPE_UNSPEC);
-	struct plan *plan = loader->plan;
+	const struct plan *plan = loader->plan;
 	struct error *error;
 
 	recipe.settings[SET_SOFTWARE] = false;
 	/* A packet is handled in whichever task it interrupts, which says nothing of whose it is. */
-	if (target->at_interface)
+	if (target->match->at_interface)
 		recipe.settings[SET_COMMAND_ONLY] = false;
 	if (attacher->dispatches) {
-		vec_each (other, &plan->targets)
-			if (!(*other)->skipped && (*other)->probe.mechanism == target->probe.mechanism)
+		vec_each (other, &loader->targets)
+			if (!(*other)->skipped && (*other)->attachment->mechanism == target->attachment->mechanism)
 				add_settings(plan, *other, stage, recipe.settings);
-		generate_dispatch(plan, target->probe.mechanism, stage, &recipe.examine);
+		generate_dispatch(&plan->captures, &loader->constants, &loader->targets, target->attachment->mechanism,
+				  stage, &recipe.examine);
 	} else {
 		add_settings(plan, target, stage, recipe.settings);
-		generate_examine(plan, target, stage, &recipe.examine);
+		generate_examine(&plan->captures, &loader->constants, target, stage, &recipe.examine);
 	}
 	error = attacher->aim(loader, target, stage, &recipe) ?: loader_load(loader, &recipe, program);
 	asm_free(&recipe.examine);
@@ -112,10 +110,10 @@ static struct error *load_programs(struct hooks *hooks, const struct target *tar
 	struct loader *loader = hooks->loader;
 
 	*programs = (struct program_pair){ -1, -1 };
-	if (target_is_paired(loader->plan, target))
+	if (target_is_paired(&loader->plan->captures, target))
 		return provide_frames(hooks) ?: load_stage(loader, target, STAGE_PAIRED_EXIT, &programs->exit)
 						?: load_stage(loader, target, STAGE_PAIRED_ENTRY, &programs->entry);
-	if (loader->plan->mode == MODE_ENTRY || target->is_hit)
+	if (loader->plan->captures.mode == MODE_ENTRY || target->match->is_hit)
 		return load_stage(loader, target, STAGE_ONLY_ENTRY, &programs->entry);
 	return load_stage(loader, target, STAGE_ONLY_EXIT, &programs->exit);
 }
@@ -123,7 +121,7 @@ static struct error *load_programs(struct hooks *hooks, const struct target *tar
 static struct error *link_program(struct hooks *hooks, int program, bool at_exit, struct target *const *targets,
 				  size_t count)
 {
-	const struct attacher *attacher = attachers[(*targets)->probe.mechanism];
+	const struct attacher *attacher = attachers[(*targets)->attachment->mechanism];
 	struct linking linking = { program, at_exit, &hooks->links };
 
 	return program < 0 ? NULL : attacher->link(hooks->loader, targets, count, linking);
@@ -144,7 +142,7 @@ static struct error *link_programs(struct hooks *hooks, struct program_pair prog
 
 static bool attaches_alone(const struct target *target)
 {
-	const struct attacher *attacher = attachers[target->probe.mechanism];
+	const struct attacher *attacher = attachers[target->attachment->mechanism];
 
 	return !target->skipped && !attacher->takes_many && !attacher->dispatches;
 }
@@ -156,14 +154,14 @@ static void attach_alone(struct hooks *hooks, struct target *target, struct prog
 		struct error *error =
 			load_programs(hooks, target, &programs) ?: link_programs(hooks, programs, &target, 1);
 
-		for (const struct companion *more = attachers[target->probe.mechanism]->companions;
+		for (const struct companion *more = attachers[target->attachment->mechanism]->companions;
 		     !error && more && more->tracepoint; more++)
 			error = add_housekeeping(hooks, more->template, more->tracepoint);
 		if (!error) {
 			progress_advance(progress, 1);
 			return;
 		}
-		plan_demote(hooks->loader->plan, target, error);
+		plan_fall_back(hooks->loader->plan, target, error, &hooks->loader->arena);
 	}
 }
 
@@ -173,8 +171,8 @@ static struct error *join_group(struct hooks *hooks, struct target *target, grou
 	struct error *error;
 
 	vec_each (group, groups) {
-		if (attachers[target->probe.mechanism]->dispatches &&
-		    group->targets.items[0]->probe.mechanism == target->probe.mechanism) {
+		if (attachers[target->attachment->mechanism]->dispatches &&
+		    group->targets.items[0]->attachment->mechanism == target->attachment->mechanism) {
 			vec_push(&group->targets, target);
 			return NULL;
 		}
@@ -184,8 +182,9 @@ static struct error *join_group(struct hooks *hooks, struct target *target, grou
 		return error;
 	vec_each (group, groups) {
 		if (group->programs.exit == programs.exit && group->programs.entry == programs.entry &&
-		    group->targets.items[0]->return_span == target->return_span &&
-		    location_object(group->targets.items[0]->probe.address) == location_object(target->probe.address)) {
+		    group->targets.items[0]->match->return_span == target->match->return_span &&
+		    location_object(group->targets.items[0]->attachment->address) ==
+			    location_object(target->attachment->address)) {
 			vec_push(&group->targets, target);
 			return NULL;
 		}
@@ -196,9 +195,10 @@ static struct error *join_group(struct hooks *hooks, struct target *target, grou
 }
 
 /* Not one with an LBR, whose window the tail call would shorten. */
-static bool can_merge(const struct plan *plan, const struct group *group)
+static bool can_merge(const struct loader *loader, const struct group *group)
 {
-	return group->targets.items[0]->probe.mechanism == VIA_KPROBE_MULTI && !plan_uses_source(plan, SOURCE_LBR);
+	return group->targets.items[0]->attachment->mechanism == VIA_KPROBE_MULTI &&
+	       !targets_use_source(&loader->targets, SOURCE_LBR);
 }
 
 static bool has_same_hooks(const struct group *one, const struct group *other)
@@ -218,14 +218,14 @@ static struct error *switch_between(struct loader *loader, const member_vec *mem
 
 	if (*program < 0)
 		return NULL;
-	vec_each (target, &loader->plan->targets)
-		last_probe = MAX(last_probe, (*target)->probe.id);
+	vec_each (target, &loader->targets)
+		last_probe = MAX(last_probe, (*target)->id);
 	error = tail_call_dispatch_open(&board, loader, last_probe);
 	vec_each (member, members) {
 		int own = at_exit ? (*member)->programs.exit : (*member)->programs.entry;
 
 		vec_each (target, &(*member)->targets)
-			error = error ?: tail_call_dispatch_connect(&board, (*target)->probe.id, own);
+			error = error ?: tail_call_dispatch_connect(&board, (*target)->id, own);
 	}
 	*program = board.program;
 	return error;
@@ -239,14 +239,14 @@ static void merge_groups(struct loader *loader, struct group *first, const struc
 	struct error *error;
 
 	for (struct group *group = first; group < end; group++)
-		if (group->targets.count && can_merge(loader->plan, group) && has_same_hooks(group, first))
+		if (group->targets.count && can_merge(loader, group) && has_same_hooks(group, first))
 			vec_push(&members, group);
 	if (members.count < 2 || members.items[0] != first)
 		return;
 	error = switch_between(loader, &members, true, &programs.exit)
 			?: switch_between(loader, &members, false, &programs.entry);
 	if (error) {
-		log_debug(loader->plan->host->log, "using a link for each signature: %s", error->message);
+		log_debug(loader->host->log, "using a link for each signature: %s", error->message);
 		error_free(error);
 		return;
 	}
@@ -264,7 +264,7 @@ static struct error *attach_together(struct hooks *hooks, struct program_pair pr
 {
 	struct error *error = progress_check(progress) ?: link_programs(hooks, programs, targets, count);
 
-	if (error && (stop_signal() || attachers[(*targets)->probe.mechanism]->dispatches))
+	if (error && (stop_signal() || attachers[(*targets)->attachment->mechanism]->dispatches))
 		return error;
 	if (error && count > 1) {
 		error_free(error);
@@ -272,7 +272,7 @@ static struct error *attach_together(struct hooks *hooks, struct program_pair pr
 			       ?: attach_together(hooks, programs, targets + count / 2, count - count / 2, progress);
 	}
 	if (error) {
-		plan_demote(hooks->loader->plan, *targets, error);
+		plan_fall_back(hooks->loader->plan, *targets, error, &hooks->loader->arena);
 		attach_alone(hooks, *targets, progress);
 	}
 	if (!attaches_alone(*targets))
@@ -281,26 +281,28 @@ static struct error *attach_together(struct hooks *hooks, struct program_pair pr
 }
 
 /* A function shares a `ret` with the one that it jumps to, whose hook must run first there, and so come later. */
-static void put_in_order(const struct plan *plan, target_vec *ordered)
+static void put_in_order(const struct loader *loader, target_vec *ordered)
 {
 	size_t widest = 0;
 
-	vec_each (target, &plan->targets)
-		widest = MAX(widest, (*target)->return_span);
+	vec_each (target, &loader->targets)
+		widest = MAX(widest, (*target)->match->return_span);
 	for (size_t span = widest + 1; span--;)
-		vec_each (target, &plan->targets)
-			if ((*target)->return_span == span)
+		vec_each (target, &loader->targets)
+			if ((*target)->match->return_span == span)
 				vec_push(ordered, *target);
 }
 
-static struct error *attach_targets(struct hooks *hooks, struct plan *plan)
+struct error *hooks_attach(struct hooks *hooks, struct loader *loader)
 {
-	struct progress progress = progress_start(plan->host->log, "attaching", plan_traced_count(plan));
+	struct progress progress =
+		progress_start(loader->host->log, "attaching", targets_traced_count(&loader->targets));
 	cleanup_vec group_vec groups = { 0 };
 	cleanup_vec target_vec ordered = { 0 };
 	struct error *error = NULL;
 
-	put_in_order(plan, &ordered);
+	hooks->loader = loader;
+	put_in_order(loader, &ordered);
 	/* These come first, since one that is refused may fall back on a shared link. */
 	vec_each (target, &ordered)
 		if (!(error = error ?: progress_check(&progress)))
@@ -316,48 +318,19 @@ static struct error *attach_targets(struct hooks *hooks, struct plan *plan)
 		}
 		vec_free(&group->targets);
 	}
-	return error ?: progress_check(&progress) ?: plan_check(plan);
+	return error ?: progress_check(&progress) ?: targets_check(&loader->targets);
 }
 
-struct error *hooks_attach(struct hooks *hooks, struct loader *loader)
+struct error *hooks_follow_command(struct hooks *hooks, struct loader *loader)
 {
-	struct plan *plan = loader->plan;
-	struct error *error = NULL;
-
 	hooks->loader = loader;
-	loss_notices_watch_modules(plan, &hooks->modules);
-	kprobe_events_sweep(plan->host);
-	clsact_sweep(plan->host->log);
-	if (loader->settings[SET_COMMAND_ONLY])
-		error = add_housekeeping(hooks, TEMPLATE_FORK, "sched_wakeup_new");
-	error = error ?: attach_targets(hooks, plan);
-	if (error || !plan_uses_source(plan, SOURCE_SOFT))
-		return error;
-	return kernel_sites_attach(hooks) ?: user_sites_attach(hooks);
-}
-
-uint64_t hooks_count_missed(const struct hooks *hooks)
-{
-	uint64_t missed = 0, in_tracefs;
-
-	vec_each (link, &hooks->links)
-		missed += link_missed(*link);
-	/* The two overlap: links tell nothing before Linux 6.7, and tracefs knows only the probes defined there. */
-	in_tracefs = kprobe_events_missed(&hooks->loader->kprobe_events);
-	return MAX(missed, in_tracefs);
+	return loader->settings[SET_COMMAND_ONLY] ? add_housekeeping(hooks, TEMPLATE_FORK, "sched_wakeup_new") : NULL;
 }
 
 void hooks_detach(struct hooks *hooks)
 {
-	struct progress progress =
-		progress_start(hooks->loader ? hooks->loader->plan->host->log : NULL, "detaching", hooks->links.count);
-
-	while (hooks->links.count) {
-		close_after(&hooks->links, hooks->links.count - 1);
-		progress_advance(&progress, 1);
-	}
-	vec_free(&hooks->links);
-	vec_free(&hooks->modules);
-	if (hooks->loader)
-		kprobe_events_close(&hooks->loader->kprobe_events, progress.log);
+	if (!hooks->loader)
+		return;
+	links_close(&hooks->links, hooks->loader->host->log);
+	kprobe_events_close(&hooks->loader->kprobe_events, hooks->loader->host->log);
 }

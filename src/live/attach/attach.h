@@ -1,17 +1,16 @@
-/* Puts a plan's hooks in place. They do nothing until the shared state is armed. */
+/* Puts the hooks of a loader's targets in place. They do nothing until they are switched on and the run is armed. */
 #pragma once
 
 #include "live/attach/loader.h"
-#include "live/loss_notices.h"
 
 struct hooks {
 	struct loader *loader;
 	fd_vec links;
-	module_instance_vec modules;
 };
 
-/* What the kernel refuses falls back to another mechanism or is skipped, in the plan. Obeys stop_signal(). */
+/* A target whose hook the kernel refuses falls back on another mechanism, or is skipped. Obeys stop_signal(). */
 must_check struct error *hooks_attach(struct hooks *hooks, struct loader *loader);
-/* Hits that the kernel skipped before they came to a program. */
-uint64_t hooks_count_missed(const struct hooks *hooks);
+/* In place of that, for a loader without a plan: notes which tasks descend from the command, if that matters. */
+must_check struct error *hooks_follow_command(struct hooks *hooks, struct loader *loader);
+/* Safe on zeroed ones. */
 void hooks_detach(struct hooks *hooks);

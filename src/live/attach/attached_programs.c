@@ -7,10 +7,10 @@
 
 #include "live/attach/clsact.h"
 
-static bool is_traced(const struct plan *plan, const struct pass_through *pass)
+static bool is_traced(const struct loader *loader, const struct pass_through *pass)
 {
-	vec_each (target, &plan->targets)
-		if ((*target)->program && (*target)->program->id == pass->id && !(*target)->skipped)
+	vec_each (target, &loader->targets)
+		if ((*target)->match->program && (*target)->match->program->id == pass->id && !(*target)->skipped)
 			return true;
 	return false;
 }
@@ -73,18 +73,18 @@ static struct error *attach_object(struct attached_programs *programs, const str
 	return NULL;
 }
 
-struct error *attached_programs_attach(struct attached_programs *programs, const struct plan *plan)
+struct error *attached_programs_attach(struct attached_programs *programs, const struct loader *loader)
 {
-	const struct log *log = plan->host->log;
+	const struct log *log = loader->host->log;
 	struct error *error = NULL;
 
-	vec_each (pass, &plan->pass_throughs) {
-		error = is_traced(plan, pass) ? attach_pass_through(programs, pass, log) : NULL;
+	vec_each (pass, &loader->plan->matches.pass_throughs) {
+		error = is_traced(loader, pass) ? attach_pass_through(programs, pass, log) : NULL;
 		if (error)
 			return error_wrap(error, "cannot attach a pass-through at %s of %s", hook_name(pass->hook),
 					  pass->interface.name);
 	}
-	vec_each (object, &plan->objects)
+	vec_each (object, &loader->plan->matches.objects)
 		error = error ?: attach_object(programs, *object, log);
 	return error;
 }

@@ -1,8 +1,8 @@
 /* Puts the programs that the plan loaded in order to trace them, pass-throughs and --load's, at their hooks. */
 #pragma once
 
+#include "live/attach/loader.h"
 #include "live/attach/offloads.h"
-#include "plan/plan.h"
 
 struct attached_programs {
 	fd_vec descriptors;
@@ -12,5 +12,5 @@ struct attached_programs {
 };
 
 /* Comes after the tracing hooks, so that none of their runs is missed. Detach after a failure too. */
-must_check struct error *attached_programs_attach(struct attached_programs *programs, const struct plan *plan);
+must_check struct error *attached_programs_attach(struct attached_programs *programs, const struct loader *loader);
 void attached_programs_detach(struct attached_programs *programs, const struct log *log);

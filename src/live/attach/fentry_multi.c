@@ -13,9 +13,9 @@ static struct error *aim(struct loader *loader, const struct target *target, enu
 	recipe->type = BPF_PROG_TYPE_TRACING;
 	recipe->attach_type = attach_type(stage_is_exit(stage));
 	recipe->settings[SET_CONTEXT] = CONTEXT_TRAMPOLINE;
-	if (!target->probe.module)
+	if (!target->match->probe.module)
 		return NULL;
-	return kernel_types_fd(loader->plan->host, target->probe.module, &recipe->attach_btf_fd);
+	return kernel_types_fd(loader->host, target->match->probe.module, &recipe->attach_btf_fd);
 }
 
 static struct error *link_all(struct loader *loader, struct target *const *targets, size_t count,
@@ -27,8 +27,8 @@ static struct error *link_all(struct loader *loader, struct target *const *targe
 
 	(void)loader;
 	for (size_t i = 0; i < count; i++) {
-		btf_ids[i] = targets[i]->btf_id;
-		cookies[i] = targets[i]->probe.id;
+		btf_ids[i] = targets[i]->attachment->btf_id;
+		cookies[i] = targets[i]->id;
 	}
 	link = fentry_multi_link(linking.program, attach_type(linking.at_return), btf_ids, cookies, count);
 	if (link < 0)

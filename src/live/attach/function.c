@@ -18,16 +18,17 @@ static struct error *aim_trampoline(struct loader *loader, const struct target *
 
 	recipe->type = BPF_PROG_TYPE_TRACING;
 	recipe->attach_type = stage_is_exit(stage) ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY;
-	recipe->attach_btf_id = target->btf_id;
+	recipe->attach_btf_id = target->attachment->btf_id;
 	recipe->settings[SET_CONTEXT] = CONTEXT_TRAMPOLINE;
-	recipe->settings[SET_PROBE] = target->probe.id;
-	recipe->settings[SET_FUNCTION] = target->probe.address;
+	recipe->settings[SET_PROBE] = target->id;
+	recipe->settings[SET_FUNCTION] = target->attachment->address;
 	for (size_t word = 0; word < DIGESTED_WORDS; word++)
 		recipe->settings[SET_DIGESTED + word] = loadable >> word & 1;
-	if (target->program)
-		return program_open(target->program, &recipe->attach_program_fd);
-	return target->probe.module ? kernel_types_fd(loader->plan->host, target->probe.module, &recipe->attach_btf_fd)
-				    : NULL;
+	if (target->match->program)
+		return program_open(target->match->program, &recipe->attach_program_fd);
+	return target->match->probe.module
+		       ? kernel_types_fd(loader->host, target->match->probe.module, &recipe->attach_btf_fd)
+		       : NULL;
 }
 
 static struct error *link_trampoline(struct loader *loader, struct target *const *targets, size_t count,
@@ -40,44 +41,43 @@ static struct error *link_trampoline(struct loader *loader, struct target *const
 static struct error *aim_kprobe(struct loader *loader, const struct target *target, enum stage stage,
 				struct recipe *recipe)
 {
-	(void)stage;
+	(void)loader, (void)stage;
 	recipe->type = BPF_PROG_TYPE_KPROBE;
 	recipe->settings[SET_CONTEXT] = CONTEXT_REGISTERS;
-	if (target->probe.mechanism == VIA_KPROBE_MULTI) {
+	if (target->attachment->mechanism == VIA_KPROBE_MULTI) {
 		recipe->attach_type = BPF_TRACE_KPROBE_MULTI;
 		/* Where kprobe.multi is built on the function graph tracer, it keeps the order itself. */
-		recipe->settings[SET_PAIR_BY_ORDER] = loader->plan->returns_by_function_graph;
+		recipe->settings[SET_PAIR_BY_ORDER] = target->attachment->returns_by_function_graph;
 	}
 	return NULL;
 }
 
 /* The share of AWAITED_CALLS that falls to `count` of the targets with that mechanism. */
-static size_t awaited_share(const struct plan *plan, enum mechanism mechanism, size_t count)
+static size_t awaited_share(const struct loader *loader, enum mechanism mechanism, size_t count)
 {
 	size_t total = 0;
 
-	vec_each (target, &plan->targets)
-		total += !(*target)->skipped && (*target)->probe.mechanism == mechanism;
+	vec_each (target, &loader->targets)
+		total += !(*target)->skipped && (*target)->attachment->mechanism == mechanism;
 	return AWAITED_CALLS * count / MAX(total, count);
 }
 
 static struct error *link_kretprobe(struct loader *loader, const struct target *target, struct linking linking)
 {
-	const struct probe *probe = &target->probe;
-	size_t calls = awaited_share(loader->plan, VIA_KPROBE, 1);
+	const struct probe own = target_probe(target), *probe = &own;
+	size_t calls = awaited_share(loader, VIA_KPROBE, 1);
 	struct error *error;
 
-	if (calls > AWAITED_BY_DEFAULT && !target->hooked_name) {
-		error = kprobe_events_open(&loader->kprobe_events, loader->plan->host)
+	if (calls > AWAITED_BY_DEFAULT && !target->match->hooked_name) {
+		error = kprobe_events_open(&loader->kprobe_events, loader->host)
 				?: kprobe_events_link_return(&loader->kprobe_events, linking, probe->address,
 							     MIN(calls, (size_t)RETURN_PROBE_CALLS_MAX), probe->id);
 		if (!error)
 			return NULL;
-		log_debug(loader->plan->host->log, "the return probe of %s has little room: %s", probe->name,
-			  error->message);
+		log_debug(loader->host->log, "the return probe of %s has little room: %s", probe->name, error->message);
 		error_free(error);
 	}
-	error = kprobe_link(linking, loader->plan->host, probe->address, target->hooked_name, probe->id);
+	error = kprobe_link(linking, loader->host, probe->address, target->match->hooked_name, probe->id);
 	loader->returns_are_scarce |= !error;
 	return error;
 }
@@ -90,36 +90,38 @@ static struct error *link_kprobe(struct loader *loader, struct target *const *ta
 	(void)count;
 	if (linking.at_return)
 		return link_kretprobe(loader, target, linking);
-	return kprobe_link(linking, loader->plan->host, target->probe.address, target->hooked_name, target->probe.id);
+	return kprobe_link(linking, loader->host, target->attachment->address, target->match->hooked_name, target->id);
 }
 
 /*
  * Until it moved to the function graph tracer, kprobe.multi awaits two calls for each CPU and address, and takes an
  * address that is repeated as one probe. Even repeats keep the search for a cookie as short as it was.
  */
-static size_t repeats_for_room(const struct plan *plan, size_t count)
+static size_t repeats_for_room(const struct loader *loader, size_t count)
 {
 	uint32_t cpus = 0;
 
-	if (plan->returns_by_function_graph || !kernel_symbol_address(plan->host, NULL, "fprobe_exit_handler"))
+	if (!kernel_symbol_address(loader->host, NULL, "fprobe_exit_handler"))
 		return 1;
-	error_free(cpus_possible(plan->host, &cpus));
-	return cpus ? awaited_share(plan, VIA_KPROBE_MULTI, count) / (2 * count * cpus) + 1 : 1;
+	error_free(cpus_possible(loader->host, &cpus));
+	return cpus ? awaited_share(loader, VIA_KPROBE_MULTI, count) / (2 * count * cpus) + 1 : 1;
 }
 
 static struct error *link_kprobe_multi(struct loader *loader, struct target *const *targets, size_t count,
 				       struct linking linking)
 {
-	bool by_name = (*targets)->hooked_name;
-	size_t listed = count * (linking.at_return && !by_name ? repeats_for_room(loader->plan, count) : 1);
+	bool by_name = (*targets)->match->hooked_name;
+	size_t listed = count * (linking.at_return && !by_name && !(*targets)->attachment->returns_by_function_graph
+					 ? repeats_for_room(loader, count)
+					 : 1);
 	cleanup_free uint64_t *addresses = xcalloc(listed, sizeof(*addresses));
 	cleanup_free uint64_t *cookies = xcalloc(listed, sizeof(*cookies));
 	cleanup_free const char **names = xcalloc(listed, sizeof(*names));
 
 	for (size_t i = 0; i < listed; i++) {
-		addresses[i] = targets[i % count]->probe.address;
-		names[i] = targets[i % count]->hooked_name;
-		cookies[i] = targets[i % count]->probe.id;
+		addresses[i] = targets[i % count]->attachment->address;
+		names[i] = targets[i % count]->match->hooked_name;
+		cookies[i] = targets[i % count]->id;
 	}
 	return kprobe_multi_link(linking, by_name ? NULL : addresses, by_name ? names : NULL, cookies, listed);
 }

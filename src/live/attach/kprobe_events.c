@@ -117,7 +117,7 @@ struct error *kprobe_events_link_return(struct kprobe_events *events, struct lin
 	return link_event(events, name, linking, cookie);
 }
 
-uint64_t kprobe_events_missed(const struct kprobe_events *events)
+static uint64_t missed_in_tracefs(const struct kprobe_events *events)
 {
 	cleanup_buffer struct buffer profile = { 0 };
 	uint64_t missed = 0;
@@ -132,6 +132,16 @@ uint64_t kprobe_events_missed(const struct kprobe_events *events)
 		if (strstr(line, events->owner) && strrchr(line, ' '))
 			missed += strtoull(strrchr(line, ' '), NULL, 10);
 	return missed;
+}
+
+/* The two overlap: links tell nothing before Linux 6.7, and tracefs knows only the probes defined there. */
+uint64_t kprobe_events_missed(const struct kprobe_events *events, const fd_vec *links)
+{
+	uint64_t by_links = 0, in_tracefs = missed_in_tracefs(events);
+
+	vec_each (link, links)
+		by_links += link_missed(*link);
+	return MAX(by_links, in_tracefs);
 }
 
 /* Frees `name`. */

@@ -28,8 +28,8 @@ must_check struct error *kprobe_events_link_path(const struct kprobe_events *eve
 /* Arms a return probe that can await that many calls at once, where a perf event's has room for about ten. */
 must_check struct error *kprobe_events_link_return(struct kprobe_events *events, struct linking linking,
 						   uint64_t address, uint32_t calls, uint64_t cookie);
-/* Hits of these probes that the kernel skipped. */
-uint64_t kprobe_events_missed(const struct kprobe_events *events);
+/* Hits that the kernel skipped before they came to a program: of these probes, and of any others among `links`. */
+uint64_t kprobe_events_missed(const struct kprobe_events *events, const fd_vec *links);
 /* Removes the probes. Close the links first. */
 void kprobe_events_close(struct kprobe_events *events, const struct log *log);
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "host/bpf/calls.h"
+#include "live/process/progress.h"
 
 #define PERF_LINK_KPROBE 3
 #define PERF_LINK_KRETPROBE 4
@@ -102,6 +103,17 @@ uint64_t link_missed(int link)
 	    (info.perf.type == PERF_LINK_KPROBE || info.perf.type == PERF_LINK_KRETPROBE))
 		return info.perf.missed;
 	return 0;
+}
+
+void links_close(fd_vec *links, const struct log *log)
+{
+	struct progress progress = progress_start(log, "detaching", links->count);
+
+	while (links->count) {
+		close_after(links, links->count - 1);
+		progress_advance(&progress, 1);
+	}
+	vec_free(links);
 }
 
 void close_after(fd_vec *descriptors, size_t kept)

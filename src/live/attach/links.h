@@ -28,5 +28,7 @@ must_check struct error *kprobe_multi_link(struct linking linking, const uint64_
 /* Hits that a kprobe skipped; 0 for other links, and on kernels that do not count. */
 uint64_t link_missed(int link);
 
+/* Closes and frees them all, which can take long enough for `log` to be told of the progress. */
+void links_close(fd_vec *links, const struct log *log);
 /* Closes all descriptors but the first `kept`, the newest first. */
 void close_after(fd_vec *descriptors, size_t kept);

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "host/bpf/calls.h"
-#include "host/kernel/types.h"
 #include "host/user/processes.h"
 #include "live/attach/links.h"
 
@@ -17,39 +16,43 @@ struct loaded_program {
 	struct buffer identity; /* of a program that can be shared */
 };
 
-static void set_run_settings(struct loader *loader)
+static struct error *adopt_plan(struct loader *loader, struct maps *of_run, uint32_t first_id)
 {
 	const struct plan *plan = loader->plan;
-	const struct request *request = plan->request;
+	struct error *error = maps_open_for_hooks(&loader->maps, of_run, plan, &loader->constants);
 	uint64_t *settings = loader->settings;
 
-	settings[SET_SOFTWARE] = plan->functions.count > 0;
-	settings[SET_STACK] = request->stack;
-	settings[SET_USER_STACK] = request->user_stack;
+	vec_each (target, &plan->targets)
+		(*vec_push(&loader->targets, arena_memdup(&loader->arena, *target, sizeof(**target))))->id = first_id++;
+	settings[SET_SOFTWARE] = targets_use_source(&plan->targets, SOURCE_SOFT);
+	settings[SET_STACK] = plan->captures.request->stack;
+	settings[SET_USER_STACK] = plan->captures.request->user_stack;
 	settings[SET_CPU_MASK] = loader->maps.cpu_mask;
-	settings[SET_OWN_PID] = getpid();
 	settings[SET_INTERRUPT_BITS] = loader->maps.interrupt_bits;
-	settings[SET_COMMAND_ONLY] = loader->maps.fds[MAP_COMMAND] >= 0;
-	settings[SET_CGROUP] = loader->maps.cgroup_id;
-	settings[SET_EVENT_LIMIT] = request->event_limit;
-	settings[SET_WAKE_BYTES] = loader->maps.ring_size / 8;
+	settings[SET_WAKE_BYTES] = of_run->ring_size / 8;
+	return error;
 }
 
-struct error *loader_open(struct loader *loader, struct plan *plan)
+struct error *loader_open(struct loader *loader, struct commons *commons, const struct plan *plan, uint32_t first_id)
 {
+	uint64_t *settings = loader->settings;
 	struct error *error;
 
-	loader->plan = plan;
-	generate_pid_filter(plan->request, &loader->pid_filter);
-	error = generate_comm_filter(plan, &loader->comm_filter) ?: maps_open(&loader->maps, plan);
+	*loader = (struct loader){ commons->host, commons, plan, .maps = maps_inside(&commons->maps) };
+	settings[SET_OWN_PID] = getpid();
+	settings[SET_COMMAND_ONLY] = commons->maps.fds[MAP_COMMAND] >= 0;
+	settings[SET_CGROUP] = commons->maps.cgroup_id;
+	settings[SET_EVENT_LIMIT] = commons->event_limit;
+	error = own_pid_namespace(&settings[SET_PID_NAMESPACE]);
+	if (error || !plan)
+		return error;
+	generate_pid_filter(commons->tasks, &loader->pid_filter);
+	error = generate_comm_filter(commons->tasks, &loader->constants, &loader->comm_filter);
 	if (error)
 		return error;
 	if (!asm_finish(&loader->pid_filter) || !asm_finish(&loader->comm_filter))
 		return error_usage("--filter-pid or --comm has too many items");
-	set_run_settings(loader);
-	return own_pid_namespace(&loader->settings[SET_PID_NAMESPACE])
-		       ?: templates_open(&loader->templates, kernel_types_substitute(plan->host),
-					 plan->request->waits.count);
+	return adopt_plan(loader, &commons->maps, first_id);
 }
 
 struct recipe loader_recipe(const struct loader *loader, enum template_id template, enum bpf_prog_type type)
@@ -89,7 +92,7 @@ static void link_generated(instruction_vec *code, const struct assembler *const 
 	}
 }
 
-static void replace_marks(instruction_vec *code, const uint64_t *settings, const int *maps)
+static void replace_marks(instruction_vec *code, const uint64_t *settings, const struct maps *maps)
 {
 	vec_each (low, code) {
 		struct bpf_insn *high = low + 1;
@@ -102,9 +105,12 @@ static void replace_marks(instruction_vec *code, const uint64_t *settings, const
 			low->imm = (int32_t)settings[id];
 			high->imm = (int32_t)(settings[id] >> 32);
 		} else if ((mark == MARK_MAP || mark == MARK_DATA) && id < MAP_COUNT) {
+			int fd = maps_fd(maps, id);
+
 			/* Only code that a setting has switched off names a map that is not there. */
-			low->imm = MAX(maps[id], 0);
-			low->src_reg = maps[id] < 0 ? 0 : mark == MARK_MAP ? BPF_PSEUDO_MAP_FD : BPF_PSEUDO_MAP_VALUE;
+			low->imm = MAX(fd, 0);
+			if (fd >= 0)
+				low->src_reg = mark == MARK_MAP ? BPF_PSEUDO_MAP_FD : BPF_PSEUDO_MAP_VALUE;
 			high->imm = 0;
 		}
 	}
@@ -168,7 +174,7 @@ struct error *loader_load_code(struct loader *loader, const struct recipe *recip
 {
 	*fd = load_code(recipe, code, NULL);
 	if (*fd < 0)
-		return explain_refusal(loader->plan->host->log, recipe, code);
+		return explain_refusal(loader->host->log, recipe, code);
 	vec_push(&loader->programs, { .fd = *fd, .type = recipe->type });
 	return NULL;
 }
@@ -186,18 +192,18 @@ struct error *loader_load(struct loader *loader, struct recipe *recipe, int *fd)
 
 	if (!asm_finish(&recipe->examine))
 		return error_new("the generated code is too long");
-	if (!recipe->attach_btf_id) {
+	if (!recipe->attach_btf_id && !recipe->own_maps) {
 		put_identity(&identity, recipe);
 		*fd = find_equal(loader, &identity);
 		if (*fd >= 0)
 			return NULL;
 	}
-	error = maps_update_constants(&loader->maps, &loader->plan->constants);
+	error = maps_update_constants(&loader->maps, &loader->constants);
 	if (error)
 		return error;
-	append_code(&code, &loader->templates.code[recipe->template]);
+	append_code(&code, &loader->commons->templates.code[recipe->template]);
 	link_generated(&code, generated);
-	replace_marks(&code, recipe->settings, loader->maps.fds);
+	replace_marks(&code, recipe->settings, recipe->own_maps ?: &loader->maps);
 	error = loader_load_code(loader, recipe, &code, fd);
 	if (error)
 		return error;
@@ -231,5 +237,7 @@ void loader_close(struct loader *loader)
 	asm_free(&loader->pid_filter);
 	asm_free(&loader->comm_filter);
 	maps_close(&loader->maps);
-	templates_close(&loader->templates);
+	buffer_free(&loader->constants);
+	vec_free(&loader->targets);
+	arena_free(&loader->arena);
 }

@@ -15,13 +15,25 @@
 #include "host/kernel/percpu.h"
 #include "host/kernel/preemption.h"
 #include "host/settings.h"
-#include "plan/preemption.h"
 
 #define RING_SIZE_DEFAULT (4U << 20)
 #define RING_SIZE_MAX (1U << 30)
 #define FRAMES_MIN 16384
 #define LOGS_MIN 8192
 #define FRAME_BATCH 256
+
+struct maps maps_inside(const struct maps *outer)
+{
+	struct maps maps = { .outer = outer, .is_open = true, .state = outer ? outer->state : NULL };
+
+	memset(maps.fds, -1, sizeof(maps.fds));
+	return maps;
+}
+
+int maps_fd(const struct maps *maps, enum map_id id)
+{
+	return maps->fds[id] < 0 && maps->outer ? maps_fd(maps->outer, id) : maps->fds[id];
+}
 
 struct error *maps_add(struct maps *maps, enum map_id id, struct map_shape shape)
 {
@@ -50,12 +62,12 @@ static uint32_t power_of_two_from(uint64_t least)
 }
 
 /* With the workspace of generated code. */
-static uint32_t largest_payload(struct plan *plan)
+static uint32_t largest_payload(const struct plan *plan, struct buffer *constants)
 {
 	uint32_t size = 0;
 
 	vec_each (target, &plan->targets) {
-		uint32_t room = (*target)->skipped ? 0 : target_record_room(plan, *target);
+		uint32_t room = (*target)->skipped ? 0 : target_record_room(&plan->captures, constants, *target);
 
 		size = MAX(size, room);
 	}
@@ -65,10 +77,10 @@ static uint32_t largest_payload(struct plan *plan)
 /* What can follow the payload in a record. */
 static uint32_t largest_tail(const struct plan *plan)
 {
-	return (plan_uses_source(plan, SOURCE_LBR) ? SNAPSHOT_MAX * BRANCH_ENTRY_SIZE : 0) +
-	       (plan->functions.count ? sizeof(struct path_log) : 0) +
-	       (plan->request->user_stack ? sizeof(struct user_capture) : 0) +
-	       (plan->request->stack ? STACK_MAX * sizeof(uint64_t) : 0);
+	return (targets_use_source(&plan->targets, SOURCE_LBR) ? SNAPSHOT_MAX * BRANCH_ENTRY_SIZE : 0) +
+	       (targets_use_source(&plan->targets, SOURCE_SOFT) ? sizeof(struct path_log) : 0) +
+	       (plan->request->capture.user_stack ? sizeof(struct user_capture) : 0) +
+	       (plan->request->capture.stack ? STACK_MAX * sizeof(uint64_t) : 0);
 }
 
 static struct error *open_state(struct maps *maps)
@@ -113,8 +125,8 @@ static void prepare_for_blind_spells(struct maps *maps, const struct plan *plan,
 	struct error *error;
 
 	vec_each (target, &plan->targets)
-		maps->counts_blind_spells |=
-			!(*target)->skipped && target_is_paired(plan, *target) && target_blinding(plan, *target);
+		maps->counts_blind_spells |= !(*target)->skipped && target_is_paired(&plan->captures, *target) &&
+					     target_blinding(&plan->preemption, *target);
 	if (!maps->counts_blind_spells)
 		return;
 	error = locate_for_slots(plan->host, PERCPU_BPF_BUSY, slots, cpus, offsetof(struct cpu_slot, bpf_busy_address))
@@ -134,17 +146,18 @@ static struct error *open_cpu_slots(struct maps *maps, const struct plan *plan)
 		return error;
 	maps->cpu_mask = power_of_two_from(cpus) - 1;
 	slots = xcalloc(maps->cpu_mask + 1, sizeof(struct cpu_slot));
-	if (!plan->request->command || plan->request->all_tasks)
+	if (!plan->request->tasks.command || plan->request->tasks.all_tasks)
 		prepare_for_interrupts(maps, plan->host, slots, cpus);
 	prepare_for_blind_spells(maps, plan, slots, cpus);
 	return maps_add_data(maps, MAP_CPUS, "lbrtrace_cpus", slots, (maps->cpu_mask + 1) * sizeof(struct cpu_slot));
 }
 
-static struct error *open_ring(struct maps *maps, const struct plan *plan)
+static struct error *open_ring(struct maps *maps, const struct plan *plan, uint64_t record_size)
 {
-	uint64_t usual = request_shows_calls(plan->request) ? RING_SIZE_DEFAULT << (largest_tail(plan) ? 1 : 0) : 0;
+	uint64_t usual =
+		capture_shows_calls(plan->captures.request) ? RING_SIZE_DEFAULT << (largest_tail(plan) ? 1 : 0) : 0;
 	uint64_t wanted = plan->request->buffer_size ?: usual;
-	uint64_t two_records = 2 * (maps->frame_size + largest_tail(plan));
+	uint64_t two_records = 2 * record_size;
 	struct error *error;
 
 	if (wanted > RING_SIZE_MAX)
@@ -188,40 +201,58 @@ static uint32_t count_threads(const struct plan *plan)
 	return threads ? strtoul(threads + 1, NULL, 10) : 0;
 }
 
-static struct error *open_software_maps(struct maps *maps, const struct plan *plan)
+struct error *maps_add_sites(struct maps *maps, uint32_t count)
 {
-	const struct probed_function *last = *vec_last(&plan->functions);
-	uint32_t sites = last->graph.first_site + last->graph.count + 1;
-
-	return maps_add(maps, MAP_LOGS,
-			(struct map_shape){ "lbrtrace_logs", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
-					    sizeof(struct path_log), LOGS_MIN + count_threads(plan), 0 })
-		       ?: maps_add(maps, MAP_SITES,
-				   (struct map_shape){ "lbrtrace_sites", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
-						       sizeof(struct probe_site), sites, 0 });
+	return maps_add(maps, MAP_SITES,
+			(struct map_shape){ "lbrtrace_sites", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
+					    sizeof(struct probe_site), count, 0 });
 }
 
-struct error *maps_open(struct maps *maps, struct plan *plan)
+struct error *maps_add_switch(struct maps *maps)
 {
-	const struct request *request = plan->request;
-	uint32_t payload_size = largest_payload(plan),
-		 scratch_size = sizeof(struct scratch) + payload_size + largest_tail(plan);
+	return maps_add_data(maps, MAP_SWITCH, "lbrtrace_switch", NULL, sizeof(uint32_t));
+}
+
+struct error *maps_switch(const struct maps *maps, bool on)
+{
+	if (bpf_map_update_elem(maps->fds[MAP_SWITCH], &(uint32_t){ 0 }, &(uint32_t){ on }, BPF_ANY))
+		return error_os(errno, "cannot switch the hooks %s", on ? "on" : "off");
+	return NULL;
+}
+
+struct error *maps_open_for_run(struct maps *maps, const struct task_filter *tasks)
+{
 	struct error *error;
 
-	*maps = (struct maps){ .frame_size = sizeof(struct open_frame) + payload_size };
-	memset(maps->fds, -1, sizeof(maps->fds));
-	error = open_state(maps) ?: open_cpu_slots(maps, plan) ?: open_ring(maps, plan);
-	if (!error)
-		error = maps_add(maps, MAP_SCRATCH,
-				 (struct map_shape){ "lbrtrace_scratch", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t),
-						     scratch_size, SCRATCH_LEVELS, 0 });
-	if (!error && request->command && !request->all_tasks)
+	*maps = maps_inside(NULL);
+	error = open_state(maps);
+	if (!error && tasks->command && !tasks->all_tasks)
 		error = maps_add_data(maps, MAP_COMMAND, "lbrtrace_tasks", NULL, PID_LIMIT / 8);
-	if (!error && plan->functions.count)
-		error = open_software_maps(maps, plan);
-	if (!error && request->cgroup)
-		error = open_cgroup(maps, request->cgroup);
+	if (!error && tasks->cgroup)
+		error = open_cgroup(maps, tasks->cgroup);
 	return error;
+}
+
+struct error *maps_open_for_hooks(struct maps *maps, struct maps *of_run, const struct plan *plan,
+				  struct buffer *constants)
+{
+	uint32_t payload_size = largest_payload(plan, constants), tail = largest_tail(plan);
+	const struct map_shape scratch = { "lbrtrace_scratch", BPF_MAP_TYPE_PERCPU_ARRAY,
+					   sizeof(uint32_t),   sizeof(struct scratch) + payload_size + tail,
+					   SCRATCH_LEVELS,     0 };
+	struct map_shape logs = { "lbrtrace_logs",	   BPF_MAP_TYPE_HASH, sizeof(uint64_t),
+				  sizeof(struct path_log), LOGS_MIN,	      0 };
+	struct error *error;
+
+	maps->frame_size = sizeof(struct open_frame) + payload_size;
+	error = of_run->ring_size ? NULL : open_ring(of_run, plan, maps->frame_size + tail);
+	if (!error)
+		error = open_cpu_slots(maps, plan) ?: maps_add(maps, MAP_SCRATCH, scratch) ?: maps_add_switch(maps);
+	if (error || !targets_use_source(&plan->targets, SOURCE_SOFT))
+		return error;
+	logs.entries += count_threads(plan);
+	/* These sites are only the entries of user targets. */
+	return maps_add(maps, MAP_LOGS, logs) ?: maps_add_sites(maps, plan->targets.count);
 }
 
 /* Every thread may hold a frame, and as many again may start. They are allocated now: a hook must never allocate. */
@@ -279,9 +310,9 @@ uint64_t maps_count_open_frames(const struct maps *maps)
 
 void maps_close(struct maps *maps)
 {
-	if (!maps->frame_size)
+	if (!maps->is_open)
 		return;
-	if (maps->state)
+	if (maps->state && !maps->outer)
 		munmap((void *)maps->state, sizeof(*maps->state));
 	for (size_t id = 0; id < MAP_COUNT; id++)
 		close_indirect(&maps->fds[id]);

@@ -1,16 +1,23 @@
-/* The maps of one run. */
+/* BPF maps, in three levels: a run's, which all its programs share; those of a set of hooks; those of a batch. */
 #pragma once
 
 #include "abi/hook.h"
 #include "plan/plan.h"
 
 struct maps {
-	int fds[MAP_COUNT]; /* -1 for one that the run has no use for */
+	const struct maps *outer; /* has the maps that these lack */
+	int fds[MAP_COUNT];	  /* -1 for one that is not here */
+	bool is_open;
 	volatile struct shared_state *state;
-	uint32_t cpu_mask, ring_size, frame_size;
+
+	/* Of a run. */
+	uint32_t ring_size;
+	uint64_t cgroup_id;
+
+	/* Of a set of hooks. */
+	uint32_t cpu_mask, frame_size;
 	uint32_t interrupt_bits; /* of the preemption count; 0 if they are not needed or not known */
 	bool counts_blind_spells;
-	uint64_t cgroup_id;
 	size_t constants_size;
 };
 
@@ -20,8 +27,18 @@ struct map_shape {
 	uint32_t key_size, value_size, entries, flags;
 };
 
-/* Close the maps after a failure too. */
-must_check struct error *maps_open(struct maps *maps, struct plan *plan);
+/* None yet. Close maps after any failure too, and zeroed ones if you like. */
+struct maps maps_inside(const struct maps *outer);
+/* The descriptor of a map, at whichever level it is; -1 if there is none. */
+int maps_fd(const struct maps *maps, enum map_id id);
+must_check struct error *maps_open_for_run(struct maps *maps, const struct task_filter *tasks);
+/* The first set of hooks also gives the run its ring buffer, of the size that its request asks for. */
+must_check struct error *maps_open_for_hooks(struct maps *maps, struct maps *of_run, const struct plan *plan,
+					     struct buffer *constants);
+must_check struct error *maps_add_sites(struct maps *maps, uint32_t count);
+/* Programs that have a switch do nothing until it is on. */
+must_check struct error *maps_add_switch(struct maps *maps);
+must_check struct error *maps_switch(const struct maps *maps, bool on);
 must_check struct error *maps_add(struct maps *maps, enum map_id id, struct map_shape shape);
 /* An array of one element, which programs address without a look-up. `contents` may be NULL for zeros. */
 must_check struct error *maps_add_data(struct maps *maps, enum map_id id, const char *name, const void *contents,

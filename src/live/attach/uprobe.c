@@ -13,11 +13,11 @@
  * The one process that needs the breakpoints, which spares all others their cost; else 0. The kernel finds the
  * address space through the main thread, so that has to be alive.
  */
-static pid_t only_process(const struct plan *plan)
+static pid_t only_process(const struct loader *loader)
 {
-	const struct request *request = plan->request;
-	pid_t pid = request->pids.count == 1 ? (pid_t)request->pids.items[0] : 0;
-	cleanup_free char *program = process_file(plan->host, pid, "exe");
+	const struct task_filter *tasks = loader->commons->tasks;
+	pid_t pid = tasks->pids.count == 1 ? (pid_t)tasks->pids.items[0] : 0;
+	cleanup_free char *program = process_file(loader->host, pid, "exe");
 	bool leads_its_threads = pid && (!tgkill(pid, pid, 0) || errno == EPERM);
 
 	return leads_its_threads && program && !access(program, F_OK) ? pid : 0;
@@ -46,17 +46,17 @@ static struct error *link_many(struct linking linking, const struct uprobe_set *
 	return NULL;
 }
 
-struct error *uprobe_link(struct linking linking, const struct plan *plan, enum mechanism mechanism,
+struct error *uprobe_link(struct linking linking, const struct loader *loader, enum mechanism mechanism,
 			  const u64_vec *locations, const uint64_t *cookies)
 {
-	cleanup_free char *path = locations->count ? user_object_held_path(plan->host, *locations->items) : NULL;
+	cleanup_free char *path = locations->count ? user_object_held_path(loader->host, *locations->items) : NULL;
 	size_t step = mechanism == VIA_UPROBE_MULTI ? locations->count : 1, before = linking.links->count;
 	cleanup_free uint64_t *offsets = xcalloc(locations->count, sizeof(*offsets));
-	struct error *error = mechanism == VIA_UPROBE ? feature_require(plan->host, FEATURE_UPROBE) : NULL;
-	const pid_t pid = only_process(plan);
+	struct error *error = mechanism == VIA_UPROBE ? feature_require(loader->host, FEATURE_UPROBE) : NULL;
+	const pid_t pid = only_process(loader);
 
 	for (size_t i = 0; i < locations->count && !error; i++)
-		if (!user_file_offset(plan->host, locations->items[i], &offsets[i]))
+		if (!user_file_offset(loader->host, locations->items[i], &offsets[i]))
 			return error_new("its code is not in the file");
 	for (size_t i = 0; i < locations->count && !error; i += step) {
 		const struct uprobe_set set = {
@@ -68,7 +68,7 @@ struct error *uprobe_link(struct linking linking, const struct plan *plan, enum 
 			.pid = pid,
 		};
 
-		error = mechanism == VIA_UPROBE ? link_one(linking, plan->host, &set) : link_many(linking, &set);
+		error = mechanism == VIA_UPROBE ? link_one(linking, loader->host, &set) : link_many(linking, &set);
 	}
 	if (error)
 		close_after(linking.links, before);

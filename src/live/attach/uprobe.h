@@ -6,5 +6,5 @@
 /* Sets what a program for VIA_UPROBE or VIA_UPROBE_MULTI is loaded as. */
 void uprobe_aim(enum mechanism mechanism, struct recipe *recipe);
 /* Appends links for all of the locations, which are in one object, or for none. */
-must_check struct error *uprobe_link(struct linking linking, const struct plan *plan, enum mechanism mechanism,
+must_check struct error *uprobe_link(struct linking linking, const struct loader *loader, enum mechanism mechanism,
 				     const u64_vec *locations, const uint64_t *cookies);

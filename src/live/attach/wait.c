@@ -19,7 +19,7 @@ static const struct companion runq_companions[] = { { TEMPLATE_WAKEUP, "sched_wa
 
 static struct error *aim(struct loader *loader, const struct target *target, enum stage stage, struct recipe *recipe)
 {
-	bool is_block = target->probe.mechanism == VIA_BLOCK;
+	bool is_block = target->attachment->mechanism == VIA_BLOCK;
 	struct map_shape waits = { "lbrtrace_waits", BPF_MAP_TYPE_HASH,
 				   sizeof(uint64_t), is_block ? sizeof(struct block_state) : sizeof(struct runq_state),
 				   WAITS_MAX,	     0 };
@@ -29,7 +29,7 @@ static struct error *aim(struct loader *loader, const struct target *target, enu
 	(void)stage;
 	recipe->template = is_block ? TEMPLATE_BLOCK_COMPLETE : TEMPLATE_SWITCH;
 	recipe->type = BPF_PROG_TYPE_RAW_TRACEPOINT;
-	recipe->settings[SET_PROBE] = target->probe.id;
+	recipe->settings[SET_PROBE] = target->id;
 	return maps_add(&loader->maps, MAP_WAITS, waits)
 		       ?: is_block ? maps_add(&loader->maps, MAP_DEPTHS, depths)
 				   : NULL;
@@ -39,8 +39,8 @@ static struct error *link_end(struct loader *loader, struct target *const *targe
 			      struct linking linking)
 {
 	(void)loader, (void)count;
-	return raw_tracepoint_link(linking,
-				   (*targets)->probe.mechanism == VIA_BLOCK ? "block_rq_complete" : "sched_switch");
+	return raw_tracepoint_link(linking, (*targets)->attachment->mechanism == VIA_BLOCK ? "block_rq_complete"
+											   : "sched_switch");
 }
 
 const struct attacher block_attacher = { .aim = aim, .link = link_end, .companions = block_companions };

@@ -5,8 +5,11 @@
 
 #include "source/lbr/hold.h"
 #include "source/lbr/proof.h"
+#include "source/lbr/snapshot.h"
+#include "source/source.h"
 
 struct lbr {
+	struct source source;
 	struct host *host;
 	struct lbr_request request;
 	struct lbr_setup setup;
@@ -63,6 +66,7 @@ struct error *lbr_open(struct host *host, struct branch_filter wanted, struct lb
 	struct pmu pmu = pmu_describe(host);
 	struct error *error;
 
+	opened->source.kind = &lbr_source;
 	opened->host = host;
 	opened->request = lbr_request_for(wanted, cpus_use_indirect_thunks(host));
 	error = lbr_hold_share(host, &opened->request);
@@ -97,8 +101,10 @@ struct lbr_setup lbr_setup_on_offer(struct host *host, struct branch_filter want
 	return setup;
 }
 
-void lbr_maintain(struct lbr *lbr)
+/* Opens events on CPUs that came online, and says once if one has lost the ring to another user. */
+static void maintain(struct source *source)
 {
+	struct lbr *lbr = (struct lbr *)source;
 	struct error *error = cover_online_cpus(lbr, false);
 
 	if (error && !lbr->has_warned) {
@@ -117,3 +123,64 @@ void lbr_close(struct lbr *lbr)
 	vec_free(&lbr->events);
 	free(lbr);
 }
+
+/* It is set to record the kernel only. */
+static bool suits(const struct match *match)
+{
+	return !match->is_implied && match->probe.kind != PROBE_USER_FUNCTION;
+}
+
+static struct error *open_source(struct host *host, const struct path_request *request, struct source **source)
+{
+	return lbr_open(host, request->branch_filter, (struct lbr **)source);
+}
+
+static struct error *cover(struct source *source, const target_vec *targets, struct arena *arena)
+{
+	(void)source;
+	vec_each (target, targets) {
+		struct attachment way = *(*target)->attachment;
+
+		if (way.source || (*target)->match->probe.kind == PROBE_USER_FUNCTION)
+			continue;
+		way.source = SOURCE_LBR;
+		target_reattach(*target, way, arena);
+	}
+	return NULL;
+}
+
+static void introduce(const struct source *source, struct session *session)
+{
+	session->lbr = ((const struct lbr *)source)->setup;
+}
+
+static void describe(const struct source *source, size_t probe_count, struct buffer *out)
+{
+	(void)probe_count;
+	put_format(out, "from LBR (%u entries)", ((const struct lbr *)source)->setup.depth);
+}
+
+static void close_source(struct source *source)
+{
+	lbr_close((struct lbr *)source);
+}
+
+static bool decode(struct catalog *catalog, const struct event *event, struct path *path)
+{
+	if (event->call->flags & CALL_HAS_SNAPSHOT)
+		path_from_snapshot(catalog, event, path);
+	return event->call->flags & CALL_HAS_SNAPSHOT;
+}
+
+/* Opening it proves it, and for that it has to run, so there is nothing left to arm. */
+const struct source_kind lbr_source = {
+	.id = SOURCE_LBR,
+	.suits = suits,
+	.open = open_source,
+	.cover = cover,
+	.introduce = introduce,
+	.describe = describe,
+	.maintain = maintain,
+	.close = close_source,
+	.decode = decode,
+};

@@ -9,8 +9,7 @@ struct lbr;
 /* Opens the perf events and proves them with a real snapshot. The error says why there is no usable LBR. */
 must_check struct error *lbr_open(struct host *host, struct branch_filter wanted, struct lbr **lbr);
 const struct lbr_setup *lbr_setup(const struct lbr *lbr);
-/* Call now and then: opens events on CPUs that came online, and says once if one has lost the ring to another user. */
-void lbr_maintain(struct lbr *lbr);
+
 void lbr_close(struct lbr *lbr);
 /* What lbr_open() would give, for a run that only wants to know. Its depth is 0 if there is no usable LBR. */
 struct lbr_setup lbr_setup_on_offer(struct host *host, struct branch_filter wanted);

@@ -179,7 +179,8 @@ static struct error *cover_cpu(struct sampling_events *events, uint32_t number, 
 	return error;
 }
 
-struct error *sampling_events_open(struct sampling_events *events, struct host *host, const struct request *request)
+struct error *sampling_events_open(struct sampling_events *events, struct host *host, const struct task_filter *whom,
+				   struct branch_filter filter, uint64_t buffer_size)
 {
 	cleanup_vec cpu_vec online = { 0 };
 	cleanup_vec task_vec tasks = { 0 };
@@ -190,13 +191,13 @@ struct error *sampling_events_open(struct sampling_events *events, struct host *
 		.pmu = pmu_describe(host),
 		.sample_type = IDENTITY | PERF_SAMPLE_IP | PERF_SAMPLE_READ | PERF_SAMPLE_BRANCH_STACK,
 		.read_format = PERF_FORMAT_LOST,
-		.starts_at_exec = request->command && !request->all_tasks && !request->pids.count,
+		.starts_at_exec = whom->command && !whom->all_tasks && !whom->pids.count,
 	};
-	error = choose_recorder(events, request->branch_filter) ?: cpus_online(host, &online);
-	events->ring_size = choose_ring_size(request->buffer_size, online.count);
-	vec_each (pid, &request->pids)
+	error = choose_recorder(events, filter) ?: cpus_online(host, &online);
+	events->ring_size = choose_ring_size(buffer_size, online.count);
+	vec_each (pid, &whom->pids)
 		add_process_or_thread(host, (pid_t)*pid, &tasks);
-	if (!request->pids.count)
+	if (!whom->pids.count)
 		vec_push(&tasks, (struct task){ events->starts_at_exec ? getpid() : EVERY_TASK, false });
 	vec_each (cpu, &online)
 		error = error ?: cover_cpu(events, *cpu, &tasks);

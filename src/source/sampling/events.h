@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "plan/request.h"
+#include "codegen/generate.h"
 #include "source/lbr/event.h"
 #include "source/sampling/trigger.h"
 
@@ -34,7 +34,8 @@ struct sampling_totals {
 
 /* They are still off. Those for a command belong to this process, whose next child inherits them. */
 must_check struct error *sampling_events_open(struct sampling_events *events, struct host *host,
-					      const struct request *request);
+					      const struct task_filter *whom, struct branch_filter filter,
+					      uint64_t buffer_size);
 void sampling_events_start(const struct sampling_events *events);
 /* Returns when a ring has a batch, a signal has come or the time is up. */
 void sampling_events_wait(const struct sampling_events *events, int timeout_ms);

@@ -11,14 +11,14 @@
 
 struct error *sampler_open(struct sampler *sampler, struct host *host, const struct request *request)
 {
-	struct error *error = request->command ? command_find(&sampler->command, request->command) : NULL;
+	struct error *error = request->tasks.command ? command_find(&sampler->command, request->tasks.command) : NULL;
 	const char *path;
 
 	sampler->host = host;
 	sampler->request = request;
 	signals_admit();
 	raise_descriptor_limit();
-	error = error ?: request_check_pids(request) ?: sampling_events_open(&sampler->events, host, request);
+	error = error ?: request_check_pids(request) ?: sampling_events_open(&sampler->events, host, &request->tasks, request->paths.branch_filter, request->buffer_size);
 	if (!error && host->vmlinux)
 		error = kernel_debug_file(host, NULL, &path);
 	return error ?: mappings_open(host, !sampler->events.starts_at_exec, &sampler->reader.mappings);
@@ -41,13 +41,13 @@ static void announce(const struct sampler *sampler)
 	const struct request *request = sampler->request;
 	cleanup_buffer struct buffer whom = { 0 };
 
-	vec_each (pid, &request->pids)
+	vec_each (pid, &request->tasks.pids)
 		put_format(&whom, "%s%" PRIu64, whom.size ? ", " : "pid ", *pid);
 	if (!whom.size)
-		put_text(&whom, sampler->events.starts_at_exec ? request->command[0] : "the whole machine");
+		put_text(&whom, sampler->events.starts_at_exec ? request->tasks.command[0] : "the whole machine");
 	log_notice(sampler->host->log, "tracing %s, a sample of the LBR (%u entries) every %" PRIu64 " %s%s",
 		   buffer_text(&whom), sampler->events.pmu.depth, trigger->period, trigger->counts,
-		   request->command ? "" : "; Ctrl-C stops");
+		   request->tasks.command ? "" : "; Ctrl-C stops");
 }
 
 static struct error *pass_on_samples(struct sampler *sampler)
@@ -83,7 +83,7 @@ static struct error *end_stream(struct sampler *sampler)
 
 struct error *sampler_run(struct sampler *sampler, const struct record_sink *sink, struct catalog *catalog)
 {
-	const struct branch_filter *filter = &sampler->request->branch_filter;
+	const struct branch_filter *filter = &sampler->request->paths.branch_filter;
 	struct sampling_reader *reader = &sampler->reader;
 	struct error *error;
 

@@ -3,6 +3,7 @@
 
 #include "host/provider.h"
 #include "live/process/command.h"
+#include "plan/request.h"
 #include "source/sampling/reader.h"
 
 /* Start with a zeroed one, take the steps in order, and close it after whichever was the last. */

@@ -6,6 +6,14 @@
 
 typedef vec(struct symbol_list) symbol_list_vec;
 
+bool has_user_function(const target_vec *targets)
+{
+	vec_each (target, targets)
+		if ((*target)->match->probe.kind == PROBE_USER_FUNCTION)
+			return true;
+	return false;
+}
+
 bool is_followed(const string_vec *patterns, const struct symbol *symbol)
 {
 	cleanup_free char *source_name = xstrndup(symbol->name, strcspn(symbol->name, "."));
@@ -15,32 +23,33 @@ bool is_followed(const string_vec *patterns, const struct symbol *symbol)
 }
 
 /* The functions of the kernel and of each user object, if a target lies there. */
-static struct error *list_followable(struct plan *plan, symbol_list_vec *lists)
+static struct error *list_followable(struct host *host, const target_vec *targets, symbol_list_vec *lists)
 {
 	cleanup(table_free) struct table seen = { 0 };
 	struct error *error = NULL;
 
-	vec_each (target, &plan->targets) {
-		uint64_t address = (*target)->probe.address;
-		const struct user_object *object = user_object_at(plan->host, address);
+	vec_each (target, targets) {
+		uint64_t address = (*target)->attachment->address;
+		const struct user_object *object = user_object_at(host, address);
 		struct symbol_list functions = { 0 };
 
 		if (error || table_get(&seen, location_object(address) + 1))
 			continue;
 		table_put(&seen, location_object(address) + 1, *target);
 		if (object)
-			functions = user_functions(plan->host, object);
+			functions = user_functions(host, object);
 		else
-			error = kernel_functions(plan->host, &functions);
+			error = kernel_functions(host, &functions);
 		vec_push(lists, functions);
 	}
 	return error;
 }
 
-struct error *list_followed(struct plan *plan, const string_vec *patterns, u64_vec *addresses)
+struct error *list_followed(struct host *host, const target_vec *targets, const string_vec *patterns,
+			    u64_vec *addresses)
 {
 	cleanup_vec symbol_list_vec lists = { 0 };
-	struct error *error = list_followable(plan, &lists);
+	struct error *error = list_followable(host, targets, &lists);
 
 	vec_each (functions, &lists)
 		for (size_t i = 0; !error && i < functions->count; i++)
@@ -49,10 +58,10 @@ struct error *list_followed(struct plan *plan, const string_vec *patterns, u64_v
 	return error;
 }
 
-static struct error *explain_unfollowed(struct plan *plan, const char *word)
+static struct error *explain_unfollowed(struct host *host, const target_vec *targets, const char *word)
 {
 	cleanup_vec symbol_list_vec lists = { 0 };
-	struct error *error = list_followable(plan, &lists);
+	struct error *error = list_followable(host, targets, &lists);
 	struct nearest nearest = { .wanted = word };
 
 	if (error)
@@ -60,22 +69,21 @@ static struct error *explain_unfollowed(struct plan *plan, const char *word)
 	vec_each (functions, &lists)
 		for (size_t i = 0; i < functions->count; i++)
 			nearest_offer(&nearest, functions->items[i].name);
-	return error_suggest(
-		error_new("--follow: no %s matches '%s'",
-			  plan->request->user_functions.count ? "function of the traced files" : "kernel function",
-			  word),
-		&nearest, "an inlined function is part of its caller's path already");
+	return error_suggest(error_new("--follow: no %s matches '%s'",
+				       has_user_function(targets) ? "function of the traced files" : "kernel function",
+				       word),
+			     &nearest, "an inlined function is part of its caller's path already");
 }
 
-struct error *plan_check_followed(struct plan *plan)
+struct error *check_followed(struct host *host, const target_vec *targets, const string_vec *patterns)
 {
-	vec_each (word, &plan->request->followed) {
+	vec_each (word, patterns) {
 		const string_vec one = { word, 1, 1 };
 		cleanup_vec u64_vec addresses = { 0 };
-		struct error *error = list_followed(plan, &one, &addresses);
+		struct error *error = list_followed(host, targets, &one, &addresses);
 
 		if (error || !addresses.count)
-			return error ?: explain_unfollowed(plan, *word);
+			return error ?: explain_unfollowed(host, targets, *word);
 	}
 	return NULL;
 }

@@ -265,7 +265,7 @@ static void walk_call(struct replay *replay, size_t entry, uint64_t returns_to, 
 		.nesting = nesting,
 		.confirmed = replay->path->branches.count,
 	};
-	bool may_be_cut = replay->span.cut_short && replay->links[entry].open_at_end;
+	bool lacked_room = replay->span.cut_short && replay->links[entry].open_at_end;
 	uint32_t node, unobserved_steps = 0;
 
 	replay->links[entry].shown = true;
@@ -274,8 +274,9 @@ static void walk_call(struct replay *replay, size_t entry, uint64_t returns_to, 
 	while (node != NO_NODE) {
 		size_t awaited = walk.own_hit;
 
-		if (may_be_cut && awaited == NO_HIT) {
-			mark_gap(replay, "the ring buffer had no room for the rest");
+		if ((lacked_room || walk.graph->is_withdrawn) && awaited == NO_HIT) {
+			mark_gap(replay, lacked_room ? "the ring buffer had no room for the rest"
+						     : "probes were removed during the call");
 			return;
 		}
 		/* Without a hit no node runs twice, so this ends a walk that a damaged graph leads in circles. */
@@ -352,6 +353,8 @@ void path_from_hits(struct catalog *catalog, const struct event *event, struct p
 		path->start = replay.span.resumed_at ? 0 : event->probe->address;
 		path_add_call_in(catalog, path, returns_to);
 		walk_call(&replay, 0, returns_to, 0, 0);
+	} else if (!catalog_has_graph_of(catalog, event->probe->address)) {
+		mark_gap(&replay, "the function has no probes");
 	} else {
 		mark_gap(&replay, event->hits.cut_short ? "the ring buffer had no room for the path"
 							: "the kernel skipped the probes of this call");

@@ -3,12 +3,10 @@
 
 #include "host/kernel/symbols.h"
 #include "live/process/progress.h"
-#include "source/soft/choice.h"
-#include "source/soft/sites.h"
+#include "source/soft/batch.h"
 
 struct placer {
-	struct hooks *hooks;
-	struct kprobe_events *events;
+	struct probe_batch *batch;
 	uint64_t text_start;
 	struct linking linking;
 	bool one_by_one; /* tracefs is out of reach */
@@ -20,15 +18,16 @@ static struct error *add_probe(struct placer *placer, uint64_t address)
 	int code;
 
 	if (placer->one_by_one)
-		return kprobe_link(placer->linking, placer->hooks->loader->plan->host, address, NULL, 0);
-	code = kprobe_events_add_path(placer->events, address - placer->text_start);
+		return kprobe_link(placer->linking, placer->batch->loader->host, address, NULL, 0);
+	code = kprobe_events_add_path(&placer->batch->events, address - placer->text_start);
 	return code ? error_os(code, "the kernel refuses a probe") : NULL;
 }
 
 /* Sets `*refusal` if the kernel does not take a probe there. */
 static struct error *place(struct placer *placer, struct probe_site site, struct error **refusal)
 {
-	struct error *error = progress_check(&placer->progress) ?: site_describe(placer->hooks, site.location, &site);
+	struct error *error =
+		progress_check(&placer->progress) ?: site_describe(&placer->batch->maps, site.location, &site);
 
 	*refusal = error ? NULL : add_probe(placer, site.location);
 	progress_advance(&placer->progress, !*refusal);
@@ -58,7 +57,7 @@ static struct error *place_function(struct placer *placer, struct probed_functio
 	struct error *refusal, *error = place(placer, site_of_entry(probed, probed->starts_path), &refusal);
 
 	if (refusal) {
-		probed_function_drop(probed, placer->progress.log, refusal);
+		probe_batch_drop(placer->batch, probed, refusal);
 		return NULL;
 	}
 	for (uint32_t index = 0; index < graph->count && !error;) {
@@ -73,32 +72,32 @@ static struct error *place_function(struct placer *placer, struct probed_functio
 	return error;
 }
 
-static struct error *place_functions(struct hooks *hooks)
+static struct error *place_functions(struct probe_batch *batch)
 {
-	struct plan *plan = hooks->loader->plan;
-	struct recipe recipe = loader_recipe(hooks->loader, TEMPLATE_SITE, BPF_PROG_TYPE_KPROBE);
-	struct placer placer = { hooks, &hooks->loader->kprobe_events, kernel_symbol_address(plan->host, NULL, "_text"),
-				 .linking.links = &hooks->links,
-				 .progress = progress_start(plan->host->log, "placing probes", plan_site_count(plan)) };
+	struct host *host = batch->loader->host;
+	struct recipe recipe = loader_recipe(batch->loader, TEMPLATE_SITE, BPF_PROG_TYPE_KPROBE);
+	struct placer placer = { batch, kernel_symbol_address(host, NULL, "_text"), .linking.links = &batch->links,
+				 .progress = progress_start(host->log, "placing probes", batch->batch.probe_count) };
 	struct error *error =
-		placer.text_start ? kprobe_events_open(placer.events, plan->host) : error_new("kallsyms lacks _text");
+		placer.text_start ? kprobe_events_open(&batch->events, host) : error_new("kallsyms lacks _text");
 
 	placer.one_by_one = error;
 	if (error)
-		log_error(plan->host->log, error, "placing probes one by one, which is slower");
-	error = loader_load(hooks->loader, &recipe, &placer.linking.program);
-	vec_each (probed, &plan->functions)
-		if ((*probed)->symbol->kind == SYMBOL_KERNEL)
-			error = error ?: place_function(&placer, *probed);
-	if (error || !placer.events->has_path_probes)
+		log_error(host->log, error, "placing probes one by one, which is slower");
+	recipe.own_maps = &batch->maps;
+	error = loader_load(batch->loader, &recipe, &placer.linking.program);
+	vec_each (probed, &batch->functions)
+		if (!error && (*probed)->symbol->kind == SYMBOL_KERNEL)
+			error = place_function(&placer, *probed);
+	if (error || !batch->events.has_path_probes)
 		return error;
-	return kprobe_events_link_path(placer.events, placer.linking);
+	return kprobe_events_link_path(&batch->events, placer.linking);
 }
 
-struct error *kernel_sites_attach(struct hooks *hooks)
+struct error *probe_batch_place_in_kernel(struct probe_batch *batch)
 {
-	vec_each (probed, &hooks->loader->plan->functions)
+	vec_each (probed, &batch->functions)
 		if ((*probed)->symbol->kind == SYMBOL_KERNEL)
-			return place_functions(hooks);
+			return place_functions(batch);
 	return NULL;
 }

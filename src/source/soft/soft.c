@@ -1,5 +1,4 @@
-#include "source/soft/choice.h"
-
+/* The software engine as a branch source: which functions it probes. */
 #include <inttypes.h>
 #include <sys/utsname.h>
 
@@ -9,7 +8,11 @@
 #include "match/deny.h"
 #include "match/hook_site.h"
 #include "match/syscalls.h"
+#include "source/lbr/lbr.h"
+#include "source/soft/batch.h"
 #include "source/soft/follow.h"
+#include "source/soft/replay.h"
+#include "source/soft/soft.h"
 
 /* How far to look for a chain of direct calls to a function that --follow names. */
 #define SEARCH_LEVELS 4
@@ -40,10 +43,12 @@ struct object_hidden_edges {
 };
 
 struct chooser {
-	struct plan *plan;
+	struct source source;
+	struct host *host;
+	const struct path_request *request;
+	struct arena arena;
 	struct catalog *catalog;
 	struct probe_limits limits;
-	const char *no_kprobes;	 /* why, or NULL */
 	struct table candidates; /* by address */
 	vec(struct object_hidden_edges) objects;
 	candidate_vec chosen;
@@ -74,11 +79,10 @@ static const hidden_edge_vec *hidden_edges_of(struct chooser *chooser, const cha
 		if (text_equal(known->module, module))
 			return known->known ? &known->hidden_edges : NULL;
 	object = vec_push(&chooser->objects, { .module = module });
-	error = kernel_hidden_edges(chooser->plan->host, module, &object->hidden_edges);
+	error = kernel_hidden_edges(chooser->host, module, &object->hidden_edges);
 	object->known = !error;
 	if (error)
-		log_error(chooser->plan->host->log, error,
-			  "paths may miss jump labels that are switched during the run");
+		log_error(chooser->host->log, error, "paths may miss jump labels that are switched during the run");
 	return object->known ? &object->hidden_edges : NULL;
 }
 
@@ -87,7 +91,7 @@ static struct candidate *candidate_at(struct chooser *chooser, uint64_t address)
 {
 	struct candidate *candidate = table_get(&chooser->candidates, address);
 	const struct symbol *symbol = candidate || !address ? NULL : catalog_symbol(chooser->catalog, address);
-	struct arena *arena = &chooser->plan->arena;
+	struct arena *arena = &chooser->arena;
 	const uint8_t *code;
 	struct error *error;
 
@@ -97,13 +101,17 @@ static struct candidate *candidate_at(struct chooser *chooser, uint64_t address)
 	candidate->probed.symbol = symbol;
 	table_put(&chooser->candidates, address, candidate);
 	if (location_object(address)) {
-		error = probed_function_build_user(&candidate->probed, chooser->plan->host, arena);
+		error = probed_function_build_user(&candidate->probed, chooser->host, arena);
 		candidate->refusal = error ? error_to_text(error, arena) : NULL;
 		return candidate;
 	}
-	candidate->refusal = chooser->no_kprobes ?: denial_reason(symbol->name) ?: path_denial_reason(symbol->name);
+	error = feature_require(chooser->host, FEATURE_KPROBE);
+	if (error)
+		candidate->refusal = error_to_text(error, arena);
+	else
+		candidate->refusal = denial_reason(symbol->name) ?: path_denial_reason(symbol->name);
 	code = candidate->refusal ? NULL : catalog_code(chooser->catalog, symbol);
-	if (code && !has_hook_site(chooser->plan, address, code, symbol->size))
+	if (code && !has_hook_site(chooser->host, address, code, symbol->size))
 		candidate->refusal = "it has no ftrace site";
 	if (candidate->refusal)
 		return candidate;
@@ -115,7 +123,7 @@ static struct candidate *candidate_at(struct chooser *chooser, uint64_t address)
 
 static bool over_budget(const struct chooser *chooser)
 {
-	return chooser->probes > chooser->plan->request->max_probes;
+	return chooser->probes > chooser->request->max_probes;
 }
 
 static void choose(struct chooser *chooser, struct candidate *candidate, uint64_t level)
@@ -147,7 +155,7 @@ static void choose_callees(struct chooser *chooser)
 		bool is_wrapper = !caller->level && probed_function_condition_count(&caller->probed) <=
 							    (caller->is_syscall ? SYSCALL_WRAPPER_CONDITIONS : 0);
 
-		if (!is_wrapper && caller->level >= chooser->plan->request->depth)
+		if (!is_wrapper && caller->level >= chooser->request->depth)
 			continue;
 		for (uint32_t index = 0; index < caller->probed.graph.count && !over_budget(chooser); index++) {
 			struct candidate *callee = callee_at(chooser, &caller->probed, index);
@@ -194,30 +202,30 @@ static void choose_chains(struct chooser *chooser, const u64_vec *wanted)
 			callee->searched = true;
 			callee->caller = caller;
 			vec_push(&queue, callee);
-			if (is_followed(&chooser->plan->request->followed, callee->probed.symbol))
+			if (is_followed(&chooser->request->followed, callee->probed.symbol))
 				for (; callee; callee = callee->caller)
 					choose(chooser, callee, 1);
 		}
 	}
 }
 
-static struct error *choose_followed(struct chooser *chooser)
+static struct error *choose_followed(struct chooser *chooser, const target_vec *targets)
 {
 	cleanup_vec u64_vec wanted = { 0 };
-	struct error *error = list_followed(chooser->plan, &chooser->plan->request->followed, &wanted);
+	struct error *error = list_followed(chooser->host, targets, &chooser->request->followed, &wanted);
 	const char *indirect = NULL;
 	size_t unreached, indirect_count = 0;
 
 	choose_chains(chooser, &wanted);
 	unreached = count_unchosen(chooser, &wanted);
 	if (unreached > UNREACHED_MAX)
-		log_notice(chooser->plan->host->log,
-			   "not following %zu matches of --follow that no direct call leads to", unreached);
+		log_notice(chooser->host->log, "not following %zu matches of --follow that no direct call leads to",
+			   unreached);
 	vec_each (address, &wanted) {
 		struct candidate *candidate = unreached > UNREACHED_MAX ? NULL : candidate_at(chooser, *address);
 
 		if (candidate && candidate->refusal)
-			log_notice(chooser->plan->host->log, "not following %s: %s", candidate->probed.symbol->name,
+			log_notice(chooser->host->log, "not following %s: %s", candidate->probed.symbol->name,
 				   candidate->refusal);
 		else if (candidate && !candidate->chosen && !indirect_count++)
 			indirect = candidate->probed.symbol->name;
@@ -226,131 +234,170 @@ static struct error *choose_followed(struct chooser *chooser)
 	}
 	if (indirect)
 		log_notice(
-			chooser->plan->host->log,
+			chooser->host->log,
 			"no direct call leads to %s%s: shown only where a probed function calls it through a pointer",
 			indirect,
 			indirect_count > 1
-				? arena_printf(&chooser->plan->arena, " and %zu more of --follow", indirect_count - 1)
+				? arena_printf(&chooser->arena, " and %zu more of --follow", indirect_count - 1)
 				: "");
 	return error;
 }
 
-bool target_takes_probes(const struct target *target)
+static bool suits(const struct match *match)
 {
-	enum probe_kind kind = target->probe.kind;
+	enum probe_kind kind = match->probe.kind;
 
-	return !target->skipped && !target->is_implied && !target->is_pathless &&
+	return !match->is_implied &&
 	       (kind == PROBE_KERNEL_FUNCTION || kind == PROBE_USER_FUNCTION || kind == PROBE_SYSCALL);
 }
 
-static void choose_targets(struct chooser *chooser)
+static const char *refusal_of(struct source *source, uint64_t function)
+{
+	const struct candidate *candidate = candidate_at((struct chooser *)source, function);
+
+	return candidate ? candidate->refusal : "it is generated code";
+}
+
+/* Returns the function that the target's path would start in, or else 0, having given the target the reason. */
+static uint64_t choose_target(struct chooser *chooser, struct target *target, struct arena *arena)
+{
+	bool is_syscall = target->match->probe.kind == PROBE_SYSCALL;
+	struct attachment way = *target->attachment;
+	uint64_t address = is_syscall ? syscall_locate(chooser->host, target->match).address : way.address;
+	struct candidate *candidate = candidate_at(chooser, address);
+
+	way.no_path = candidate ? candidate->refusal : "its code is not known";
+	if (way.no_path || !candidate) {
+		target_reattach(target, way, arena);
+		return 0;
+	}
+	candidate->probed.starts_path |= !is_syscall;
+	candidate->is_syscall |= is_syscall;
+	choose(chooser, candidate, 0);
+	return address;
+}
+
+/* `starts` gets an address for each target. */
+static void choose_targets(struct chooser *chooser, const target_vec *targets, uint64_t *starts, struct arena *arena)
 {
 	size_t count = 0;
 
-	vec_each (target, &chooser->plan->targets)
-		count += target_takes_probes(*target);
-	if (chooser->plan->request->source == SOURCE_AUTO &&
-	    count * PROBES_PER_TARGET_MIN > chooser->plan->request->max_probes && count > SEARCH_FUNCTIONS)
+	vec_each (target, targets)
+		count += suits((*target)->match);
+	if (chooser->request->source == SOURCE_AUTO && count * PROBES_PER_TARGET_MIN > chooser->request->max_probes &&
+	    count > SEARCH_FUNCTIONS)
 		chooser->probes = count * PROBES_PER_TARGET_MIN;
-	vec_each (each, &chooser->plan->targets) {
-		struct target *target = *each;
-		struct candidate *candidate;
-
-		if (!target_takes_probes(target) || target->source || over_budget(chooser))
-			continue;
-		if (target->probe.kind == PROBE_SYSCALL)
-			syscall_locate(chooser->plan, target);
-		candidate = candidate_at(chooser, target->probe.address);
-		target->no_path = candidate ? candidate->refusal : "its code is not known";
-		if (target->no_path || !candidate)
-			continue;
-		candidate->probed.starts_path |= target->probe.kind != PROBE_SYSCALL;
-		candidate->is_syscall |= target->probe.kind == PROBE_SYSCALL;
-		target->probed = &candidate->probed;
-		choose(chooser, candidate, 0);
-	}
+	for (size_t i = 0; i < targets->count && !over_budget(chooser); i++)
+		if (suits(targets->items[i]->match) && !targets->items[i]->attachment->source)
+			starts[i] = choose_target(chooser, targets->items[i], arena);
 }
 
-static void adopt(struct plan *plan, const candidate_vec *chosen)
+static struct error *cover(struct source *source, const target_vec *targets, struct arena *arena)
 {
-	uint32_t site = 0;
+	struct chooser *chooser = (struct chooser *)source;
+	cleanup_free uint64_t *starts = xcalloc(targets->count, sizeof(*starts));
+	struct error *error = has_user_function(targets) ? NULL : feature_require(chooser->host, FEATURE_KPROBE);
 
-	vec_each (candidate, chosen) {
-		struct probed_function *probed = &(*candidate)->probed;
-
-		probed->graph.first_site = site;
-		site += probed->graph.count + 1;
-		vec_push(&plan->functions, probed);
-	}
-	vec_each (target, &plan->targets)
-		if ((*target)->probed)
-			(*target)->source = SOURCE_SOFT;
-}
-
-static struct chooser *chooser_of(struct plan *plan)
-{
-	struct error *lack;
-
-	if (plan->chooser)
-		return plan->chooser;
-	plan->chooser = arena_new(&plan->arena, struct chooser);
-	*plan->chooser =
-		(struct chooser){ .plan = plan, .catalog = host_catalog(plan->host), .limits = limits_of_kernel() };
-	lack = feature_require(plan->host, FEATURE_KPROBE);
-	if (lack)
-		plan->chooser->no_kprobes = error_to_text(lack, &plan->arena);
-	return plan->chooser;
-}
-
-struct error *plan_software(struct plan *plan)
-{
-	struct chooser *chooser = chooser_of(plan);
-	struct error *error = plan->request->user_functions.count ? NULL : feature_require(plan->host, FEATURE_KPROBE);
-
-	if (!error) {
-		choose_targets(chooser);
-		choose_callees(chooser);
-	}
-	if (!error && plan->request->followed.count && !over_budget(chooser))
-		error = choose_followed(chooser);
+	if (error)
+		return error;
+	choose_targets(chooser, targets, starts, arena);
+	choose_callees(chooser);
+	if (chooser->request->followed.count && !over_budget(chooser))
+		error = choose_followed(chooser, targets);
 	if (!error && over_budget(chooser))
 		error = error_fix(error_new("it needs more than the %" PRIu64 " probes that --max-probes allows",
-					    plan->request->max_probes),
+					    chooser->request->max_probes),
 				  "raise --max-probes, or trace fewer functions");
-	if (!error)
-		adopt(plan, &chooser->chosen);
-	/* Its address is what says that a system call has a path. */
-	vec_each (target, &plan->targets)
-		if ((*target)->probe.kind == PROBE_SYSCALL && !(*target)->source)
-			(*target)->probe.address = (*target)->btf_id = 0;
-	return error;
+	if (error) {
+		chooser->chosen.count = 0;
+		return error;
+	}
+	for (size_t i = 0; i < targets->count; i++) {
+		struct attachment way = *targets->items[i]->attachment;
+
+		way.source = SOURCE_SOFT;
+		way.address = starts[i];
+		if (starts[i])
+			target_reattach(targets->items[i], way, arena);
+	}
+	return NULL;
 }
 
-const char *software_refusal(struct plan *plan, uint64_t function)
+const struct probed_function *soft_chosen(const struct source *source, size_t index)
 {
-	const struct candidate *candidate = candidate_at(chooser_of(plan), function);
+	const struct chooser *chooser = (const struct chooser *)source;
 
-	if (!candidate)
-		return "it is generated code";
-	return candidate->probed.dropped ? "the kernel refuses a probe on its entry" : candidate->refusal;
+	return chooser && index < chooser->chosen.count ? &chooser->chosen.items[index]->probed : NULL;
 }
 
-void chooser_free(struct chooser *chooser)
+const struct probed_function *soft_function(struct source *source, uint64_t address)
 {
-	if (!chooser)
-		return;
+	struct candidate *candidate = candidate_at((struct chooser *)source, address);
+
+	if (!candidate || candidate->refusal)
+		return NULL;
+	if (!candidate->chosen)
+		probed_function_place_probes(&candidate->probed);
+	return &candidate->probed;
+}
+
+static struct error *open_source(struct host *host, const struct path_request *request, struct source **source)
+{
+	const struct chooser chooser = {
+		{ &soft_source }, host, request, .catalog = host_catalog(host), .limits = limits_of_kernel()
+	};
+
+	*source = xmemdup(&chooser, sizeof(chooser));
+	return NULL;
+}
+
+static void close_source(struct source *source)
+{
+	struct chooser *chooser = (struct chooser *)source;
+
 	vec_each (object, &chooser->objects)
 		vec_free(&object->hidden_edges);
 	vec_free(&chooser->objects);
 	vec_free(&chooser->chosen);
 	table_free(&chooser->candidates);
+	arena_free(&chooser->arena);
+	free(chooser);
 }
 
-size_t plan_site_count(const struct plan *plan)
+/* So that --why points to the LBR only where there is one. */
+static void introduce(const struct source *source, struct session *session)
 {
-	size_t count = 0;
-
-	vec_each (probed, &plan->functions)
-		count += probed_function_probe_count(*probed);
-	return count;
+	if (session->asked_why && !session->lbr.depth)
+		session->lbr = lbr_setup_on_offer(((const struct chooser *)source)->host, session->filter);
 }
+
+static void describe(const struct source *source, size_t probe_count, struct buffer *out)
+{
+	(void)source;
+	put_format(out, "from software (%zu probe%s)", probe_count, plural(probe_count));
+}
+
+/* System calls share their programs, so one whose function is not probed comes with hits too. */
+static bool decode(struct catalog *catalog, const struct event *event, struct path *path)
+{
+	bool has_hits = event->call->flags & CALL_HAS_HITS && event->probe->address;
+
+	if (has_hits)
+		path_from_hits(catalog, event, path);
+	return has_hits;
+}
+
+const struct source_kind soft_source = {
+	.id = SOURCE_SOFT,
+	.suits = suits,
+	.open = open_source,
+	.cover = cover,
+	.refusal = refusal_of,
+	.introduce = introduce,
+	.describe = describe,
+	.arm = probe_batch_arm,
+	.disarm = probe_batch_disarm,
+	.count_missed = probe_batch_count_missed,
+	.close = close_source,
+	.decode = decode,
+};

@@ -1,0 +1,91 @@
+/*
+ * From the words of a command line to what they name on this machine: functions, system calls, tracepoints and
+ * programs, each with its parameters. A match says nothing of what is captured or how it is attached.
+ */
+#pragma once
+
+#include <sys/types.h>
+#include <sys/user.h>
+
+#include "event/probe.h"
+#include "host/bpf/programs.h"
+#include "host/net/pass_through.h"
+#include "type/convention.h"
+
+/* A payload starts with the result, and the arguments follow. */
+#define RESULT_OFFSET 0
+#define ARGUMENTS_OFFSET 16
+
+/* The offset of a register among those that the kernel has saved, which start like the ones that ptrace shows. */
+#define SAVED(name) ((int32_t)offsetof(struct user_regs_struct, name))
+
+/* What the user named. */
+struct target_words {
+	string_vec kernel_functions, programs, user_functions, syscalls, tracepoints, raw_tracepoints, lsm_hooks;
+	string_vec xdp_interfaces, tc_interfaces, objects, excluded;
+	string_vec waits; /* "block" or "runq" */
+	bool all_modules;
+	bool disassemble; /* list their code instead of tracing them */
+};
+
+/* The words, and the little that matching has to know of the rest of a request. */
+struct match_request {
+	const struct target_words *words;
+	const string_vec *comms;
+	pid_t viewpoint; /* the process whose files -u means, or 0 */
+	bool hooks_exits, reads_strings;
+	bool needs_all_symbols; /* so that nothing is saved by looking up single names */
+};
+
+/* Bytes that are copied to the arguments as they are. */
+struct context_block {
+	uint32_t offset, size;
+};
+
+struct match {
+	/* Without an id. Its fields are the parameters, then the result. Only functions have a choice of mechanism. */
+	struct probe probe;
+	const char *refusal; /* why it cannot be traced, or NULL */
+	bool is_hit;	     /* it has no entry and exit, as a tracepoint */
+	bool is_implied;     /* it came with what the user named, so it is skipped without a word */
+	const void *detail;  /* what its matcher needs later */
+
+	const struct type *prototype;	     /* NULL if it is unknown or not to be trusted */
+	const char *doubt;		     /* why, for people */
+	struct argument_location *locations; /* per parameter */
+	size_t parameter_count;
+	enum result_home result_home;
+	struct context_block block; /* of a system call's saved registers, or of a wait */
+	struct type_library *types; /* its module's or program's own, or NULL */
+
+	const char *no_trampoline; /* why fentry cannot take it, or NULL */
+	const char *hooked_name;   /* its symbol, if its address is hidden; else NULL */
+	uint32_t btf_id;
+	const struct program *program;
+	bool at_interface;	    /* named by --xdp or --tc: it shows its packet, whichever task that interrupts */
+	bool is_everywhere;	    /* and by -p as well, which does not limit it to that interface */
+	bool is_pathless;	    /* its branches are of no use */
+	const char *implied_filter; /* an expression that must hold besides the user's, or NULL */
+
+	/* The `ret` instructions that take a user function's exit hook, unless it needs a return probe. */
+	const uint64_t *returns;
+	size_t return_count;
+	size_t return_span; /* how many functions those are from; 0 for a return probe */
+};
+
+struct matches {
+	struct host *host;
+	struct match_request request;
+	vec(struct match *) all;
+	const struct syscall_list *syscalls; /* NULL without -s */
+	vec(struct pass_through) pass_throughs;
+	vec(struct bpf_object *) objects; /* from --load */
+	struct arena arena;
+};
+
+/* Fails if a word names nothing. Free the matches after a failure too. */
+must_check struct error *matches_find(struct matches *matches, struct host *host, struct match_request request);
+void matches_free(struct matches *matches);
+
+bool target_words_name_any(const struct target_words *words);
+void target_words_free(struct target_words *words);

@@ -1,0 +1,84 @@
+/*
+ * A branch source tells which branches a call took. The plan asks each what it can see and at what cost, the tracer
+ * arms and disarms it, and analysis has it decode what it added to an event.
+ */
+#pragma once
+
+#include "analyze/path/path.h"
+#include "base/buffer.h"
+#include "codegen/target.h"
+#include "event/event.h"
+
+/* Which paths the user wants. */
+struct path_request {
+	enum branch_source source;
+	struct branch_filter branch_filter;
+	uint64_t depth, max_probes;
+	string_vec followed;
+	bool why;
+	bool continuous; /* keep every branch of each call */
+};
+
+/* The start of a source's own state, for one plan. */
+struct source {
+	const struct source_kind *kind;
+};
+
+/* The start of something that a source has armed, which comes and goes as a whole. */
+struct batch {
+	struct source *source;
+	size_t probe_count;
+};
+
+typedef vec(struct batch *) batch_vec;
+
+/* Where a batch goes. */
+struct arming {
+	struct loader *loader;	/* of the hooks whose calls get the paths */
+	const batch_vec *armed; /* for those hooks, so far */
+	const struct record_sink *sink;
+	struct catalog *catalog; /* that of the sink */
+	uint32_t *next_site;	 /* numbers are never used twice in a run */
+};
+
+/* What is marked as optional may be NULL. */
+struct source_kind {
+	enum branch_source id;
+	/* Whether it is a kind of target that this source is for. */
+	bool (*suits)(const struct match *match);
+	/* The error says why the machine has no such source. The request outlives the source. */
+	struct error *(*open)(struct host *host, const struct path_request *request, struct source **source);
+	/* Takes on the targets without a source that it can see; fails, and takes none, if they cost too much. */
+	struct error *(*cover)(struct source *source, const target_vec *targets, struct arena *arena);
+	/* Optional: why it cannot see the function at an address, or NULL. */
+	const char *(*refusal)(struct source *source, uint64_t function);
+	/* Optional: completes the session of a run that uses it. */
+	void (*introduce)(const struct source *source, struct session *session);
+	/* Appends "from LBR (32 entries)" or the like. */
+	void (*describe)(const struct source *source, size_t probe_count, struct buffer *out);
+
+	/*
+	 * Optional: arms what cover() chose, or else `functions`, less those that are refused or armed already. The
+	 * stream is told how to decode the batch before that sees anything. After a failure nothing is armed.
+	 */
+	struct error *(*arm)(struct source *source, const struct arming *arming, const u64_vec *functions,
+			     struct batch **batch);
+	/* Frees the batch, even if it fails. Calls that go on get a gap through `sink`, which is NULL after the run. */
+	struct error *(*disarm)(struct batch *batch, const struct record_sink *sink);
+	/* Hits that the kernel skipped before they came to a program. */
+	uint64_t (*count_missed)(const struct batch *batch);
+	/* Optional: called now and then during a run. */
+	void (*maintain)(struct source *source);
+	void (*close)(struct source *source);
+
+	/* False if the event has nothing from this source. It asks only the catalog, so it works on a file too. */
+	bool (*decode)(struct catalog *catalog, const struct event *event, struct path *path);
+};
+
+extern const struct source_kind lbr_source, soft_source;
+
+/* The path of an event, from whichever source saw it; false if none did. */
+static inline bool source_decode(struct catalog *catalog, const struct event *event, struct path *path)
+{
+	return soft_source.decode(catalog, event, path) || lbr_source.decode(catalog, event, path);
+}
