@@ -15,7 +15,7 @@ struct error *output_open(struct output *output, const char *path)
 {
 	struct error *error;
 
-	*output = (struct output){ .fd = STDOUT_FILENO };
+	*output = output_standard();
 	if (!path || !strcmp(path, "-"))
 		return NULL;
 	error = destination_find(&output->destination, path) ?: destination_open(&output->destination, &output->fd);

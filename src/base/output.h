@@ -1,7 +1,7 @@
 /* Where results go: a buffer in front of a descriptor. No failed write goes unreported. */
 #pragma once
 
-#include <sys/types.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 #include "base/destination.h"
@@ -16,6 +16,11 @@ struct output {
 	off_t written;
 	bool started;
 };
+
+static inline struct output output_standard(void)
+{
+	return (struct output){ .fd = STDOUT_FILENO };
+}
 
 /* An existing file keeps its contents until the first flush, so that a run which cannot start destroys nothing. */
 must_check struct error *output_open(struct output *output, const char *path);

@@ -19,12 +19,9 @@ struct search {
 static void kernel_function(struct search *search)
 {
 	const char *module = completion_pass(search->completion, ':');
+	const char *unnamed = search->all_modules ? "*" : "vmlinux";
 
-	known_kernel_functions(&search->found,
-			       module
-				       ?: search->all_modules ? "*"
-							      : "vmlinux",
-			       search->completion->rest);
+	known_kernel_functions(&search->found, module ?: unnamed, search->completion->rest);
 	if (!module)
 		known_modules(&search->found);
 }

@@ -52,11 +52,8 @@ struct error *completion_print(struct completion *completion)
 {
 	static const char *const kinds[] = { "words", "files", "folders", "command" };
 	const char *previous = NULL;
-	struct output output;
-	struct error *error = output_open(&output, NULL);
+	struct output output = output_standard();
 
-	if (error)
-		return error;
 	put_format(&output.buffer, "%s\t%.*s\n", kinds[completion->kind], (int)(completion->rest - completion->word),
 		   completion->word);
 	vec_sort(&completion->lines, compare_lines);

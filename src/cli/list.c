@@ -51,12 +51,10 @@ static void put_target_json(struct buffer *out, const struct target *target)
 	json_string(out, "reason", target->skipped);
 	put_declaration(&declaration, target);
 	json_string(out, "prototype", target->match->prototype ? buffer_text(&declaration) : NULL);
-	json_key(out, "fields");
-	put_char(out, '[');
+	json_open(out, "fields", '[');
 	for (const struct field *field = target->match->probe.fields;
 	     field < target->match->probe.fields + target->match->parameter_count; field++) {
-		json_separate(out);
-		put_char(out, '{');
+		json_open(out, NULL, '{');
 		json_string(out, "name", field->name);
 		json_string(out, "type", field->type->name);
 		json_number(out, "size", field->type->size);

@@ -130,11 +130,8 @@ static const char *first_word(struct invocation *invocation)
 
 static struct error *print_version(void)
 {
-	struct output output;
-	struct error *error = output_open(&output, NULL);
+	struct output output = output_standard();
 
-	if (error)
-		return error;
 	put_text(&output.buffer, "lbrtrace " LBRTRACE_VERSION "\n");
 	return output_finish(&output);
 }

@@ -1,10 +1,8 @@
 cli_sources = files(
   'complete_values.c',
   'completion.c',
-  'disasm.c',
   'doctor.c',
   'doctor_self_test.c',
-  'dry_run.c',
   'lbr.c',
   'list.c',
   'main.c',
@@ -13,10 +11,8 @@ cli_sources = files(
   'perf_symbols.c',
   'record.c',
   'report.c',
-  'request_choice.c',
   'request_options.c',
   'run.c',
   'stat.c',
-  'target_words.c',
   'trace.c',
 )

@@ -177,6 +177,26 @@ static bool goes_on(struct parser *parser, enum option_kind kind, const char *va
 	return (kind == OPTION_DURATION && is_time_unit(word)) || (kind == OPTION_SIZE && is_size_unit(word));
 }
 
+/* Takes off a pair of typographic quotes, which the shell did not know as quotes. An error if it split them. */
+static struct error *pasted_unquote(const char **text, struct arena *arena)
+{
+	size_t length;
+	char quote = plain_character(*text, &length);
+	const char *inside = *text + length;
+
+	if (length == 1 || (quote != '"' && quote != '\''))
+		return NULL;
+	for (const char *next = inside; *next; next += length) {
+		if (plain_character(next, &length) != quote || length == 1)
+			continue;
+		if (!next[length])
+			*text = arena_strndup(arena, inside, next - inside);
+		return NULL;
+	}
+	return error_fix(error_usage("%s starts with a typographic quote, which the shell does not take as one", *text),
+			 "type the quotes again as ' or \"");
+}
+
 static struct error *take_rest_of_value(struct parser *parser, enum option_kind kind, const char **value)
 {
 	struct arena *arena = &parser->invocation->arena;
@@ -424,25 +444,6 @@ const char *pasted_punctuation(const char *text, struct arena *arena)
 	return arena_strdup(arena, buffer_text(&plain));
 }
 
-struct error *pasted_unquote(const char **text, struct arena *arena)
-{
-	size_t length;
-	char quote = plain_character(*text, &length);
-	const char *inside = *text + length;
-
-	if (length == 1 || (quote != '"' && quote != '\''))
-		return NULL;
-	for (const char *next = inside; *next; next += length) {
-		if (plain_character(next, &length) != quote || length == 1)
-			continue;
-		if (!next[length])
-			*text = arena_strndup(arena, inside, next - inside);
-		return NULL;
-	}
-	return error_fix(error_usage("%s starts with a typographic quote, which the shell does not take as one", *text),
-			 "type the quotes again as ' or \"");
-}
-
 static void put_option(struct buffer *out, const struct option_spec *spec)
 {
 	size_t start = out->size;
@@ -490,11 +491,8 @@ static const struct option_group *put_section(struct buffer *out, const struct o
 
 struct error *options_help(const struct syntax *syntax, bool in_full)
 {
-	struct output output;
-	struct error *error = output_open(&output, NULL);
+	struct output output = output_standard();
 
-	if (error)
-		return error;
 	in_full |= !syntax->explained;
 	put_format(&output.buffer, "Usage: %s\n", syntax->usage);
 	for (const struct option_group *group = syntax->groups; group->specs;)

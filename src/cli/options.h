@@ -65,8 +65,6 @@ must_check struct error *parse_choice(const char *choices, const char *word, int
 const char *pasted_line_end(const char *text, struct arena *arena);
 /* With ASCII for typographic dashes and spaces. Not for names and paths, which may hold those. */
 const char *pasted_punctuation(const char *text, struct arena *arena);
-/* Takes off a pair of typographic quotes, which the shell did not know as quotes. An error if it split them. */
-must_check struct error *pasted_unquote(const char **text, struct arena *arena);
 
 /* By what the help calls the value, such as SYSCALL. */
 void complete_value(struct completion *completion, const char *value, bool all_modules);

@@ -1,6 +1,5 @@
 /* lbrtrace record: saves the record stream instead of printing it. */
 #include "analyze/path/entry.h"
-#include "cli/request_options.h"
 #include "cli/run.h"
 #include "render/event/catalog_prefetch.h"
 #include "source/sampling/sampler.h"
@@ -114,67 +113,67 @@ static struct error *parse(struct invocation *invocation, struct record_choice *
 	return error || invocation->answered ? error : finish(choice, invocation);
 }
 
-/* What writes the record stream. */
-struct producer {
-	struct error *(*run)(void *context, const struct record_sink *sink, struct catalog *catalog);
-	void *context;
-	const struct summary *summary; /* complete after the run */
+/* Takes the record stream into a file, with all that a report will ask about it. */
+struct saver {
+	struct recording recording;
+	struct catalog_prefetch prefetch;
+	struct decoder decoder;
+	struct tee tee;
+	struct record_sink sink;
 };
 
-static struct error *save(const struct producer *producer, const struct record_choice *choice, const struct log *log)
+/* For a zeroed one. Close it after a failure too. */
+static struct error *saver_open(struct saver *saver, const struct record_choice *choice, const struct log *log)
 {
-	cleanup(recording_close) struct recording recording = { 0 };
-	cleanup(catalog_prefetch_free) struct catalog_prefetch prefetch = { .catalog = catalog_new() };
-	cleanup(decoder_free) struct decoder decoder = { .catalog = prefetch.catalog,
-							 .events = catalog_prefetch_sink(&prefetch) };
-	cleanup(tee_free) struct tee tee = {
-		decoder_sink(&decoder), recording_sink(&recording), decoder.catalog, { 0 }
-	};
-	struct record_sink sink = tee_sink(&tee);
-	struct error *error = recording_open(&recording, choice->path, choice->size_limit, log);
+	struct catalog *catalog = saver->prefetch.catalog = catalog_new();
 
-	error = error ?: producer->run(producer->context, &sink, decoder.catalog) ?: recording_finish(&recording);
-	if (!error) {
-		announce_summary(log, catalog_session(decoder.catalog), producer->summary);
-		log_notice(log, "wrote %llu bytes to %s", (unsigned long long)recording.chunks.file_size, choice->path);
-	}
-	return error;
+	saver->decoder = (struct decoder){ catalog, .events = catalog_prefetch_sink(&saver->prefetch) };
+	saver->tee = (struct tee){ decoder_sink(&saver->decoder), recording_sink(&saver->recording), catalog, { 0 } };
+	saver->sink = tee_sink(&saver->tee);
+	return recording_open(&saver->recording, choice->path, choice->size_limit, log);
 }
 
-struct planned_run {
-	struct tracer *tracer;
-	const struct plan *plan;
-};
-
-static struct error *run_tracer(void *context, const struct record_sink *sink, struct catalog *catalog)
+/* Finishes the file, unless the run ended in `error`, which it gives back. */
+static struct error *saver_close(struct saver *saver, const struct summary *summary, struct error *error)
 {
-	const struct planned_run *run = context;
+	struct recording *recording = &saver->recording;
 
-	return tracer_run(run->tracer, run->plan, sink, catalog);
+	error = error ?: recording_finish(recording);
+	if (!error) {
+		announce_summary(recording->log, catalog_session(saver->decoder.catalog), summary);
+		log_notice(recording->log, "wrote %llu bytes to %s", (unsigned long long)recording->chunks.file_size,
+			   recording->path);
+	}
+	tee_free(&saver->tee);
+	decoder_free(&saver->decoder);
+	catalog_prefetch_free(&saver->prefetch);
+	recording_close(recording);
+	return error;
 }
 
 static struct error *record_calls(struct tracer *tracer, const struct plan *plan, struct output *output,
 				  const void *choice)
 {
-	const struct producer producer = { run_tracer, &(struct planned_run){ tracer, plan }, &tracer->summary };
+	struct saver saver = { 0 };
+	struct error *error = saver_open(&saver, choice, plan->host->log);
 
 	(void)output;
-	return save(&producer, choice, plan->host->log);
-}
-
-static struct error *run_sampler(void *sampler, const struct record_sink *sink, struct catalog *catalog)
-{
-	return sampler_run(sampler, sink, catalog);
+	error = error ?: tracer_run(tracer, plan, &saver.sink, saver.decoder.catalog);
+	return saver_close(&saver, &tracer->summary, error);
 }
 
 static struct error *record_samples(struct invocation *invocation, const struct record_choice *choice)
 {
 	cleanup(host_close) struct host host = request_host(&choice->common, &invocation->log);
 	struct sampler sampler = { .reader.possible_kinds = branch_possible_kinds };
-	const struct producer producer = { run_sampler, &sampler, &sampler.reader.summary };
-	struct error *error =
-		sampler_open(&sampler, &host, &choice->common.request) ?: save(&producer, choice, host.log);
+	struct saver saver = { 0 };
+	struct error *error = sampler_open(&sampler, &host, &choice->common.request);
 
+	if (!error) {
+		error = saver_open(&saver, choice, host.log)
+				?: sampler_run(&sampler, &saver.sink, saver.decoder.catalog);
+		error = saver_close(&saver, &sampler.reader.summary, error);
+	}
 	invocation->child = sampler_close(&sampler);
 	return error;
 }

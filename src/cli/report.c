@@ -3,8 +3,7 @@
 
 #include "cli/output.h"
 #include "cli/perf_symbols.h"
-#include "cli/request_choice.h"
-#include "cli/target_words.h"
+#include "cli/request_options.h"
 #include "render/report.h"
 #include "store/perf/data.h"
 #include "store/reader.h"

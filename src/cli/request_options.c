@@ -1,18 +1,121 @@
 #include "cli/request_options.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "abi/hook.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/options.h"
-#include "cli/target_words.h"
+#include "cli/output.h"
+#include "event/branch_filter.h"
 #include "type/errno.h"
 
 #define SOURCE_WORDS "auto|lbr|soft|none"
 #define CHOICE(field) offsetof(struct request_choice, field)
 #define REQUEST(field) CHOICE(request.field)
+#define MAX_PROBES_DEFAULT 1024
+
+/* A target may have the prefix that bpftrace or libbpf gives its family. */
+enum family {
+	KERNEL = 1,
+	USER = 2,
+	TRACEPOINT = 4,
+	RAW_TRACEPOINT = 8,
+	LSM = 16,
+};
+
+static const struct provider {
+	enum family family;
+	const char *flag, *prefixes;
+} providers[] = {
+	{ KERNEL, "-k", "kprobe|kretprobe|kfunc|kretfunc|fentry|fexit|k|kr|f|fr" },
+	{ USER, "-u", "uprobe|uretprobe|u|ur" },
+	{ TRACEPOINT, "-t", "tracepoint|tp|t" },
+	{ RAW_TRACEPOINT, "--raw-tracepoint", "rawtracepoint|raw_tracepoint|raw_tp|tp_btf|rt" },
+	{ LSM, "--lsm", "lsm" },
+};
+
+static const struct provider *provider_named(const char *word, size_t length)
+{
+	cleanup_free char *prefix = xstrndup(word, length);
+
+	for (size_t i = 0; i < COUNT_OF(providers); i++)
+		if (choice_position(providers[i].prefixes, prefix) >= 0)
+			return &providers[i];
+	return NULL;
+}
+
+/* If what follows a prefix is only a function, the prefix is the name of a program. */
+static bool has_path(const char *word)
+{
+	const char *colon = strchr(word, ':');
+
+	return colon && colon[1] != ':';
+}
+
+static struct error *drop_prefix(const char **word, unsigned int families)
+{
+	size_t length = strcspn(*word, families == USER ? ":" : ":/");
+	const char *rest = *word + length + !!(*word)[length];
+	const struct provider *provider = *rest && *rest != ':' ? provider_named(*word, length) : NULL;
+
+	if (!provider || (families == USER && !has_path(rest)))
+		return NULL;
+	if (provider->family & families)
+		*word = rest;
+	/* A module or a group may have a name as short as bpftrace's abbreviations. */
+	else if (length > 2)
+		return error_fix(error_usage("'%s' is another kind of target", *word), "use %s '%s'", provider->flag,
+				 rest);
+	return NULL;
+}
+
+static struct error *add_words(string_vec *words, const char *list, struct arena *arena, unsigned int families)
+{
+	size_t first = words->count;
+	struct error *error = parse_list(list, arena, words);
+
+	for (size_t i = first; i < words->count && !error; i++)
+		error = drop_prefix(&words->items[i], families);
+	return error;
+}
+
+static struct error *apply_kernel_functions(void *field, const char *list, struct arena *arena)
+{
+	return add_words(field, list, arena, KERNEL);
+}
+
+static struct error *apply_user_functions(void *field, const char *list, struct arena *arena)
+{
+	return add_words(field, list, arena, USER);
+}
+
+static struct error *apply_syscall_names(void *field, const char *list, struct arena *arena)
+{
+	return add_words(field, list, arena, KERNEL | TRACEPOINT);
+}
+
+static struct error *apply_tracepoints(void *field, const char *list, struct arena *arena)
+{
+	return add_words(field, list, arena, TRACEPOINT);
+}
+
+static struct error *apply_raw_tracepoints(void *field, const char *list, struct arena *arena)
+{
+	return add_words(field, list, arena, TRACEPOINT | RAW_TRACEPOINT);
+}
+
+static struct error *apply_lsm_hooks(void *field, const char *list, struct arena *arena)
+{
+	return add_words(field, list, arena, LSM);
+}
+
+struct error *apply_target_names(void *field, const char *list, struct arena *arena)
+{
+	return add_words(field, list, arena, ~0U);
+}
 
 static struct error *parse_errno(const char *word, uint64_t *code)
 {
@@ -36,7 +139,7 @@ static struct error *parse_pid(const char *word, uint64_t *pid)
 {
 	struct error *error = parse_count(word, pid);
 
-	return error ?: *pid < PID_LIMIT ? NULL : error_usage("%s is too large for a pid", word);
+	return error || *pid < PID_LIMIT ? error : error_usage("%s is too large for a pid", word);
 }
 
 static struct error *parse_numbers(const char *list, struct error *(*parse)(const char *word, uint64_t *number),
@@ -159,3 +262,157 @@ const struct option_spec gather_options[] = {
 	{ 0 },
 };
 /* clang-format on */
+
+struct request_choice request_defaults(void)
+{
+	return (struct request_choice){ .request.paths = { .source = SOURCE_AUTO, .max_probes = MAX_PROBES_DEFAULT } };
+}
+
+struct host request_host(const struct request_choice *choice, const struct log *log)
+{
+	return (struct host){
+		.root = "",
+		.log = log,
+		.vmlinux = choice->vmlinux,
+		.source_folders = &choice->source_folders,
+		.wants_source_text = choice->is_recorded || choice->request.targets.disassemble ||
+				     choice->request.paths.why || choice->view != VIEW_BRANCHES,
+	};
+}
+
+struct printer request_printer(const struct request_choice *choice, const struct event_format *format,
+			       struct output *output, const struct log *log)
+{
+	struct printer printer = {
+		.format = format,
+		.output = output,
+		.style = output_style(output),
+		.log = log,
+		.explains = choice->request.paths.why,
+	};
+
+	printer.style.view = choice->view;
+	printer.style.intel_syntax = choice->intel_syntax;
+	return printer;
+}
+
+/* These three name an option of their kind that was given, or give NULL. */
+static const char *path_reader(const struct request_choice *choice)
+{
+	if (choice->request.paths.why)
+		return "--why";
+	return choice->view != VIEW_BRANCHES ? "--view" : NULL;
+}
+
+static const char *callee_option(const struct request *request)
+{
+	if (request->paths.depth)
+		return "--depth";
+	return request->paths.followed.count ? "--follow" : NULL;
+}
+
+static const char *branch_list_option(const struct request_choice *choice)
+{
+	if (choice->branch_words.count)
+		return "--branch-filter";
+	return choice->excluded_branches.count ? "--branch-exclude" : NULL;
+}
+
+static struct error *check_branch_options(const struct request_choice *choice)
+{
+	const struct request *request = &choice->request;
+	const char *reader = path_reader(choice), *callees = callee_option(request);
+	const char *user = reader ?: callees ?: branch_list_option(choice);
+
+	if (user && request->paths.source == SOURCE_NONE)
+		return error_fix(error_usage("%s needs branches, which are switched off", user),
+				 "drop --suppress-lbr or --branch-source none");
+	if (reader && (request->paths.branch_filter.kinds != BRANCH_ALL || request->paths.branch_filter.call_stack))
+		return error_fix(error_usage("%s needs every branch of a call", reader), "drop the branch filter");
+	if (callees && request->paths.source == SOURCE_LBR)
+		return error_fix(
+			error_usage("%s is for the software engine; the LBR records callees by itself", callees),
+			"drop it, or use --branch-source soft");
+	if (request->capture.mode == MODE_ENTRY &&
+	    (request->paths.why || callees || request->paths.source == SOURCE_SOFT))
+		return error_fix(error_usage("%s needs the end of the call, which -m entry does not see",
+					     request->paths.why ? "--why" : callees ?: "--branch-source soft"),
+				 "use -m exit or -m both");
+	if (request->paths.branch_filter.call_stack && request->paths.source == SOURCE_SOFT)
+		return error_fix(error_usage("call_stack is a mode of the LBR"), "use --output-stack instead");
+	return NULL;
+}
+
+static struct error *check_source_folders(const struct request_choice *choice)
+{
+	struct stat status;
+
+	vec_each (folder, &choice->source_folders) {
+		bool exists = !stat(*folder, &status);
+
+		if (!exists || !S_ISDIR(status.st_mode))
+			return error_fix(error_os(exists ? ENOTDIR : errno, "--source-dir %s", *folder),
+					 "name the folder that holds the unpacked source");
+	}
+	return NULL;
+}
+
+static struct error *check_disasm_options(const struct request_choice *choice)
+{
+	const struct request *request = &choice->request;
+
+	if (request->targets.disassemble && request->tasks.command)
+		return error_fix(error_usage("-d runs no command"), "drop the command, or drop -d to trace it");
+	if (!request->targets.disassemble && choice->disasm_bytes)
+		return error_fix(error_usage("-B is for disassembly"), "add -d");
+	return NULL;
+}
+
+static struct error *choose_branches(struct request_choice *choice)
+{
+	struct request *request = &choice->request, in_kernel = *request;
+	struct branch_selection left;
+	struct error *error = branch_filter_parse(&choice->branch_words, &request->paths.branch_filter)
+				      ?: branch_exclusion_parse(&choice->excluded_branches, &left);
+
+	if (error)
+		return error;
+	in_kernel.targets.user_functions.count = 0;
+	if ((!left.kernel && target_words_name_any(&in_kernel.targets)) ||
+	    (!left.user && request->targets.user_functions.count))
+		return error_fix(error_usage("--branch-exclude leaves no branch of the %s targets",
+					     left.kernel ? "user" : "kernel"),
+				 "drop the level, or use --branch-source none");
+	return branch_filter_narrow(&request->paths.branch_filter, left.filter);
+}
+
+struct error *request_finish(struct request_choice *choice, const struct invocation *invocation)
+{
+	struct request *request = &choice->request;
+	struct error *error = choose_branches(choice);
+
+	request->tasks.command = invocation->command;
+	if (choice->dry_run && !request->max_functions)
+		request->max_functions = UINT64_MAX;
+	error = error_first(error, check_source_folders(choice)) ?: check_disasm_options(choice);
+	if (error)
+		return error;
+	if (!target_words_name_any(&request->targets) && !request->paths.continuous)
+		return error_fix(error_usage("there is no target to trace"),
+				 "name one, such as -k vfs_open or -p name:my_program; see 'lbrtrace --help'");
+	if (request->capture.errors.enabled && request->capture.mode == MODE_ENTRY)
+		return error_fix(error_usage("--errors needs the result, which -m entry does not see"),
+				 "use -m exit or -m both");
+	error = check_branch_options(choice);
+	if (!error && choice->has_duration && !request->duration_ns)
+		log_notice(&invocation->log, "a --duration of 0 means for ever, so there is no time limit");
+	return error;
+}
+
+void request_choice_free(struct request_choice *choice)
+{
+	request_free(&choice->request);
+	vec_free(&choice->source_folders);
+	vec_free(&choice->branch_words);
+	vec_free(&choice->excluded_branches);
+}

@@ -1,8 +1,8 @@
-/* The steps that trace, stat and record share. */
+/* The steps that trace, stat and record share: open the machine, plan, and print the plan or run it. */
 #pragma once
 
 #include "cli/output.h"
-#include "cli/request_choice.h"
+#include "cli/request_options.h"
 #include "live/tracer.h"
 
 struct run {

@@ -1,7 +1,6 @@
 /* lbrtrace stat: counts and histograms, kept in the kernel. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/request_options.h"
 #include "cli/run.h"
 #include "plan/stat_presets.h"
 #include "render/stat/table.h"
@@ -96,9 +95,9 @@ static struct error *check(const struct stat_choice *choice)
 		return error_fix(error_usage("the Prometheus format has no place for exemplars"), "use --format json");
 	if (spec->interval_ns && spec->interval_ns < INTERVAL_MIN_NS)
 		return error_usage("--interval must be at least 10ms");
-	return spec->keys_max && spec->keys_max <= KEYS_LIMIT
-		       ? NULL
-		       : error_usage("--max-keys must be from 1 to %d", KEYS_LIMIT);
+	if (!spec->keys_max || spec->keys_max > KEYS_LIMIT)
+		return error_usage("--max-keys must be from 1 to %d", KEYS_LIMIT);
+	return NULL;
 }
 
 static struct error *finish(struct stat_choice *choice, const struct invocation *invocation)

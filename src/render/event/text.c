@@ -1,7 +1,6 @@
 /* Events for people: one line each, with whatever else was asked for indented under it. */
 #include "base/text.h"
 #include "base/escape.h"
-#include "base/file.h"
 #include "render/event/field.h"
 #include "render/event/packet.h"
 #include "render/event/path.h"

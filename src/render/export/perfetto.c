@@ -2,7 +2,6 @@
 #include "base/table.h"
 #include "render/event/field.h"
 #include "render/json.h"
-#include "render/place.h"
 #include "render/report.h"
 #include "type/errno.h"
 

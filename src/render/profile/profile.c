@@ -1,7 +1,6 @@
 /* Gathers a profile, says what it rests on, and picks what to show of it. */
 #include "render/profile/profile.h"
 
-#include "base/escape.h"
 #include "base/text.h"
 #include "render/place.h"
 

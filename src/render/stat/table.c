@@ -1,7 +1,6 @@
 #include "render/stat/table.h"
 
 #include "analyze/path/stack.h"
-#include "base/escape.h"
 #include "base/text.h"
 #include "render/event/field.h"
 #include "render/event/path.h"
