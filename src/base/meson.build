@@ -9,9 +9,7 @@ sources += files(
   'memory.c',
   'output.c',
   'table.c',
-  'tally.c',
   'text.c',
   'units.c',
-  'utf8.c',
   'wrap.c',
 )

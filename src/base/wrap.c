@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "base/utf8.h"
+#include "base/escape.h"
 
 /* The size of the character or colour code at `text`, and the columns that it takes. */
 static size_t next_glyph(const char *text, const char *end, size_t *width)

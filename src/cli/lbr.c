@@ -7,7 +7,7 @@
 #include "render/event/path.h"
 #include "render/json.h"
 #include "render/place.h"
-#include "source/lbr/reader.h"
+#include "source/lbr/hold.h"
 #include "source/lbr/snapshot_ring.h"
 
 #define KIND_WIDTH 10

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "host/source_text.h"
-#include "host/user/objects_debug.h"
+#include "host/user/objects_search.h"
 #include "sym/debuginfod.h"
 #include "sym/elf_symbols.h"
 #include "sym/kallsyms.h"

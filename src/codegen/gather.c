@@ -1,6 +1,6 @@
 #include "codegen/gather.h"
 
-#include "host/kernel/syscall_events.h"
+#include "host/kernel/syscalls.h"
 #include "match/tracepoints.h"
 
 /* A hit has no result, so that room holds the record's address, where the verifier sees a plain number. */

@@ -5,14 +5,14 @@
 #include <sys/ioctl.h>
 
 #include "host/bpf/feature_probe.h"
+#include "host/cpus.h"
 #include "host/features.h"
+#include "host/host.h"
 #include "host/kernel/lines.h"
+#include "host/kernel/mounts.h"
 #include "host/kernel/symbols.h"
-#include "host/kernel/tracefs.h"
 #include "host/kernel/types.h"
-#include "host/perf_events.h"
 #include "host/privileges.h"
-#include "host/settings.h"
 #include "host/user/processes.h"
 #include "source/lbr/event.h"
 #include "source/lbr/lbr.h"

@@ -3,9 +3,8 @@
 #include <cpuid.h>
 #include <string.h>
 
-#include "host/kernel/system.h"
-#include "host/perf_events.h"
-#include "host/settings.h"
+#include "host/cpus.h"
+#include "host/host.h"
 
 #define HYPERVISOR_LEAF 0x40000000
 

@@ -1,6 +1,6 @@
 #include "expr/functions.h"
 
-#include "expr/literal.h"
+#include "expr/operators.h"
 
 /* A captured string needs room for its NUL, and one more to tell that it was not cut. */
 #define STRING_LIMIT_MAX (EXPR_OBJECT_MAX - 2)

@@ -19,3 +19,9 @@ struct operand lower_binary(struct compiler *compiler, const char *at, const str
 struct operand lower_index(struct compiler *compiler, const char *at, struct operand left, struct operand right);
 struct operand lower_choice(struct compiler *compiler, const char *at, struct operand condition, struct operand yes,
 			    struct operand no);
+
+/* Strings, and comparisons with what stands between double quotes. */
+
+/* The string in an array or behind a pointer, as an OPERAND_STRING. */
+struct operand operand_string(struct compiler *compiler, struct operand operand);
+const struct expr *literal_match(struct compiler *compiler, struct operand probed, struct operand pattern);

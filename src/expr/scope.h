@@ -1,12 +1,15 @@
-/* What names mean. */
+/* What the names in an expression stand for: variables, constants and types. */
 #pragma once
 
+#include "expr/compiler.h"
 #include "expr/operand.h"
 
-/* Whether it is a variable or a name such as pid. These hide typedefs. */
-bool scope_has_variable(const struct compiler *compiler, const char *name);
 struct operand scope_value(struct compiler *compiler, const struct token *name);
-/* "struct sock", "size_t"; NULL if there is none. */
-const struct type *scope_type(const struct compiler *compiler, const char *name);
-/* Offers the tags that go with `keyword` (struct, union or enum), or typedefs if it is NULL. */
-void scope_offer_types(const struct compiler *compiler, const char *keyword, struct nearest *nearest);
+
+/* Types as they are written in casts and after sizeof. */
+
+/* Whether a type starts at the next token, which follows a parenthesis. */
+bool at_type_name(const struct compiler *compiler);
+const struct type *parse_type_name(struct compiler *compiler);
+/* char as the traced code has it: Linux makes it unsigned from 6.2 on. */
+const struct type *plain_char(const struct compiler *compiler);

@@ -1,11 +1,11 @@
 #include "host/cpus.h"
 
 #include <ctype.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.h"
-#include "host/perf_events.h"
-#include "host/settings.h"
+#include "host/host.h"
 
 #define CPU_NUMBER_MAX 65535
 #define CPU_FOLDER "/sys/devices/system/cpu/"
@@ -120,4 +120,21 @@ bool cpus_use_indirect_thunks(const struct host *host)
 	cleanup_free char *targets = host_line(host, CPU_FOLDER "vulnerabilities/indirect_target_selection");
 
 	return (spectre && strcasestr(spectre, "retpoline")) || (targets && strstr(targets, "thunks"));
+}
+
+int perf_open(struct perf_event_attr *event, pid_t task, int cpu)
+{
+	event->size = sizeof(*event);
+	return (int)syscall(SYS_perf_event_open, event, task, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+bool pmu_type(const struct host *host, const char *name, uint32_t *type)
+{
+	cleanup_free char *path = xasprintf(PMU_FOLDER "%s/type", name);
+	int64_t number;
+
+	if (!host_number(host, path, &number))
+		return false;
+	*type = number;
+	return true;
 }

@@ -1,5 +1,8 @@
-/* The CPUs, and the branch recorder that they and their performance monitoring unit (PMU) claim to have. */
+/* The CPUs, their perf events, and the branch recorder that their performance monitoring unit (PMU) claims to have. */
 #pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
 
 #include "base/vec.h"
 #include "event/branch.h"
@@ -26,3 +29,12 @@ must_check struct error *cpus_possible(const struct host *host, uint32_t *limit)
 struct pmu pmu_describe(const struct host *host);
 /* Whether the kernel's indirect calls and jumps go through thunks, which the CPU records as other kinds. */
 bool cpus_use_indirect_thunks(const struct host *host);
+
+/* Opening perf events. */
+
+#define PMU_FOLDER "/sys/bus/event_source/devices/"
+
+/* Sets the size of `event`. Gives a descriptor, or -1 with errno set. */
+int perf_open(struct perf_event_attr *event, pid_t task, int cpu);
+/* The `type` for events of a unit such as "kprobe" or "cpu_core". False if the kernel has no such unit. */
+bool pmu_type(const struct host *host, const char *name, uint32_t *type);

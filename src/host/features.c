@@ -3,14 +3,12 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "host/bpf/calls.h"
 #include "host/bpf/feature_probe.h"
-#include "host/bpf/feature_probe_tail_calls.h"
-#include "host/bpf/fentry_multi.h"
+#include "host/cpus.h"
+#include "host/host.h"
 #include "host/kernel/types.h"
-#include "host/perf_events.h"
 #include "host/privileges.h"
-#include "host/settings.h"
-#include "host/user/uprobes.h"
 
 struct features {
 	bool tried[FEATURE_COUNT];
@@ -55,8 +53,8 @@ static struct error *try_bpf(struct host *host)
 	}
 	error = program < 0 ? error_os(-program, "cannot load BPF programs")
 			    : error_os(-ring, "cannot make a BPF ring buffer");
-	return explain_denial(host,
-			      error_fix(error, "use Linux 5.8 or later with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS"));
+	return explain_denial(
+		host, error_fix(error, "use Linux 5.15 or later with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS"));
 }
 
 static struct error *try_fentry(struct host *host)

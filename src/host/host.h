@@ -1,4 +1,7 @@
-/* The machine that is traced. Each part is opened on first use, because each costs start-up time. */
+/*
+ * The machine that is traced, and what /proc and /sys say of it. Each part is opened on first use, because each costs
+ * start-up time.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -29,3 +32,21 @@ struct host {
 void host_close(struct host *host);
 /* The root and a path. The caller frees it. */
 char *host_path(const struct host *host, const char *format, ...) printf_like(2, 3);
+
+/* Small values from /proc and /sys. Paths are taken under the host's root. */
+
+/* The first line without its newline, or NULL. The caller frees it. */
+char *host_line(const struct host *host, const char *path);
+/* What follows `key`, and a colon if there is one, on the first line that starts with it; or NULL. The caller frees it.
+ */
+char *host_field(const struct host *host, const char *path, const char *key);
+bool host_number(const struct host *host, const char *path, int64_t *number);
+/* The whole file; empty if it cannot be read. */
+char *host_text(const struct host *host, const char *path, struct arena *arena);
+
+/* Which kernel and distribution the machine runs. */
+
+/* That of `uname -r`. */
+const char *system_release(const struct host *host, struct arena *arena);
+/* Whether os-release names a distribution as this one or as its ancestor. */
+bool system_is_like(const struct host *host, const char *distribution);

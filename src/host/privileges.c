@@ -5,7 +5,7 @@
 #include <linux/capability.h>
 #include <string.h>
 
-#include "host/settings.h"
+#include "host/host.h"
 #include "host/user/processes.h"
 
 #define STATUS "/proc/self/status"

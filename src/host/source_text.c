@@ -1,9 +1,288 @@
 #include "host/source_text.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <glob.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
-#include "host/source_search.h"
+#include "base/text.h"
+#include "host/host.h"
+#include "sym/debuginfod.h"
+
+/* Where the source files that debug symbols name are on this machine. */
+
+/* Set `host` in a zeroed one. */
+struct source_search {
+	const struct host *host;
+
+	const char *release;
+	const char *version;  /* as the running kernel's Makefile had it: "6.12.9" */
+	string_vec trees;     /* of the kernel, in the usual places, but for those of another version */
+	const char *mismatch; /* about the first that was left out */
+	bool told_of_kernel, told_of_user, told_of_change, servers_failed;
+	struct arena arena;
+};
+
+#define SOURCE_SIZE_MAX (32 << 20)
+#define DIGITS "0123456789"
+
+/* Files of /proc claim to be empty, and some of them never end. */
+static bool is_source_file(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISREG(status.st_mode) && status.st_size && status.st_size <= SOURCE_SIZE_MAX;
+}
+
+static const char *file_in(struct source_search *search, const char *folder, const char *name)
+{
+	cleanup_free char *path = xasprintf("%s/%s", folder, name);
+
+	return is_source_file(path) ? arena_strdup(&search->arena, path) : NULL;
+}
+
+/* The length of "6.12" in "6.12.9-amd64". */
+static int series_length(const char *release)
+{
+	size_t major = strspn(release, DIGITS);
+
+	return (int)(release[major] == '.' ? major + 1 + strspn(release + major + 1, DIGITS) : major);
+}
+
+/* The releases of Debian and Ubuntu can say 6.1.0 for any 6.1, but both tell the true version elsewhere. */
+static const char *running_version(struct source_search *search)
+{
+	const char *debian = strstr(host_text(search->host, "/proc/sys/kernel/version", &search->arena), "Debian ");
+	const char *ubuntu = strrchr(host_text(search->host, "/proc/version_signature", &search->arena), ' ');
+	const char *version = debian ? debian + strlen("Debian ") : ubuntu ? ubuntu + 1 : search->release;
+	int length = series_length(version);
+
+	return arena_printf(&search->arena, "%.*s.%lu", length, version,
+			    version[length] == '.' ? strtoul(version + length + 1, NULL, 10) : 0);
+}
+
+static bool makefile_number(const char *makefile, const char *assignment, unsigned long *number)
+{
+	const char *found = strstr(makefile, assignment);
+
+	*number = found ? strtoul(found + strlen(assignment), NULL, 10) : 0;
+	return found;
+}
+
+/* Says how a tree differs from the running kernel. NULL if it does not, or if that cannot be told. */
+static const char *version_mismatch(struct source_search *search, const char *tree)
+{
+	const char *path = file_in(search, tree, "Makefile"), *version;
+	cleanup_buffer struct buffer text = { 0 };
+	unsigned long major, minor, patch;
+
+	if (!path || !*search->release)
+		return NULL;
+	put_char(&text, '\n');
+	error_free(file_read(path, &text));
+	if (!makefile_number(buffer_text(&text), "\nVERSION =", &major) ||
+	    !makefile_number(text.bytes, "\nPATCHLEVEL =", &minor) ||
+	    !makefile_number(text.bytes, "\nSUBLEVEL =", &patch))
+		return NULL;
+	version = arena_printf(&search->arena, "%lu.%lu.%lu", major, minor, patch);
+	if (text_equal(version, search->version))
+		return NULL;
+	return arena_printf(&search->arena, "%s holds Linux %s, but %s is running", tree, version, search->version);
+}
+
+static bool accept_tree(struct source_search *search, const char *tree)
+{
+	const char *mismatch = version_mismatch(search, tree);
+
+	search->mismatch = search->mismatch ? search->mismatch : mismatch;
+	return !mismatch;
+}
+
+static void add_trees(struct source_search *search, const char *before, const char *name, const char *after)
+{
+	const char *pattern = arena_printf(&search->arena, "%s%s%s%s", search->host->root, before, name, after);
+	glob_t found = { 0 };
+
+	if (!glob(pattern, GLOB_ONLYDIR, NULL, &found))
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			if (accept_tree(search, found.gl_pathv[i]))
+				vec_push(&search->trees, arena_strdup(&search->arena, found.gl_pathv[i]));
+	globfree(&found);
+}
+
+static void find_trees(struct source_search *search)
+{
+	const char *release = search->release = system_release(search->host, &search->arena);
+	const char *series = arena_strndup(&search->arena, release, (size_t)series_length(release));
+
+	search->version = running_version(search);
+	add_trees(search, "/usr/src/linux-", release, "");
+	add_trees(search, "/usr/src/debug/kernel-*/linux-", release, "");
+	add_trees(search, "/lib/modules/", release, "/source");
+	add_trees(search, "/lib/modules/", release, "/build");
+	add_trees(search, "/usr/src/linux-source-", series, "");
+	add_trees(search, "/usr/src/linux-source-", series, ".*");
+	add_trees(search, "/usr/src/linux-source-", series, ".*/linux-source-*");
+	add_trees(search, "/usr/src/linux-", search->version, "");
+	if (!search->host->source_folders)
+		return;
+	vec_each (folder, search->host->source_folders) {
+		const char *mismatch = version_mismatch(search, *folder);
+
+		if (mismatch)
+			log_notice(search->host->log, "source text may be of the wrong lines: %s", mismatch);
+	}
+}
+
+/* Whether the first component of `name` is a folder in `folder`. */
+static bool leads_into(const char *folder, const char *name)
+{
+	cleanup_free char *path = xasprintf("%s/%.*s", folder, (int)strcspn(name, "/"), name);
+	struct stat status;
+
+	return !stat(path, &status) && S_ISDIR(status.st_mode);
+}
+
+/* Tries ever fewer of the last components of the path. The longest match in any folder wins. */
+static const char *find_in_given(struct source_search *search, const char *name, const char *compiled, bool in_kernel)
+{
+	const string_vec *folders = search->host->source_folders;
+
+	for (const char *tail = compiled; folders && tail; tail = strchr(tail, '/')) {
+		tail += strspn(tail, "/");
+		vec_each (folder, folders) {
+			/* A tree that lacks arch/x86/kernel/signal.c must not answer with its kernel/signal.c. */
+			bool is_other =
+				in_kernel && strlen(tail) < strlen(name) && *name != '/' && leads_into(*folder, name);
+			const char *found = is_other ? NULL : file_in(search, *folder, tail);
+
+			if (found)
+				return found;
+		}
+	}
+	return NULL;
+}
+
+static void tell_of_change(struct source_search *search, const char *path, const char *built)
+{
+	struct stat source, object;
+
+	if (search->told_of_change || stat(path, &source) || stat(built, &object) ||
+	    source.st_mtime <= object.st_mtime || starts_with(path, "/usr/"))
+		return;
+	log_notice(search->host->log, "source text may be of the wrong lines: %s is newer than %s", path, built);
+	search->told_of_change = true;
+}
+
+static const char *find_as_compiled(struct source_search *search, const char *name, const char *compiled,
+				    bool in_kernel)
+{
+	struct arena *arena = &search->arena;
+	const char *path = arena_printf(arena, "%s%s", search->host->root, compiled);
+
+	if (*compiled != '/' || !is_source_file(path))
+		return NULL;
+	if (in_kernel && *name != '/' && ends_with(path, name) && strlen(path) > strlen(name) &&
+	    !accept_tree(search, arena_strndup(arena, path, strlen(path) - strlen(name) - 1)))
+		return NULL;
+	return path;
+}
+
+static const char *find_in_trees(struct source_search *search, const char *name)
+{
+	vec_each (tree, &search->trees) {
+		const char *found = file_in(search, *tree, name);
+
+		if (found)
+			return found;
+	}
+	return NULL;
+}
+
+static const char *find_on_servers(struct source_search *search, const struct debug_file *file, const char *compiled)
+{
+	cleanup_free char *path = NULL;
+	struct error *error;
+
+	/* The protocol has no way to ask for a relative path. */
+	if (!debuginfod_enabled() || search->servers_failed || *compiled != '/' || !*debug_file_build_id(file)->hex)
+		return NULL;
+	error = debuginfod_fetch_source(debug_file_build_id(file), compiled, search->host->log, &path);
+	if (!error)
+		return is_source_file(path) ? arena_strdup(&search->arena, path) : NULL;
+	search->servers_failed = error->code != ENOENT;
+	if (search->servers_failed)
+		log_error(search->host->log, error, "no more source text is downloaded");
+	else
+		error_free(error);
+	return NULL;
+}
+
+static const char *kernel_advice(struct source_search *search)
+{
+	const struct host *host = search->host;
+	int series = series_length(search->release);
+
+	if (system_is_like(host, "ubuntu"))
+		return arena_printf(&search->arena, "install linux-source-%.*s.0 and unpack its tarball in /usr/src",
+				    series, search->release);
+	if (system_is_like(host, "debian"))
+		return arena_printf(&search->arena,
+				    "install version %s of linux-source-%.*s and unpack its tarball in /usr/src",
+				    search->version, series, search->release);
+	if (system_is_like(host, "fedora") || system_is_like(host, "rhel"))
+		return "install the kernel-debuginfo-common package of this kernel";
+	return "install the kernel's source";
+}
+
+/* Headers that the build made are in no source tree, so the lack of a header is not worth a notice. */
+static void tell_of_lack(struct source_search *search, const char *name, bool in_kernel)
+{
+	bool *told = in_kernel ? &search->told_of_kernel : &search->told_of_user;
+	const struct log *log = search->host->log;
+
+	if (*told || ends_with(name, ".h")) {
+		log_debug(log, "no source text for %s", name);
+		return;
+	}
+	*told = true;
+	if (in_kernel)
+		log_notice(log, "no source text for %s%s%s; %s, or give --source-dir DIR", name,
+			   search->mismatch ? ": " : "", search->mismatch ? search->mismatch : "",
+			   kernel_advice(search));
+	else
+		log_notice(log, "no source text for %s; give --source-dir DIR", name);
+}
+
+/* The path of a regular file of a sane size, which lives as long as the search; else NULL, with a notice at first. */
+static const char *source_search_find(struct source_search *search, const struct debug_file *file,
+				      const struct source_file *source, bool in_kernel)
+{
+	const char *compiled = *source->path == '/' || !*source->directory
+				       ? source->path
+				       : arena_printf(&search->arena, "%s/%s", source->directory, source->path);
+	const char *path;
+
+	if (in_kernel && !search->release)
+		find_trees(search);
+	path = find_in_given(search, source->name, compiled, in_kernel);
+	if (!path && (path = find_as_compiled(search, source->name, compiled, in_kernel)))
+		tell_of_change(search, path, debug_file_path(file));
+	if (!path && in_kernel)
+		path = find_in_trees(search, source->name);
+	if (!path)
+		path = find_on_servers(search, file, compiled);
+	if (!path)
+		tell_of_lack(search, source->name, in_kernel);
+	return path;
+}
+
+static void source_search_free(struct source_search *search)
+{
+	vec_free(&search->trees);
+	arena_free(&search->arena);
+}
 
 #define LINE_LENGTH_MAX 400
 

@@ -1,4 +1,4 @@
-/* The text of source lines. */
+/* The text of source lines, from the files on this machine that debug symbols name. */
 #pragma once
 
 #include "host/host.h"

@@ -1,7 +1,7 @@
 /* -k with a plain name of vmlinux, matched without /proc/kallsyms, which would be most of the start-up time. */
 #include "base/text.h"
-#include "host/kernel/lookup.h"
 #include "host/kernel/memory.h"
+#include "host/kernel/symbols.h"
 #include "host/kernel/types.h"
 #include "match/deny.h"
 #include "match/hook_site.h"

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "host/kernel/tracefs.h"
+#include "host/kernel/mounts.h"
 #include "match/deny.h"
 #include "match/matchers.h"
 #include "match/syscalls.h"

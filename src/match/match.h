@@ -9,7 +9,7 @@
 
 #include "event/probe.h"
 #include "host/bpf/programs.h"
-#include "host/net/pass_through.h"
+#include "host/net/interfaces.h"
 #include "type/convention.h"
 
 /* A payload starts with the result, and the arguments follow. */

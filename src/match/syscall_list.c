@@ -5,7 +5,7 @@
  */
 #include "abi/hook.h"
 #include "base/text.h"
-#include "host/kernel/syscall_metadata.h"
+#include "host/kernel/syscalls.h"
 #include "match/syscalls.h"
 
 /* From here on, a new call gets one number for all kinds of task. */

@@ -1,6 +1,6 @@
 /* -u: functions of user programs and libraries. */
 #include "base/text.h"
-#include "host/user/uprobes.h"
+#include "host/bpf/calls.h"
 #include "match/deny.h"
 #include "match/hook_site.h"
 #include "match/layout.h"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "abi/hook.h"
-#include "host/kernel/syscall_events.h"
+#include "host/kernel/syscalls.h"
 #include "plan/request.h"
 
 /* How the kernel preempted when the plan was made. */

@@ -1,7 +1,6 @@
 #include "render/place_row.h"
 
 #include "base/escape.h"
-#include "base/utf8.h"
 
 void row_put_line(struct row *row, const struct own_line *line, bool with_directory)
 {

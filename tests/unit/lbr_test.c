@@ -4,8 +4,8 @@
 #include "event/branch_filter.h"
 #include "machine.h"
 #include "source/lbr/event.h"
+#include "source/lbr/hold.h"
 #include "source/lbr/proof.h"
-#include "source/lbr/setting.h"
 
 #define KERNEL PERF_SAMPLE_BRANCH_KERNEL
 #define EVERYTHING (PERF_SAMPLE_BRANCH_ANY | KERNEL | PERF_SAMPLE_BRANCH_USER)

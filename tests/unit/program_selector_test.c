@@ -2,7 +2,6 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "host/bpf/program_holders.h"
 #include "host/bpf/program_selector.h"
 #include "unit.h"
 

@@ -1,7 +1,7 @@
-#include "host/perf_events.h"
+#include "host/cpus.h"
 #include "machine.h"
-#include "source/sampling/overlap.h"
-#include "source/sampling/trigger.h"
+#include "source/sampling/events.h"
+#include "source/sampling/reader.h"
 
 #define DEPTH 32
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analyze/findings.h"
-#include "base/tally.h"
+#include "base/table.h"
 
 /* Results can be pointers or sizes, of which there is no end. Errors are kept beyond this. */
 #define GROUP_RESULTS_MAX 4

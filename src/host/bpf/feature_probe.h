@@ -1,9 +1,10 @@
-/* Tiny BPF programs that find out what the kernel can do. Each function gives a descriptor or a negative errno. */
+/* Throwaway programs and maps, which find out what the kernel can do. An int is a descriptor or a negative errno. */
 #pragma once
 
 #include <bpf/bpf.h>
 
 #include "base/assembler.h"
+#include "base/error.h"
 #include "host/host.h"
 
 /* A kernel function that only BPF's own test runs call, so that a probe on it disturbs nobody. */
@@ -25,3 +26,11 @@ int feature_probe_run(int program, int jumps, int results, void *value);
 
 /* An idle fentry program for QUIET_FUNCTION. */
 must_check struct error *feature_probe_load_fentry(struct host *host, int *program);
+
+/* Whether tracing a BPF subprogram keeps the count that limits its tail calls. */
+
+/*
+ * Runs a private program that tail-calls itself from a subprogram, with and without a trampoline there.
+ * NULL only if the kernel stopped it after as many rounds both times.
+ */
+must_check struct error *feature_probe_tail_call_count(void);

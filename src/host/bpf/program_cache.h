@@ -46,7 +46,5 @@ must_check struct error *program_entry_by_id(struct host *host, uint32_t id, str
 /* Whether it is one of those that lbrtrace loads for its own work. */
 bool program_is_own(const struct program *program);
 
-/* Returns 0 or an errno value. */
-must_check int program_outline(struct programs *programs, int fd, struct program_entry **entry);
 /* Adds full names, prototypes, lines and tail calls, once. A program that is gone by then keeps its outline. */
 const struct program *program_describe(struct host *host, struct program_entry *entry);

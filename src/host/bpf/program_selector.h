@@ -1,7 +1,9 @@
-/* The syntax of -p: SEL[:FUNC]. */
+/* The syntax of -p, SEL[:FUNC], and the loaded programs that it selects. programs_select() does both steps. */
 #pragma once
 
 #include "base/error.h"
+#include "base/vec.h"
+#include "host/host.h"
 
 enum selector_kind {
 	SELECT_ID,
@@ -21,3 +23,8 @@ struct program_selector {
 /* The strings live in `arena`. Every error is a usage error. */
 must_check struct error *program_selector_parse(const char *text, struct arena *arena,
 						struct program_selector *selector);
+
+/* Which programs a process or a pin holds, directly or through a link. */
+
+/* Appends their ids in order, each once. */
+must_check struct error *programs_held_by(struct host *host, uint32_t pid, u64_vec *ids);

@@ -1,4 +1,6 @@
-/* The loaded BPF programs. What is returned lives as long as the host. */
+/*
+ * The loaded BPF programs: their functions, types, lines and tail calls. What is returned lives as long as the host.
+ */
 #pragma once
 
 #include "base/vec.h"

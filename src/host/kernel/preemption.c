@@ -6,11 +6,11 @@
 
 #include "base/text.h"
 #include "host/bpf/feature_probe.h"
-#include "host/kernel/lookup.h"
+#include "host/host.h"
 #include "host/kernel/memory.h"
 #include "host/kernel/percpu.h"
+#include "host/kernel/symbols.h"
 #include "host/kernel/types.h"
-#include "host/settings.h"
 
 /* The low half of the count is the same on every kernel. Its top bit is a flag on some. */
 #define PREEMPTION_OFF_BITS 0xffU

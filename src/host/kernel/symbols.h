@@ -1,5 +1,4 @@
-/* Names for kernel addresses: vmlinux, modules and BPF programs. What is returned lives as long as the host.
- */
+/* Names for kernel addresses: vmlinux, modules and BPF programs. What is returned lives as long as the host. */
 #pragma once
 
 #include "host/host.h"
@@ -30,3 +29,10 @@ uint64_t kernel_text_start(struct host *host);
 /* How often modules have been seen to come or go. */
 unsigned int kernel_module_changes(const struct host *host);
 void kernel_symbols_close(struct kernel_symbols *symbols);
+
+/* Single names, asked of the kernel. That costs a thousandth of reading /proc/kallsyms. */
+
+/* Fills one address per name, 0 where the kernel has no such symbol. False if it cannot be asked. */
+bool kernel_look_up(const char *const *names, size_t count, uint64_t *addresses);
+/* True only if the kernel says that a function with an ftrace site is the only symbol of its name. */
+bool kernel_name_is_unique(const struct host *host, const char *name);

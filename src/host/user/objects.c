@@ -8,7 +8,6 @@
 
 #include "base/file.h"
 #include "host/source_text.h"
-#include "host/user/objects_debug.h"
 #include "host/user/objects_search.h"
 
 /* Code that the loader maps. */

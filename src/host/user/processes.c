@@ -7,8 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "host/host.h"
 #include "host/kernel/mounts.h"
-#include "host/settings.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffc
 /* Since Linux 6.9. */

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "host/net/traffic_control.h"
+#include "host/net/interfaces.h"
 
 /* A qdisc has no room for a mark, so each filter's handle tells whether lbrtrace made the qdisc. */
 #define HANDLE_IN_FOREIGN_QDISC 0x1b70

@@ -1,7 +1,7 @@
 /* A pass-through as a classic tc filter, for kernels without tcx. Unlike a link, it outlives a killed run. */
 #pragma once
 
-#include "host/net/pass_through.h"
+#include "host/net/interfaces.h"
 
 /* `claim` is a descriptor that marks the filter as in use until it is closed; it may be set after a failure too. */
 must_check struct error *clsact_attach(const struct pass_through *pass, const struct log *log, int *claim);

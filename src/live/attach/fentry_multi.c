@@ -1,5 +1,5 @@
 /* Trampolines on many kernel functions, which share a program and a link. */
-#include "host/bpf/fentry_multi.h"
+#include "host/bpf/calls.h"
 #include "host/kernel/types.h"
 #include "live/attach/attacher.h"
 

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "host/kernel/tracefs.h"
+#include "host/kernel/mounts.h"
 
 #define DEFINITIONS "kprobe_events"
 #define GROUP "lbrtrace"

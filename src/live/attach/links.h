@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "host/perf_events.h"
+#include "host/cpus.h"
 
 /* In the `config` of a kprobe or uprobe event. */
 #define PMU_CONFIG_RETURN 1

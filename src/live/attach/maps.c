@@ -12,9 +12,9 @@
 #include "abi/user_stack.h"
 #include "codegen/generate.h"
 #include "host/cpus.h"
+#include "host/host.h"
 #include "host/kernel/percpu.h"
 #include "host/kernel/preemption.h"
-#include "host/settings.h"
 
 #define RING_SIZE_DEFAULT (4U << 20)
 #define RING_SIZE_MAX (1U << 30)

@@ -4,10 +4,10 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "host/bpf/calls.h"
 #include "host/features.h"
 #include "host/user/objects.h"
 #include "host/user/processes.h"
-#include "host/user/uprobes.h"
 
 /*
  * The one process that needs the breakpoints, which spares all others their cost; else 0. The kernel finds the

@@ -7,7 +7,6 @@
 
 #include "base/cursor.h"
 #include "host/cpus.h"
-#include "host/perf_events.h"
 #include "live/process/perf_ring.h"
 
 #define DATA_BYTES (512 << 10)

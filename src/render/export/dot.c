@@ -5,7 +5,6 @@
 #include "analyze/profile/profile.h"
 #include "base/escape.h"
 #include "base/text.h"
-#include "base/utf8.h"
 #include "event/function.h"
 #include "render/place.h"
 #include "render/report.h"

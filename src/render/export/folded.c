@@ -1,7 +1,7 @@
 /* Folded stacks, for flame graphs: "outer;inner COUNT". */
 #include "analyze/path/stack.h"
 #include "base/escape.h"
-#include "base/tally.h"
+#include "base/table.h"
 #include "base/text.h"
 #include "render/report.h"
 

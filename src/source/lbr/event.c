@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "host/cpus.h"
 #include "host/features.h"
-#include "host/perf_events.h"
 
 #define EXOTIC (BRANCH_BIT(BRANCH_FAR) | BRANCH_BIT(BRANCH_OTHER))
 

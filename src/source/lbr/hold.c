@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <linux/membarrier.h>
+#include <sched.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -12,8 +14,78 @@
 #include <unistd.h>
 
 #include "host/bpf/calls.h"
+#include "host/bpf/feature_probe.h"
 #include "host/features.h"
 #include "source/lbr/proof.h"
+
+#define FAR BRANCH_BIT(BRANCH_FAR)
+#define OTHER BRANCH_BIT(BRANCH_OTHER)
+
+static struct error *refusal(enum lbr_kind kind, struct branch_filter filter)
+{
+	if (filter.call_stack && kind == LBR_AMD_V2)
+		return error_fix(error_new("%s has no call_stack mode", lbr_kind_name(kind)),
+				 "it needs Intel Haswell or later; --output-stack gives stacks on any CPU");
+	if (!filter.call_stack && kind == LBR_INTEL_ARCH && !(filter.kinds & FAR))
+		return error_fix(error_new("%s has no filter for 'far'", lbr_kind_name(kind)),
+				 "use 'other_branches', which includes far branches on this CPU");
+	if (!filter.call_stack && kind == LBR_INTEL_LEGACY && !(filter.kinds & OTHER))
+		return error_fix(error_new("this CPU's legacy LBR has no filter for 'other_branches'"),
+				 "use 'far'; only Arch LBR has 'other_branches'");
+	return NULL;
+}
+
+struct error *lbr_setting_for(const struct pmu *pmu, const struct branch_selection *asked, struct lbr_setting *setting)
+{
+	struct error *error = refusal(pmu->kind, asked->filter);
+	struct branch_selection kept = *asked;
+	struct lbr_request request;
+
+	if (error)
+		return error;
+	/* Each recorder has one class for the two. */
+	if (!(kept.filter.kinds & (pmu->kind == LBR_INTEL_ARCH ? OTHER : FAR)))
+		kept.filter.kinds &= ~(FAR | OTHER);
+	if (!kept.filter.kinds)
+		return error_fix(error_usage("leaving out every kind that this CPU has leaves nothing to capture"),
+				 "the words name what is not captured; drop one");
+	/* The words are about instructions, so a thunk's branches count as what they are. */
+	request = lbr_request_for(kept.filter, false);
+	request.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL;
+	request.sample_type |=
+		(kept.kernel ? PERF_SAMPLE_BRANCH_KERNEL : 0) | (kept.user ? PERF_SAMPLE_BRANCH_USER : 0);
+	/* Only the kernel can tell the kind of a user branch, since only it knows whose code that was. */
+	if (kept.user && (!kept.kernel || kept.filter.kinds != BRANCH_ALL) && !kept.filter.call_stack)
+		request.sample_type |= PERF_SAMPLE_BRANCH_TYPE_SAVE;
+	*setting = (struct lbr_setting){ *asked, kept, request };
+	return NULL;
+}
+
+uint32_t lbr_setting_surplus(const struct lbr_setting *setting)
+{
+	uint32_t recorded = setting->request.recorded.kinds;
+
+	/* These bring in some far branches, although not all. */
+	if (setting->request.sample_type & (PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN))
+		recorded |= FAR | OTHER;
+	return recorded & ~setting->kept.filter.kinds;
+}
+
+struct error *lbr_setting_share(const struct lbr_setting *held, struct lbr_request *request)
+{
+	const struct branch_filter *has = &held->request.recorded, *needs = &request->recorded;
+	cleanup_buffer struct buffer what = { 0 };
+
+	if (held->kept.kernel && has->call_stack == needs->call_stack && !(needs->kinds & ~has->kinds)) {
+		*request = held->request;
+		return NULL;
+	}
+	branch_selection_put(&what, &held->kept);
+	return error_fix(error_new("'lbrtrace lbr' holds the LBR with a filter that conflicts with this run (%s)",
+				   buffer_text(&what)),
+			 "run 'lbrtrace lbr filter%s' or 'lbrtrace lbr disable'",
+			 needs->call_stack ? " call_stack kernel" : "");
+}
 
 #define EVENTS_PIN LBR_HOLD_FOLDER "/events"
 #define SETTING_PIN LBR_HOLD_FOLDER "/filter"
@@ -269,4 +341,82 @@ struct error *lbr_hold_share(struct host *host, struct lbr_request *request)
 		return NULL;
 	log_debug(host->log, "the LBR is held by 'lbrtrace lbr'");
 	return lbr_setting_share(&held, request);
+}
+
+struct result {
+	int64_t size;	/* from bpf_get_branch_snapshot */
+	int64_t status; /* from bpf_perf_event_read, which fails for a pinned event that is off the PMU */
+	struct perf_branch_entry entries[SNAPSHOT_MAX];
+};
+
+static int load_program(int results, int events)
+{
+	struct assembler code = { 0 };
+
+	asm_map_value(&code, BPF_REG_6, results, 0);
+	asm_address(&code, BPF_REG_1, BPF_REG_6, offsetof(struct result, entries));
+	asm_alu_imm(&code, BPF_MOV, BPF_REG_2, SNAPSHOT_MAX * BRANCH_ENTRY_SIZE);
+	asm_alu_imm(&code, BPF_MOV, BPF_REG_3, 0);
+	asm_call(&code, BPF_FUNC_get_branch_snapshot);
+	asm_store(&code, 8, BPF_REG_6, offsetof(struct result, size), BPF_REG_0);
+
+	asm_map(&code, BPF_REG_1, events);
+	asm_constant(&code, BPF_REG_2, BPF_F_CURRENT_CPU);
+	asm_call(&code, BPF_FUNC_perf_event_read);
+	asm_store(&code, 8, BPF_REG_6, offsetof(struct result, status), BPF_REG_0);
+	asm_return(&code, 0);
+	return feature_probe_load(BPF_PROG_TYPE_RAW_TRACEPOINT, &code, NULL);
+}
+
+struct error *lbr_reader_open(struct lbr_reader *reader, const struct lbr_hold *hold)
+{
+	int results = feature_probe_map(BPF_MAP_TYPE_ARRAY, sizeof(struct result));
+
+	*reader = (struct lbr_reader){ hold, results, results < 0 ? results : load_program(results, hold->events) };
+	if (reader->program < 0)
+		return explain_denial(hold->host, error_os(-reader->program, "cannot load the LBR's reader"));
+	return NULL;
+}
+
+static const char *loss_of(const struct lbr_hold *hold, uint32_t cpu, const struct result *result)
+{
+	if (result->size < 0)
+		return "the kernel gives no snapshot";
+	if (result->status >= 0)
+		return NULL;
+	if (lbr_is_taken(&hold->setting.request, cpu))
+		return "another perf user has it with a different filter, or has every counter";
+	if (result->status == -ENOENT)
+		return "it was offline when the LBR was switched on";
+	return "its event was stopped, as when the CPU goes offline and comes back";
+}
+
+struct error *lbr_reader_read(const struct lbr_reader *reader, uint32_t cpu, struct lbr_reading *reading)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
+	const uint32_t key = 0;
+	struct result result;
+
+	*reading = (struct lbr_reading){ .cpu = cpu, .by_interrupt = sched_getcpu() != (int)cpu };
+	if (bpf_prog_test_run_opts(reader->program, &run) || bpf_map_lookup_elem(reader->results, &key, &result))
+		return explain_denial(reader->hold->host, error_os(errno, "cannot read the LBR of CPU %u", cpu));
+	reading->loss = loss_of(reader->hold, cpu, &result);
+	reading->depth = MIN(MAX(result.size, 0) / BRANCH_ENTRY_SIZE, SNAPSHOT_MAX);
+	memcpy(reading->entries, result.entries, sizeof(result.entries));
+	return NULL;
+}
+
+void lbr_reader_close(struct lbr_reader *reader)
+{
+	close_indirect(&reader->program);
+	close_indirect(&reader->results);
+}
+
+void lbr_leave_cpu(uint32_t cpu)
+{
+	cpu_set_t others;
+
+	memset(&others, 0xff, sizeof(others));
+	CPU_CLR(cpu, &others);
+	(void)sched_setaffinity(0, sizeof(others), &others);
 }

@@ -1,7 +1,30 @@
-/* Keeps the LBR running with no process: its perf events live in a map that is pinned in the BPF file system. */
+/*
+ * Keeps the LBR running with no process, for `lbrtrace lbr`: its perf events live in a map that is pinned in the BPF
+ * file system.
+ */
 #pragma once
 
-#include "source/lbr/setting.h"
+#include <linux/perf_event.h>
+
+#include "abi/record.h"
+#include "event/branch_filter.h"
+#include "source/lbr/event.h"
+
+/* What `lbrtrace lbr` asks of the hardware for a filter. */
+
+struct lbr_setting {
+	struct branch_selection asked; /* as the words have it */
+	struct branch_selection kept;  /* with the kind that this recorder counts as part of an excluded one gone too */
+	struct lbr_request request;
+};
+
+/* The smallest superset that the hardware offers, or why this CPU cannot do it. */
+must_check struct error *lbr_setting_for(const struct pmu *pmu, const struct branch_selection *asked,
+					 struct lbr_setting *setting);
+/* The kinds that take up entries of the ring only to be dropped in software. */
+uint32_t lbr_setting_surplus(const struct lbr_setting *setting);
+/* Widens `request` to that of a held ring, so that both can run. The error names a ring that records too little. */
+must_check struct error *lbr_setting_share(const struct lbr_setting *held, struct lbr_request *request);
 
 #define LBR_HOLD_MOUNT "/sys/fs/bpf"
 #define LBR_HOLD_FOLDER LBR_HOLD_MOUNT "/lbrtrace"
@@ -26,3 +49,25 @@ void lbr_hold_close(struct lbr_hold *hold);
 
 /* lbr_setting_share() with the ring that is held now, if there is one. */
 must_check struct error *lbr_hold_share(struct host *host, struct lbr_request *request);
+
+/* Reads the ring of any CPU that `lbrtrace lbr` holds, and whether it is still recording. */
+
+struct lbr_reader {
+	const struct lbr_hold *hold;
+	int results, program;
+};
+
+struct lbr_reading {
+	uint32_t cpu;
+	const char *loss; /* why it is not recording, or NULL */
+	uint32_t depth;
+	bool by_interrupt;				/* else lbrtrace ran on that CPU itself */
+	struct perf_branch_entry entries[SNAPSHOT_MAX]; /* `depth` of them, as the kernel gave them */
+};
+
+/* The rings must be held. Close it whatever this returns. */
+must_check struct error *lbr_reader_open(struct lbr_reader *reader, const struct lbr_hold *hold);
+must_check struct error *lbr_reader_read(const struct lbr_reader *reader, uint32_t cpu, struct lbr_reading *reading);
+void lbr_reader_close(struct lbr_reader *reader);
+/* Moves this process to another CPU if there is one, so that its branches stay out of that ring. */
+void lbr_leave_cpu(uint32_t cpu);
