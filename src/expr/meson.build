@@ -8,6 +8,7 @@ sources += files(
   'operand.c',
   'operators.c',
   'pcap.c',
+  'pcap_emit.c',
   'scope.c',
   'wildcard.c',
 )
