@@ -27,7 +27,7 @@ static __always_inline int harmless_result(void)
 /* A hook that sees all it needs at one moment. */
 TEMPLATE int on_single(void *context)
 {
-	__u64 ticket = snapshot_take();
+	__u64 snapshot = snapshot_take();
 	struct task_ids ids = current_ids();
 	struct scratch *scratch;
 	__u64 payload_size;
@@ -45,7 +45,7 @@ TEMPLATE int on_single(void *context)
 	payload_size = GENERATED(GENERATED_EXAMINE, &scratch->call, context);
 	if (payload_size && aggregate(&scratch->call, payload_size)) {
 		scratch->call.time_ns = bpf_ktime_get_ns();
-		report(context, &scratch->call, payload_size, ticket);
+		report(context, &scratch->call, payload_size, snapshot, NO_CALL_START);
 	}
 	scratch_release(scratch);
 	return harmless_result();
@@ -78,7 +78,7 @@ static __always_inline void log_site(void *context, __u64 key)
 
 TEMPLATE int on_entry(void *context)
 {
-	__u64 ticket = snapshot_take(), task, payload_size;
+	__u64 snapshot = snapshot_take(), task, payload_size;
 	struct task_ids ids = current_ids();
 	struct open_frame *first, *frame = NULL;
 	__u32 probe;
@@ -112,11 +112,11 @@ TEMPLATE int on_entry(void *context)
 		frame->call_start = log_claim(task, first, frame->stack_address);
 	frame->call.time_ns = bpf_ktime_get_ns();
 	if (SETTING(SET_REPORT_ENTRY) == ENTRY_AT_ONCE)
-		report_copy(context, &frame->call, payload_size, ticket);
+		report_copy(context, &frame->call, payload_size, snapshot, NO_CALL_START);
 	return harmless_result();
 }
 
-static __always_inline void call_end(void *context, struct call_record *call, __u64 ticket)
+static __always_inline void call_end(void *context, struct call_record *call, __u64 snapshot, __u32 call_start)
 {
 	__u64 now = bpf_ktime_get_ns(), payload_size;
 
@@ -125,16 +125,16 @@ static __always_inline void call_end(void *context, struct call_record *call, __
 	if (!payload_size || !aggregate(call, payload_size))
 		return;
 	if (SETTING(SET_REPORT_ENTRY) == ENTRY_WITH_EXIT)
-		report_copy(context, call, payload_size, 0);
+		report_copy(context, call, payload_size, 0, NO_CALL_START);
 	call->phase = PHASE_EXIT;
 	call->flags |= CALL_HAS_DURATION;
 	call->time_ns = now;
-	report_copy(context, call, payload_size, ticket);
+	report_copy(context, call, payload_size, snapshot, call_start);
 }
 
 TEMPLATE int on_exit(void *context)
 {
-	__u64 ticket = snapshot_take(), task, stack_address;
+	__u64 snapshot = snapshot_take(), task, stack_address;
 	struct task_ids ids = current_ids();
 	struct open_frame *first, *frame = NULL;
 	bool was_logging;
@@ -163,7 +163,7 @@ TEMPLATE int on_exit(void *context)
 		COUNT(unmatched, 1);
 		COUNT(doubted, 1);
 	} else if (frame->payload_size) {
-		call_end(context, &frame->call, SETTING(SET_SOFTWARE) ? frame->call_start + 1ULL : ticket);
+		call_end(context, &frame->call, snapshot, frame->call_start);
 	}
 	stack_address = frame->stack_address;
 	was_logging = SETTING(SET_SOFTWARE) && log_is_in_use(first);

@@ -4,22 +4,22 @@
 #include "bpf/path_log.h"
 #include "bpf/user_stack.h"
 
-/* Call this before anything else: every branch until then pushes a wanted one out. Returns a ticket, or 0. */
+/* Call this before anything else: every branch until then pushes a wanted one out. Returns its number, or 0. */
 static __always_inline __u64 snapshot_take(void)
 {
 	struct cpu_slot *slot;
-	__u64 ticket;
+	__u64 snapshot;
 
 	if (__builtin_expect(!SETTING(SET_SNAPSHOT), 0))
 		return 0;
 	slot = this_cpu_slot();
-	ticket = ++slot->snapshots_taken;
+	snapshot = ++slot->snapshots_taken;
 	keep_order();
 	slot->snapshot_bytes = bpf_get_branch_snapshot(slot->snapshot, sizeof(slot->snapshot), 0);
-	return ticket;
+	return snapshot;
 }
 
-static __always_inline __u64 snapshot_append(struct call_record *call, void *end, __u64 ticket)
+static __always_inline __u64 snapshot_append(struct call_record *call, void *end, __u64 snapshot)
 {
 	struct cpu_slot *slot = this_cpu_slot();
 	__u64 bytes = slot->snapshot_bytes;
@@ -28,7 +28,7 @@ static __always_inline __u64 snapshot_append(struct call_record *call, void *end
 	if (bytes > sizeof(slot->snapshot))
 		bytes = 0;
 	bpf_probe_read_kernel(end, bytes, slot->snapshot);
-	call->flags |= CALL_HAS_SNAPSHOT | (slot->snapshots_taken != ticket ? CALL_SNAPSHOT_OVERWRITTEN : 0);
+	call->flags |= CALL_HAS_SNAPSHOT | (slot->snapshots_taken != snapshot ? CALL_SNAPSHOT_OVERWRITTEN : 0);
 	call->snapshot_count = bytes / BRANCH_ENTRY_SIZE;
 	return bytes;
 }
@@ -64,9 +64,10 @@ static __always_inline void scratch_release(struct scratch *scratch)
 
 /*
  * `call` is in scratch space, with its probe, phase, times, task ids, flags and payload set.
- * `ticket` finds its branches: that of its snapshot, or one more than where its hits start; 0 for none.
+ * `snapshot` is the number of its snapshot, or 0. `call_start` is where an exit's hits start in the task's log.
  */
-static __always_inline void report(void *context, struct call_record *call, __u64 payload_size, __u64 ticket)
+static __always_inline void report(void *context, struct call_record *call, __u64 payload_size, __u64 snapshot,
+				   __u32 call_start)
 {
 	__u64 size = sizeof(*call) + payload_size;
 
@@ -77,14 +78,14 @@ static __always_inline void report(void *context, struct call_record *call, __u6
 	copy_current_comm(call->comm);
 	if (SETTING(SET_PID_NAMESPACE) && !call->pid)
 		call->flags |= CALL_OUTSIDE_NAMESPACE;
-	if (SETTING(SET_SNAPSHOT) && ticket)
-		size += snapshot_append(call, (void *)call + size, ticket);
+	if (SETTING(SET_SNAPSHOT) && snapshot)
+		size += snapshot_append(call, (void *)call + size, snapshot);
 	if ((SETTING(SET_SNAPSHOT) || SETTING(SET_SOFTWARE)) && call->phase == PHASE_EXIT)
 		call->caller = caller_of(context, PHASE_EXIT);
 	if (SETTING(SET_STACK))
 		size += stack_append(context, call, (void *)call + size);
-	if (SETTING(SET_SOFTWARE) && ticket)
-		size += hits_append(call, (void *)call + size, ticket - 1);
+	if (SETTING(SET_SOFTWARE) && call->phase == PHASE_EXIT)
+		size += hits_append(call, (void *)call + size, call_start);
 	if (SETTING(SET_USER_STACK))
 		size += user_stack_append(call, (void *)call + size);
 	if (SETTING(SET_EVENT_LIMIT) && __sync_fetch_and_add(&STATE->admitted, 1) >= SETTING(SET_EVENT_LIMIT)) {
@@ -100,7 +101,8 @@ static __always_inline void report(void *context, struct call_record *call, __u6
 }
 
 /* Reports a call that is kept in a frame. */
-static __noinline int report_copy(void *context, const struct call_record *call, __u64 payload_size, __u64 ticket)
+static __noinline int report_copy(void *context, const struct call_record *call, __u64 payload_size, __u64 snapshot,
+				  __u32 call_start)
 {
 	struct scratch *scratch = scratch_claim();
 
@@ -109,7 +111,7 @@ static __noinline int report_copy(void *context, const struct call_record *call,
 		return 0;
 	}
 	bpf_probe_read_kernel(&scratch->call, sizeof(*call) + payload_size, call);
-	report(context, &scratch->call, payload_size, ticket);
+	report(context, &scratch->call, payload_size, snapshot, call_start);
 	scratch_release(scratch);
 	return 0;
 }

@@ -32,10 +32,16 @@ void generate_pid_filter(const struct task_filter *tasks, struct assembler *out)
 must_check struct error *generate_comm_filter(const struct task_filter *tasks, struct buffer *constants,
 					      struct assembler *out);
 
-/* Returns how many bytes of a call's record, the workspace included, the code uses. */
+/*
+ * What runs for each call that the task filters let through: gather, filter, then read what is to be shown. Returns
+ * how many bytes of a call's record, the workspace included, the code uses.
+ */
 uint32_t generate_examine(const struct captures *captures, struct buffer *constants, const struct target *target,
 			  enum stage stage, struct assembler *out);
-/* For a program that serves each of the targets that has that mechanism. They are in the order of their ids. */
+/*
+ * For one program that serves each of the targets with that mechanism, which are in the order of their ids. It jumps
+ * by probe to the code of each, and targets with equal code share it.
+ */
 void generate_dispatch(const struct captures *captures, struct buffer *constants, const target_vec *targets,
 		       enum mechanism mechanism, enum stage stage, struct assembler *out);
 /* The most that any of the target's hooks uses. */

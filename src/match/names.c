@@ -74,7 +74,8 @@ static struct error *explain_no_match(const struct search *search, const char *w
 		const struct symbol *symbol = &search->functions.items[i];
 
 		if (!in_scope(search, symbol)) {
-			elsewhere = elsewhere ?: function_name_matches(search->pattern, symbol->name) ? symbol : NULL;
+			if (!elsewhere && function_name_matches(search->pattern, symbol->name))
+				elsewhere = symbol;
 		} else if (!function_name_is_cold(symbol->name)) {
 			module_is_loaded = true;
 			nearest_offer(&nearest, symbol->name);

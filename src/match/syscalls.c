@@ -51,7 +51,9 @@ static const struct type *type_named(const struct matcher *matcher, const char *
 {
 	const struct type *type = type_spelt(matcher->matches, NULL, name, matcher->seen);
 
-	return type ?: strchr(name, '*') ? type_pointer_to(&matcher->matches->arena, &type_void) : &type_register;
+	if (type)
+		return type;
+	return strchr(name, '*') ? type_pointer_to(&matcher->matches->arena, &type_void) : &type_register;
 }
 
 static struct members parse_parameters(const struct matcher *matcher, const char *declarations)

@@ -43,5 +43,4 @@ enum blinding target_blinding(const struct preemption *preemption, const struct 
 
 /* The steps of plan_make(), for this folder. */
 must_check struct error *plan_sources(struct plan *plan);
-void plan_for_preemption(struct plan *plan);
 void plan_mechanisms(struct plan *plan);

@@ -1,6 +1,6 @@
-/* Hooks on functions of the kernel and of BPF programs. */
-
+/* Hooks on functions of the kernel and of BPF programs: trampolines and kprobes, one by one or many on a link. */
 #include "codegen/gather.h"
+#include "host/bpf/calls.h"
 #include "host/cpus.h"
 #include "host/kernel/symbols.h"
 #include "host/kernel/types.h"
@@ -129,3 +129,42 @@ static struct error *link_kprobe_multi(struct loader *loader, struct target *con
 const struct attacher trampoline_attacher = { .aim = aim_trampoline, .link = link_trampoline };
 const struct attacher kprobe_attacher = { .aim = aim_kprobe, .link = link_kprobe };
 const struct attacher kprobe_multi_attacher = { .aim = aim_kprobe, .link = link_kprobe_multi, .takes_many = true };
+
+static enum bpf_attach_type fentry_multi_type(bool at_exit)
+{
+	return at_exit ? ATTACH_FEXIT_MULTI : ATTACH_FENTRY_MULTI;
+}
+
+static struct error *aim_fentry_multi(struct loader *loader, const struct target *target, enum stage stage,
+				      struct recipe *recipe)
+{
+	recipe->type = BPF_PROG_TYPE_TRACING;
+	recipe->attach_type = fentry_multi_type(stage_is_exit(stage));
+	recipe->settings[SET_CONTEXT] = CONTEXT_TRAMPOLINE;
+	if (!target->match->probe.module)
+		return NULL;
+	return kernel_types_fd(loader->host, target->match->probe.module, &recipe->attach_btf_fd);
+}
+
+static struct error *link_fentry_multi(struct loader *loader, struct target *const *targets, size_t count,
+				       struct linking linking)
+{
+	cleanup_free uint32_t *btf_ids = xcalloc(count, sizeof(*btf_ids));
+	cleanup_free uint64_t *cookies = xcalloc(count, sizeof(*cookies));
+	int link;
+
+	(void)loader;
+	for (size_t i = 0; i < count; i++) {
+		btf_ids[i] = targets[i]->attachment->btf_id;
+		cookies[i] = targets[i]->id;
+	}
+	link = fentry_multi_link(linking.program, fentry_multi_type(linking.at_return), btf_ids, cookies, count);
+	if (link < 0)
+		return error_os(-link, "fentry.multi refuses it");
+	vec_push(linking.links, link);
+	return NULL;
+}
+
+const struct attacher fentry_multi_attacher = { .aim = aim_fentry_multi,
+						.link = link_fentry_multi,
+						.takes_many = true };

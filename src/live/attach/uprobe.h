@@ -1,4 +1,4 @@
-/* Links to user code. */
+/* Links to user code, for the hooks on its functions and for the probes of its paths. */
 #pragma once
 
 #include "live/attach/loader.h"
