@@ -7,34 +7,22 @@ from harness import ROOT
 
 SOURCE = ROOT / "src"
 PAGE = (ROOT / "docs/architecture.md").read_text()
-BELOW_PLAN = {"type", "isa", "sym", "expr", "event", "host"}
-BELOW_ANALYZE = {"event", "isa", "sym", "type"}
-# Besides these, a folder may include itself and `abi`, and all but `abi` and `bpf` may include `base`.
-MAY_INCLUDE = {
-    "abi": set(),
-    "bpf": set(),
-    "base": set(),
-    "type": set(),
-    "isa": set(),
-    "sym": {"type"},
-    "expr": {"type"},
-    "event": {"type", "sym", "isa"},
-    "host": {"type", "sym", "isa", "event"},
-    "plan": BELOW_PLAN,
-    "live": BELOW_PLAN | {"plan", "bpf"},
-    "store": {"event"},
-    "analyze": BELOW_ANALYZE,
-    "doctor": BELOW_PLAN | {"plan", "live", "analyze"},
-    "render": BELOW_ANALYZE | {"analyze"},
-    "cli": BELOW_PLAN | {"plan", "live", "store", "analyze", "doctor", "render"},
-}
+ROWS = dict(re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", PAGE, re.M))
+FOLDERS = sorted(path.name for path in SOURCE.iterdir() if path.is_dir())
 
 
-@pytest.mark.parametrize("folder", sorted(path.name for path in SOURCE.iterdir() if path.is_dir()))
+@pytest.mark.parametrize("folder", FOLDERS)
 def test_layering(folder):
-    allowed = MAY_INCLUDE[folder] | {folder, "abi"} | (set() if folder in ("abi", "bpf") else {"base"})
-    assert [f"{path.name} includes {used}/" for path in (SOURCE / folder).rglob("*.[ch]")
-            for used in re.findall(r'^#include "([^/"]+)/', path.read_text(), re.M) if used not in allowed] == []
+    """`abi` and `bpf` are compiled for BPF too, so they do without `base`."""
+    allowed = FOLDERS if ROWS[folder].strip() == "all" else re.findall(r"`(.*?)`", ROWS[folder])
+    allowed = [*allowed, folder, "abi", *([] if folder in ("abi", "bpf") else ["base"])]
+    assert [f"{path.name} includes {used}" for path in (SOURCE / folder).rglob("*.[ch]")
+            for used in re.findall(r'^#include "(\w+/.*)"', path.read_text(), re.M)
+            if not any(f"{used}/".startswith(f"{name}/") for name in allowed)] == []
+
+
+def test_each_header_opens_by_saying_what_it_is_for():
+    assert [path.name for path in SOURCE.rglob("*.h") if not path.read_text().startswith("/*")] == []
 
 
 def test_no_file_is_over_600_lines():
@@ -42,7 +30,7 @@ def test_no_file_is_over_600_lines():
 
 
 def test_the_architecture_page_has_a_row_for_each_folder():
-    assert set(re.findall(r"^\| `(\w+)` \|", PAGE, re.M)) == set(MAY_INCLUDE)
+    assert sorted(ROWS) == FOLDERS
 
 
 def test_the_files_on_the_architecture_page_exist():
@@ -52,7 +40,7 @@ def test_the_files_on_the_architecture_page_exist():
 
 def test_the_names_on_the_architecture_page_are_in_their_files():
     """The page writes them as `name` (`file`)."""
-    pairs = re.findall(r"`([\w ]+)`\s+\(`(\w+/\w+\.[ch])`\)", PAGE)
+    pairs = re.findall(r"`([\w ]+)`\s+\(`(\w+/[\w/]+\.[ch])`\)", PAGE)
     assert pairs and [(name, path) for name, path in pairs
                       if not re.search(rf"\b{name}\b", (SOURCE / path).read_text())] == []
 
