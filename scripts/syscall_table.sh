@@ -1,6 +1,6 @@
 #!/bin/bash
-# Prints src/match/syscall_table.c from the source tree of a kernel:
-#   scripts/syscall_table.sh ~/.cache/lbrtrace-rig/newest/usr/src/linux-source-* >src/match/syscall_table.c
+# Prints src/arch/x86/syscall_table.c from the source tree of a kernel:
+#   scripts/syscall_table.sh ~/.cache/lbrtrace-rig/newest/usr/src/linux-source-* >src/arch/x86/syscall_table.c
 set -euo pipefail
 export LC_ALL=C
 cd "${1:?usage: $0 KERNEL_SOURCE}"
@@ -19,7 +19,7 @@ definitions() {
 
 cat <<'END'
 /* Made by scripts/syscall_table.sh. match/syscall_list.c adds what the running kernel knows better. */
-#include "match/syscalls.h"
+#include "arch/x86/x86.h"
 
 /* clang-format off */
 const struct syscall syscall_table[] = {

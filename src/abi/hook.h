@@ -163,11 +163,10 @@ struct open_frame {
 enum syscall_abi {
 	ABI_64,
 	ABI_32,
-	ABI_X32, /* its numbers are marked with X32_SYSCALL_BIT */
+	ABI_ILP32, /* 64-bit registers with 32-bit pointers */
 	ABI_COUNT,
 };
 
-#define X32_SYSCALL_BIT 0x40000000
 #define SYSCALL_NUMBERS 1024
 #define SYSCALL_ROW(abi) ((abi) * (SYSCALL_NUMBERS + 1UL))
 #define SYSCALL_TABLE_SIZE SYSCALL_ROW(ABI_COUNT)

@@ -21,11 +21,11 @@ struct diversion {
 
 /* Ends a call's record in the ring buffer. */
 struct user_capture {
-	__u64 ip, sp, bp; /* ip is 0 for a task without user code */
+	__u64 ip, sp, fp; /* ip is 0 for a task without user code */
 	__u16 top_size, link_count, diversion_count;
 	__u16 is_returning; /* ip is at the `ret` that ends the traced call */
 	struct diversion diversions[USER_DIVERSIONS_MAX];
-	struct frame_link links[USER_LINKS_MAX]; /* the first is at bp */
+	struct frame_link links[USER_LINKS_MAX]; /* the first is at fp */
 	__u8 top[USER_TOP_BYTES];		 /* from USER_TOP_START(sp) upwards */
 };
 

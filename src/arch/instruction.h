@@ -1,9 +1,19 @@
-/* One machine instruction, as far as control flow goes. */
+/*
+ * A machine instruction in terms that hold for any architecture: where it leads, and what it does to general
+ * registers, memory and the flags. The functions that fill these in are in arch/arch.h.
+ */
 #pragma once
 
+#include "base/bits.h"
 #include "base/memory.h"
 
 #define INSTRUCTION_MAX 15
+
+/* Each architecture numbers its general registers from 0. */
+#define CPU_REGISTER_COUNT 16
+#define CPU_NO_REGISTER CPU_REGISTER_COUNT
+#define CPU_BIT(number) (1U << (number))
+#define NO_REGISTER 0xff /* in a target_operand, which can also name the instruction pointer */
 
 enum flow {
 	FLOW_PLAIN,
@@ -24,14 +34,70 @@ struct instruction {
 	uint8_t size;
 };
 
-/*
- * Decodes the start of `bytes`, which the program has at `address`. False if that is no instruction whose size is
- * certain, or is cut short. Recent results are remembered, so asking again is cheap.
- */
-must_check bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
-				   struct instruction *instruction);
-/* Whether it is a no-op or a breakpoint, such as fill the space between functions. */
-bool instruction_is_filler(const uint8_t *bytes, const struct instruction *instruction);
+/* base + index * scale + displacement, or what is stored there. */
+struct target_operand {
+	uint8_t base, index, scale;
+	bool in_memory;
+	int32_t displacement; /* from the start of the instruction, if the base is the instruction pointer */
+};
+
+enum operand_kind {
+	OPERAND_OTHER, /* none, or a register that is not the low part of a general one */
+	OPERAND_REGISTER,
+	OPERAND_IMMEDIATE,
+	OPERAND_MEMORY,
+};
+
+struct effect_operand {
+	enum operand_kind kind;
+	uint8_t base; /* of memory: CPU_NO_REGISTER unless the address is one register plus `number` */
+	uint8_t size;
+	int64_t number;
+};
+
+enum operation {
+	OPERATION_NONE,	       /* nothing but `clobbers` and `sets_flags` */
+	OPERATION_MOVE,	       /* target = source, extended with zeros */
+	OPERATION_MOVE_SIGNED, /* target = source, extended with its sign */
+	OPERATION_ADDRESS,     /* target = the address of source */
+	OPERATION_ADD,	       /* target += source, an immediate */
+	OPERATION_OR,
+	OPERATION_COMBINE, /* target = some function of target and source */
+	OPERATION_REPLACE, /* target = something else */
+	OPERATION_EXCHANGE,
+	OPERATION_PUSH, /* of target */
+	OPERATION_POP,
+	OPERATION_LEAVE,
+	OPERATION_COMPARE,    /* flags of target - source */
+	OPERATION_TEST,	      /* flags of target & source */
+	OPERATION_SELECT,     /* target = source if the condition holds */
+	OPERATION_FROM_FLAGS, /* target = some function of the flags */
+};
+
+/* Each odd one is the opposite of the one before. */
+enum condition {
+	CONDITION_EQUAL,
+	CONDITION_NOT_EQUAL,
+	CONDITION_BELOW,
+	CONDITION_NOT_BELOW,
+	CONDITION_ABOVE,
+	CONDITION_NOT_ABOVE,
+	CONDITION_LESS,
+	CONDITION_NOT_LESS,
+	CONDITION_GREATER,
+	CONDITION_NOT_GREATER,
+	CONDITION_SIGN,
+	CONDITION_NOT_SIGN,
+	CONDITION_OTHER,
+};
+
+struct effects {
+	enum operation operation;
+	struct effect_operand target, source;
+	enum condition condition; /* of a conditional jump or move */
+	uint16_t clobbers;	  /* CPU_BIT() of each register that it writes besides the target */
+	bool sets_flags;
+};
 
 static inline bool instruction_is_call(const struct instruction *instruction)
 {
@@ -41,4 +107,19 @@ static inline bool instruction_is_call(const struct instruction *instruction)
 static inline uint64_t instruction_end(const struct instruction *instruction)
 {
 	return instruction->address + instruction->size;
+}
+
+/* Whether a condition holds after comparing the low `size` bytes of two numbers. Not for CONDITION_OTHER. */
+static inline bool condition_holds(enum condition condition, uint64_t left, uint64_t right, unsigned int size)
+{
+	const bool outcomes[] = {
+		low_bytes(left, size) == low_bytes(right, size),
+		low_bytes(left, size) < low_bytes(right, size),
+		low_bytes(left, size) > low_bytes(right, size),
+		sign_extended(left, size) < sign_extended(right, size),
+		sign_extended(left, size) > sign_extended(right, size),
+		sign_extended(left - right, size) < 0,
+	};
+
+	return outcomes[condition / 2] != condition % 2;
 }

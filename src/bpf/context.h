@@ -3,13 +3,10 @@
 
 #include "bpf/template.h"
 
-/* A function's hook site lies this close to its start. */
-#define HOOK_SITE_SPAN 16
-
 /* The verifier refuses a load through a moved context pointer, which the compiler would make to merge two loads. */
 #define saved_register(context, name)                                                                                  \
 	({                                                                                                             \
-		__u64 saved_ = ((struct x86_registers *)(context))->name;                                              \
+		__u64 saved_ = ((struct saved_registers *)(context))->name;                                            \
 		pin(saved_);                                                                                           \
 		saved_;                                                                                                \
 	})
@@ -37,13 +34,13 @@ static __always_inline __u32 syscall_probe(__u32 number)
 {
 	__u32 compat = syscall_probe_in_row(ABI_32, number), native;
 
-	if (number - X32_SYSCALL_BIT < SYSCALL_NUMBERS)
-		native = syscall_probe_in_row(ABI_X32, number - X32_SYSCALL_BIT);
+	if (number - ILP32_SYSCALL_MARK < SYSCALL_NUMBERS)
+		native = syscall_probe_in_row(ABI_ILP32, number - ILP32_SYSCALL_MARK);
 	else
 		native = syscall_probe_in_row(ABI_64, number);
 	if (!(native | compat))
 		return 0;
-	return bpf_get_current_task_btf()->thread_info.status & TS_COMPAT ? compat : native;
+	return in_32_bit_syscall(bpf_get_current_task_btf()) ? compat : native;
 }
 
 /* 0 if the hit is none of ours. Not for the exit of a system call, by when an exec or sigreturn has changed its number.
@@ -132,7 +129,8 @@ static __always_inline __u64 argument_digest(void *context)
 static __always_inline __u64 stack_address_of(void *context, enum phase phase)
 {
 	if (SETTING(SET_CONTEXT) == CONTEXT_REGISTERS || SETTING(SET_CONTEXT) == CONTEXT_USER)
-		return saved_register(context, sp) - (phase == PHASE_EXIT && !SETTING(SET_EXIT_ON_RET) ? 8 : 0);
+		return saved_register(context, sp) -
+		       (phase == PHASE_EXIT && !SETTING(SET_EXIT_ON_RET) ? RETURN_ADDRESS_SIZE : 0);
 	if (SETTING(SET_SYSCALL_RECORD))
 		return as_number(bpf_task_pt_regs(bpf_get_current_task_btf()));
 	if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL)
@@ -144,7 +142,7 @@ static __always_inline __u64 stack_address_of(void *context, enum phase phase)
 static __always_inline bool exit_lacks_stack_pointer(void *context)
 {
 	return SETTING(SET_PAIR_BY_ORDER) &&
-	       stack_address_of(context, PHASE_EXIT) != context_address(context) + sizeof(struct x86_registers);
+	       stack_address_of(context, PHASE_EXIT) != context_address(context) + sizeof(struct saved_registers);
 }
 
 /* Where the call returns to. Valid if the exit is hooked. */
@@ -157,9 +155,9 @@ static __always_inline __u64 caller_of(void *context, enum phase phase)
 					   : read_kernel_word(saved_register(context, sp));
 	if (SETTING(SET_CONTEXT) != CONTEXT_TRAMPOLINE)
 		return 0;
-	/* Above the arguments lie the result, the saved frame pointer and, if the hook site is a call, its return. */
-	return_slot = stack_address_of(context, phase) + 8 * (__u64)(bpf_get_func_arg_cnt(context) + 2);
+	/* If the hook site is a call, its own return address comes first. */
+	return_slot = stack_address_of(context, phase) + TRAMPOLINE_RETURN_OFFSET(bpf_get_func_arg_cnt(context));
 	address = read_kernel_word(return_slot);
 	function = serves_many_trampolines() ? bpf_get_func_ip(context) : SETTING(SET_FUNCTION);
-	return address - function < HOOK_SITE_SPAN ? read_kernel_word(return_slot + 8) : address;
+	return address - function < HOOK_SITE_SPAN ? read_kernel_word(return_slot + RETURN_ADDRESS_SIZE) : address;
 }

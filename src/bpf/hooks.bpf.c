@@ -180,9 +180,8 @@ TEMPLATE int on_site(void *context)
 
 	if (!process_is_traced(&ids) || !IS_SWITCHED_ON)
 		return 0;
-	/* A kprobe's saved instruction pointer is past the one byte of its breakpoint. */
 	log_site(context, SETTING(SET_CONTEXT) == CONTEXT_USER ? bpf_get_attach_cookie(context)
-							       : saved_register(context, ip) - 1);
+							       : saved_register(context, ip) - KPROBE_IP_OFFSET);
 	return 0;
 }
 

@@ -11,6 +11,8 @@
 
 #define relocatable __attribute__((preserve_access_index))
 
+#include "arch/bpf.h"
+
 struct ns_common {
 	unsigned int inum;
 } relocatable;
@@ -28,13 +30,6 @@ struct pid {
 	unsigned int level;
 	struct upid numbers[1];
 } relocatable;
-
-struct thread_info {
-	__u32 status;
-} relocatable;
-
-/* In thread_info.status: the current system call is a 32-bit one. */
-#define TS_COMPAT 2
 
 struct return_instance {
 	unsigned long stack, orig_ret_vaddr;
@@ -99,11 +94,6 @@ struct task_struct {
 	unsigned int flags;
 	unsigned short migration_disabled;
 } relocatable;
-
-/* Part of the ptrace ABI, so not relocated. */
-struct x86_registers {
-	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, flags, sp, ss;
-};
 
 /* 0 if it cannot be read. */
 static __always_inline __u64 read_kernel_word(__u64 address)

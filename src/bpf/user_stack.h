@@ -16,7 +16,7 @@ static __always_inline void capture_top(struct user_capture *capture)
 
 static __always_inline void capture_links(struct user_capture *capture)
 {
-	__u64 link = capture->bp;
+	__u64 link = capture->fp;
 
 	for (__u32 i = 0; i < USER_LINKS_MAX; i++) {
 		if (bpf_probe_read_user(&capture->links[i], sizeof(capture->links[i]), (void *)link))
@@ -49,9 +49,9 @@ static __always_inline __u64 user_stack_append(struct call_record *call, struct 
 	call->flags |= CALL_HAS_USER_STACK;
 	capture->top_size = capture->link_count = capture->diversion_count = 0;
 	capture->is_returning = SETTING(SET_EXIT_ON_RET) && SETTING(SET_PHASE) == PHASE_EXIT;
-	capture->ip = read_kernel_word(registers + __builtin_offsetof(struct x86_registers, ip));
-	capture->sp = read_kernel_word(registers + __builtin_offsetof(struct x86_registers, sp));
-	capture->bp = read_kernel_word(registers + __builtin_offsetof(struct x86_registers, bp));
+	capture->ip = read_kernel_word(registers + __builtin_offsetof(struct saved_registers, ip));
+	capture->sp = read_kernel_word(registers + __builtin_offsetof(struct saved_registers, sp));
+	capture->fp = read_kernel_word(registers + __builtin_offsetof(struct saved_registers, fp));
 	if (BPF_CORE_READ(task, flags) & PF_KTHREAD) {
 		capture->ip = 0;
 		return sizeof(*capture);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "arch/arch.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "host/source_text.h"
@@ -457,7 +458,7 @@ static void add_code(struct perf_symbols *symbols, const struct build *build, co
 	GElf_Ehdr header;
 
 	if (!build->files.code.path || build->functions != &build->symbols.functions ||
-	    !gelf_getehdr(image->elf, &header) || header.e_machine != EM_X86_64)
+	    !gelf_getehdr(image->elf, &header) || header.e_machine != arch.elf.machine)
 		return;
 	vec_each (section, &image->code) {
 		struct cursor code = section_contents(section->section);

@@ -1,5 +1,5 @@
 /* lbrtrace [trace]: one record per call or hit. */
-#include "arch/instruction.h"
+#include "arch/arch.h"
 #include "base/text.h"
 #include "cli/run.h"
 #include "host/kernel/lines.h"

@@ -86,17 +86,15 @@ static void gather_own_memory(const struct target *target, struct assembler *out
 
 static void gather_from_registers(const struct target *target, size_t index, struct assembler *out)
 {
-	static const int32_t registers[ARGUMENT_REGISTERS] = { SAVED(rdi), SAVED(rsi), SAVED(rdx),
-							       SAVED(rcx), SAVED(r8),  SAVED(r9) };
 	const struct argument_location *location = &target->match->locations[index];
 	uint32_t offset = target->capture->probe.fields[index].offset;
 
 	if (location->home == IN_REGISTERS) {
 		for (uint32_t word = 0; word < location->words; word++)
-			gather_word(out, registers[location->index + word], offset + 8 * word);
+			gather_word(out, arch.saved_at(arch.arguments[location->index + word]), offset + 8 * word);
 		return;
 	}
-	asm_load(out, 8, BPF_REG_3, REG_CONTEXT, SAVED(rsp));
+	asm_load(out, 8, BPF_REG_3, REG_CONTEXT, arch.saved_at(arch.stack_pointer));
 	asm_alu_imm(out, BPF_ADD, BPF_REG_3, (int32_t)(8 * (location->index + 1)));
 	gather_own_memory(target, out, 8 * location->words, offset);
 }
@@ -119,13 +117,13 @@ static void gather_function_result(const struct target *target, struct assembler
 		asm_address(out, BPF_REG_2, REG_CALL, in_payload(RESULT_OFFSET));
 		asm_call(out, BPF_FUNC_get_func_ret);
 	} else if (result && target->match->result_home == RESULT_IN_MEMORY) {
-		asm_load(out, 8, BPF_REG_3, REG_CONTEXT, SAVED(rax));
+		asm_load(out, 8, BPF_REG_3, REG_CONTEXT, arch.saved_at(arch.results[0]));
 		gather_own_memory(target, out, result->type->size, result->offset);
 	} else {
 		/* For a void function too, so that more functions share one program. */
-		gather_word(out, SAVED(rax), RESULT_OFFSET);
+		gather_word(out, arch.saved_at(arch.results[0]), RESULT_OFFSET);
 		if (result && result->type->size > 8)
-			gather_word(out, SAVED(rdx), RESULT_OFFSET + 8);
+			gather_word(out, arch.saved_at(arch.results[1]), RESULT_OFFSET + 8);
 	}
 }
 

@@ -1,28 +1,16 @@
 #include "doctor/self_test_machine.h"
 
-#include <cpuid.h>
 #include <string.h>
 
+#include "arch/arch.h"
 #include "host/cpus.h"
 #include "host/host.h"
-
-#define HYPERVISOR_LEAF 0x40000000
 
 static const char *cpu_field(const struct host *host, const char *key, struct arena *arena)
 {
 	cleanup_free char *text = host_field(host, "/proc/cpuinfo", key);
 
 	return arena_strdup(arena, text ?: "unknown");
-}
-
-static const char *hypervisor_name(struct arena *arena)
-{
-	uint32_t last_leaf, name[3];
-
-	__cpuid(HYPERVISOR_LEAF, last_leaf, name[0], name[1], name[2]);
-	if (last_leaf < HYPERVISOR_LEAF || !name[0])
-		return "unknown";
-	return arena_strndup(arena, (const char *)name, strnlen((const char *)name, sizeof(name)));
 }
 
 static const char *unit_file(const struct host *host, const char *unit, const char *file, struct arena *arena)
@@ -69,7 +57,7 @@ void test_machine_describe(struct test_machine *machine, const struct host *host
 		.nameless_thunks = its && strstr(its, "thunks"),
 	};
 	if (machine->pmu.is_virtual)
-		machine->hypervisor = hypervisor_name(arena);
+		machine->hypervisor = arch.hypervisor_name(arena);
 	if (!host_number(host, "/proc/sys/net/core/bpf_jit_harden", &machine->jit_hardening))
 		machine->jit_hardening = -1;
 	find_cores(machine, host, arena);

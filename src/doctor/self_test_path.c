@@ -1,9 +1,7 @@
 /* Follows the JITed code of a known function from its entry to its snapshot or its end. */
-#include "arch/branch.h"
+#include "arch/arch.h"
 #include "doctor/self_test_code.h"
 
-/* The one condition that holds: the others are the function's own that never do, and the JIT's checks for errors. */
-#define X86_GREATER_OR_EQUAL 0xd
 #define INSTRUCTIONS_MAX 100000
 
 /* A retpoline is left by a return, and other thunks by an indirect jump. */
@@ -102,7 +100,8 @@ static bool advance(struct walk *walk)
 		walk->at += instruction.size;
 		return true;
 	case FLOW_JCC:
-		if (branch_condition(bytes, &instruction, &condition) && condition == X86_GREATER_OR_EQUAL)
+		/* Only this condition holds. The others are the function's own and the JIT's checks for errors. */
+		if (arch.branch_condition(bytes, &instruction, &condition) && condition == arch.not_less_code)
 			add(walk, instruction.address, instruction.target, BRANCH_JCC);
 		else
 			walk->at += instruction.size;

@@ -1,5 +1,6 @@
 #include "event/decoder.h"
 
+#include "arch/arch.h"
 #include "event/packet.h"
 #include "type/codec.h"
 
@@ -32,9 +33,10 @@ static void read_branch_filter(struct cursor *cursor, struct branch_filter *filt
 	filter->call_stack = cursor_varint(cursor);
 }
 
-static void decode_session(struct catalog *catalog, struct cursor *cursor)
+static struct error *decode_session(struct catalog *catalog, struct cursor *cursor)
 {
 	struct session session = { .keeps_every_branch = cursor_varint(cursor) };
+	const char *architecture;
 
 	read_branch_filter(cursor, &session.filter);
 	session.lbr.kind = read_u32(cursor);
@@ -45,8 +47,14 @@ static void decode_session(struct catalog *catalog, struct cursor *cursor)
 	session.utc_offset_seconds = (int64_t)cursor_varint(cursor);
 	session.asked_why = cursor_varint(cursor);
 	session.is_sampled = cursor_varint(cursor);
-	if (!cursor->failed)
-		catalog_add_session(catalog, &session);
+	architecture = cursor->left ? read_name(cursor) : ARCH_OF_VERSION_1;
+	if (cursor->failed)
+		return NULL;
+	if (!text_equal(architecture, arch.name))
+		return error_new("it was recorded on the architecture %.32s, and this lbrtrace reads only %s",
+				 architecture, arch.name);
+	catalog_add_session(catalog, &session);
+	return NULL;
 }
 
 static bool field_fits(const struct field *field, uint32_t payload_size)
@@ -275,10 +283,13 @@ static struct error *decode_summary(const struct decoder *decoder, struct cursor
 static struct error *decode(void *context, const struct record *record)
 {
 	static void (*const facts[])(struct catalog *catalog, struct cursor *cursor) = {
-		[RECORD_SESSION] = decode_session, [RECORD_PROBE] = decode_probe,
-		[RECORD_SYMBOL] = decode_symbol,   [RECORD_LINE] = decode_line,
-		[RECORD_CODE] = decode_code,	   [RECORD_GRAPH] = decode_graph,
-		[RECORD_REFUSAL] = decode_refusal, [RECORD_WITHDRAWAL] = decode_withdrawal,
+		[RECORD_PROBE] = decode_probe,
+		[RECORD_SYMBOL] = decode_symbol,
+		[RECORD_LINE] = decode_line,
+		[RECORD_CODE] = decode_code,
+		[RECORD_GRAPH] = decode_graph,
+		[RECORD_REFUSAL] = decode_refusal,
+		[RECORD_WITHDRAWAL] = decode_withdrawal,
 	};
 	struct decoder *decoder = context;
 	struct cursor cursor = cursor_over(record->bytes, record->size);
@@ -286,6 +297,8 @@ static struct error *decode(void *context, const struct record *record)
 
 	if (record->type == RECORD_CALL)
 		error = decode_call(decoder, &cursor);
+	else if (record->type == RECORD_SESSION)
+		error = decode_session(decoder->catalog, &cursor);
 	else if (record->type == RECORD_HITS)
 		decode_hits(decoder, &cursor);
 	else if (record->type == RECORD_LOSS)

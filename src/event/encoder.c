@@ -1,5 +1,6 @@
 #include "event/encoder.h"
 
+#include "arch/arch.h"
 #include "type/codec.h"
 
 #define put_varints(out, ...)                                                                                          \
@@ -29,6 +30,7 @@ struct error *encode_session(const struct record_sink *sink, const struct sessio
 	put_varints(&body, lbr->kind, lbr->depth, lbr->hybrid, lbr->recorded.kinds, lbr->recorded.call_stack);
 	put_varints(&body, session->realtime_offset_ns, session->utc_offset_seconds, session->asked_why,
 		    session->is_sampled);
+	put_string(&body, arch.name);
 	return send(sink, RECORD_SESSION, &body);
 }
 

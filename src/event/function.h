@@ -1,7 +1,7 @@
 /* A whole function, decoded: its own symbol and the .cold parts that it jumps to. */
 #pragma once
 
-#include "arch/instruction.h"
+#include "arch/arch.h"
 #include "event/catalog.h"
 
 #define FUNCTION_PARTS_MAX 4

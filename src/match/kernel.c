@@ -1,10 +1,11 @@
 /* -k: functions of the kernel and its modules. */
+#include "arch/arch.h"
 #include "base/text.h"
+#include "host/kernel/ftrace_sites.h"
 #include "host/kernel/memory.h"
 #include "host/kernel/symbols.h"
 #include "host/kernel/types.h"
 #include "match/deny.h"
-#include "match/hook_site.h"
 #include "match/layout.h"
 #include "match/matchers.h"
 

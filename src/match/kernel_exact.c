@@ -1,10 +1,10 @@
 /* -k with a plain name of vmlinux, matched without /proc/kallsyms, which would be most of the start-up time. */
+#include "arch/arch.h"
 #include "base/text.h"
 #include "host/kernel/memory.h"
 #include "host/kernel/symbols.h"
 #include "host/kernel/types.h"
 #include "match/deny.h"
-#include "match/hook_site.h"
 #include "match/layout.h"
 #include "match/matchers.h"
 
@@ -41,7 +41,8 @@ static uint64_t sole_address(struct matches *matches, const char *name)
 			return 0;
 	error = kernel_read(matches->host, addresses[0], prologue, sizeof(prologue));
 	error_free(error);
-	return !error && hook_site_is_idle(prologue, sizeof(prologue)) && kernel_name_is_unique(matches->host, name)
+	return !error && arch.hook_site_is_idle(prologue, sizeof(prologue)) &&
+			       kernel_name_is_unique(matches->host, name)
 		       ? addresses[0]
 		       : 0;
 }

@@ -165,7 +165,7 @@ void layout_function(struct matches *matches, struct match *match)
 	struct probe *probe = &match->probe;
 
 	match->locations = arena_alloc(&matches->arena, parameters.count * sizeof(*match->locations));
-	match->result_home = convention_locate(prototype, match->locations);
+	match->result_home = arch.locate_arguments(prototype, match->locations);
 	probe->payload_size = ARGUMENTS_OFFSET;
 	for (size_t i = 0; i < parameters.count && match->locations[i].home != UNREACHABLE; i++) {
 		layout_parameter(matches, match, parameters, i, probe->payload_size);

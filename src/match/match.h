@@ -5,19 +5,15 @@
 #pragma once
 
 #include <sys/types.h>
-#include <sys/user.h>
 
+#include "arch/arch.h"
 #include "event/probe.h"
 #include "host/bpf/programs.h"
 #include "host/net/interfaces.h"
-#include "type/convention.h"
 
 /* A payload starts with the result, and the arguments follow. */
 #define RESULT_OFFSET 0
 #define ARGUMENTS_OFFSET 16
-
-/* The offset of a register among those that the kernel has saved, which start like the ones that ptrace shows. */
-#define SAVED(name) ((int32_t)offsetof(struct user_regs_struct, name))
 
 /* What the user named. */
 struct target_words {

@@ -1,7 +1,6 @@
 sources += files(
   'deny.c',
   'disasm_ranges.c',
-  'hook_site.c',
   'interfaces.c',
   'kernel.c',
   'kernel_exact.c',
@@ -14,7 +13,6 @@ sources += files(
   'programs.c',
   'raw_tracepoints.c',
   'syscall_list.c',
-  'syscall_table.c',
   'syscalls.c',
   'tracepoint_format.c',
   'tracepoints.c',

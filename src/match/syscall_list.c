@@ -1,9 +1,8 @@
 /*
  * The system calls of this machine. The table keeps the names of calls and parameters the same on every kernel, and has
- * the numbers of 32-bit and x32 tasks. The running kernel adds the calls that are newer, and corrects those to which it
+ * the numbers of other kinds of task. The running kernel adds the calls that are newer, and corrects those to which it
  * gives another number of parameters.
  */
-#include "abi/hook.h"
 #include "base/text.h"
 #include "host/kernel/syscalls.h"
 #include "match/syscalls.h"
@@ -37,7 +36,7 @@ static struct error *learn(struct host *host, const struct syscall_metadata *met
 	}
 	call->name = name;
 	call->number = (int16_t)metadata->number;
-	call->number32 = call->number_x32 = (int16_t)(call->number >= FIRST_COMMON_NUMBER ? call->number : -1);
+	call->number32 = call->number_ilp32 = (int16_t)(call->number >= FIRST_COMMON_NUMBER ? call->number : -1);
 	return NULL;
 }
 
@@ -49,8 +48,8 @@ struct syscall_list syscall_list_make(struct host *host, struct arena *arena)
 	struct syscall_list list = { .items = calls };
 
 	memset(calls, 0, SYSCALL_NUMBERS * sizeof(*calls));
-	for (size_t i = 0; i < syscall_table_count; i++)
-		calls[syscall_table[i].number] = syscall_table[i];
+	for (size_t i = 0; i < *arch.syscalls.count; i++)
+		calls[arch.syscalls.table[i].number] = arch.syscalls.table[i];
 	vec_each (metadata, &implemented)
 		if (metadata->number < SYSCALL_NUMBERS)
 			error = error_first(error, learn(host, metadata, arena, &calls[metadata->number]));

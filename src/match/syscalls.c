@@ -8,38 +8,9 @@
 #include "match/layout.h"
 #include "match/matchers.h"
 
-#define PARAMETERS_MAX 6
 #define UNNAMED_PREFIX "syscall_"
 /* Up to here a wildcard gives each number a probe of its own, even one that has no name. */
 #define UNNAMED_LISTED 512
-
-/* The registers are copied as one block, from the lowest that is needed to the highest. */
-struct register_block {
-	size_t first, end;
-	size_t parameters[PARAMETERS_MAX];
-};
-
-static const struct register_block block64 = {
-	SAVED(r10), SAVED(orig_rax), { SAVED(rdi), SAVED(rsi), SAVED(rdx), SAVED(r10), SAVED(r8), SAVED(r9) }
-};
-static const struct register_block block32 = {
-	SAVED(rbp), SAVED(rip), { SAVED(rbx), SAVED(rcx), SAVED(rdx), SAVED(rsi), SAVED(rdi), SAVED(rbp) }
-};
-
-static const struct register_block block64_numbered = {
-	SAVED(r10), SAVED(rip), { SAVED(rdi), SAVED(rsi), SAVED(rdx), SAVED(r10), SAVED(r8), SAVED(r9) }
-};
-
-/* One probe for the calls whose layout is not known, with raw arguments and the number. Its target has no detail. */
-static const struct stand_in {
-	const char *name;
-	const struct register_block *block;
-	uint32_t argument_size;
-} stand_ins[ABI_COUNT] = {
-	[ABI_64] = { UNNAMED_PREFIX "other", &block64_numbered, 8 },
-	[ABI_32] = { "syscall32", &block32, 4 },
-	[ABI_X32] = { "syscallx32", &block64_numbered, 8 },
-};
 
 struct matcher {
 	struct matches *matches;
@@ -59,7 +30,7 @@ static const struct type *type_named(const struct matcher *matcher, const char *
 static struct members parse_parameters(const struct matcher *matcher, const char *declarations)
 {
 	struct arena *arena = &matcher->matches->arena;
-	struct member *parameters = arena_alloc(arena, PARAMETERS_MAX * sizeof(*parameters));
+	struct member *parameters = arena_alloc(arena, SYSCALL_PARAMETERS_MAX * sizeof(*parameters));
 	cleanup_vec string_vec items = { 0 };
 
 	split_list(declarations, arena, &items);
@@ -77,11 +48,11 @@ static struct members parse_parameters(const struct matcher *matcher, const char
 
 static struct members raw_parameters(struct matches *matches, const struct type *type)
 {
-	struct member *parameters = arena_alloc(&matches->arena, (PARAMETERS_MAX + 1) * sizeof(*parameters));
+	struct member *parameters = arena_alloc(&matches->arena, (SYSCALL_PARAMETERS_MAX + 1) * sizeof(*parameters));
 
-	for (size_t i = 0; i < PARAMETERS_MAX; i++)
+	for (size_t i = 0; i < SYSCALL_PARAMETERS_MAX; i++)
 		parameters[i] = (struct member){ .name = arena_printf(&matches->arena, "arg%zu", i), .type = type };
-	return (struct members){ parameters, PARAMETERS_MAX };
+	return (struct members){ parameters, SYSCALL_PARAMETERS_MAX };
 }
 
 static bool returns_address(const char *name)
@@ -100,7 +71,7 @@ static void lay_out(struct matches *matches, struct match *match, struct members
 	match->block = (struct context_block){ block->first, block->end - block->first };
 	match->prototype = type_function(&matches->arena, result, parameters, false);
 	for (size_t i = 0; i < parameters.count; i++) {
-		size_t saved = i < PARAMETERS_MAX ? block->parameters[i] : (size_t)SAVED(orig_rax);
+		size_t saved = i < SYSCALL_PARAMETERS_MAX ? block->parameters[i] : block->number;
 
 		layout_parameter(matches, match, parameters, i, ARGUMENTS_OFFSET + saved - block->first);
 	}
@@ -115,8 +86,14 @@ static void lay_out(struct matches *matches, struct match *match, struct members
 /* People know system calls from other tools, by other names. */
 static const char *plain_name(const char *word)
 {
-	static const char *const prefixes[] = { "__x64_sys_", "__do_sys_",  "__se_sys_", "__NR_",
-						"SYS_",	      "sys_enter_", "sys_exit_", "sys_" };
+	const char *const prefixes[] = { arch.syscalls.by_abi[ABI_64].prefix,
+					 "__do_sys_",
+					 "__se_sys_",
+					 "__NR_",
+					 "SYS_",
+					 "sys_enter_",
+					 "sys_exit_",
+					 "sys_" };
 
 	if (starts_with(word, "syscalls:") || starts_with(word, "syscalls/"))
 		word += strlen("syscalls:");
@@ -138,7 +115,7 @@ static int number_in(const char *word)
 static int number_for(const struct syscall *call, enum syscall_abi abi)
 {
 	const int numbers[ABI_COUNT] = {
-		[ABI_64] = call->number, [ABI_32] = call->number32, [ABI_X32] = call->number_x32
+		[ABI_64] = call->number, [ABI_32] = call->number32, [ABI_ILP32] = call->number_ilp32
 	};
 
 	return numbers[abi];
@@ -172,7 +149,7 @@ static void add_syscall(const struct matcher *matcher, const struct syscall *cal
 	lay_out(matches, match,
 		call->parameters ? parse_parameters(matcher, call->parameters)
 				 : raw_parameters(matches, &type_register),
-		&block64);
+		&arch.syscalls.block);
 }
 
 static const struct type *type_of_numbers(struct matches *matches, enum syscall_abi abi)
@@ -186,41 +163,42 @@ static const struct type *type_of_numbers(struct matches *matches, enum syscall_
 	names = arena_alloc(&matches->arena, calls->count * sizeof(*names));
 	type = arena_new(&matches->arena, struct type);
 	*type = (struct type){ .kind = TYPE_ENUM,
-			       .name = arena_printf(&matches->arena, "enum %s", stand_ins[abi].name),
+			       .name = arena_printf(&matches->arena, "enum %s", arch.syscalls.by_abi[abi].stand_in),
 			       .size = 4,
 			       .enumerators = names };
 	for (const struct syscall *call = calls->items; call < calls->items + calls->count; call++)
 		if (number_for(call, abi) >= 0)
 			names[type->count++] =
 				(struct enumerator){ call->name,
-						     number_for(call, abi) + (abi == ABI_X32 ? X32_SYSCALL_BIT : 0) };
+						     number_for(call, abi) + arch.syscalls.by_abi[abi].mark };
 	return type;
 }
 
+/* One probe for the calls whose layout is not known, with raw arguments and the number. Its match has no detail. */
 static void add_stand_in(const struct matcher *matcher, enum syscall_abi abi)
 {
-	const struct stand_in *stand_in = &stand_ins[abi];
+	const struct syscall_convention *convention = &arch.syscalls.by_abi[abi];
 	struct matches *matches = matcher->matches;
 	struct members parameters;
 	struct match *match;
 
 	if (table_get(matcher->seen, SYSCALL_NUMBERS + abi) ||
-	    glob_match_any(&matches->request.words->excluded, stand_in->name))
+	    glob_match_any(&matches->request.words->excluded, convention->stand_in))
 		return;
-	match = match_add(matches, PROBE_SYSCALL, stand_in->name, 0);
-	match->is_implied = !text_equal(matcher->pattern, stand_in->name);
+	match = match_add(matches, PROBE_SYSCALL, convention->stand_in, 0);
+	match->is_implied = !text_equal(matcher->pattern, convention->stand_in);
 	table_put(matcher->seen, SYSCALL_NUMBERS + abi, match);
-	parameters = raw_parameters(matches, type_integer(stand_in->argument_size, false));
+	parameters = raw_parameters(matches, type_integer(convention->argument_size, false));
 	((struct member *)parameters.items)[parameters.count++] =
 		(struct member){ .name = "nr", .type = type_of_numbers(matches, abi) };
-	lay_out(matches, match, parameters, stand_in->block);
+	lay_out(matches, match, parameters, &convention->block);
 }
 
 static enum syscall_abi abi_of_stand_in(const struct match *match)
 {
 	enum syscall_abi abi = ABI_64;
 
-	while (abi + 1 < ABI_COUNT && !text_equal(stand_ins[abi].name, match->probe.name))
+	while (abi + 1 < ABI_COUNT && !text_equal(arch.syscalls.by_abi[abi].stand_in, match->probe.name))
 		abi++;
 	return abi;
 }
@@ -234,7 +212,7 @@ static size_t add_unnamed(const struct matcher *matcher)
 	size_t known = 0, count = 0;
 
 	for (int number = 0; number < MAX(UNNAMED_LISTED, asked + 1); number++) {
-		struct syscall call = { .number = (int16_t)number, .number32 = -1, .number_x32 = -1 };
+		struct syscall call = { .number = (int16_t)number, .number32 = -1, .number_ilp32 = -1 };
 
 		if (known < calls->count && calls->items[known].number == number) {
 			known++;
@@ -246,7 +224,7 @@ static size_t add_unnamed(const struct matcher *matcher)
 		add_syscall(matcher, arena_memdup(arena, &call, sizeof(call)));
 		count++;
 	}
-	if (!glob_match(matcher->pattern, stand_ins[ABI_64].name))
+	if (!glob_match(matcher->pattern, arch.syscalls.by_abi[ABI_64].stand_in))
 		return count;
 	add_stand_in(matcher, ABI_64);
 	return count + 1;
@@ -294,13 +272,14 @@ struct error *match_syscalls(struct matches *matches, const char *word, struct t
 	if (!count)
 		return no_such_syscall(&matcher, word);
 	add_stand_in(&matcher, ABI_32);
-	add_stand_in(&matcher, ABI_X32);
+	add_stand_in(&matcher, ABI_ILP32);
 	return NULL;
 }
 
 struct syscall_function syscall_locate(struct host *host, const struct match *match)
 {
-	static const char *const prefixes[] = { "__x64_sys_", "__do_sys_", "__ia32_sys_" };
+	const char *const prefixes[] = { arch.syscalls.by_abi[ABI_64].prefix, "__do_sys_",
+					 arch.syscalls.by_abi[ABI_32].prefix };
 	const struct syscall *call = match->detail;
 	struct syscall_function function = { 0 };
 	struct type_library *library = NULL;

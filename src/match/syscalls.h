@@ -3,23 +3,12 @@
 
 #include "match/match.h"
 
-struct syscall {
-	int16_t number;
-	int16_t number32, number_x32; /* -1 if such tasks have no call of this name */
-	const char *name;
-	const char *function;	/* the kernel's name for it, if that differs */
-	const char *parameters; /* as C declares them; NULL if the kernel does not implement it */
-};
-
 /* By number. */
 struct syscall_list {
 	const struct syscall *items;
 	size_t count;
 	const char *doubt; /* why the kernel may have calls that are not among them, or NULL */
 };
-
-extern const struct syscall syscall_table[];
-extern const size_t syscall_table_count;
 
 /* Those of the table and of the running kernel. */
 struct syscall_list syscall_list_make(struct host *host, struct arena *arena);

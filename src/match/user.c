@@ -1,8 +1,8 @@
 /* -u: functions of user programs and libraries. */
+#include "arch/arch.h"
 #include "base/text.h"
 #include "host/bpf/calls.h"
 #include "match/deny.h"
-#include "match/hook_site.h"
 #include "match/layout.h"
 #include "match/matchers.h"
 #include "match/user_code.h"
@@ -94,7 +94,7 @@ static void describe(const struct search *search, struct match *match, const str
 	match->probe.mechanism = search->mechanism;
 	if (user_function_traits(matches->host, symbol) & TRAIT_IFUNC)
 		skip_resolver(search, match);
-	if (!code || !uprobe_can_step(code, MAX(symbol->size, 1)))
+	if (!code || !arch.uprobe_can_step(code, MAX(symbol->size, 1)))
 		match_refuse(matches, match, "uprobes cannot run its first instruction; trace a caller");
 	if (matches->request.hooks_exits)
 		check_return_probe(search, match, symbol);

@@ -1,9 +1,9 @@
 #include "match/user_code.h"
 
+#include "arch/arch.h"
 #include "base/text.h"
 #include "host/provider.h"
 #include "host/user/objects.h"
-#include "match/hook_site.h"
 
 #define TAIL_FUNCTIONS_MAX 12
 
@@ -52,7 +52,7 @@ static bool is_switch(struct host *host, uint64_t location)
 	struct frame_rule rule;
 
 	return !user_object_is_stripped(host, user_object_at(host, location)) &&
-	       user_frame_rule(host, location, &rule) && (rule.based_on_bp || rule.base_offset > (int)sizeof(uint64_t));
+	       user_frame_rule(host, location, &rule) && (rule.based_on_fp || rule.base_offset > (int)sizeof(uint64_t));
 }
 
 static bool reach(struct return_search *search, uint64_t location)
@@ -75,7 +75,7 @@ static bool add_return(struct return_search *search, const struct function *func
 		if (*known == ret->address)
 			return true;
 	vec_push(search->returns, ret->address);
-	return uprobe_can_step(function_bytes(function, ret), ret->size);
+	return arch.uprobe_can_step(function_bytes(function, ret), ret->size);
 }
 
 /* False if it is not known where the instruction leads. */

@@ -112,10 +112,10 @@ static const char *trampoline_obstacle(const struct choice *choice)
 		return lack_text(choice, FEATURE_FENTRY);
 	if (match->no_trampoline || match->program)
 		return match->no_trampoline;
-	if (!convention_trampoline_obstacle(match->prototype, ARGUMENT_REGISTERS))
+	if (!arch.trampoline_obstacle(match->prototype, ARGUMENT_REGISTERS))
 		return NULL;
-	return convention_trampoline_obstacle(match->prototype,
-					      lacks(choice, FEATURE_FENTRY_12_ARGUMENTS) ? ARGUMENT_REGISTERS : 12);
+	return arch.trampoline_obstacle(match->prototype,
+					lacks(choice, FEATURE_FENTRY_12_ARGUMENTS) ? ARGUMENT_REGISTERS : 12);
 }
 
 static void use_kprobe_multi(struct choice *choice)

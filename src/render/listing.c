@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "arch/text.h"
+#include "arch/arch.h"
 #include "base/text.h"
 #include "render/json.h"
 #include "render/number.h"
@@ -33,7 +33,7 @@ static void drop_padding(row_vec *rows)
 		const struct row *row = &rows->items[count - 1];
 		bool is_zero = !row->bytes[0] && !row->bytes[row->instruction.size - 1];
 
-		if (!is_zero && !(row->is_known && instruction_is_filler(row->bytes, &row->instruction)))
+		if (!is_zero && !(row->is_known && arch.is_filler(row->bytes, &row->instruction)))
 			break;
 		count--;
 	}
@@ -83,7 +83,7 @@ static void put_instruction(struct buffer *out, const struct row *row, const str
 		put_text(out, "(bad)");
 		return;
 	}
-	instruction_put_text(out, row->bytes, &row->instruction, style->intel_syntax);
+	arch.put_text(out, row->bytes, &row->instruction, style->intel_syntax);
 	if (row->instruction.target)
 		put_hex(out, location_address(row->instruction.target));
 }

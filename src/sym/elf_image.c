@@ -3,6 +3,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "arch/arch.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "sym/decompress.h"
@@ -151,9 +152,11 @@ static bool is_needed(const char *name)
 /* 0 for the kinds that only the locations of variables use. */
 static size_t relocation_size(unsigned int machine, uint64_t type)
 {
-	if (machine == EM_X86_64)
-		return type == R_X86_64_64 ? 8 : type == R_X86_64_32 ? 4 : 0;
-	return type == R_AARCH64_ABS64 ? 8 : type == R_AARCH64_ABS32 ? 4 : 0;
+	bool is_native = machine == arch.elf.machine;
+
+	if (type == (is_native ? arch.elf.absolute64 : R_AARCH64_ABS64))
+		return 8;
+	return type == (is_native ? arch.elf.absolute32 : R_AARCH64_ABS32) ? 4 : 0;
 }
 
 static uint64_t symbol_value(Elf *elf, const GElf_Sym *symbol)
@@ -173,7 +176,7 @@ static bool relocate_section(struct elf_image *image, unsigned int machine, Elf_
 	GElf_Rela relocation;
 	uint8_t *bytes;
 
-	if (!relocations || !symbols || !original.left || (machine != EM_X86_64 && machine != EM_AARCH64))
+	if (!relocations || !symbols || !original.left || (machine != arch.elf.machine && machine != EM_AARCH64))
 		return false;
 	bytes = xmemdup(original.next, original.left);
 	vec_push(&image->copies, bytes);

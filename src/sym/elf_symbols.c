@@ -1,12 +1,10 @@
 #include "sym/elf_symbols.h"
 
+#include "arch/arch.h"
 #include "base/table.h"
 #include "base/text.h"
 
 #define VERSION_HIDDEN 0x8000
-#define STUB_SIZE 16
-#define SHORT_STUB_SIZE 8
-#define INDIRECT_JUMP_SIZE 6
 /* Names can share their bytes in a file, but real ones hardly do. */
 #define NAME_BYTES_PER_FILE_BYTE 4
 #define NAME_BYTES_ALLOWED (1 << 20)
@@ -138,9 +136,9 @@ static void read_slots(const struct reader *reader, struct table *slots)
 			const char *name = NULL;
 			GElf_Sym symbol;
 
-			if (type == R_X86_64_IRELATIVE)
+			if (type == arch.elf.ifunc_slot)
 				name = ifunc ? ifunc->name : NULL;
-			else if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+			else if ((type == arch.elf.jump_slot || type == arch.elf.data_slot) &&
 				 gelf_getshdr(table, &names) &&
 				 gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
 				name = elf_strptr(elf, names.sh_link, symbol.st_name);
@@ -154,24 +152,18 @@ static void read_slots(const struct reader *reader, struct table *slots)
 static const char *stub_callee(const struct table *slots, const uint8_t *code, size_t size, uint64_t address)
 {
 	const char *name = NULL;
+	uint64_t slot;
 
-	for (size_t at = 0; !name && at + INDIRECT_JUMP_SIZE <= size; at++) {
-		int32_t distance;
-
-		memcpy(&distance, code + at + 2, sizeof(distance));
-		if (code[at] == 0xff && code[at + 1] == 0x25)
-			name = table_get(slots, address + at + INDIRECT_JUMP_SIZE + (uint64_t)(int64_t)distance);
-	}
+	for (size_t at = 0; !name && at < size; at++)
+		if (arch.elf.stub_slot(code + at, size - at, address + at, &slot))
+			name = table_get(slots, slot);
 	return name;
 }
 
 static void read_stubs(struct reader *reader, const struct table *slots, const struct code_section *section)
 {
 	struct cursor code = section_contents(section->section);
-	/* A stub that is never bound lazily is only the jump and a two-byte no-op. */
-	bool is_short = code.left >= SHORT_STUB_SIZE && code.next[0] == 0xff && code.next[1] == 0x25 &&
-			code.next[SHORT_STUB_SIZE - 1] == 0x90;
-	size_t size = is_short ? SHORT_STUB_SIZE : STUB_SIZE;
+	size_t size = arch.elf.stub_size(code.next, code.left);
 
 	for (uint64_t address = section->address; code.left >= size && has_room(reader); address += size) {
 		const char *callee = stub_callee(slots, cursor_bytes(&code, size), size, address);

@@ -1,8 +1,8 @@
 #include "sym/kallsyms.h"
 
+#include "arch/arch.h"
 #include "base/search.h"
 #include "base/text.h"
-#include "sym/kernel_names.h"
 
 /*
  * The kernel does not tell where a module's last function or a trampoline ends. A guard page follows each allocation
@@ -118,14 +118,15 @@ static bool is_marker(const char *name)
  */
 static size_t obscurity(const char *name)
 {
-	static const char *const generated[] = { "__ia32_", "__do_", "__se_" };
+	const char *const generated[] = { arch.syscalls.compat_prefix, "__do_", "__se_" };
 	const size_t worst = 100;
 
 	if (kernel_plain_name(name) != name)
 		return worst + 1 + ends_with(name, "_thunk_array");
 	if (text_equal(name, "init_module") || text_equal(name, "cleanup_module") || ends_with(name, "_thunk_array"))
 		return worst;
-	if (starts_with(name, "__x64_sys_") || starts_with(name, "__arm64_sys_") || thunk_kind_of(name))
+	if (starts_with(name, arch.syscalls.by_abi[ABI_64].prefix) || starts_with(name, "__arm64_sys_") ||
+	    arch.thunk_kind(name))
 		return 0;
 	for (size_t i = 0; i < COUNT_OF(generated); i++)
 		if (starts_with(name, generated[i]))

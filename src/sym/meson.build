@@ -10,7 +10,6 @@ sources += files(
   'elf_symbols.c',
   'frame_rule.c',
   'kallsyms.c',
-  'kernel_names.c',
   'prototype.c',
   'source_files.c',
   'supplement.c',

@@ -1,6 +1,5 @@
 sources += files(
   'codec.c',
-  'convention.c',
   'errno.c',
   'json.c',
   'library.c',

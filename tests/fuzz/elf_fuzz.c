@@ -3,12 +3,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "host/user/objects.h"
 #include "sym/debug_file.h"
 #include "type/codec.h"
-#include "type/convention.h"
 #include "type/print.h"
 
 #define FUNCTIONS_MAX 32
@@ -33,7 +33,7 @@ static void use_prototype(const struct type *prototype)
 
 	if (!prototype)
 		return;
-	convention_locate(prototype, locations);
+	arch.locate_arguments(prototype, locations);
 	type_put_declaration(&out, prototype, "function");
 	use_type(prototype->target);
 	for (size_t i = 0; i < parameters.count; i++)

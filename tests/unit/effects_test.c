@@ -1,4 +1,4 @@
-#include "arch/effects.h"
+#include "arch/x86/x86.h"
 #include "unit.h"
 
 #define effects_of(code) instruction_effects((const uint8_t *)(code), sizeof(code) - 1)

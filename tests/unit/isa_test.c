@@ -1,4 +1,4 @@
-#include "arch/text.h"
+#include "arch/arch.h"
 #include "unit.h"
 
 #define AT UINT64_C(0xffffffff81000000)
@@ -82,7 +82,7 @@ static void text_in_both_syntaxes(void **state)
 		struct instruction instruction;
 
 		assert_true(instruction_decode((const uint8_t *)bytes, strlen(bytes), AT, &instruction));
-		instruction_put_text(&out, (const uint8_t *)bytes, &instruction, i % 2);
+		arch.put_text(&out, (const uint8_t *)bytes, &instruction, i % 2);
 		assert_string_equal(buffer_text(&out), cases[i / 2].text[i % 2]);
 	}
 }

@@ -1,5 +1,5 @@
 /* The oracle is the compiler: it makes a call, and a callee of plain words sees where each argument went. */
-#include "type/convention.h"
+#include "arch/arch.h"
 #include "unit.h"
 
 #define STACK_WORDS 6
@@ -43,7 +43,7 @@ static void places_arguments_as_the_compiler_does(void **state)
 
 	call((struct pair){ 100, 101 }, (struct triple){ { 200, 201, 202 } }, 0.5, (struct pair){ 400, 401 },
 	     (struct pair){ 500, 501 }, 600, 700);
-	assert_int_equal(convention_locate(&function, locations), RESULT_IN_MEMORY);
+	assert_int_equal(arch.locate_arguments(&function, locations), RESULT_IN_MEMORY);
 	for (size_t i = 0; i < COUNT_OF(parameters); i++) {
 		const long *home = seen + locations[i].index + (locations[i].home == ON_STACK ? ARGUMENT_REGISTERS : 0);
 
@@ -59,9 +59,9 @@ static void places_results(void **state)
 	const struct type nothing = function_of(&type_void, NULL, 0), two = function_of(&pair, NULL, 0),
 			  fraction = function_of(&real, NULL, 0);
 
-	assert_int_equal(convention_locate(&nothing, NULL), RESULT_NONE);
-	assert_int_equal(convention_locate(&two, NULL), RESULT_IN_REGISTERS);
-	assert_int_equal(convention_locate(&fraction, NULL), RESULT_UNREACHABLE);
+	assert_int_equal(arch.locate_arguments(&nothing, NULL), RESULT_NONE);
+	assert_int_equal(arch.locate_arguments(&two, NULL), RESULT_IN_REGISTERS);
+	assert_int_equal(arch.locate_arguments(&fraction, NULL), RESULT_UNREACHABLE);
 }
 
 static void names_what_stops_a_trampoline(void **state)
@@ -71,16 +71,16 @@ static void names_what_stops_a_trampoline(void **state)
 	};
 	struct type function = function_of(&word, parameters, 3);
 
-	assert_null(convention_trampoline_obstacle(&function, 6));
+	assert_null(arch.trampoline_obstacle(&function, 6));
 	function.members.count = 4;
-	assert_string_equal(convention_trampoline_obstacle(&function, 6), "it has too many arguments");
-	assert_null(convention_trampoline_obstacle(&function, 12));
+	assert_string_equal(arch.trampoline_obstacle(&function, 6), "it has too many arguments");
+	assert_null(arch.trampoline_obstacle(&function, 12));
 	function.members.count = 5;
-	assert_non_null(strstr(convention_trampoline_obstacle(&function, 12), "more than 16 bytes"));
+	assert_non_null(strstr(arch.trampoline_obstacle(&function, 12), "more than 16 bytes"));
 	function.target = &pair;
-	assert_string_equal(convention_trampoline_obstacle(&function, 12), "it returns a struct");
+	assert_string_equal(arch.trampoline_obstacle(&function, 12), "it returns a struct");
 	function.is_variadic = true;
-	assert_string_equal(convention_trampoline_obstacle(&function, 12), "it is variadic");
+	assert_string_equal(arch.trampoline_obstacle(&function, 12), "it is variadic");
 }
 
 int main(void)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/path/path.h"
-#include "arch/instruction.h"
+#include "arch/arch.h"
 #include "event/sample.h"
 
 /* `type` is a PERF_BR_ constant. */

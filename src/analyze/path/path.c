@@ -4,8 +4,6 @@
 
 #include "analyze/path/site.h"
 
-#define DIRECT_CALL_SIZE 5
-
 void path_add_call_in(struct catalog *catalog, struct path *path, uint64_t returns_to)
 {
 	struct instruction call;
@@ -13,7 +11,7 @@ void path_add_call_in(struct catalog *catalog, struct path *path, uint64_t retur
 
 	if (!path->start || !returns_to)
 		return;
-	site = site_at(catalog, returns_to - DIRECT_CALL_SIZE);
+	site = site_at(catalog, returns_to - arch.call_size);
 	if (!site_decode(catalog, &site, &call) || call.flow != FLOW_REL_CALL || call.target != path->start)
 		return;
 	vec_push(&path->branches, { 0 });

@@ -1,8 +1,8 @@
 #include "analyze/path/site.h"
 
+#include "arch/arch.h"
 #include "base/text.h"
 #include "event/function.h"
-#include "sym/kernel_names.h"
 
 /* No run of code without a branch is longer. */
 #define STRAIGHT_MAX 4096
@@ -48,14 +48,10 @@ static const struct {
 	{ "__bpf_trace_", CODE_TRACEPOINT_HANDLER },
 	{ "__traceiter_", CODE_TRACEPOINT_HANDLER },
 	{ "__SCT__tp_func_", CODE_TRACEPOINT_HANDLER },
-	{ "asm_exc_", CODE_INTERRUPT_ENTRY },
-	{ "asm_sysvec_", CODE_INTERRUPT_ENTRY },
-	{ "irq_entries_start", CODE_INTERRUPT_ENTRY },
-	{ "spurious_entries_start", CODE_INTERRUPT_ENTRY },
 	{ "__switch_to", CODE_TASK_SWITCH },
 };
 
-static enum code_role role_of(const struct symbol *symbol)
+static enum code_role role_of(const struct symbol *symbol, uint64_t address)
 {
 	enum thunk_kind thunk;
 
@@ -66,24 +62,20 @@ static enum code_role role_of(const struct symbol *symbol)
 		return starts_with(symbol->name, "bpf_dispatcher") ? CODE_ORDINARY : CODE_TRAMPOLINE;
 	if (symbol->kind == SYMBOL_BPF)
 		return starts_with(symbol->name, "lbrtrace") ? CODE_OWN_PROGRAM : CODE_ORDINARY;
-	thunk = thunk_kind_of(symbol->name);
+	thunk = arch.thunk_kind(symbol->name);
 	if (thunk)
 		return thunk == THUNK_RETURN ? CODE_RETURN_THUNK : CODE_INDIRECT_THUNK;
 	for (size_t i = 0; i < COUNT_OF(roles); i++)
 		if (symbol->name[0] == roles[i].prefix[0] && starts_with(symbol->name, roles[i].prefix))
 			return roles[i].role;
-	return CODE_ORDINARY;
+	return arch.enters_interrupt(symbol->name, address - symbol->start) ? CODE_INTERRUPT_ENTRY : CODE_ORDINARY;
 }
 
 struct site site_at(struct catalog *catalog, uint64_t address)
 {
 	const struct symbol *symbol = catalog_symbol(catalog, address);
-	struct site site = { address, symbol, role_of(symbol) };
 
-	/* A table of vectors has many entry points, but a handler only its start. */
-	if (symbol && site.role == CODE_INTERRUPT_ENTRY && starts_with(symbol->name, "asm_") && !site_is_start(&site))
-		site.role = CODE_ORDINARY;
-	return site;
+	return (struct site){ address, symbol, role_of(symbol, address) };
 }
 
 bool site_serves_hooks(const struct site *site)
@@ -125,7 +117,7 @@ bool goes_to_entry_hook(struct catalog *catalog, const struct instruction *instr
 {
 	struct site site;
 
-	if (instruction->size != HOOK_CALL_SIZE ||
+	if (instruction->size != arch.call_size ||
 	    (instruction->flow != FLOW_REL_CALL && instruction->flow != FLOW_REL_JMP))
 		return false;
 	site = site_at(catalog, instruction->address);

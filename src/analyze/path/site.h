@@ -1,11 +1,8 @@
 /* An address with what its code tells: whether it is a hook's or a thunk's, and where it can lead. */
 #pragma once
 
-#include "arch/instruction.h"
+#include "arch/arch.h"
 #include "event/catalog.h"
-
-#define HOOK_CALL_SIZE 5
-#define ENDBR_SIZE 4
 
 enum code_role {
 	CODE_ORDINARY,
@@ -56,14 +53,14 @@ static inline bool site_is_start(const struct site *site)
 /* Where a function calls its entry hook, or jumps to it. */
 static inline bool site_is_hook_call(const struct site *site)
 {
-	return !site_in_hook(site) && (site_is_start(site) || site_has_offset(site, ENDBR_SIZE));
+	return !site_in_hook(site) && (site_is_start(site) || site_has_offset(site, arch.landing_pad_size));
 }
 
 /* Where a function goes on after its entry hook. */
 static inline bool site_follows_hook_call(const struct site *site)
 {
 	return !site_in_hook(site) &&
-	       (site_has_offset(site, HOOK_CALL_SIZE) || site_has_offset(site, ENDBR_SIZE + HOOK_CALL_SIZE));
+	       (site_has_offset(site, arch.call_size) || site_has_offset(site, arch.landing_pad_size + arch.call_size));
 }
 
 /* Whether hooks call this, although other code does too. */

@@ -14,7 +14,7 @@ static bool is_traced(const struct probe *probe, const struct symbol *symbol)
 /* Hooks report a function at its call of the hook, at the byte after, or where that call returns to. */
 static bool is_entry_frame(const struct site *site)
 {
-	return site->symbol && site->address - site->symbol->start <= ENDBR_SIZE + HOOK_CALL_SIZE;
+	return site->symbol && site->address - site->symbol->start <= arch.landing_pad_size + arch.call_size;
 }
 
 /* The tracepoints of a system call fire before and after it, in functions that are not its callers. */

@@ -65,7 +65,7 @@ static struct site past_entry_hook(struct catalog *catalog, struct site start, u
 {
 	if (!site_is_start(&start) || start.symbol->kind == SYMBOL_USER)
 		return start;
-	for (uint64_t offset = 0; offset <= ENDBR_SIZE; offset += ENDBR_SIZE) {
+	for (uint64_t offset = 0; offset <= arch.landing_pad_size; offset += arch.landing_pad_size) {
 		struct site hook = { .address = start.address + offset, .symbol = start.symbol };
 		struct instruction call;
 
@@ -73,7 +73,7 @@ static struct site past_entry_hook(struct catalog *catalog, struct site start, u
 			break;
 		if (call.flow == FLOW_REL_CALL)
 			return (struct site){ .address = hook.address + call.size, .symbol = start.symbol };
-		if (call.size != ENDBR_SIZE)
+		if (call.size != arch.landing_pad_size)
 			break;
 	}
 	return start;

@@ -49,7 +49,8 @@ static void add_sides(struct search *search, const struct instruction *jump, enu
 
 static enum prospect at_return(const struct search *search, const struct machine *machine)
 {
-	return value_is_result(&machine->registers[CPU_AX], search->result) ? PROSPECT_SAME : PROSPECT_DIFFERENT;
+	return value_is_result(&machine->registers[arch.results[0]], search->result) ? PROSPECT_SAME
+										     : PROSPECT_DIFFERENT;
 }
 
 /* Runs up to the next jump, whose sides it leaves for later. */

@@ -27,12 +27,12 @@ void machine_start(struct machine *machine, bool from_entry)
 	*machine = (struct machine){ .flags.step = NO_STEP, .lowest_shared = INT64_MAX, .from_entry = from_entry };
 	for (int i = 0; i < CPU_REGISTER_COUNT; i++)
 		machine->registers[i] = (struct value){ .step = NO_STEP, .home = i };
-	machine->registers[CPU_SP].on_stack = true;
+	machine->registers[arch.stack_pointer].on_stack = true;
 	if (from_entry)
 		return;
 	/* The frame pointer may have been set, and any address given away. */
-	machine->registers[CPU_BP].on_stack = true;
-	machine->registers[CPU_BP].number = FAR_AWAY;
+	machine->registers[arch.frame_pointer].on_stack = true;
+	machine->registers[arch.frame_pointer].number = FAR_AWAY;
 	machine->lowest_shared = INT64_MIN;
 }
 
@@ -103,8 +103,8 @@ static void write_to(struct machine *machine, const struct effect_operand *opera
 	if (value.known)
 		value.number = low_bytes(value.number, operand->size);
 	if (operand->kind == OPERAND_REGISTER) {
-		if (operand->base == CPU_SP && !value.on_stack)
-			value = stack_address(machine->registers[CPU_SP].number - FAR_AWAY, value.step);
+		if (operand->base == arch.stack_pointer && !value.on_stack)
+			value = stack_address(machine->registers[arch.stack_pointer].number - FAR_AWAY, value.step);
 		machine->registers[operand->base] = value;
 		return;
 	}
@@ -143,7 +143,7 @@ static struct value combine(struct value target, struct value source, bool has_s
 
 static struct value pop(struct machine *machine, int32_t step)
 {
-	struct value *top = &machine->registers[CPU_SP];
+	struct value *top = &machine->registers[arch.stack_pointer];
 
 	top->number += WORD;
 	return load(machine, top->number - WORD, WORD, step);
@@ -151,7 +151,7 @@ static struct value pop(struct machine *machine, int32_t step)
 
 static void move_stack(struct machine *machine, const struct effects *effects, struct value target, int32_t step)
 {
-	struct value *top = &machine->registers[CPU_SP];
+	struct value *top = &machine->registers[arch.stack_pointer];
 
 	if (effects->operation == OPERATION_PUSH) {
 		top->number -= WORD;
@@ -159,9 +159,9 @@ static void move_stack(struct machine *machine, const struct effects *effects, s
 	} else if (effects->operation == OPERATION_POP) {
 		write_to(machine, &effects->target, pop(machine, step));
 	} else {
-		write_to(machine, &(struct effect_operand){ OPERAND_REGISTER, CPU_SP, WORD, 0 },
-			 machine->registers[CPU_BP]);
-		machine->registers[CPU_BP] = pop(machine, step);
+		write_to(machine, &(struct effect_operand){ OPERAND_REGISTER, arch.stack_pointer, WORD, 0 },
+			 machine->registers[arch.frame_pointer]);
+		machine->registers[arch.frame_pointer] = pop(machine, step);
 	}
 }
 
@@ -235,7 +235,7 @@ static void lend_variables(struct machine *machine, int32_t step)
 		const struct value *argument = &machine->registers[i];
 		struct value stored = { .origin = ORIGIN_CALL_STORE, .step = step, .home = i };
 
-		if (!(CPU_ARGUMENTS & CPU_BIT(i)) || !argument->on_stack)
+		if (!(arch.argument_set & CPU_BIT(i)) || !argument->on_stack)
 			continue;
 		share(machine, argument);
 		store(machine, (struct slot){ argument->number, stored, WORD, false });
@@ -247,23 +247,21 @@ static void lend_variables(struct machine *machine, int32_t step)
 
 void machine_call(struct machine *machine, const struct symbol *caller, const struct symbol *callee, int32_t step)
 {
-	/* The kernel calls these from inline assembly, and they save every register. */
-	if (callee && strstr(callee->name, "preempt_schedule") &&
-	    (ends_with(callee->name, "_thunk") || starts_with(callee->name, "__SCT__")))
+	if (callee && arch.saves_every_register(callee->name))
 		return;
 	lend_variables(machine, step);
 	for (int i = 0; i < CPU_REGISTER_COUNT; i++) {
 		struct value *value = &machine->registers[i];
 
-		if (!(CPU_CALLER_SAVED & CPU_BIT(i)))
+		if (!(arch.caller_saved & CPU_BIT(i)))
 			continue;
 		/* Code reads such a register after a call only if the compiler knows that it is spared, or a result. */
-		if (i != CPU_AX && !value->on_stack && (value->known || caller->kind == SYMBOL_USER))
+		if (i != arch.results[0] && !value->on_stack && (value->known || caller->kind == SYMBOL_USER))
 			value->doubtful = true;
 		else
 			*value = (struct value){ .origin = ORIGIN_CALL, .step = step, .home = i };
 	}
-	machine->flags = (struct flags){ .step = step, .left = machine->registers[CPU_AX] };
+	machine->flags = (struct flags){ .step = step, .left = machine->registers[arch.results[0]] };
 }
 
 static void tell(struct value *copy, const struct value *value, uint64_t number, bool doubtful)
@@ -279,7 +277,7 @@ static void tell(struct value *copy, const struct value *value, uint64_t number,
 static void tell_copies(struct machine *machine, struct value value, uint64_t number, bool doubtful)
 {
 	for (int i = 0; i < CPU_REGISTER_COUNT; i++)
-		if (i != CPU_SP)
+		if (i != arch.stack_pointer)
 			tell(&machine->registers[i], &value, number, doubtful);
 	for (size_t i = 0; i < machine->slot_count; i++)
 		tell(&machine->slots[i].value, &value, number, doubtful);

@@ -1,7 +1,7 @@
 /* Runs one function's instructions without their data, and remembers where each value came from. */
 #pragma once
 
-#include "arch/effects.h"
+#include "arch/arch.h"
 #include "sym/place.h"
 
 #define SLOTS_MAX 40
@@ -23,7 +23,7 @@ struct value {
 	uint64_t number; /* if known; else the stack offset that it points to or was found at */
 	int32_t step;	 /* that made it */
 	enum origin origin : 8;
-	enum cpu_register home : 8; /* where the caller or a callee left it */
+	uint8_t home; /* where the caller or a callee left it */
 	bool known : 1;
 	bool doubtful : 1; /* a callee may have changed it since, or only a branch told its number */
 	bool on_stack : 1; /* it is an address in the stack */

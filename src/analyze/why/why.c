@@ -23,7 +23,7 @@ struct inquiry {
 	const struct inquiry *outer;
 	struct result result;
 	struct replayed_frame frame;
-	enum cpu_register returned_argument; /* set if it merely returned what it was given there */
+	uint8_t returned_argument; /* set if it merely returned what it was given there */
 };
 
 static void explain_value(struct inquiry *inquiry, struct value value, int32_t before);
@@ -76,7 +76,7 @@ static bool has_entry_hook(struct catalog *catalog, const struct symbol *callee)
 	for (site = site_at(catalog, callee->start); site_is_hook_call(&site); site.address += instruction.size) {
 		if (!site_decode(catalog, &site, &instruction))
 			return true;
-		if (instruction.size == HOOK_CALL_SIZE) {
+		if (instruction.size == arch.call_size) {
 			const uint8_t *bytes = catalog_code(catalog, callee) + (site.address - callee->start);
 
 			if (instruction.flow == FLOW_REL_JMP)
@@ -99,7 +99,7 @@ static void explain_span(struct inquiry *inquiry, struct span span)
 	if (inquiry->nesting == NESTING_MAX)
 		doubt(inquiry->why, NOTE_TOO_DEEP);
 	else if (frame_replay(inquiry->catalog, span, &inquiry->frame))
-		explain_value(inquiry, inquiry->frame.last.registers[CPU_AX], inquiry->frame.steps.count);
+		explain_value(inquiry, inquiry->frame.last.registers[arch.results[0]], inquiry->frame.steps.count);
 	else
 		doubt(inquiry->why, NOTE_GAP);
 	frame_free(&inquiry->frame);
@@ -128,7 +128,7 @@ static enum why_note syscall_body_note(const struct inquiry *inquiry)
 }
 
 /* Names the callee in the last step, and goes on inside it if it was observed. Returns `returned_argument`. */
-static enum cpu_register descend(struct inquiry *inquiry, const struct frame_step *call, struct result result)
+static uint8_t descend(struct inquiry *inquiry, const struct frame_step *call, struct result result)
 {
 	struct inquiry inner = { .catalog = inquiry->catalog,
 				 .path = inquiry->path,
@@ -176,7 +176,7 @@ static void explain_tested(struct inquiry *inquiry, const struct flags *flags)
 	struct why *why = inquiry->why;
 	const struct why outer = *why;
 
-	if (tested->origin != ORIGIN_CALL || tested->home != CPU_AX)
+	if (tested->origin != ORIGIN_CALL || tested->home != arch.results[0])
 		return;
 	why->certain = true;
 	descend(inquiry, step_at(inquiry, tested->step), (struct result){ 0 });
@@ -273,7 +273,7 @@ static void explain_call(struct inquiry *inquiry, const struct value *value)
 	const struct frame_step *call = step_at(inquiry, value->step);
 	struct why *why = inquiry->why;
 	size_t outer_steps = why->steps.count;
-	enum cpu_register argument;
+	uint8_t argument;
 
 	add_statement(inquiry, value->step);
 	if (!call->callee)

@@ -1,8 +1,7 @@
 /* x86-64. Capstone 4 gets some sizes wrong, so each instruction is measured here and Capstone has to agree. */
 #include <string.h>
 
-#include "arch/instruction.h"
-#include "arch/x86/spelling.h"
+#include "arch/x86/x86.h"
 
 #define MEMO_SLOTS 4096
 
@@ -72,13 +71,14 @@ static bool decode_into(const uint8_t *bytes, size_t size, uint64_t address, str
 {
 	struct x86_encoding encoding;
 	struct x86_spelling spelling;
-	enum flow flow;
+	enum flow flow = FLOW_PLAIN;
 
 	if (!x86_measure(bytes, size, &encoding) || !x86_spell(bytes, address, &encoding, true, &spelling))
 		return false;
-	flow = encoding.map == MAP_PLAIN ? plain_flow(&encoding)
-	       : encoding.map == MAP_0F	 ? escaped_flow(&encoding)
-					 : FLOW_PLAIN;
+	if (encoding.map == MAP_PLAIN)
+		flow = plain_flow(&encoding);
+	else if (encoding.map == MAP_0F)
+		flow = escaped_flow(&encoding);
 	memo->instruction = (struct instruction){ .address = address, .flow = flow, .size = encoding.size };
 	if (flow == FLOW_JCC || flow == FLOW_REL_CALL || flow == FLOW_REL_JMP)
 		memo->instruction.target = address + encoding.size + (uint64_t)encoding.immediate;
@@ -94,7 +94,7 @@ static bool memo_holds(const struct memo *memo, const uint8_t *bytes, size_t siz
 	       !memcmp(memo->bytes, bytes, known->size);
 }
 
-bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *instruction)
+bool x86_decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *instruction)
 {
 	static _Thread_local struct memo *memos;
 	struct memo *memo;
@@ -108,7 +108,7 @@ bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address, str
 	return true;
 }
 
-bool instruction_is_filler(const uint8_t *bytes, const struct instruction *instruction)
+bool x86_is_filler(const uint8_t *bytes, const struct instruction *instruction)
 {
 	struct x86_encoding encoding;
 
@@ -118,4 +118,76 @@ bool instruction_is_filler(const uint8_t *bytes, const struct instruction *instr
 		return encoding.opcode == 0x1f;
 	return encoding.map == MAP_PLAIN &&
 	       (encoding.opcode == 0xcc || (encoding.opcode == 0x90 && !encoding.rex && encoding.prefix != 0xf3));
+}
+
+/* Branch hints, notrack and bnd change nothing about where a branch goes. */
+static const uint8_t *skip_hints(const uint8_t *bytes, const struct instruction *instruction)
+{
+	const uint8_t *last = bytes + instruction->size - 1;
+
+	while (bytes < last && (*bytes == 0x2e || *bytes == 0x3e || *bytes == 0xf2))
+		bytes++;
+	return bytes;
+}
+
+bool x86_branch_condition(const uint8_t *bytes, const struct instruction *instruction, uint8_t *condition)
+{
+	const uint8_t *opcode = skip_hints(bytes, instruction);
+	bool is_long = *opcode == 0x0f;
+
+	*condition = opcode[is_long] & 0x0f;
+	return (opcode[is_long] & 0xf0) == (is_long ? 0x80 : 0x70);
+}
+
+bool x86_branch_is_taken(uint8_t condition, uint64_t flags)
+{
+	bool carry = flags & 0x1, parity = flags & 0x4, zero = flags & 0x40, sign = flags & 0x80,
+	     overflow = flags & 0x800;
+	const bool tests[] = {
+		overflow, carry, zero, carry || zero, sign, parity, sign != overflow, zero || sign != overflow
+	};
+
+	/* The lowest bit negates. */
+	return tests[condition >> 1 & 7] != (condition & 1);
+}
+
+bool x86_branch_operand(const uint8_t *bytes, const struct instruction *instruction, struct target_operand *operand)
+{
+	const uint8_t *next = skip_hints(bytes, instruction), *end = bytes + instruction->size;
+	uint8_t rex = (*next & 0xf0) == 0x40 ? *next++ : 0, mode, base;
+
+	if (end - next < 2 || *next++ != 0xff)
+		return false;
+	mode = *next >> 6;
+	base = *next++ & 7;
+	*operand =
+		(struct target_operand){ .base = base | (rex & 1) << 3, .index = NO_REGISTER, .in_memory = mode != 3 };
+	if (mode != 3 && base == 4) {
+		uint8_t sib = *next++, index = (sib >> 3 & 7) | (rex & 2) << 2;
+
+		operand->scale = 1 << (sib >> 6);
+		operand->index = index == 4 ? NO_REGISTER : index;
+		operand->base = !mode && (sib & 7) == 5 ? NO_REGISTER : (sib & 7) | (rex & 1) << 3;
+	}
+	if (end - next == 1)
+		operand->displacement = *next < 0x80 ? *next : *next - 0x100;
+	else if (end - next == 4)
+		memcpy(&operand->displacement, next, 4);
+	if (!mode && base == 5) {
+		operand->base = INSTRUCTION_POINTER;
+		operand->displacement += instruction->size;
+	}
+	return true;
+}
+
+bool x86_fold_addition(const uint8_t *bytes, const struct instruction *instruction, struct target_operand *operand)
+{
+	bool adds_registers =
+		instruction->size == 3 && (bytes[0] & 0xfa) == 0x48 && bytes[1] == 0x01 && bytes[2] >= 0xc0;
+
+	if (!adds_registers || operand->in_memory || operand->base != ((bytes[2] & 7) | (bytes[0] & 1) << 3))
+		return false;
+	operand->index = (bytes[2] >> 3 & 7) | (bytes[0] & 4) << 1;
+	operand->scale = 1;
+	return true;
 }

@@ -2,12 +2,10 @@
  * x86-64. Capstone 4 often misreports which operands an instruction writes (test, cmpxchg, vector stores), so that is
  * told from the mnemonic and the operand's position. Only its list of implicit registers is used, and added to.
  */
-#include "arch/effects.h"
-
 #include <capstone/capstone.h>
 #include <string.h>
 
-#include "arch/instruction.h"
+#include "arch/x86/x86.h"
 #include "base/bits.h"
 #include "base/table.h"
 #include "base/text.h"
@@ -25,7 +23,7 @@ struct reader {
 	struct memo memos[MEMO_SLOTS];
 };
 
-static enum cpu_register general_register(unsigned int name)
+static uint8_t general_register(unsigned int name)
 {
 	static const x86_reg names[CPU_REGISTER_COUNT][5] = {
 		{ X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH },
@@ -220,7 +218,7 @@ static struct effects read_effects(struct reader *reader, const uint8_t *bytes, 
 	return effects;
 }
 
-struct effects instruction_effects(const uint8_t *bytes, size_t size)
+struct effects x86_effects(const uint8_t *bytes, size_t size)
 {
 	static _Thread_local struct reader *reader;
 	struct memo *memo;
@@ -240,18 +238,4 @@ struct effects instruction_effects(const uint8_t *bytes, size_t size)
 		memcpy(memo->bytes, bytes, size);
 	}
 	return memo->effects;
-}
-
-bool condition_holds(enum condition condition, uint64_t left, uint64_t right, unsigned int size)
-{
-	const bool outcomes[] = {
-		low_bytes(left, size) == low_bytes(right, size),
-		low_bytes(left, size) < low_bytes(right, size),
-		low_bytes(left, size) > low_bytes(right, size),
-		sign_extended(left, size) < sign_extended(right, size),
-		sign_extended(left, size) > sign_extended(right, size),
-		sign_extended(left - right, size) < 0,
-	};
-
-	return outcomes[condition / 2] != condition % 2;
 }

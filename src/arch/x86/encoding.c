@@ -1,4 +1,5 @@
-#include "arch/x86/encoding.h"
+/* The layout of an x86-64 instruction, which gives its size without knowing what it does. */
+#include "arch/x86/x86.h"
 
 #include <string.h>
 

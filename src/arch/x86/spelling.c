@@ -1,4 +1,5 @@
-#include "arch/x86/spelling.h"
+/* The names of x86-64 instructions: Capstone's, and those that Capstone 4 lacks or takes for others. */
+#include "arch/x86/x86.h"
 
 #include <capstone/capstone.h>
 #include <string.h>
@@ -138,4 +139,29 @@ bool x86_spell(const uint8_t *bytes, uint64_t address, const struct x86_encoding
 		*spelling = (struct x86_spelling){ encoding->map == MAP_VEX ? "(vex)" : "(evex)", NULL };
 	/* New vector instructions keep coming, but all are laid out alike and none branches. */
 	return decoded || encoding->map == MAP_VEX || encoding->map == MAP_EVEX;
+}
+
+#define MNEMONIC_WIDTH 7
+
+void x86_put_text(struct buffer *out, const uint8_t *bytes, const struct instruction *instruction, bool intel_syntax)
+{
+	struct x86_encoding encoding;
+	struct x86_spelling spelling;
+
+	if (!x86_measure(bytes, instruction->size, &encoding) ||
+	    !x86_spell(bytes, instruction->address, &encoding, intel_syntax, &spelling))
+		spelling = (struct x86_spelling){ "(bad)", NULL };
+	put_text(out, spelling.mnemonic);
+	if (spelling.operands && !*spelling.operands)
+		return;
+	put_repeated(out, ' ', 1 + MNEMONIC_WIDTH - MIN(strlen(spelling.mnemonic), MNEMONIC_WIDTH));
+	if (instruction->target)
+		return;
+	if (spelling.operands) {
+		put_text(out, spelling.operands);
+		return;
+	}
+	put_text(out, ".byte");
+	for (size_t i = 0; i < instruction->size; i++)
+		put_format(out, "%s 0x%02x", i ? "," : "", bytes[i]);
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "arch/arch.h"
 #include "host/kernel/memory.h"
 #include "host/kernel/symbols.h"
 
@@ -93,4 +94,29 @@ const u64_vec *kernel_ftrace_sites(struct host *host)
 bool ftrace_sites_hold(const u64_vec *sites, uint64_t address)
 {
 	return sites->count && bsearch(&address, sites->items, sites->count, sizeof(address), compare_u64);
+}
+
+/* Thousands of stubs are only a jump to some function. A hook's jump leads to generated code. */
+static bool is_stub(struct host *host, uint64_t address, const uint8_t *site)
+{
+	struct instruction jump;
+	const struct symbol *target;
+
+	if (!instruction_decode(site, arch.call_size, address, &jump) || jump.flow != FLOW_REL_JMP)
+		return false;
+	target = kernel_symbol_at(host, jump.target);
+	return target && target->kind != SYMBOL_TRAMPOLINE;
+}
+
+/* A notrace function may begin with a call or a no-op too, and a trampoline would be patched over that no-op. */
+bool has_hook_site(struct host *host, uint64_t start, const uint8_t *code, size_t size)
+{
+	size_t end = arch.hook_site_end(code, size), site = end - arch.call_size;
+	const u64_vec *sites = kernel_ftrace_sites(host);
+
+	if (!end)
+		return false;
+	if (sites->count)
+		return ftrace_sites_hold(sites, start + site);
+	return !is_stub(host, start + site, code + site);
 }

@@ -1,5 +1,6 @@
 #include "host/kernel/text.h"
 
+#include "arch/arch.h"
 #include "base/cursor.h"
 #include "host/kernel/memory.h"
 #include "host/kernel/symbols.h"
@@ -8,14 +9,10 @@
 #define KPROBE_BUCKETS 64
 #define KPROBES_MAX (1 << 20)
 #define READ_ATTEMPTS 4
-#define INT3 0xcc
-#define JMP_REL32 0xe9
-#define JMP_SIZE 5
 
-/* What a kprobe replaced: one byte by a breakpoint or, once it is optimized, five by a jump to its detour. */
 struct kprobe_site {
 	uint64_t address, detour;
-	uint8_t original[JMP_SIZE];
+	uint8_t original[KPROBE_PATCH_MAX];
 };
 
 struct kprobe_layout {
@@ -76,7 +73,7 @@ static void read_bucket(struct host *host, const struct kprobe_layout *layout, u
 		site = vec_push(&known->sites, { .address = word_at(kprobe, layout->address) });
 		site->detour = word_at(kprobe, layout->detour);
 		site->original[0] = kprobe[layout->opcode];
-		memcpy(site->original + 1, kprobe + layout->displaced, JMP_SIZE - 1);
+		memcpy(site->original + 1, kprobe + layout->displaced, KPROBE_PATCH_MAX - 1);
 		next = word_at(kprobe, 0); /* the hash list comes first */
 	}
 }
@@ -102,19 +99,6 @@ static bool refresh_sites(struct host *host)
 	return true;
 }
 
-static void undo(const struct kprobe_site *site, uint8_t *bytes, size_t left)
-{
-	int32_t distance;
-
-	if (left >= JMP_SIZE && (*bytes == JMP_REL32 || *bytes == INT3)) {
-		memcpy(&distance, bytes + 1, sizeof(distance));
-		if (site->address + JMP_SIZE + distance == site->detour)
-			memcpy(bytes, site->original, JMP_SIZE);
-	}
-	if (*bytes == INT3 && site->original[0])
-		*bytes = site->original[0];
-}
-
 struct error *kernel_text_read(struct host *host, uint64_t address, uint8_t *bytes, size_t size)
 {
 	struct error *error;
@@ -127,7 +111,8 @@ struct error *kernel_text_read(struct host *host, uint64_t address, uint8_t *byt
 		return error;
 	vec_each (site, &host->kprobes->sites)
 		if (site->address - address < size)
-			undo(site, bytes + (site->address - address), size - (site->address - address));
+			arch.kprobe_undo(bytes + (site->address - address), size - (site->address - address),
+					 site->address, site->detour, site->original);
 	return NULL;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "base/file.h"
 #include "host/source_text.h"
 #include "host/user/objects_search.h"
@@ -85,8 +86,8 @@ static struct error *check_kind(const struct object *object)
 		return error_new("%s is not an ELF file", path);
 	if ((size_t)size < sizeof(header))
 		return error_new("%s is cut short", path);
-	if (header.e_machine != EM_X86_64 || header.e_ident[EI_CLASS] != ELFCLASS64)
-		return error_new("%s is not for 64-bit x86, the only machine that lbrtrace knows", path);
+	if (header.e_machine != arch.elf.machine || header.e_ident[EI_CLASS] != ELFCLASS64)
+		return error_new("%s is not for %s, the only machine that lbrtrace knows", path, arch.description);
 	if (header.e_type != ET_EXEC && header.e_type != ET_DYN)
 		return error_fix(error_new("%s is neither a program nor a shared library", path),
 				 "name the linked file; for a kernel module, use -k MODULE:FUNCTION");

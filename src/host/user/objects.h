@@ -19,8 +19,9 @@ struct user_object {
 };
 
 /*
- * Opens an x86-64 program or library. `name` is a path, a command on PATH or a library: libc, libssl, libc.so.6.
- * Unless `pid` is 0, what that process has mapped and what it sees as / come first. One file is always one object.
+ * Opens a program or library of this architecture. `name` is a path, a command on PATH or a library: libc, libssl,
+ * libc.so.6. Unless `pid` is 0, what that process has mapped and what it sees as / come first. One file is always one
+ * object.
  */
 must_check struct error *user_object_open(struct host *host, const char *name, pid_t pid,
 					  const struct user_object **object);

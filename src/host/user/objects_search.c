@@ -10,6 +10,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "arch/arch.h"
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -20,7 +21,6 @@
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
 #define CACHE_HEADER_REST 24
-#define CACHE_X86_64_LIBRARY 0x303
 
 struct search {
 	const char *name;
@@ -137,7 +137,7 @@ static void search_cache(struct search *search)
 
 		cursor_bytes(&cursor, 4);
 		/* Variants for particular processors have a set of capabilities. */
-		if (!cursor_integer(&cursor, 8) && kind == CACHE_X86_64_LIBRARY && key < size && value < size &&
+		if (!cursor_integer(&cursor, 8) && kind == arch.elf.cache_kind && key < size && value < size &&
 		    names_library(search->name, cache + key))
 			try_path(search, search->root, cache + value);
 	}
@@ -164,13 +164,8 @@ static void search_folder(struct search *search, const char *folder)
 
 static void search_libraries(struct search *search)
 {
-	static const char *const folders[] = { "/usr/local/lib",
-					       "/usr/lib/x86_64-linux-gnu",
-					       "/lib/x86_64-linux-gnu",
-					       "/usr/lib64",
-					       "/lib64",
-					       "/usr/lib",
-					       "/lib" };
+	const char *const *own = arch.elf.library_folders;
+	const char *const folders[] = { "/usr/local/lib", own[0], own[1], "/usr/lib64", "/lib64", "/usr/lib", "/lib" };
 
 	search_cache(search);
 	for (size_t i = 0; i < COUNT_OF(folders); i++)

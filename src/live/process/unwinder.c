@@ -12,13 +12,13 @@ struct walk {
 	const struct call_record *call;
 	const struct user_capture *capture;
 	struct user_frame frame;
-	uint64_t sp, bp; /* bp is 0 once it is unknown */
+	uint64_t sp, fp; /* fp is 0 once it is unknown */
 };
 
 /* 0 if it was not captured. */
 static uint64_t stack_word(const struct user_capture *capture, uint64_t address)
 {
-	uint64_t offset = address - USER_TOP_START(capture->sp), link = capture->bp, word;
+	uint64_t offset = address - USER_TOP_START(capture->sp), link = capture->fp, word;
 
 	if (address >= capture->sp && offset < capture->top_size && offset + WORD <= capture->top_size) {
 		memcpy(&word, capture->top + offset, WORD);
@@ -60,14 +60,14 @@ static bool step(struct walk *walk, bool is_innermost)
 	if (!walk->frame.location ||
 	    !user_frame_rule(walk->unwinder->host, walk->frame.location - !is_innermost, &rule))
 		return false;
-	base = (rule.based_on_bp ? walk->bp : walk->sp) + (uint64_t)rule.base_offset;
+	base = (rule.based_on_fp ? walk->fp : walk->sp) + (uint64_t)rule.base_offset;
 	if (base <= walk->sp)
 		return false;
-	/* After an epilogue has restored bp, the table still names its slot, which is now below the stack. */
-	if (rule.bp == BP_ON_STACK && base + (uint64_t)rule.bp_offset >= walk->sp)
-		walk->bp = stack_word(walk->capture, base + (uint64_t)rule.bp_offset);
-	else if (rule.bp == BP_LOST || (rule.bp == BP_ON_STACK && rule.based_on_bp))
-		walk->bp = 0;
+	/* After an epilogue has restored fp, the table still names its slot, which is now below the stack. */
+	if (rule.fp == FP_ON_STACK && base + (uint64_t)rule.fp_offset >= walk->sp)
+		walk->fp = stack_word(walk->capture, base + (uint64_t)rule.fp_offset);
+	else if (rule.fp == FP_LOST || (rule.fp == FP_ON_STACK && rule.based_on_fp))
+		walk->fp = 0;
 	walk->sp = base;
 	walk->frame = frame_returned_to(walk, base - WORD);
 	return walk->frame.location;
@@ -75,7 +75,7 @@ static bool step(struct walk *walk, bool is_innermost)
 
 static void put_frames(struct unwinder *unwinder, const struct call_record *call, const struct user_capture *capture)
 {
-	struct walk walk = { unwinder, call, capture, .sp = capture->sp, .bp = capture->bp };
+	struct walk walk = { unwinder, call, capture, .sp = capture->sp, .fp = capture->fp };
 	struct user_frame frames[STACK_MAX];
 	uint64_t count = 0;
 

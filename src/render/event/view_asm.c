@@ -1,6 +1,6 @@
 /* A path as the instructions that ran. */
 #include "analyze/path/listing.h"
-#include "arch/text.h"
+#include "arch/arch.h"
 #include "base/text.h"
 #include "render/event/path_rows.h"
 #include "render/json.h"
@@ -35,7 +35,7 @@ static void put_instruction(struct buffer *out, struct catalog *catalog, const s
 {
 	const struct instruction *instruction = &executed->instruction;
 
-	instruction_put_text(out, executed->bytes, instruction, style->intel_syntax);
+	arch.put_text(out, executed->bytes, instruction, style->intel_syntax);
 	if (instruction->target)
 		put_target(out, catalog, catalog_symbol(catalog, instruction->address), instruction->target);
 }

@@ -198,7 +198,7 @@ static bool is_padding(const struct drawing *drawing, const struct instruction *
 	if (first == drawing->function.instructions.items || !ends_block(first - 1) || first[-1].flow == FLOW_JCC)
 		return false;
 	for (; first < end; first++)
-		if (!instruction_is_filler(function_bytes(&drawing->function, first), first) ||
+		if (!arch.is_filler(function_bytes(&drawing->function, first), first) ||
 		    profile_level_at(drawing->profile, first->address).runs)
 			return false;
 	return true;

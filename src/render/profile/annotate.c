@@ -1,6 +1,6 @@
 /* A function's lines or instructions, with how often each ran. */
 #include "analyze/path/listing.h"
-#include "arch/text.h"
+#include "arch/arch.h"
 #include "base/escape.h"
 #include "base/text.h"
 #include "render/place_row.h"
@@ -83,8 +83,7 @@ static void add_instruction(struct profile_table *table, const struct profile_pa
 	else
 		profile_put_address(&table->text, page->catalog, symbol, instruction->address);
 	cell_end(table);
-	instruction_put_text(&table->text, function_bytes(function, instruction), instruction,
-			     page->style->intel_syntax);
+	arch.put_text(&table->text, function_bytes(function, instruction), instruction, page->style->intel_syntax);
 	if (instruction->target)
 		profile_put_address(&table->text, page->catalog, symbol, instruction->target);
 	cell_end(table);

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "source/lbr/snapshot_window.h"
 
-#define CALL_SIZE_MAX 7
 #define NONE (-1)
 
 /* The call that the return at `index` comes back from. */
@@ -19,7 +18,7 @@ static int find_matching_call(const struct window *window, int index)
 	uint64_t after = window->steps[index].to.address;
 
 	while (--index >= 0)
-		if (after - window->steps[index].from.address - 1 < CALL_SIZE_MAX)
+		if (after - window->steps[index].from.address - 1 < arch.call_size_max)
 			return index;
 	return NONE;
 }

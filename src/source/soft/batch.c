@@ -33,8 +33,8 @@ struct probe_site site_of_node(const struct probed_function *probed, uint32_t in
 	return (struct probe_site){
 		.id = probed->graph.first_site + index,
 		.watch = node->watch,
-		.base = register_offset(state->operand.base),
-		.index = register_offset(state->operand.index),
+		.base = arch.saved_at(state->operand.base),
+		.index = arch.saved_at(state->operand.index),
 		.scale = state->operand.scale,
 		.in_memory = state->operand.in_memory,
 		.displacement = state->operand.displacement,

@@ -1,18 +1,10 @@
 /* Turns a decoded function into a graph. */
 #include "source/soft/probed_function.h"
 
-#include "arch/effects.h"
+#include "arch/arch.h"
 #include "base/text.h"
 #include "host/provider.h"
-#include "match/hook_site.h"
 #include "match/user_code.h"
-#include "sym/kernel_names.h"
-
-#define CALL_SIZE 5
-#define EVEX 0x62
-#define VEX_3 0xc4
-#define VEX_2 0xc5
-#define CONDITION_LESS_OR_EQUAL 14
 
 struct builder {
 	struct probed_function *probed;
@@ -32,7 +24,7 @@ static uint32_t node_at(const struct builder *builder, uint64_t address)
 static void see_through_thunk(const struct builder *builder, struct node *node, struct site_state *site)
 {
 	const struct symbol *callee = catalog_symbol(builder->catalog, node->target);
-	enum thunk_kind thunk = callee ? thunk_kind_of(callee->name) : THUNK_NONE;
+	enum thunk_kind thunk = callee ? arch.thunk_kind(callee->name) : THUNK_NONE;
 	bool is_call = node_is_call(node);
 
 	if (is_call && function_never_returns(callee))
@@ -46,7 +38,7 @@ static void see_through_thunk(const struct builder *builder, struct node *node, 
 		return;
 	node->kind = is_call ? BRANCH_IND_CALL : BRANCH_IND_JMP;
 	node->target = 0;
-	site->operand.base = callee ? register_by_name(strrchr(callee->name, '_') + 1) : NO_REGISTER;
+	site->operand.base = callee ? arch.thunk_register(callee->name) : NO_REGISTER;
 	if (!node_forks(node))
 		site->possible = site->operand.base == NO_REGISTER ? WATCH_PASSAGE : WATCH_TARGET;
 }
@@ -54,7 +46,7 @@ static void see_through_thunk(const struct builder *builder, struct node *node, 
 static void describe_indirect(const struct builder *builder, const struct instruction *instruction,
 			      struct site_state *site)
 {
-	bool known = branch_operand(function_bytes(&builder->function, instruction), instruction, &site->operand);
+	bool known = arch.branch_operand(function_bytes(&builder->function, instruction), instruction, &site->operand);
 
 	if (instruction->flow == FLOW_IND_CALL && builder->limits.no_indirect_calls)
 		site->possible = WATCH_NONE;
@@ -66,10 +58,10 @@ static void describe_condition(const struct builder *builder, const struct instr
 			       struct site_state *site)
 {
 	bool tests_flags =
-		branch_condition(function_bytes(&builder->function, instruction), instruction, &node->condition);
+		arch.branch_condition(function_bytes(&builder->function, instruction), instruction, &node->condition);
 
 	site->possible = WATCH_FLAGS;
-	if (!tests_flags || (builder->limits.no_signed_jumps && node->condition >= CONDITION_LESS_OR_EQUAL))
+	if (!tests_flags || (builder->limits.no_signed_jumps && arch.misjudged_codes >> node->condition & 1))
 		site->possible = WATCH_NONE;
 }
 
@@ -86,7 +78,7 @@ static void describe(const struct builder *builder, size_t index)
 	enum flow flow = instruction->flow;
 	/* A warning's ud2 comes back; the int3 that pads code does not. */
 	bool goes_on = flow != FLOW_RETURN && flow != FLOW_IND_JMP && flow != FLOW_REL_JMP &&
-		       !(flow == FLOW_TRAP && instruction->size == 1);
+		       !(flow == FLOW_TRAP && instruction->size == arch.breakpoint_size);
 
 	*node = (struct node){
 		.address = instruction->address,
@@ -168,7 +160,7 @@ static bool can_watch_early(const struct builder *builder, uint32_t index)
 	effects = instruction_effects(function_bytes(&builder->function, before), before->size);
 	touched = effects.clobbers | (effects.target.kind == OPERAND_REGISTER ? CPU_BIT(effects.target.base) : 0);
 	return effects.operation <= OPERATION_REPLACE && effects.target.kind != OPERAND_OTHER &&
-	       !(touched & (CPU_BIT(site->operand.base) | CPU_BIT(CPU_SP)));
+	       !(touched & (CPU_BIT(site->operand.base) | CPU_BIT(arch.stack_pointer)));
 }
 
 /*
@@ -179,12 +171,11 @@ static bool can_watch_early(const struct builder *builder, uint32_t index)
 static void avoid_wrong_emulation(const struct builder *builder, uint32_t index)
 {
 	const struct instruction *instruction = &builder->function.instructions.items[index];
-	uint8_t first = *function_bytes(&builder->function, instruction);
 	struct site_state *site = &builder->probed->sites[index];
 
-	if (first == EVEX || first == VEX_2 || first == VEX_3)
+	if (arch.kprobe_mistakes(function_bytes(&builder->function, instruction)))
 		site->possible = WATCH_NONE;
-	if (instruction->flow != FLOW_REL_CALL || instruction->size == CALL_SIZE)
+	if (instruction->flow != FLOW_REL_CALL || instruction->size == arch.call_size)
 		return;
 	site->probed_early = can_watch_early(builder, index);
 	site[site->probed_early ? -1 : 0].possible = WATCH_NONE;
@@ -197,7 +188,7 @@ static bool is_padding(const struct function *function, uint32_t index)
 	const struct function_part *part = function_part_at(function, instruction->address);
 
 	for (; index < part->first + part->count; index++, instruction++)
-		if (!instruction_is_filler(function_bytes(function, instruction), instruction))
+		if (!arch.is_filler(function_bytes(function, instruction), instruction))
 			return false;
 	return true;
 }
@@ -207,8 +198,8 @@ static bool is_breakpoint(const struct builder *builder, uint32_t index)
 {
 	const struct node *node = &builder->probed->graph.nodes[index];
 
-	return builder->function.instructions.items[index].flow == FLOW_TRAP && node->size == 1 && index &&
-	       node[-1].size > 2 && (node[-1].kind == BRANCH_UNKNOWN || node_forks(&node[-1])) &&
+	return builder->function.instructions.items[index].flow == FLOW_TRAP && node->size == arch.breakpoint_size &&
+	       index && node[-1].size > 2 && (node[-1].kind == BRANCH_UNKNOWN || node_forks(&node[-1])) &&
 	       !is_padding(&builder->function, index - 1);
 }
 
@@ -256,11 +247,11 @@ static struct error *build(struct builder *builder, const hidden_edge_vec *hidde
 	struct probed_function *probed = builder->probed;
 	const struct symbol *symbol = probed->symbol;
 	struct graph *graph = &probed->graph;
-	size_t hook_end = hook_site_end(builder->function.parts[0].code, symbol->size);
+	size_t hook_end = arch.hook_site_end(builder->function.parts[0].code, symbol->size);
 
 	if (!hook_end)
 		return error_new("it has no ftrace site");
-	probed->entry_site = symbol->start + hook_end - HOOK_SITE_SIZE;
+	probed->entry_site = symbol->start + hook_end - arch.call_size;
 	graph->entry = node_at(builder, symbol->start + hook_end);
 	if (graph->entry == NO_NODE)
 		return error_new("it has no code after its ftrace site");
@@ -300,16 +291,11 @@ struct error *probed_function_build(struct probed_function *probed, struct catal
 static void watch_sum_instead(const struct builder *builder, uint32_t index)
 {
 	const struct instruction *jump = &builder->function.instructions.items[index], *add = jump - 1;
-	const uint8_t *bytes = function_bytes(&builder->function, add);
 	struct site_state *site = &builder->probed->sites[index];
 
-	if (add->size != 3 || instruction_end(add) != jump->address || (bytes[0] & 0xfa) != 0x48 || bytes[1] != 0x01 ||
-	    bytes[2] < 0xc0 || site->operand.in_memory ||
-	    site->operand.base != ((bytes[2] & 7) | (bytes[0] & 1) << 3) ||
-	    is_jumped_to(&builder->probed->graph, jump->address))
+	if (instruction_end(add) != jump->address || is_jumped_to(&builder->probed->graph, jump->address) ||
+	    !arch.fold_addition(function_bytes(&builder->function, add), add, &site->operand))
 		return;
-	site->operand.index = (bytes[2] >> 3 & 7) | (bytes[0] & 4) << 1;
-	site->operand.scale = 1;
 	site->possible = WATCH_TARGET;
 	site->probed_early = true;
 	site[-1].possible = WATCH_NONE;
@@ -320,7 +306,7 @@ static struct error *build_user(struct builder *builder, struct arena *arena)
 	struct probed_function *probed = builder->probed;
 	const struct function *function = &builder->function;
 
-	if (!function->parts[0].count || !uprobe_can_step(function->parts[0].code, probed->symbol->size))
+	if (!function->parts[0].count || !arch.uprobe_can_step(function->parts[0].code, probed->symbol->size))
 		return error_new("uprobes cannot run its first instruction");
 	probed->entry_site = probed->symbol->start;
 	probed->flow_is_known = true;
@@ -332,7 +318,7 @@ static struct error *build_user(struct builder *builder, struct arena *arena)
 		const struct instruction *instruction = &function->instructions.items[index];
 		bool has_operand = probed->sites[index].possible == WATCH_TARGET;
 
-		if (uprobe_can_step(function_bytes(function, instruction), instruction->size))
+		if (arch.uprobe_can_step(function_bytes(function, instruction), instruction->size))
 			continue;
 		probed->sites[index].possible = WATCH_NONE;
 		if (has_operand && index > 1)

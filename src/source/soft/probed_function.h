@@ -1,7 +1,7 @@
 /* A function that the software engine probes. */
 #pragma once
 
-#include "arch/branch.h"
+#include "arch/arch.h"
 #include "event/function.h"
 #include "event/graph.h"
 #include "host/kernel/hidden_edges.h"

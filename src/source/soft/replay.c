@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "arch/branch.h"
+#include "arch/arch.h"
 
 #define CALL_DEPTH_MAX 512
 /* Older branches of a call are dropped, unless the session keeps every one. */
@@ -216,7 +216,7 @@ static uint32_t step(struct replay *replay, struct walk *walk, uint32_t index)
 		walk->confirmed = replay->path->branches.count;
 	}
 	if (node->watch == WATCH_FLAGS) {
-		taken = branch_is_taken(node->condition, seen);
+		taken = arch.branch_is_taken(node->condition, seen);
 	} else if (node_forks(node)) {
 		taken = side_leads_to(replay, walk, node, true);
 		if (taken == side_leads_to(replay, walk, node, false)) {

@@ -2,11 +2,12 @@
 #include <inttypes.h>
 #include <sys/utsname.h>
 
+#include "arch/arch.h"
 #include "base/text.h"
 #include "host/features.h"
+#include "host/kernel/ftrace_sites.h"
 #include "host/provider.h"
 #include "match/deny.h"
-#include "match/hook_site.h"
 #include "match/syscalls.h"
 #include "source/lbr/lbr.h"
 #include "source/soft/batch.h"

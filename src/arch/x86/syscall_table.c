@@ -1,5 +1,5 @@
 /* Made by scripts/syscall_table.sh. match/syscall_list.c adds what the running kernel knows better. */
-#include "match/syscalls.h"
+#include "arch/x86/x86.h"
 
 /* clang-format off */
 const struct syscall syscall_table[] = {

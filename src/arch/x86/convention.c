@@ -1,6 +1,8 @@
-#include "type/convention.h"
+/* Where a function's arguments and result are, by the x86-64 System V convention. */
+#include "arch/x86/x86.h"
 
 #define WORD 8
+#define SSE_REGISTERS 8
 #define MAX_REGISTER_BYTES 16
 
 /* The classes of the psABI, ordered so that merging two gives the greater. */
@@ -98,11 +100,8 @@ static enum result_home locate_result(const struct type *type)
 	return type->size == MAX_REGISTER_BYTES && has_wide_scalar(type) ? RESULT_UNREACHABLE : RESULT_IN_MEMORY;
 }
 
-enum result_home convention_locate(const struct type *function, struct argument_location *locations)
+enum result_home x86_locate_arguments(const struct type *function, struct argument_location *locations)
 {
-	enum {
-		SSE_REGISTERS = 8
-	};
 	struct members parameters = type_members(function);
 	enum result_home result = locate_result(function->target);
 	uint32_t registers = result == RESULT_IN_MEMORY, sse_registers = 0, stack = 0;
@@ -149,7 +148,7 @@ static const char *parameter_obstacle(const struct type *type, struct passing pa
 	return NULL;
 }
 
-const char *convention_trampoline_obstacle(const struct type *function, unsigned int max_words)
+const char *x86_trampoline_obstacle(const struct type *function, unsigned int max_words)
 {
 	struct members parameters = type_members(function);
 	const struct type *result = function->target;
