@@ -43,3 +43,6 @@ executable('evaluate', 'evaluate.c', dependencies: core_dependency)
 # A guest test compares the system calls that it learns from the kernel with the kernel's source.
 executable('short_syscall_table', 'short_syscall_table.c', objects: lbrtrace.extract_objects(cli_sources),
            dependencies: core_dependency)
+
+# A guest test compares its paths with the single-step log.
+executable('changing_probes', 'changing_probes.c', dependencies: core_dependency)
