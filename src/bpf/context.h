@@ -1,4 +1,7 @@
-/* What each way of attaching tells about the call. */
+/*
+ * What each way of attaching tells about the call: its probe, its stack address and its caller. Each function tests
+ * settings, so the verifier keeps only the case that the program is loaded for.
+ */
 #pragma once
 
 #include "bpf/template.h"

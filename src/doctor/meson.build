@@ -4,7 +4,4 @@ sources += files(
   'self_test_code.c',
   'self_test_machine.c',
   'self_test_match.c',
-  'self_test_path.c',
-  'self_test_samples.c',
-  'self_test_snapshots.c',
 )

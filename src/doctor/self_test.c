@@ -1,11 +1,268 @@
 #include "doctor/self_test.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sched.h>
+#include <unistd.h>
 
+#include "analyze/path/entry.h"
+#include "base/clock.h"
 #include "base/text.h"
-#include "doctor/self_test_checks.h"
+#include "doctor/self_test_code.h"
+#include "doctor/self_test_match.h"
+#include "event/branch_filter.h"
+#include "host/provider.h"
 #include "source/lbr/hold.h"
+#include "source/lbr/lbr.h"
+#include "source/sampling/reader.h"
+
+/* The two ways to read the LBR. Each fills in a check, or gives the error that kept it from doing so. */
+
+/* This process must be bound to one CPU of the check's kind of core. */
+struct self_trial {
+	struct host *host;
+	const struct test_machine *machine;
+	const struct known_code *code;
+	struct arena *arena;
+	struct branch_filter filter;
+	bool checks_kinds;
+};
+
+/* Checks snapshots, with the events that a trace opens. */
+
+/* An interrupt can fill the ring, so the first outcome to come this often counts. */
+#define MAJORITY 3
+/* A ring of this depth holds every kind of a path, whatever the thunks and the snapshot itself take up. */
+#define AMPLE_DEPTH 16
+
+/* Of running each path once. */
+struct attempt {
+	const struct known_path *wrong; /* the first whose snapshot was, or NULL */
+	struct comparison comparison;	/* of that one */
+	uint32_t missing;		/* BRANCH_BIT() of the kinds that it failed to show */
+	size_t agreed;
+};
+
+static bool is_right(const struct expectation *expectation, uint32_t depth, struct attempt *attempt)
+{
+	const struct comparison *comparison = &attempt->comparison;
+	const struct branch_filter *wanted = &expectation->wanted;
+	const uint32_t due = wanted->call_stack ? BRANCH_BIT(BRANCH_REL_CALL) : wanted->kinds;
+	const bool fills_ring = wanted->kinds == BRANCH_ALL && expectation->path->branches.count > SNAPSHOT_MAX;
+
+	attempt->missing = due & expectation->path->shows & ~comparison->kinds;
+	/* Drivers drop entries that the CPU marks invalid, so even a full ring may come short. */
+	return !comparison->differs && !attempt->missing && (!fills_ring || comparison->reach > depth / 2);
+}
+
+/* Each path follows another, so what is stale in its snapshot is not its own. */
+static struct error *make_attempt(const struct self_trial *trial, const struct lbr_setup *setup,
+				  struct attempt *attempt)
+{
+	struct expectation expectation = { NULL, host_catalog(trial->host), trial->filter, setup->recorded,
+					   trial->checks_kinds };
+	struct lbr_sample snapshots[PATH_SAMPLED];
+	struct error *error = NULL;
+
+	*attempt = (struct attempt){ 0 };
+	for (enum known_path_id id = 0; id < PATH_SAMPLED && !error; id++)
+		error = known_code_run(trial->code, id, &snapshots[id]);
+	for (enum known_path_id id = 0; id < PATH_SAMPLED && !error && !attempt->wrong; id++) {
+		expectation.path = &trial->code->paths[id];
+		compare_snapshot(&expectation, snapshots[id].entries, MAX(snapshots[id].size, 0) / BRANCH_ENTRY_SIZE,
+				 &attempt->comparison);
+		attempt->agreed += attempt->comparison.agreed;
+		if (!is_right(&expectation, setup->depth, attempt))
+			attempt->wrong = expectation.path;
+	}
+	return error;
+}
+
+/* Why a kind of branch cannot be seen on this machine although its LBR is sound, or NULL. */
+static const char *excuse_for(const struct self_trial *trial, const struct lbr_setup *setup,
+			      const struct attempt *attempt)
+{
+	if (attempt->comparison.differs || !attempt->missing)
+		return NULL;
+	if (setup->depth < AMPLE_DEPTH && attempt->comparison.agreed)
+		return "the ring is too shallow to hold each kind of branch";
+	if (attempt->missing == BRANCH_BIT(BRANCH_IND_CALL) && trial->machine->nameless_thunks &&
+	    setup->recorded.kinds != BRANCH_ALL)
+		return "the kernel's filter drops indirect calls that go through its ITS thunks";
+	return NULL;
+}
+
+static void report_wrong(const struct self_trial *trial, const struct lbr_setup *setup, const struct attempt *attempt,
+			 struct self_check *check)
+{
+	const struct comparison *comparison = &attempt->comparison;
+	cleanup_buffer struct buffer detail = { 0 };
+
+	check->detail = excuse_for(trial, setup, attempt);
+	check->result = check->detail ? SELF_UNSUPPORTED : SELF_FAILED;
+	if (check->detail)
+		return;
+	if (comparison->differs) {
+		put_format(&detail, "known branch %zu from the newest is wrong", comparison->agreed + 1);
+	} else if (attempt->missing) {
+		put_text(&detail, "not recorded: ");
+		branch_kinds_put(&detail, attempt->missing);
+	} else {
+		put_format(&detail, "the path ends after %zu of %u entries", comparison->reach, setup->depth);
+	}
+	check->detail = arena_strdup(trial->arena, buffer_text(&detail));
+	comparison_describe(comparison, attempt->wrong, trial->arena, check);
+}
+
+static void report_right(const struct self_trial *trial, const struct lbr_setup *setup, size_t agreed, int spoiled,
+			 struct self_check *check)
+{
+	cleanup_buffer struct buffer detail = { 0 };
+
+	put_format(&detail, "%zu known branches %s", agreed, trial->checks_kinds ? "classified" : "in order");
+	if (setup->recorded.kinds != trial->filter.kinds)
+		put_text(&detail, ", via thunks");
+	if (spoiled)
+		put_format(&detail, "; %d of %d tries differed", spoiled, MAJORITY + spoiled);
+	check->result = SELF_OK;
+	check->detail = arena_strdup(trial->arena, buffer_text(&detail));
+}
+
+static struct error *check_snapshots(const struct self_trial *trial, struct self_check *check)
+{
+	struct lbr *lbr = NULL;
+	struct error *error = lbr_open(trial->host, trial->filter, &lbr);
+	struct attempt attempt;
+	int right = 0, wrong = 0;
+	size_t agreed = 0;
+
+	while (!error && right < MAJORITY && wrong < MAJORITY) {
+		error = make_attempt(trial, lbr_setup(lbr), &attempt);
+		if (attempt.wrong) {
+			wrong++;
+		} else {
+			right++;
+			agreed += attempt.agreed;
+		}
+	}
+	if (!error && right == MAJORITY)
+		report_right(trial, lbr_setup(lbr), agreed, wrong, check);
+	else if (!error)
+		report_wrong(trial, lbr_setup(lbr), &attempt, check);
+	lbr_close(lbr);
+	return error;
+}
+
+/* Checks samples, with the events and the reader of `record --continuous`. */
+
+/* A burst spans several ticks, since the kernel throttles sampling until the next. The ring holds all of one. */
+#define BURST_NS (20 * NS_PER_MS)
+#define RING_SIZE (2 << 20)
+#define BURSTS_MAX 50
+#define ENOUGH_RUNS 8
+/* Not every interrupt can be told from the entries. */
+#define RIGHT_PER_WRONG 10
+
+struct sampling {
+	struct sampling_events events;
+	struct sampling_reader reader;
+	struct expectation expectation;
+	struct sample_tally tally;
+};
+
+static struct error *take_record(void *context, const struct record *record)
+{
+	struct sampling *sampling = context;
+	const struct sample_record *sample = record->bytes;
+
+	if (record->type == RECORD_SAMPLE)
+		compare_sample(&sampling->expectation, sample_entries(sample), sample->entry_count, &sampling->tally);
+	return NULL;
+}
+
+static struct error *hold_nothing_back(void *context)
+{
+	(void)context;
+	return NULL;
+}
+
+/* The events are off while the samples are read, or the reading would be all that they show. */
+static struct error *sample_burst(const struct self_trial *trial, struct sampling *sampling)
+{
+	struct error *error;
+	uint64_t end_ns;
+
+	sampling_events_start(&sampling->events);
+	end_ns = monotonic_ns() + BURST_NS;
+	do
+		error = known_code_run(trial->code, PATH_SAMPLED, NULL);
+	while (!error && monotonic_ns() < end_ns);
+	if (sampling_events_stop(&sampling->events).was_displaced && !error)
+		error = error_fix(error_os(EBUSY, "another perf user took the LBR or every counter"),
+				  "stop it and try again");
+	return error ?: sampling_read(&sampling->reader);
+}
+
+static bool has_too_many_wrong(const struct sample_tally *tally)
+{
+	return tally->wrong * RIGHT_PER_WRONG > tally->right;
+}
+
+static bool is_decided(const struct sample_tally *tally)
+{
+	return (has_too_many_wrong(tally) ? tally->wrong : tally->right) >= ENOUGH_RUNS;
+}
+
+static void report(const struct self_trial *trial, const struct sampling *sampling, struct self_check *check)
+{
+	const struct sample_tally *tally = &sampling->tally;
+	const struct summary *summary = &sampling->reader.summary;
+	const size_t runs = tally->right + tally->wrong;
+
+	check->result = SELF_FAILED;
+	if (has_too_many_wrong(tally)) {
+		check->detail =
+			arena_printf(trial->arena, "%zu of %zu stretches of the path are wrong", tally->wrong, runs);
+		comparison_describe(&tally->first_wrong, sampling->expectation.path, trial->arena, check);
+	} else if (runs < ENOUGH_RUNS) {
+		check->detail = arena_printf(trial->arena,
+					     "only %zu stretches of the path in %" PRIu64 " samples (%" PRIu64
+					     " lost, throttled %" PRIu64 " times)",
+					     runs, summary->events, summary->lost, summary->throttled);
+	} else {
+		check->result = SELF_OK;
+		check->detail = arena_printf(trial->arena, "%zu of %zu stretches in order, from %" PRIu64 " samples",
+					     tally->right, runs, summary->events);
+	}
+}
+
+static struct error *check_samples(const struct self_trial *trial, struct self_check *check)
+{
+	struct catalog *catalog = host_catalog(trial->host);
+	uint64_t self = getpid();
+	const struct task_filter whom = { .pids = { &self, 1, 1 } };
+	struct sampling sampling = { 0 };
+	const struct record_sink sink = { take_record, hold_nothing_back, &sampling };
+	struct error *error;
+
+	sampling.reader = (struct sampling_reader){ .events = &sampling.events,
+						    .sink = &sink,
+						    .catalog = catalog,
+						    .possible_kinds = branch_possible_kinds,
+						    .wanted_kinds = trial->filter.kinds };
+	error = sampling_events_open(&sampling.events, trial->host, &whom, trial->filter, RING_SIZE)
+			?: mappings_open(trial->host, false, &sampling.reader.mappings);
+	sampling.expectation =
+		(struct expectation){ &trial->code->paths[PATH_SAMPLED], catalog, trial->filter, trial->filter, false };
+	for (int burst = 0; !error && burst < BURSTS_MAX && !is_decided(&sampling.tally); burst++)
+		error = sample_burst(trial, &sampling);
+	if (!error)
+		report(trial, &sampling, check);
+	sampling_events_close(&sampling.events);
+	mappings_close(sampling.reader.mappings);
+	sampling_reader_free(&sampling.reader);
+	return error;
+}
 
 /* The other checks of snapshots would only repeat what this one says if it does not pass. */
 #define BASIC_CHECK "snapshot"

@@ -1,4 +1,7 @@
-/* What a bug report needs to say about a machine, and nothing that identifies it. */
+/*
+ * What a bug report needs to say about a machine, and nothing that identifies it. A fact that cannot be read is left
+ * unknown, so gathering them never fails.
+ */
 #pragma once
 
 #include "host/cpus.h"

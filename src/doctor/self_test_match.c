@@ -18,8 +18,10 @@ static enum need need_of(const struct expectation *expectation, const struct kno
 	const uint32_t recorded = expectation->recorded.kinds;
 
 	/* Where the kernel calls through a thunk, the open call is the one to the thunk. */
+	if (expectation->recorded.call_stack && branch->is_open)
+		return REQUIRED;
 	if (expectation->recorded.call_stack)
-		return branch->is_open ? REQUIRED : branch->kind == BRANCH_IND_CALL ? OPTIONAL : FORBIDDEN;
+		return branch->kind == BRANCH_IND_CALL ? OPTIONAL : FORBIDDEN;
 	if (expectation->wanted.kinds & BRANCH_BIT(branch->kind) || !(branch->recorded_as & ~recorded))
 		return REQUIRED;
 	return branch->recorded_as & recorded ? OPTIONAL : FORBIDDEN;

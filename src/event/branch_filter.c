@@ -178,7 +178,9 @@ void branch_kinds_put(struct buffer *out, uint32_t kinds)
 
 void branch_selection_put(struct buffer *out, const struct branch_selection *selection)
 {
-	put_text(out, !selection->user ? "kernel" : selection->kernel ? "kernel and user" : "user");
+	if (selection->user && selection->kernel)
+		put_text(out, "kernel and ");
+	put_text(out, selection->user ? "user" : "kernel");
 	if (selection->filter.call_stack) {
 		put_text(out, " call stacks");
 	} else if (selection->filter.kinds == BRANCH_ALL) {

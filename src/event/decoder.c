@@ -253,8 +253,9 @@ static struct error *decode_sample(const struct decoder *decoder, struct cursor 
 		cursor_bytes(cursor, sample->entry_count * sizeof(struct perf_branch_entry) +
 					     sample->range_count * sizeof(struct sample_range));
 	cursor->failed |= !sample;
-	return cursor->failed || !decoder->events.sample ? NULL
-							 : decoder->events.sample(decoder->events.context, sample);
+	if (cursor->failed || !decoder->events.sample)
+		return NULL;
+	return decoder->events.sample(decoder->events.context, sample);
 }
 
 static struct error *decode_count(const struct decoder *decoder, struct cursor *cursor,
@@ -276,8 +277,9 @@ static struct error *decode_summary(const struct decoder *decoder, struct cursor
 	summary.throttled = cursor_varint(cursor);
 	summary.branches_taken = cursor_varint(cursor);
 	summary.branches_captured = cursor_varint(cursor);
-	return cursor->failed || !decoder->events.summary ? NULL
-							  : decoder->events.summary(decoder->events.context, &summary);
+	if (cursor->failed || !decoder->events.summary)
+		return NULL;
+	return decoder->events.summary(decoder->events.context, &summary);
 }
 
 static struct error *decode(void *context, const struct record *record)

@@ -1,4 +1,7 @@
-/* The record stream: all that passes from where events come from to where they go. */
+/*
+ * The record stream: all that passes from where events come from to where they go. A record's bytes are valid only
+ * while a sink's write() runs.
+ */
 #pragma once
 
 #include "abi/record.h"

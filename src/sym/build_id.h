@@ -1,4 +1,7 @@
-/* The hash by which a linker names a build. */
+/*
+ * The hash by which a linker names a build, as hex text. It tells whether a debug file belongs to a program. Notes are
+ * read with bounds checks, so they may come from any file.
+ */
 #pragma once
 
 #include "base/memory.h"

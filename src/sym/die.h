@@ -1,4 +1,4 @@
-/* Reading the entries of DWARF, which may be damaged. */
+/* Reads the entries of DWARF, which may be damaged. A walk that is checked with die_walk_step() always ends. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -26,5 +26,17 @@ static inline bool die_walk_step(struct die_walk *walk, const Dwarf_Die *die, un
 }
 
 /* These also look in an entry's abstract origin and specification. */
-uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t fallback);
-bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target);
+static inline uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t fallback)
+{
+	Dwarf_Attribute found;
+	Dwarf_Word number;
+
+	return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &number) ? fallback : number;
+}
+
+static inline bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target)
+{
+	Dwarf_Attribute found;
+
+	return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &found), target);
+}

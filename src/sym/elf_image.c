@@ -6,7 +6,6 @@
 #include "arch/arch.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "sym/decompress.h"
 #include "sym/elf_check.h"
 
 #define COMPRESSED_WITH_ZSTD 2

@@ -1,4 +1,7 @@
-/* How to get from a frame to its caller's, as the unwind table of a file says. */
+/*
+ * How to get from a frame to its caller's, as the unwind table of a file says. Only rules that need no more than the
+ * stack and frame pointers are given, since a hook captures no other register.
+ */
 #pragma once
 
 #include <elfutils/libdw.h>

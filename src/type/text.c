@@ -163,7 +163,9 @@ static void put_array(struct buffer *out, const struct type *type, const uint8_t
 		value_put_text(out, element, bytes + i * element->size, hex, namer);
 	}
 	/* A flexible array has elements too, but they are not among these bytes. */
-	put_text(out, !count ? "...]" : count > MAX_ELEMENTS_SHOWN ? ", ...]" : "]");
+	if (!count)
+		put_text(out, "...");
+	put_text(out, count > MAX_ELEMENTS_SHOWN ? ", ...]" : "]");
 }
 
 struct member_list {

@@ -70,10 +70,10 @@ const struct type *type_integer(uint32_t size, bool is_signed)
 
 struct type *type_tagged(struct arena *arena, enum type_kind kind, const char *tag, uint32_t size)
 {
-	const char *keyword = kind == TYPE_ENUM ? "enum" : kind == TYPE_UNION ? "union" : "struct";
+	const char *keyword = kind == TYPE_UNION ? "union" : "struct";
 	struct type type = { .kind = kind, .tag = tag, .size = size };
 
-	type.name = arena_printf(arena, "%s %s", keyword, tag ?: "{...}");
+	type.name = arena_printf(arena, "%s %s", kind == TYPE_ENUM ? "enum" : keyword, tag ?: "{...}");
 	return arena_memdup(arena, &type, sizeof(type));
 }
 

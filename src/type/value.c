@@ -118,11 +118,12 @@ void value_put_float(struct buffer *out, const struct type *type, const void *by
 		return;
 	}
 	memcpy(&stored, bytes, type->size);
-	value = type->size == sizeof(float)    ? stored.single
-		: type->size == sizeof(double) ? stored.twice
-					       : stored.extended;
+	if (type->size == sizeof(float))
+		value = stored.single;
+	else
+		value = type->size == sizeof(double) ? stored.twice : stored.extended;
 	if (!isfinite(value)) {
-		put_format(out, "%s%s%s", quote, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf", quote);
+		put_format(out, "%s%s%s%s", quote, value < 0 ? "-" : "", isnan(value) ? "nan" : "inf", quote);
 		return;
 	}
 	for (int digits = FLT_DIG; digits <= LDBL_DECIMAL_DIG; digits++) {

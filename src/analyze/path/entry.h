@@ -1,4 +1,7 @@
-/* What one entry of a branch stack says. */
+/*
+ * What one entry of a branch stack says: its kind, by the CPU's word or by the code, and its prediction. Where the
+ * catalog lacks the code, the answer is unknown and never a guess.
+ */
 #pragma once
 
 #include "analyze/path/path.h"
@@ -15,5 +18,7 @@ uint32_t branch_possible_kinds(struct catalog *catalog, uint64_t from, uint64_t 
 
 static inline enum prediction entry_prediction(const struct perf_branch_entry *entry)
 {
-	return entry->mispred ? MISPREDICTED : entry->predicted ? PREDICTED : PREDICTION_UNKNOWN;
+	if (entry->mispred)
+		return MISPREDICTED;
+	return entry->predicted ? PREDICTED : PREDICTION_UNKNOWN;
 }

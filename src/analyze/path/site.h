@@ -1,4 +1,7 @@
-/* An address with what its code tells: whether it is a hook's or a thunk's, and where it can lead. */
+/*
+ * An address with what its code tells: whether it is a hook's or a thunk's, and where it can lead. Symbols and code
+ * come from the catalog, and each function says what it answers without them.
+ */
 #pragma once
 
 #include "arch/arch.h"

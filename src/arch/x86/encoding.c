@@ -136,7 +136,8 @@ static void skip_memory_operand(struct reader *reader)
 		return;
 	if (base == 4)
 		base = next_byte(reader) & 7;
-	cursor_bytes(&reader->cursor, mode == 1 ? 1 : mode == 2 || base == 5 ? 4 : 0);
+	if (mode || base == 5)
+		cursor_bytes(&reader->cursor, mode == 1 ? 1 : 4);
 }
 
 static size_t immediate_size(const struct reader *reader, char form)

@@ -103,9 +103,10 @@ static const char *remove_own_hook(struct window *window)
 		return FLAW_NOT_RECORDED;
 	if (window->at_hit)
 		first = find_tracepoint_call(window, last);
+	else if (window->at_exit)
+		first = find_hooked_return(window, last);
 	else
-		first = window->at_exit ? find_hooked_return(window, last)
-					: find_hook_call(window, last, window->function);
+		first = find_hook_call(window, last, window->function);
 	if (first == NONE)
 		return FLAW_ONLY_TRACER;
 	window->count = first;
