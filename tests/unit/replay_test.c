@@ -5,6 +5,8 @@
 
 #define START 0xffffffff81000000
 #define CALLER 0xffffffff82000000
+#define CALLEE 0xffffffff81001000
+#define RETURN_HOOK 0xffffffff83000000
 #define NODES 60
 #define STEPS_MAX 3000
 #define ZERO_FLAG 0x40
@@ -138,12 +140,49 @@ static void a_log_that_was_cut_is_never_complete(void **state)
 	assert_int_equal(check_many(0, true), 0);
 }
 
+/* One call of a function that only returns, which the hits show `entries` times with a hooked return address. */
+static void replay_hooked(size_t entries, struct path *path)
+{
+	struct node caller[] = { { START + 8, CALLEE, 1, NO_NODE, BRANCH_REL_CALL, WATCH_NONE, 5, 0 },
+				 { START + 13, 0, NO_NODE, NO_NODE, BRANCH_RETURN, WATCH_NONE, 1, 0 } };
+	struct node callee[] = { { CALLEE + 8, 0, NO_NODE, NO_NODE, BRANCH_RETURN, WATCH_NONE, 1, 0 } };
+	const struct hit hits[] = { { 2, 4096, RETURN_HOOK }, { 4, 4000, RETURN_HOOK }, { 4, 4000, RETURN_HOOK } };
+	struct catalog *catalog = catalog_new();
+	const struct event event = {
+		.probe = &(struct probe){ .address = START },
+		.call = &(struct call_record){ 0 },
+		.hits = { hits, 1 + entries },
+	};
+
+	catalog_add_session(catalog, &(struct session){ .filter.kinds = BRANCH_ALL });
+	catalog_add_symbol(catalog, &(struct symbol){ .name = "return_to_handler", .start = RETURN_HOOK, .size = 64 });
+	assert_true(catalog_add_graph(catalog, &(struct graph){ START, 0, 0, COUNT_OF(caller), .nodes = caller }));
+	assert_true(catalog_add_graph(catalog, &(struct graph){ CALLEE, 3, 0, COUNT_OF(callee), .nodes = callee }));
+	path_from_hits(catalog, &event, path);
+	catalog_free(catalog);
+}
+
+static void a_callee_under_a_return_probe_is_shown_or_marked(void **state)
+{
+	cleanup(path_free) struct path path = { 0 };
+
+	replay_hooked(1, &path);
+	assert_true(path.complete);
+	assert_int_equal(path.branches.count, 3);
+	assert_int_equal(path.branches.items[1].to, START + 13);
+	assert_int_equal(path.branches.items[2].to, 0);
+	replay_hooked(2, &path);
+	assert_false(path.complete);
+	assert_int_equal(path.branches.count, 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_path_is_rebuilt_whole),
 		cmocka_unit_test(forks_without_a_probe_give_gaps_and_no_wrong_edge),
 		cmocka_unit_test(a_log_that_was_cut_is_never_complete),
+		cmocka_unit_test(a_callee_under_a_return_probe_is_shown_or_marked),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "analyze/path/site.h"
 #include "arch/arch.h"
 
 #define CALL_DEPTH_MAX 512
@@ -149,11 +150,37 @@ static size_t find_tail_callee(const struct replay *replay, const struct walk *w
 												 : NO_HIT;
 }
 
+/*
+ * Another tracer's return probe may replace the return address before the probe on the entry reads it. Counts such
+ * calls of `target` before the caller is next seen, and sets `*callee` if there is just one.
+ */
+static size_t find_hooked_callee(const struct replay *replay, struct walk *walk, uint64_t target, size_t *callee)
+{
+	size_t count = 0, found = NO_HIT;
+
+	for (size_t item = walk->item; item != walk->own_hit && walk->nesting < CALL_DEPTH_MAX && count < 2;
+	     item = replay->links[item].next_item) {
+		if (replay->links[item].shown || graph_of(replay, item)->start != target ||
+		    site_at(replay->catalog, replay->span.hits[item].value).role != CODE_RETURN_HOOK)
+			continue;
+		found = item;
+		count++;
+	}
+	if (count == 1) {
+		walk->item = replay->links[found].next_item;
+		*callee = found;
+	}
+	return count;
+}
+
 static void make_call(struct replay *replay, struct walk *walk, const struct node *node, uint64_t target)
 {
 	size_t callee = target ? find_callee(replay, walk, node, target) : NO_HIT;
+	bool is_ambiguous = target && callee == NO_HIT && find_hooked_callee(replay, walk, target, &callee) > 1;
 
 	add_branch(replay, walk, node, target, callee == NO_HIT);
+	if (is_ambiguous)
+		mark_gap(replay, "another tracer's return probe hides where a call came from");
 	if (callee != NO_HIT)
 		walk_call(replay, callee, node->address + node->size, walk->depth + 1, walk->nesting + 1);
 }
@@ -346,9 +373,9 @@ void path_from_hits(struct catalog *catalog, const struct event *event, struct p
 	path->branches.count = path->start = 0;
 	if (skip_to_own_entry(&replay, event->probe)) {
 		uint64_t returns_to = event->call->caller ?: replay.span.hits[0].value;
-		const struct symbol *caller = catalog_symbol(catalog, returns_to);
+		struct site caller = site_at(catalog, returns_to);
 
-		returns_to = caller && caller->kind != SYMBOL_TRAMPOLINE ? returns_to : 0;
+		returns_to = caller.role == CODE_TRAMPOLINE || caller.role == CODE_RETURN_HOOK ? 0 : returns_to;
 		link_hits(&replay);
 		path->start = replay.span.resumed_at ? 0 : event->probe->address;
 		path_add_call_in(catalog, path, returns_to);
