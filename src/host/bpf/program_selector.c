@@ -208,7 +208,7 @@ static struct error *add_by_id(struct host *host, uint32_t id, program_vec *prog
 
 static struct error *add_by_pin(struct host *host, const char *path, program_vec *programs)
 {
-	uint32_t id;
+	uint32_t id = 0;
 	struct error *error = program_pinned_at(host, path, &id);
 
 	return error ? error : add_by_id(host, id, programs);
