@@ -32,7 +32,7 @@ def answers(guest):
     result = guest.run(
         "modprobe loop; attach_xdp drop_large; install -m 755 $(command -v lbrtrace) /tmp/lbrtrace\n"
         f"cp {TRACING}/available_events $SHARED/events\n"
-        "grep -E ' [tT] (tcp_v4_|lo_|bpf_lsm_file_|_[se]inittext)' /proc/kallsyms |\n"
+        "grep -E ' [tTW] (tcp_v4_|lo_|bpf_lsm_file_|_[se]inittext)' /proc/kallsyms |\n"
         "    sed '/ _sinittext$/,/ _einittext$/d' >$SHARED/symbols\n"
         + "".join(f"{command}; echo\n" for command in QUESTIONS.values()))
     assert result.stderr == ""
@@ -56,7 +56,8 @@ def test_functions(guest, answers):
 def test_tracepoints(guest, answers):
     assert answers["groups"] == known(guest, "events", r"^(.*:)")
     assert answers["group"] == known(guest, "events", r"^sched:(.*)")
-    assert answers["user group"] == known(guest, "events", r"^sched:(sched_.*)")
+    # Without tracefs only the name tells the group, and newer kernels have the group sched_ext too.
+    assert answers["user group"] == known(guest, "events", r"^sched(?:_ext)?:(sched_.*)")
 
 
 def test_system_calls(guest, answers):

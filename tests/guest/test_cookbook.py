@@ -57,7 +57,7 @@ def test_every_recipe_has_a_scene():
 def test_a_link_fails_across_a_bind_mount(guest, cook):
     [text] = cook("failure", status=1)
     assert "= -EXDEV" in text
-    assert_decided_by(guest, text, Condition("fs/namei.c", "do_linkat", r"old_path.mnt != new_path.mnt"))
+    assert_decided_by(guest, text, Condition("fs/namei.c", "(do|filename)_linkat", r"old_path.mnt != new_path.mnt"))
 
 
 def test_landlock_denies(cook):

@@ -12,8 +12,8 @@ NOTICE = "for ever"
                                   "record -s umask --suppress-lbr -w /tmp/zero.lbr",
                                   "record --continuous -w /tmp/zero.lbr"])
 def test_no_time_means_for_ever(guest, verb):
-    result = guest.run(f"rm -f /tmp/zero.lbr; lbrtrace {verb} --duration 0s -- sh -c 'sleep 0.2; umask 22; exit 7'",
-                       lbr=LBR_32, status=7)
+    command = "sh -c 'sleep 0.2; umask 22; mprotect >/dev/null; exit 7'"  # only a stepped task is sampled
+    result = guest.run(f"rm -f /tmp/zero.lbr; lbrtrace {verb} --duration 0s -- {command}", lbr=LBR_32, status=7)
     assert result.stderr.count(NOTICE) == 1
     assert re.search(r"\b[1-9]\d* (event|call|sample)", result.stderr), result
 

@@ -7,7 +7,7 @@ from harness import oracle
 from harness.guest import LBR_32
 
 # Functions that `mprotect` never calls, to make the trace wide.
-IDLE = "tcp_v4_*,udp_*,inet_csk_*"
+IDLE = "tcp_v4_*,tcp_v6_*,udp_*,inet_csk_*"
 WIDE = f"-k 'do_mprotect_pkey,{IDLE}' --comm step-mprotect"
 
 
@@ -19,6 +19,8 @@ def has_symbol(guest, name):
 def truth(guest):
     if not has_symbol(guest, "bpf_trampoline_multi_attach"):
         pytest.skip("the kernel has no multi-attach trampolines")
+    plan = guest.trace(f"{WIDE} --dry-run", lbr=LBR_32)
+    assert "fentry.multi" in {target.get("mechanism") for target in plan.records}, "IDLE matches too few functions"
     return oracle.calls(oracle.step(guest, "mprotect"), "do_mprotect_pkey")
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Condition:
     file: str
-    function: str
+    function: str  # a pattern, for those that were renamed
     pattern: str  # its first match in the function counts, with every line that it spans
 
     def lines(self, tree):

@@ -32,7 +32,7 @@ def side_by_side(guest, lbrtrace, runs, load, before=""):
             start_lbrtrace {arguments} {output} /run/{name}.out 2>$SHARED/{name}.err
             {name}=($lbrtrace_pid $lbrtrace_notices)""")
     script.append(load)
-    for name in runs:
+    for name in reversed(runs):
         script.append(f"""
             lbrtrace_pid=${{{name}[0]}} lbrtrace_notices=${{{name}[1]}} stop_lbrtrace 2>>$SHARED/{name}.err
             cat /run/{name}.out >$SHARED/{name}.out; rm /run/{name}.out""")
@@ -105,11 +105,12 @@ def sleepers(guest, lbrtrace):
     runs = {
         "software": f"record {WORK}",
         "fexit": f"stat {WORK} {KEYED}",
-        "syscall": f"record -s ioctl --comm crowd {PLAIN}",
         "kretprobe": f"trace {PROBED} {PLAIN}",
     }
     if guest.has_kprobe_multi:
         runs["multi"] = f"record {WIDE} {PLAIN}"
+    # Last to start and first to stop: perf events are skipped, and counted, while another run reads or writes a map.
+    runs["syscall"] = f"record -s ioctl --comm crowd {PLAIN}"
     return side_by_side(guest, lbrtrace, runs, f"crowd sleep 0 {SLEEPERS}")
 
 

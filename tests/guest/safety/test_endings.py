@@ -106,7 +106,9 @@ def signalled_at(path, call, name):
 def test_a_signal_during_attach_undoes_it_and_starts_no_command(guest, verb, name):
     result = ending(guest, f"{signalled_at(EVENTS, 'write', name)} {VERBS[verb]} $out -- echo ran",
                     128 + signal.Signals["SIG" + name])
-    assert result.notices("interrupted while placing probes") and not result.stdout and not files(guest)
+    # Where the kernel preempts, the hook is a kprobe too, and is written first.
+    step = "attaching" if guest.preempts else "placing probes"
+    assert result.notices(f"interrupted while {step}") and not result.stdout and not files(guest)
 
 
 def test_a_signal_while_planning_is_obeyed_even_in_a_background_job(guest):
