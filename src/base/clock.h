@@ -1,4 +1,4 @@
-/* The clock of BPF programs. */
+/* The clock that BPF programs stamp events with, so that times taken here compare with theirs. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* Reading and writing whole files. */
+/* Reading and writing whole files. A short read or write is continued, so a result is complete or an error. */
 #pragma once
 
 #include <sys/stat.h>

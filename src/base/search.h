@@ -1,4 +1,4 @@
-/* Binary search. */
+/* Binary search over anything that has an index, without a comparison function. */
 #pragma once
 
 #include <stddef.h>

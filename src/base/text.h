@@ -1,4 +1,4 @@
-/* Matching names, and suggesting the ones that a user may have meant. */
+/* Comparing, splitting and matching text, and suggesting the names that a user may have meant. */
 #pragma once
 
 #include <string.h>

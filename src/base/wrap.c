@@ -49,7 +49,9 @@ static const char *find_break(const char *text, const char *end, size_t column, 
 		is_quoted ^= *text == '"' && last != '\\';
 		last = *text;
 	}
-	return column <= columns ? end : pause ?: space ?: end;
+	if (column <= columns || (!pause && !space))
+		return end;
+	return pause ?: space;
 }
 
 void wrap_lines(struct buffer *out, size_t start, size_t columns, size_t indent)

@@ -194,7 +194,9 @@ static void emit_difference(struct assembler *out, int32_t text, const char *lit
 	for (uint32_t done = 0, width; done < size; done += width) {
 		uint64_t piece = 0;
 
-		width = size - done >= 8 ? 8 : size - done >= 4 ? 4 : size - done >= 2 ? 2 : 1;
+		width = 8;
+		while (width > size - done)
+			width /= 2;
 		memcpy(&piece, literal + done, width);
 		asm_load(out, width, OTHER, REG_CALL, text + (int32_t)done);
 		asm_constant(out, BPF_REG_2, piece);

@@ -1,4 +1,4 @@
-/* Expressions as BPF code. */
+/* Turns a lowered expression into BPF code. A read that fails jumps to `failed`, so no value is ever made up. */
 #pragma once
 
 #include "expr/expr.h"

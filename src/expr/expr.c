@@ -1,7 +1,6 @@
 #include "expr/expr.h"
 
 #include "expr/compiler.h"
-#include "expr/functions.h"
 #include "expr/operand.h"
 #include "expr/operators.h"
 #include "expr/scope.h"

@@ -3,8 +3,6 @@ sources += files(
   'constants.c',
   'emit.c',
   'expr.c',
-  'functions.c',
-  'node.c',
   'operand.c',
   'operators.c',
   'pcap.c',

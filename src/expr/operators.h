@@ -1,4 +1,7 @@
-/* C's rules for the operators that compute. `at` is the operator's place in the text. */
+/*
+ * C's rules for the operators that compute, and the functions that an expression can call. `at` is the operator's
+ * place in the text.
+ */
 #pragma once
 
 #include "expr/operand.h"
@@ -24,4 +27,15 @@ struct operand lower_choice(struct compiler *compiler, const char *at, struct op
 
 /* The string in an array or behind a pointer, as an OPERAND_STRING. */
 struct operand operand_string(struct compiler *compiler, struct operand operand);
-const struct expr *literal_match(struct compiler *compiler, struct operand probed, struct operand pattern);
+
+/* The functions that an expression can call. */
+
+struct builtin_function {
+	const char *name;
+	struct operand (*lower)(struct compiler *compiler, struct operand argument);
+	/* With a length as the second argument; NULL if it takes none. */
+	struct operand (*lower_sized)(struct compiler *compiler, struct operand argument, struct operand length);
+};
+
+/* Fails and returns NULL if there is none. */
+const struct builtin_function *find_builtin_function(struct compiler *compiler, const struct token *name);

@@ -4,6 +4,7 @@
 #include "expr/compiler.h"
 #include "expr/operand.h"
 
+/* Looks a name up in the order that struct expr_scope gives, and fails with a suggestion if it is unknown. */
 struct operand scope_value(struct compiler *compiler, const struct token *name);
 
 /* Types as they are written in casts and after sizeof. */

@@ -16,6 +16,7 @@ struct wildcard {
 	uint64_t accepts;
 };
 
+/* Fails if the pattern has more than WILDCARD_ELEMENTS_MAX elements. */
 must_check struct error *wildcard_compile(const char *pattern, struct wildcard *wildcard);
 /* Sets r0 to 1 if the string at r1, which ends within `room` bytes, matches, else to 0. Uses r0 to r5. */
 void wildcard_emit(const struct wildcard *wildcard, uint32_t room, struct buffer *constants, struct assembler *out);

@@ -30,8 +30,6 @@ struct pmu pmu_describe(const struct host *host);
 /* Whether the kernel's indirect calls and jumps go through thunks, which the CPU records as other kinds. */
 bool cpus_use_indirect_thunks(const struct host *host);
 
-/* Opening perf events. */
-
 #define PMU_FOLDER "/sys/bus/event_source/devices/"
 
 /* Sets the size of `event`. Gives a descriptor, or -1 with errno set. */

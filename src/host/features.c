@@ -44,9 +44,9 @@ static struct error *try_bpf(struct host *host)
 
 	if (program >= 0 && ring >= 0)
 		return NULL;
-	error = privileges_lack(host)
-			?: ring >= 0 && program == -EINVAL && loads_idle_program() ? privileges_lockdown()
-										   : NULL;
+	error = privileges_lack(host);
+	if (!error && ring >= 0 && program == -EINVAL && loads_idle_program())
+		error = privileges_lockdown();
 	if (error) {
 		error->code = EPERM;
 		return error_wrap(error, "cannot load BPF programs");

@@ -44,8 +44,6 @@ bool host_number(const struct host *host, const char *path, int64_t *number);
 /* The whole file; empty if it cannot be read. */
 char *host_text(const struct host *host, const char *path, struct arena *arena);
 
-/* Which kernel and distribution the machine runs. */
-
 /* That of `uname -r`. */
 const char *system_release(const struct host *host, struct arena *arena);
 /* Whether os-release names a distribution as this one or as its ancestor. */

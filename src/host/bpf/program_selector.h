@@ -24,7 +24,5 @@ struct program_selector {
 must_check struct error *program_selector_parse(const char *text, struct arena *arena,
 						struct program_selector *selector);
 
-/* Which programs a process or a pin holds, directly or through a link. */
-
-/* Appends their ids in order, each once. */
+/* Appends the ids of the programs that a process holds, directly or through a link: in order, and each once. */
 must_check struct error *programs_held_by(struct host *host, uint32_t pid, u64_vec *ids);

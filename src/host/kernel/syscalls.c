@@ -60,10 +60,10 @@ static struct error *read_calls(struct host *host, const struct layout *layout, 
 	cleanup_free uint64_t *addresses = xcalloc(layout->numbers, sizeof(*addresses));
 	cleanup_free uint8_t *bytes = xcalloc(layout->numbers, layout->size);
 	cleanup_free bool *readable = xcalloc(layout->numbers, sizeof(*readable));
-	struct error *error =
-		kernel_read(host, array, addresses, layout->numbers * sizeof(*addresses))
-			?: kernel_read_many(host, addresses, layout->numbers, layout->size, bytes, readable);
+	struct error *error = kernel_read(host, array, addresses, layout->numbers * sizeof(*addresses));
 
+	if (!error)
+		error = kernel_read_many(host, addresses, layout->numbers, layout->size, bytes, readable);
 	for (size_t number = 0; !error && number < layout->numbers; number++) {
 		const uint8_t *call = bytes + number * layout->size;
 
@@ -120,8 +120,11 @@ struct error *syscall_metadata_describe(struct host *host, const struct syscall_
 
 	if (call->parameter_count > PARAMETERS_MAX)
 		return error_new("its metadata gives a call %zu parameters", call->parameter_count);
-	error = read_text(host, call->name, text) ?: kernel_read(host, call->types, types, size)
-						     ?: kernel_read(host, call->parameter_names, names, size);
+	error = read_text(host, call->name, text);
+	if (!error)
+		error = kernel_read(host, call->types, types, size);
+	if (!error)
+		error = kernel_read(host, call->parameter_names, names, size);
 	for (size_t i = 0; !error && i < call->parameter_count; i++)
 		error = put_parameter(host, types[i], names[i], &declarations);
 	if (error)
@@ -164,8 +167,7 @@ struct error *syscall_events_find(struct host *host, struct syscall_events *even
 	cleanup_close int tracefs = -1;
 	struct error *error = check_access(host) ?: tracefs_open(host, &tracefs);
 
-	if (error)
-		return error;
-	return read_id(tracefs, "sys_enter", "id", sizeof(uint64_t), &events->entry_id)
-		       ?: read_id(tracefs, "sys_exit", "ret", SYSCALL_RECORD_RESULT, &events->exit_id);
+	if (!error)
+		error = read_id(tracefs, "sys_enter", "id", sizeof(uint64_t), &events->entry_id);
+	return error ?: read_id(tracefs, "sys_exit", "ret", SYSCALL_RECORD_RESULT, &events->exit_id);
 }

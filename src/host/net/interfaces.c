@@ -233,7 +233,9 @@ static int describe(struct btf *btf, enum packet_hook hook)
 	int status = btf__add_func_param(btf, hook == HOOK_XDP ? "ctx" : "skb", context);
 	int function = status ?: btf__add_func(btf, names[hook], BTF_FUNC_GLOBAL, prototype);
 
-	return function < 0 ? function : btf__load_into_kernel(btf) ?: function;
+	if (function < 0)
+		return function;
+	return btf__load_into_kernel(btf) ?: function;
 }
 
 /* Returns a descriptor, or a negative errno value. */

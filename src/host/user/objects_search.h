@@ -9,8 +9,6 @@
 /* `name` and `pid` are as for user_object_open(). The caller closes `*fd`, which may be of any kind of file. */
 must_check struct error *object_search(const struct host *host, const char *name, pid_t pid, int *fd);
 
-/* Finds the separate debug file of a program or library. */
-
-/* By build ID, .gnu_debuglink or debuginfod, and only of the same build. The caller frees `*found`. */
+/* Finds it by build ID, .gnu_debuglink or debuginfod, and only of the same build. The caller frees `*found`. */
 must_check struct error *object_debug_search(const struct host *host, const char *path, const struct elf_image *image,
 					     char **found);

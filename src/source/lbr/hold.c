@@ -271,14 +271,17 @@ static struct error *arm(struct lbr_hold *hold, const struct lbr_setting *settin
 {
 	cleanup(close_events) fd_vec events = { 0 };
 	cleanup_vec cpu_vec cpus = { 0 };
-	struct error *error =
-		cpus_online(hold->host, &cpus) ?: open_events(hold->host, &setting->request, &cpus, &events);
+	struct error *error = cpus_online(hold->host, &cpus);
 
+	if (!error)
+		error = open_events(hold->host, &setting->request, &cpus, &events);
 	if (error)
 		return error;
 	if (mkdir(LBR_HOLD_FOLDER, 0700) && errno != EEXIST)
 		return pin_error(hold, errno, "make", LBR_HOLD_FOLDER);
-	error = write_setting(hold, setting) ?: hold->events < 0 ? make_map(hold) : NULL;
+	error = write_setting(hold, setting);
+	if (!error && hold->events < 0)
+		error = make_map(hold);
 	for (size_t i = 0; i < events.count && !error; i++)
 		if (bpf_map_update_elem(hold->events, &cpus.items[i], &events.items[i], BPF_ANY))
 			error = pin_error(hold, errno, "put an event into", EVENTS_PIN);
@@ -306,7 +309,10 @@ struct error *lbr_hold_set(struct lbr_hold *hold, const struct lbr_setting *sett
 	bool rings_are_free;
 	struct error *error = changes ? empty_map(hold, &rings_are_free) : NULL;
 
-	error = error ?: prove(hold->host, setting, depth) ?: arm(hold, setting);
+	if (!error)
+		error = prove(hold->host, setting, depth);
+	if (!error)
+		error = arm(hold, setting);
 	if (error && changes) {
 		struct error *lost = arm(hold, &before);
 

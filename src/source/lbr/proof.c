@@ -59,9 +59,10 @@ static struct error *no_snapshots(const struct pmu *pmu, int code)
 {
 	struct error *absence = lbr_absence(pmu);
 
-	return absence
-		       ?: error_fix(error_os(code, "the kernel cannot take snapshots of this CPU's LBR"),
-				    "use Linux %s or later", pmu->is_amd ? "6.10" : "5.16");
+	if (absence)
+		return absence;
+	return error_fix(error_os(code, "the kernel cannot take snapshots of this CPU's LBR"), "use Linux %s or later",
+			 pmu->is_amd ? "6.10" : "5.16");
 }
 
 static struct error *not_recording(const struct pmu *pmu, const char *symptom)

@@ -56,7 +56,9 @@ static struct error *pass_on_samples(struct sampler *sampler)
 	struct error *error = sampling_read(&sampler->reader);
 
 	mappings_maintain(sampler->reader.mappings);
-	return error ?: take(sampler->provider.error) ?: sink->flush(sink->context);
+	if (!error)
+		error = take(sampler->provider.error);
+	return error ?: sink->flush(sink->context);
 }
 
 static struct error *end_stream(struct sampler *sampler)
