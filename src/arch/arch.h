@@ -119,7 +119,8 @@ struct arch {
 	uint8_t (*thunk_register)(const char *name); /* that holds an indirect thunk's target, or NO_REGISTER */
 	bool (*saves_every_register)(const char *name);
 	bool (*enters_interrupt)(const char *name, uint64_t offset);
-	const char *call_interrupt; /* starts the names of the handlers by which one CPU runs a function for another */
+	/* How the names start of the handlers by which one CPU runs a function for another, the entry first. */
+	const char *call_interrupt[3];
 
 	/* The offset after the room that the compiler leaves for ftrace at a function's start; 0 if there is none. */
 	size_t (*hook_site_end)(const uint8_t *code, size_t size);

@@ -205,7 +205,7 @@ const struct arch arch = {
 	.thunk_register = thunk_register,
 	.saves_every_register = saves_every_register,
 	.enters_interrupt = enters_interrupt,
-	.call_interrupt = "asm_sysvec_call_function",
+	.call_interrupt = { "asm_sysvec_call_function", "sysvec_call_function", "__sysvec_call_function" },
 
 	.hook_site_end = hook_site_end,
 	.hook_site_is_idle = hook_site_is_idle,

@@ -10,12 +10,9 @@ static bool is_in(const struct site *site, const char *prefix)
 
 static bool reads_ring(const struct site *site, bool by_interrupt)
 {
-	const char *const delivery[] = { arch.call_interrupt,
-					 "sysvec_call_function",
-					 "__sysvec_call_function",
-					 "generic_smp_call_function_single_interrupt",
-					 "flush_smp_call_function_queue",
-					 "__flush_smp_call_function_queue" };
+	const char *const delivery[] = { arch.call_interrupt[0],	  arch.call_interrupt[1],
+					 arch.call_interrupt[2],	  "generic_smp_call_function_single_interrupt",
+					 "flush_smp_call_function_queue", "__flush_smp_call_function_queue" };
 
 	for (size_t i = 0; by_interrupt && i < COUNT_OF(delivery); i++)
 		if (is_in(site, delivery[i]))
@@ -32,7 +29,7 @@ static size_t count_own(const struct step *steps, size_t count, bool by_interrup
 	for (size_t i = 0; i < count; i++) {
 		if (reads_ring(&steps[i].from, by_interrupt) || reads_ring(&steps[i].to, by_interrupt))
 			own = i + 1;
-		if (is_in(&steps[i].to, arch.call_interrupt) && site_is_start(&steps[i].to))
+		if (is_in(&steps[i].to, arch.call_interrupt[0]) && site_is_start(&steps[i].to))
 			break;
 	}
 	return own;
