@@ -12,10 +12,10 @@ def only(trace, probe):
     return event
 
 
-def assert_right_or_raw(event, expected):
-    """Where the prototype cannot be followed, raw registers are honest; wrong values under real names are not."""
-    named = {name: value for name, value in event["args"].items() if not name.startswith("arg")}
-    assert named.items() <= expected.items()
+def assert_raw(event, *registers):
+    """Where no prototype can be trusted, the registers are shown in order, and nothing under a parameter's name."""
+    assert all(name.startswith("arg") for name in event["args"])
+    assert [event["args"][f"arg{i}"] for i in range(len(registers))] == [hex(value) for value in registers]
 
 
 def test_sockopt(guest):
@@ -41,7 +41,7 @@ def test_a_struct_in_registers(specimen):
 
 def test_a_struct_on_the_stack(specimen):
     event = only(specimen, "specimen_by_stack")
-    assert_right_or_raw(event, {"before": 1, "big": {"a": 20, "b": 30, "c": 40, "d": 50}, "after": 600})
+    assert event["args"] == {"before": 1, "big": {"a": 20, "b": 30, "c": 40, "d": 50}, "after": 600}
     assert event["retval"] == 671
 
 
@@ -50,15 +50,14 @@ def test_a_struct_on_the_stack(specimen):
     ("specimen_returns_big", 80, {"a": 80, "b": 81, "c": 82, "d": 83}),
 ])
 def test_a_struct_result_is_right_or_absent(specimen, probe, seed, result):
-    assert specimen.events_of(probe) or specimen.notices(probe)
-    for event in specimen.events_of(probe):
-        assert_right_or_raw(event, {"seed": seed})
-        assert event.get("retval", result) == result
+    event = only(specimen, probe)
+    assert event["args"] == {"seed": seed}
+    assert event.get("retval", result) == result
 
 
 def test_a_variadic_function(specimen):
     event = only(specimen, "specimen_variadic")
-    assert_right_or_raw(event, {"count": 2})
+    assert event["args"] == {"count": 2}
     assert event["retval"] == 70
 
 
@@ -82,8 +81,8 @@ def test_void_has_no_result(specimen):
 def test_static_functions_of_one_name_are_told_apart(specimen):
     first, second = specimen.events_of("specimen_twin")
     assert first["address"] != second["address"]
-    assert_right_or_raw(first, {"only": 8})
-    assert_right_or_raw(second, {"left": 6, "right": 7})
+    assert_raw(first, 8)
+    assert_raw(second, 6, 7)
 
 
 def test_a_clone_is_found_by_its_source_name_and_distrusted(guest):
