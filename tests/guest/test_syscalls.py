@@ -50,8 +50,8 @@ def test_only_the_call_that_never_returns_is_unmatched(everything):
 
 
 def test_all_calls_take_one_pair_of_programs(guest):
-    guest.trace("-s '*' --suppress-lbr --comm nothing", during="bpftool link show >$SHARED/links")
-    hooks = re.findall(r"tp '(\w+)'", (guest.shared / "links").read_text())
+    guest.trace("-s '*' --suppress-lbr --comm nothing", during="cat /proc/$lbrtrace_pid/fdinfo/* >$SHARED/links")
+    hooks = re.findall(r"tp_name:\s+(\w+)", (guest.shared / "links").read_text())
     assert sorted(hook for hook in hooks if hook.startswith("sys_")) == ["sys_enter", "sys_exit"]
 
 
@@ -105,8 +105,9 @@ def listed_parameters(guest, program):
 def test_calls_and_parameters_are_those_of_the_running_kernel(guest):
     formats = guest.run("mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing\n"
                         "cat /sys/kernel/tracing/events/syscalls/sys_enter_*/format").stdout
-    expected = {function: [name.removeprefix("_") for name in re.findall(r'(\w+): 0x', text)]
-                for function, text in re.findall(r'name: sys_enter_(\w+).*?print fmt: "(.*?)"', formats, re.S)}
+    # Newer kernels add fields with copies of what the parameters point to.
+    expected = {function: [name.removeprefix("_") for name in re.findall(r"field:(?!__data_loc)[^;]*\b(\w+);", text)]
+                for function, text in re.findall(r"name: sys_enter_(\w+).*?__syscall_nr;(.*?)print fmt", formats, re.S)}
     calls = [(name, function) for name, function in source_table(guest).values() if function in expected]
     assert len(calls) > 300
     learnt, listed = listed_parameters(guest, SHORT_TABLE), listed_parameters(guest, "lbrtrace")
@@ -116,7 +117,9 @@ def test_calls_and_parameters_are_those_of_the_running_kernel(guest):
 
 @pytest.mark.parametrize("program", ["lbrtrace", SHORT_TABLE])
 def test_the_newest_calls_of_the_kernel_are_traced_by_name(guest, program):
-    newest = sorted(source_table(guest).items())[-3:]
+    # One that is configured out has only a weak stand-in.
+    built = guest.run(r"grep -oP ' T __x64_sys_\K\w+' /proc/kallsyms").stdout.split()
+    newest = sorted(call for call in source_table(guest).items() if call[1][1] in built)[-3:]
     names = [name for _, (name, _) in newest]
     events, results = numbered_calls(guest, f"-s {','.join(names)}", [number for number, _ in newest], program)
     assert [(event["probe"], event["retval"]) for event in events] == list(zip(names, results, strict=True))

@@ -46,9 +46,13 @@ def test_the_kernel_has_few_links_for_them(guest, truth):
 
 
 def test_values_are_those_of_single_hooks_in_a_module_too(guest, truth):
+    def arguments(event):
+        """A function without a prototype shows all six registers, most of which hold what earlier code left."""
+        return event["args"].get("arg0", event["args"])
+
     def calls(targets):
         trace = guest.trace(f"-k '{targets}' -- specimen", before="load-specimen", lbr=LBR_32)
-        return [(event["probe"], event.get("retval"), event["args"]) for event in trace.events
+        return [(event["probe"], event.get("retval"), arguments(event)) for event in trace.events
                 if event.get("module") == "lbr_specimen"]
 
     assert calls(f"lbr_specimen:specimen_*,{IDLE}") == calls("lbr_specimen:specimen_*") != []
