@@ -56,7 +56,7 @@ LABELLED = [
     *cases("fs/sync.c", "sync_file_range", {
         "sync-flags": r"flags & ~VALID_FLAGS",
         "sync-start": r"\(s64\)offset < 0",
-        "sync-pipe": r"!S_ISREG[^;]*S_ISLNK",
+        "sync-pipe": r"!S_ISREG[^;]*S_IS(LNK|DIR)",
     }),
     *cases("mm/fadvise.c", "generic_fadvise", {
         "adv-pipe": r"S_ISFIFO",
@@ -95,20 +95,27 @@ ARGUMENTS = f"-k {','.join(PROBES)} --follow alloc_fd,do_getitimer --comm 'step-
 
 
 @pytest.fixture(scope="module")
-def truth(guest):
+def reached(guest):
+    """Where AppArmor mediates IP sockets, it refuses a short address before the protocol sees it."""
+    is_mediated = (guest.source / "security/apparmor/af_inet.c").exists()
+    return [case for case in CASES if not (is_mediated and case.name == "conn-short")]
+
+
+@pytest.fixture(scope="module")
+def truth(guest, reached):
     """Each case's call in the oracle's log."""
     log = oracle.step(guest, "failing_calls")
     return {case: call for probe in PROBES
-            for case, call in zip([case for case in CASES if case.probe == probe], oracle.calls(log, probe),
+            for case, call in zip([case for case in reached if case.probe == probe], oracle.calls(log, probe),
                                   strict=True)}
 
 
 @pytest.fixture(scope="module")
-def events(guest):
+def events(guest, reached):
     trace = guest.trace(f"{ARGUMENTS} -- failing_calls", timeout=300)
     assert [(event["comm"], event["probe"]) for event in trace.events] == [
-        (f"step-{case.name}", case.probe) for case in CASES]
-    return dict(zip(CASES, trace.events))
+        (f"step-{case.name}", case.probe) for case in reached]
+    return dict(zip(reached, trace.events))
 
 
 def answer(event):
@@ -118,28 +125,29 @@ def answer(event):
     return f"{frames} ({'certain' if event['why']['certain'] else 'unsure'})"
 
 
-def test_each_case_has_a_call_and_a_condition_in_this_kernel(guest, truth):
-    assert len(truth) == len(CASES)
+def test_each_case_has_a_call_and_a_condition_in_this_kernel(guest, reached, truth):
+    assert len(truth) == len(reached)
     for case in LABELLED:
         assert 1 <= len(case.condition.lines(guest.source)) <= 3, case
 
 
 def test_every_software_path_is_that_of_the_oracle(guest, truth, events):
     probed = guest.probed_functions(ARGUMENTS)
-    assert {case.name: oracle.reported_software_path(events[case]) for case in CASES} == {
-        case.name: oracle.software_path(truth[case], probed) for case in CASES}
+    assert {case.name: oracle.reported_software_path(events[case]) for case in events} == {
+        case.name: oracle.software_path(truth[case], probed) for case in truth}
     assert {(event["branches"]["source"], event["branches"]["complete"]) for event in events.values()} == {
         ("soft", True)}
 
 
 def test_why_is_right_nine_times_in_ten_and_else_unsure(guest, events):
-    misses = [case for case in LABELLED if not case.condition.is_at(guest.source, events[case].get("why", {}))]
-    print(f"right in {len(LABELLED) - len(misses)} of {len(LABELLED)}")
+    labelled = [case for case in events if case.condition]
+    misses = [case for case in labelled if not case.condition.is_at(guest.source, events[case].get("why", {}))]
+    print(f"right in {len(labelled) - len(misses)} of {len(labelled)}")
     for case in misses:
         wanted = f"{case.condition.file}:{case.condition.lines(guest.source)[0]}"
         print(f"{case.name:11} {case.probe:21} wanted {wanted:26} got {answer(events[case])}")
     assert [case.name for case in misses if events[case].get("why", {}).get("certain")] == []
-    assert len(misses) * 10 <= len(LABELLED)
+    assert len(misses) * 10 <= len(labelled)
 
 
 def test_each_event_has_an_answer_or_a_reason(events):

@@ -39,7 +39,7 @@ def test_a_callee_is_shown_after_its_caller_has_pushed_arguments(guest, events):
     """On its stack depth alone, the second callee would seem to be inside the first."""
     event = events["execve"]
     assert chain(event)[-1].startswith("do_execveat_common")
-    assert Condition("fs/exec.c", "do_execveat_common", r"alloc_bprm\([^;]*;\s*if \(IS_ERR\(bprm\)\)").is_at(
+    assert Condition("fs/exec.c", "do_execveat_common", r"(alloc_|CLASS\()bprm\b[^;]*;\s*if \(IS_ERR\(bprm\)\)").is_at(
         guest.source, event["why"]), event["why"]
 
 

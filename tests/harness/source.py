@@ -24,4 +24,5 @@ class Condition:
 
 # What refuses each failing call of tests/triggers/mprotect.c. Model-labelled, from the kernel's source.
 MPROTECT = [Condition("mm/mprotect.c", "do_mprotect_pkey", pattern) for pattern in (
-    r"start & ~PAGE_MASK", r"grows == \(PROT_GROWSDOWN", r"!arch_validate_prot", r"vm_flags & VM_GROWSDOWN")]
+    r"start & ~PAGE_MASK", r"grows == \(PROT_GROWSDOWN", r"!arch_validate_prot",
+    r"vm_flags & VM_GROWSDOWN|VMA_GROWSDOWN_BIT")]

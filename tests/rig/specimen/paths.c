@@ -30,6 +30,8 @@ static intact long path_loop(long turns)
 {
 	long turn;
 
+	/* Newer compilers would make two turns of each jump. */
+#pragma GCC unroll 1
 	for (turn = 0; turn < turns; turn++)
 		WRITE_ONCE(effect, turn);
 	return turn;
