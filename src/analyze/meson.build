@@ -15,5 +15,7 @@ sources += files(
   'why/frame.c',
   'why/line.c',
   'why/machine.c',
+  'why/stock.c',
+  'why/unseen.c',
   'why/why.c',
 )

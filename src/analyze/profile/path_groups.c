@@ -83,12 +83,8 @@ static struct path_group *new_group(struct path_groups *groups, const struct eve
 	};
 	if (group->has_path)
 		copy_path(&group->path, &findings->path, &groups->keys.arena);
-	if (group->has_why) {
-		group->why = findings->why;
-		memset(&group->why.steps, 0, sizeof(group->why.steps));
-		vec_each (step, &findings->why.steps)
-			vec_push(&group->why.steps, *step);
-	}
+	if (group->has_why)
+		why_copy(&group->why, &findings->why);
 	vec_push(&groups->all, group);
 	return group;
 }

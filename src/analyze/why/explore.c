@@ -20,6 +20,7 @@ struct search {
 	vec(struct way) pending;
 	struct table seen;
 	int32_t instructions;
+	bool returns;
 };
 
 static void add_way(struct search *search, uint64_t address, const struct machine *machine)
@@ -47,8 +48,9 @@ static void add_sides(struct search *search, const struct instruction *jump, enu
 	}
 }
 
-static enum prospect at_return(const struct search *search, const struct machine *machine)
+static enum prospect at_return(struct search *search, const struct machine *machine)
 {
+	search->returns = true;
 	return value_is_result(&machine->registers[arch.results[0]], search->result) ? PROSPECT_SAME
 										     : PROSPECT_DIFFERENT;
 }
@@ -100,8 +102,8 @@ static enum prospect follow(struct search *search, struct way *way)
 	return PROSPECT_SAME;
 }
 
-enum prospect explore_side(struct catalog *catalog, const struct symbol *function, uint64_t address,
-			   const struct machine *machine, struct result result)
+struct side_outlook explore_side(struct catalog *catalog, const struct symbol *function, uint64_t address,
+				 const struct machine *machine, struct result result)
 {
 	struct search search = { .catalog = catalog, .function = function, .result = result };
 	enum prospect prospect = PROSPECT_SAME;
@@ -114,5 +116,5 @@ enum prospect explore_side(struct catalog *catalog, const struct symbol *functio
 	}
 	vec_free(&search.pending);
 	table_free(&search.seen);
-	return prospect;
+	return (struct side_outlook){ prospect, search.returns, search.instructions };
 }

@@ -17,9 +17,15 @@ enum prospect {
 	PROSPECT_UNKNOWN, /* there are too many ways, or the code cannot be read */
 };
 
+struct side_outlook {
+	enum prospect prospect;
+	bool returns;	      /* some way gives the result, so they do not all end in a trap */
+	int32_t instructions; /* that it took to tell */
+};
+
 /* What `function` could have returned, had it gone on at `address` in the state of `machine`. */
-enum prospect explore_side(struct catalog *catalog, const struct symbol *function, uint64_t address,
-			   const struct machine *machine, struct result result);
+struct side_outlook explore_side(struct catalog *catalog, const struct symbol *function, uint64_t address,
+				 const struct machine *machine, struct result result);
 
 static inline bool value_is_result(const struct value *value, struct result result)
 {

@@ -55,6 +55,13 @@ struct place place_of_condition(struct catalog *catalog, uint64_t address, uint6
 	return (!own.source.line && compared.source.line) || reads_as_condition(compared.source.text) ? compared : own;
 }
 
+bool same_line(const struct place *a, const struct place *b)
+{
+	if (!a->source.line)
+		return a->address == b->address;
+	return a->source.line == b->source.line && text_equal(a->source.file, b->source.file);
+}
+
 static bool same_column(struct catalog *catalog, uint64_t first, uint64_t second)
 {
 	const struct source_line *a = &catalog_place(catalog, first)->source,

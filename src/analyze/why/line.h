@@ -7,6 +7,8 @@
 struct place place_of_statement(struct catalog *catalog, uint64_t address);
 /* The same for a condition: of the instruction that acts on it, or of its comparison (0 if unseen). */
 struct place place_of_condition(struct catalog *catalog, uint64_t address, uint64_t comparison);
+/* Without debug symbols, each address is a line of its own. */
+bool same_line(const struct place *a, const struct place *b);
 /* Whether a step, at `place`, is part of code that checks more conditions than its line has. */
 bool merges_conditions(struct catalog *catalog, const struct replayed_frame *frame, int32_t index,
 		       const struct place *place);

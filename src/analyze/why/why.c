@@ -225,7 +225,8 @@ static enum prospect other_side(struct inquiry *inquiry, int32_t index, const st
 		return PROSPECT_SAME;
 	machine_branch(&machine, condition, !step->taken);
 	return explore_side(inquiry->catalog, inquiry->frame.function,
-			    step->taken ? instruction_end(jump) : jump->target, &machine, inquiry->result);
+			    step->taken ? instruction_end(jump) : jump->target, &machine, inquiry->result)
+		.prospect;
 }
 
 /* Answers with the last branch that could have led to another result than `value`, if there is one. */
@@ -384,6 +385,24 @@ static struct span traced_call(const executed_vec *instructions)
 	return span;
 }
 
+static why_step_vec copy_steps(const why_step_vec *steps)
+{
+	why_step_vec copy = { 0 };
+
+	vec_each (step, steps)
+		vec_push(&copy, *step);
+	return copy;
+}
+
+void why_copy(struct why *to, const struct why *from)
+{
+	why_free(to);
+	*to = *from;
+	to->steps = copy_steps(&from->steps);
+	to->also = copy_steps(&from->also);
+	to->candidates = copy_steps(&from->candidates);
+}
+
 void why_find(struct catalog *catalog, const struct event *event, const struct path *path,
 	      const executed_vec *instructions, struct why *why)
 {
@@ -391,8 +410,8 @@ void why_find(struct catalog *catalog, const struct event *event, const struct p
 	struct inquiry inquiry = { .catalog = catalog, .path = path, .why = why };
 	const struct session *session = catalog_session(catalog);
 
-	*why = (struct why){ .steps = why->steps, .certain = true };
-	why->steps.count = 0;
+	*why = (struct why){ .steps = why->steps, .also = why->also, .candidates = why->candidates, .certain = true };
+	why->steps.count = why->also.count = why->candidates.count = 0;
 	if (!field) {
 		doubt(why, NOTE_NO_RESULT);
 	} else if (!path) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/path/executed.h"
+#include "analyze/why/stock.h"
 #include "event/event.h"
 
 /* What qualifies an answer, or why there is none. why_note_text() has a sentence for each. */
@@ -44,6 +45,8 @@ struct why_step {
 	const struct symbol *call; /* the function whose result is tested or passed on here */
 };
 
+typedef vec(struct why_step) why_step_vec;
+
 /* Why the callee of the answer cannot be observed; zeroed if nothing is known to stand in the way. */
 struct why_obstacle {
 	const char *refusal; /* as catalog_refusal() gives it */
@@ -52,7 +55,10 @@ struct why_obstacle {
 
 /* Start with a zeroed one and reuse it. What it points to lives as long as the catalog. */
 struct why {
-	vec(struct why_step) steps; /* outermost first, the answer last; empty if there is none */
+	why_step_vec steps;	    /* outermost first, the answer last; empty if there is none */
+	why_step_vec also;	    /* further conditions that were all needed, the most telling first */
+	why_step_vec candidates;    /* see why_candidates() */
+	struct why_meaning meaning; /* of the stock check that failed at the answer, or at one of `also` */
 	bool certain;
 	enum why_note note;	     /* without steps, why there are none */
 	const char *flaw;	     /* the path's, for NOTE_FLAWED_PATH */
@@ -63,8 +69,12 @@ struct why {
 /* For an exit. `path` is NULL if the event has none; `instructions` are those of the path. */
 void why_find(struct catalog *catalog, const struct event *event, const struct path *path,
 	      const executed_vec *instructions, struct why *why);
+/* `to` is zeroed or in use, and shares no memory with `from` afterwards. */
+void why_copy(struct why *to, const struct why *from);
 
 static inline void why_free(struct why *why)
 {
 	vec_free(&why->steps);
+	vec_free(&why->also);
+	vec_free(&why->candidates);
 }

@@ -42,6 +42,72 @@ const char *why_note_text(const struct why *why)
 	return why->note == NOTE_FLAWED_PATH ? why->flaw : texts[why->note];
 }
 
+static const char *capability_text(int capability, struct buffer *scratch)
+{
+	/* By number. */
+	static const char *const names[] = { "CHOWN",
+					     "DAC_OVERRIDE",
+					     "DAC_READ_SEARCH",
+					     "FOWNER",
+					     "FSETID",
+					     "KILL",
+					     "SETGID",
+					     "SETUID",
+					     "SETPCAP",
+					     "LINUX_IMMUTABLE",
+					     "NET_BIND_SERVICE",
+					     "NET_BROADCAST",
+					     "NET_ADMIN",
+					     "NET_RAW",
+					     "IPC_LOCK",
+					     "IPC_OWNER",
+					     "SYS_MODULE",
+					     "SYS_RAWIO",
+					     "SYS_CHROOT",
+					     "SYS_PTRACE",
+					     "SYS_PACCT",
+					     "SYS_ADMIN",
+					     "SYS_BOOT",
+					     "SYS_NICE",
+					     "SYS_RESOURCE",
+					     "SYS_TIME",
+					     "SYS_TTY_CONFIG",
+					     "MKNOD",
+					     "LEASE",
+					     "AUDIT_WRITE",
+					     "AUDIT_CONTROL",
+					     "SETFCAP",
+					     "MAC_OVERRIDE",
+					     "MAC_ADMIN",
+					     "SYSLOG",
+					     "WAKE_ALARM",
+					     "BLOCK_SUSPEND",
+					     "AUDIT_READ",
+					     "PERFMON",
+					     "BPF",
+					     "CHECKPOINT_RESTORE" };
+
+	if (capability < 0 || (size_t)capability >= COUNT_OF(names))
+		return "the task lacks a capability";
+	scratch->size = 0;
+	put_format(scratch, "the task lacks CAP_%s", names[capability]);
+	return buffer_text(scratch);
+}
+
+const char *why_meaning_text(const struct why *why, struct buffer *scratch)
+{
+	static const char *const texts[] = {
+		[MEANING_DESCRIPTOR] = "the descriptor is not open",
+		[MEANING_DESCRIPTOR_OR_PATH] = "the descriptor is not open, or only with O_PATH",
+		[MEANING_USER_ADDRESS] = "the task passed a bad address",
+		[MEANING_NUMBER] = "the text is not a valid value, or is out of range",
+	};
+
+	if (why->meaning.kind == MEANING_CAPABILITY)
+		return capability_text(why->meaning.capability, scratch);
+	return texts[why->meaning.kind];
+}
+
 static const char *obstacle_text(const struct why_obstacle *obstacle)
 {
 	return obstacle->probes_saw_nothing ? "its probes saw nothing of this call" : obstacle->refusal;
@@ -95,17 +161,31 @@ static void put_note_text(struct buffer *out, const struct style *style, const c
 	put_char(out, '\n');
 }
 
+static void put_steps_text(struct buffer *out, const struct style *style, const char *label, const why_step_vec *steps)
+{
+	vec_each (step, steps)
+		put_step_text(out, style, label, step);
+}
+
 static void put_lines(struct buffer *out, const struct style *style, const struct why *why)
 {
+	cleanup_buffer struct buffer scratch = { 0 };
+	const char *meaning = why_meaning_text(why, &scratch);
+
 	if (!why->steps.count) {
-		put_note_text(out, style, "  why   unknown: ", why_note_text(why));
+		put_note_text(out, style, "  why   unknown: ", why_note_text(why) ?: "no branches were recorded");
+		put_steps_text(out, style, "  maybe ", &why->candidates);
 		return;
 	}
 	put_step_text(out, style, "  why   ", vec_last(&why->steps));
-	if (vec_last(&why->steps)->call)
+	if (vec_last(&why->steps)->call && !(meaning && is_stock_check(vec_last(&why->steps)->call)))
 		put_callee_text(out, style, why);
 	if (why->note)
 		put_note_text(out, style, why->certain ? INDENT : INDENT "unsure: ", why_note_text(why));
+	put_steps_text(out, style, "  also  ", &why->also);
+	if (meaning)
+		put_note_text(out, style, INDENT, meaning);
+	put_steps_text(out, style, "  maybe ", &why->candidates);
 	for (size_t i = why->steps.count - 1; i-- > 0;)
 		put_step_text(out, style, "  via   ", &why->steps.items[i]);
 }
@@ -128,22 +208,40 @@ static void put_step_json(struct buffer *out, const struct why_step *step)
 	json_string(out, "call", step->call ? step->call->name : NULL);
 }
 
+static void put_steps_json(struct buffer *out, const char *key, const struct why_step *steps, size_t count)
+{
+	if (!count)
+		return;
+	json_open(out, key, '[');
+	for (size_t i = 0; i < count; i++) {
+		json_separate(out);
+		put_step_json(out, &steps[i]);
+		put_char(out, '}');
+	}
+	put_char(out, ']');
+}
+
 void why_put_json(struct buffer *out, const struct why *why)
 {
-	if (!why->steps.count) {
+	cleanup_buffer struct buffer scratch = { 0 };
+	bool has_answer = why->steps.count;
+
+	if (!has_answer && !why->candidates.count) {
 		json_string(out, "why_unknown", why_note_text(why));
 		return;
 	}
 	json_key(out, "why");
-	put_step_json(out, vec_last(&why->steps));
-	json_bool(out, "certain", why->certain);
+	if (has_answer)
+		put_step_json(out, vec_last(&why->steps));
+	else
+		put_char(out, '{');
+	json_bool(out, "certain", has_answer && why->certain);
 	json_string(out, "note", why_note_text(why));
+	json_string(out, "meaning", why_meaning_text(why, &scratch));
 	json_string(out, "follow", why->follow ? why->follow->name : NULL);
 	json_string(out, "refusal", obstacle_text(&why->obstacle));
-	for (size_t i = 0; i + 1 < why->steps.count; i++) {
-		put_text(out, i ? "," : ",\"via\":[");
-		put_step_json(out, &why->steps.items[i]);
-		put_char(out, '}');
-	}
-	put_text(out, why->steps.count > 1 ? "]}" : "}");
+	put_steps_json(out, "also", why->also.items, why->also.count);
+	put_steps_json(out, "candidates", why->candidates.items, why->candidates.count);
+	put_steps_json(out, "via", why->steps.items, why->steps.count - has_answer);
+	put_char(out, '}');
 }

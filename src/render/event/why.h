@@ -6,6 +6,8 @@
 
 /* The note in words; NULL if there is none. */
 const char *why_note_text(const struct why *why);
+/* What the failed stock check means, valid until `scratch` changes; NULL if there is none. */
+const char *why_meaning_text(const struct why *why, struct buffer *scratch);
 /* Whole lines, to go under the event's. */
 void why_put_text(struct buffer *out, const struct style *style, const struct why *why);
 /* A member of the event's object: "why" or "why_unknown". */

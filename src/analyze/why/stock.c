@@ -1,0 +1,68 @@
+#include "analyze/why/stock.h"
+
+#include <linux/capability.h>
+
+#include "base/text.h"
+
+#define NAME_SIZE 64
+/* clang-format off */
+#define CAPABILITY_IN(argument) .meaning = { MEANING_CAPABILITY, NO_CAPABILITY }, .capability_argument = (argument)
+/* clang-format on */
+
+static const struct stock_check checks[] = {
+	{ "capable", CAPABILITY_IN(1) },
+	{ "ns_capable*", CAPABILITY_IN(2) },
+	{ "file_ns_capable", CAPABILITY_IN(3) },
+	{ "capable_wrt_inode_uidgid", CAPABILITY_IN(3) },
+	{ "has_capability*", CAPABILITY_IN(2) },
+	{ "has_ns_capability*", CAPABILITY_IN(3) },
+	{ "netlink_capable", CAPABILITY_IN(2) },
+	{ "netlink_net_capable", CAPABILITY_IN(2) },
+	{ "netlink_ns_capable", CAPABILITY_IN(3) },
+	{ "__netlink_ns_capable", CAPABILITY_IN(3) },
+	{ "sk_capable", CAPABILITY_IN(2) },
+	{ "sk_net_capable", CAPABILITY_IN(2) },
+	{ "sk_ns_capable", CAPABILITY_IN(3) },
+	{ "sockopt_capable", CAPABILITY_IN(1) },
+	{ "sockopt_ns_capable", CAPABILITY_IN(2) },
+	{ "bpf_token_capable", CAPABILITY_IN(2) },
+	{ "security_capable", CAPABILITY_IN(3), .returns_errno = true },
+	{ "cap_capable", CAPABILITY_IN(3), .returns_errno = true },
+	{ "may_mount", .meaning = { MEANING_CAPABILITY, CAP_SYS_ADMIN } },
+	{ "mount_capable", .meaning = { MEANING_CAPABILITY, CAP_SYS_ADMIN } },
+	{ "inode_owner_or_capable", .meaning = { MEANING_CAPABILITY, CAP_FOWNER } },
+	{ "fdget_raw", .meaning.kind = MEANING_DESCRIPTOR },
+	{ "__fdget_raw", .meaning.kind = MEANING_DESCRIPTOR },
+	{ "fget_raw", .meaning.kind = MEANING_DESCRIPTOR },
+	{ "fget_task", .meaning.kind = MEANING_DESCRIPTOR },
+	{ "file_close_fd*", .meaning.kind = MEANING_DESCRIPTOR },
+	{ "pick_file", .meaning.kind = MEANING_DESCRIPTOR },
+	{ "fdget*", .meaning.kind = MEANING_DESCRIPTOR_OR_PATH },
+	{ "__fdget*", .meaning.kind = MEANING_DESCRIPTOR_OR_PATH },
+	{ "fget", .meaning.kind = MEANING_DESCRIPTOR_OR_PATH },
+	{ "__fget*", .meaning.kind = MEANING_DESCRIPTOR_OR_PATH },
+	{ "_copy_from_user", .meaning.kind = MEANING_USER_ADDRESS },
+	{ "_copy_to_user", .meaning.kind = MEANING_USER_ADDRESS },
+	{ "copy_*_user_nofault", .meaning.kind = MEANING_USER_ADDRESS },
+	{ "__get_user_[1248n]*", .meaning.kind = MEANING_USER_ADDRESS },
+	{ "__put_user_[1248n]*", .meaning.kind = MEANING_USER_ADDRESS },
+	{ "clear_user", .meaning.kind = MEANING_USER_ADDRESS },
+	{ "strncpy_from_user", .meaning.kind = MEANING_USER_ADDRESS },
+	{ "strnlen_user", .meaning.kind = MEANING_USER_ADDRESS },
+	{ "kstrto*", .meaning.kind = MEANING_NUMBER },
+	{ "_kstrto*", .meaning.kind = MEANING_NUMBER },
+};
+
+const struct stock_check *stock_check_of(const struct symbol *function)
+{
+	char name[NAME_SIZE] = "";
+
+	if (!function || function->kind != SYMBOL_KERNEL)
+		return NULL;
+	/* A compiler's clone is the same check. */
+	memcpy(name, function->name, MIN(strcspn(function->name, "."), sizeof(name) - 1));
+	for (size_t i = 0; i < COUNT_OF(checks); i++)
+		if (glob_match(checks[i].pattern, name))
+			return &checks[i];
+	return NULL;
+}
