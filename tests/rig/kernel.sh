@@ -57,7 +57,10 @@ unpack_kernel() {
 # Lines must match the kernel's, so this asks for the version in its banner and not for the newest.
 unpack_source() {
     local package=${source##*/} missing=() part version
-    for part in "${SOURCE_PARTS[@]}"; do [ -d "$source/$part" ] || missing+=("$part"); done
+    # An older cache has a single file of one part.
+    for part in "${SOURCE_PARTS[@]}"; do
+        [ "$(find "$source/$part" -mindepth 1 -maxdepth 1 2>/dev/null | wc -l)" -gt 1 ] || missing+=("$part")
+    done
     [ ${#missing[@]} -gt 0 ] || return 0
     version=$(grep -aoPm 1 'SMP .*?Debian \K[0-9]\S+' "$kernel/boot/vmlinuz-$release")
     echo "Downloading the source of Debian's Linux $version (about 150 MB) into $source"
@@ -66,10 +69,11 @@ unpack_source() {
         { echo "guest: if Debian has dropped that version, remove $kernel to get the current one"; exit 1; }
     rm -rf "$source.new"; mkdir "$source.new"
     dpkg --fsys-tarfile "$work/$package"_*.deb | tar -xO "./usr/src/$package.tar.xz" >"$work/source.tar.xz"
-    tar -x -C "$source.new" --strip-components=1 --occurrence "${missing[@]/#/$package/}" \
-        < <(xz -dc -T0 "$work/source.tar.xz" 2>/dev/null)
+    # With --occurrence, tar would stop after the first file of the last part.
+    xz -dc -T0 "$work/source.tar.xz" | tar -x -C "$source.new" --strip-components=1 "${missing[@]/#/$package/}"
     for part in "${missing[@]}"; do
         mkdir -p "$(dirname "$source/$part")"
+        rm -rf "${source:?}/$part"
         mv "$source.new/$part" "$source/$part"
     done
     rm -r "$source.new"
