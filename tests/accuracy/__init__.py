@@ -1,0 +1,1 @@
+"""How often `lbrtrace why` names the right line, over a corpus of failing commands. See docs/development.md."""

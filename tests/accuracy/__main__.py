@@ -1,0 +1,71 @@
+"""./dev accuracy"""
+import argparse
+import contextlib
+import fnmatch
+import os
+import sys
+
+from harness.guest import Guest
+
+from .corpus import CORPUS
+from .run import check, measure
+from .verdict import WRONG, figures
+
+KERNELS = ["6.12", "6.1", "newest"]
+
+
+def matches(entry, glob):
+    names = [entry.name, entry.subject, entry.case.name, "held-out" if entry.held_out else "development"]
+    return bool(fnmatch.filter(names, glob))
+
+
+def check_all(guest, entries):
+    good = 0
+    for entry in entries:
+        try:
+            fails, said = check(guest, entry.case)
+        except AssertionError as trouble:
+            fails, said = False, trouble
+        good += fails
+        print(f"{entry.name:34} {'ok' if fails else 'BROKEN':6} {entry.case.errno:15} {said}", flush=True)
+    print(f"\n{good} of {len(entries)} commands fail with their errno on Linux {guest.series}")
+    return good == len(entries)
+
+
+def measure_all(guest, entries, verbose):
+    verdicts = []
+    for entry in entries:
+        verdicts.append(measure(guest, entry))
+        print(verdicts[-1], flush=True)
+        if verbose:
+            for name in "why.log", "why.json":
+                print((guest.shared / name).read_text(errors="replace"), end="", flush=True)
+    print(f"\nLinux {guest.series}, no LBR", *figures(verdicts), sep="\n")
+    return all(verdict.word != WRONG for verdict in verdicts)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="./dev accuracy", usage="%(prog)s [KERNEL] [OPTION...] [CASE...]")
+    parser.add_argument("globs", nargs="*", metavar="CASE",
+                        help="a glob for a name, a subject, SUBJECT/NAME, development or held-out")
+    parser.add_argument("--check", action="store_true", help="only check that each command fails with its errno")
+    parser.add_argument("--list", action="store_true", help="only list the cases")
+    parser.add_argument("-v", "--verbose", action="store_true", help="show lbrtrace's output and JSON")
+    options = parser.parse_intermixed_args()
+    kernel = options.globs.pop(0) if options.globs and options.globs[0] in KERNELS else KERNELS[0]
+    for glob in options.globs:
+        if not any(matches(entry, glob) for entry in CORPUS):
+            parser.error(f"no case matches {glob}")
+    entries = [entry for entry in CORPUS if any(matches(entry, glob) for glob in options.globs or ["*"])]
+    if options.list:
+        for entry in entries:
+            print(f"{entry.name:34} {entry.case.errno:15} {entry.case.command}")
+        return True
+    if kernel == "6.1":
+        parser.error("the cases are labelled for 6.12 and newest only")
+    os.environ.pop("DEBUGINFOD_URLS", None)
+    with contextlib.closing(Guest(kernel)) as guest:
+        return check_all(guest, entries) if options.check else measure_all(guest, entries, options.verbose)
+
+
+sys.exit(0 if main() else 1)

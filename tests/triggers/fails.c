@@ -1,0 +1,248 @@
+/*
+ * fails CASE: makes the failing call of that case of tests/accuracy, reports it as a program would, and exits with 1.
+ * It makes its files in the current directory.
+ */
+#define _GNU_SOURCE
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/io_uring.h>
+#include <linux/perf_event.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define PAGE 4096L
+#define BROKEN 2
+
+#define MUST(call) must((long)(call), #call)
+
+static long must(long result, const char *call)
+{
+	if (result == -1)
+		err(BROKEN, "cannot set up: %s", call);
+	return result;
+}
+
+static int open_file(int flags)
+{
+	return MUST(open("file", flags | O_CREAT, 0600));
+}
+
+static void *map(size_t size, int flags, int fd, off_t offset)
+{
+	void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, fd, offset);
+
+	MUST(start);
+	return start;
+}
+
+/* Files */
+
+static long epoll_not_watched(void)
+{
+	return epoll_ctl(MUST(epoll_create1(0)), EPOLL_CTL_DEL, MUST(eventfd(0, 0)), NULL);
+}
+
+/* Mounts and namespaces */
+
+/* Goes to a new tmpfs that ends with the process, so that a second run finds what the first did. */
+static void enter_own_mounts(void)
+{
+	MUST(unshare(CLONE_NEWNS));
+	MUST(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+	MUST(mount("tmpfs", "/mnt", "tmpfs", 0, NULL));
+	MUST(chdir("/mnt"));
+}
+
+static long masked_proc(void)
+{
+	int status;
+
+	enter_own_mounts();
+	MUST(mkdir("proc", 0755));
+	MUST(mount("/dev/null", "/proc/cmdline", NULL, MS_BIND, NULL));
+	MUST(unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID));
+	if (!MUST(fork()))
+		return mount("proc", "proc", "proc", 0, NULL);
+	MUST(wait(&status));
+	exit(WEXITSTATUS(status));
+}
+
+static void make_new_root(int mounted)
+{
+	enter_own_mounts();
+	MUST(mkdir("folder", 0755));
+	MUST(chdir("folder"));
+	MUST(mkdir("new", 0755));
+	if (mounted)
+		MUST(mount("tmpfs", "new", "tmpfs", 0, NULL));
+	MUST(mkdir("new/old", 0755));
+}
+
+static long pivot_shared(void)
+{
+	make_new_root(1);
+	MUST(mount(NULL, "/mnt", NULL, MS_SHARED, NULL));
+	return syscall(SYS_pivot_root, "new", "new/old");
+}
+
+static long pivot_to_folder(void)
+{
+	make_new_root(0);
+	return syscall(SYS_pivot_root, "new", "new/old");
+}
+
+static long pivot_in_chroot(void)
+{
+	make_new_root(1);
+	MUST(chroot("."));
+	return syscall(SYS_pivot_root, "new", "new/old");
+}
+
+static void *idle(void *unused)
+{
+	pause();
+	return NULL;
+}
+
+static long enter_with_threads(void)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, idle, NULL))
+		errx(BROKEN, "cannot start a thread");
+	return setns(MUST(open("/proc/self/ns/mnt", O_RDONLY)), CLONE_NEWNS);
+}
+
+/* Sockets */
+
+static int inet_socket(int type)
+{
+	return MUST(socket(AF_INET, type, 0));
+}
+
+static int set_option(int fd, int level, int name, int value)
+{
+	return setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+static struct sockaddr_in loopback(int port)
+{
+	return (struct sockaddr_in){ AF_INET, htons(port), { htonl(INADDR_LOOPBACK) }, { 0 } };
+}
+
+static int bind_to(int fd, struct sockaddr_in address)
+{
+	return bind(fd, (struct sockaddr *)&address, sizeof(address));
+}
+
+static long port_has_listener(void)
+{
+	int first = inet_socket(SOCK_STREAM), second = inet_socket(SOCK_STREAM);
+
+	MUST(set_option(first, SOL_SOCKET, SO_REUSEADDR, 1));
+	MUST(set_option(second, SOL_SOCKET, SO_REUSEADDR, 1));
+	MUST(bind_to(first, loopback(8080)));
+	MUST(listen(first, 1));
+	return bind_to(second, loopback(8080));
+}
+
+static long keepalive_too_long(void)
+{
+	return set_option(inet_socket(SOCK_STREAM), IPPROTO_TCP, TCP_KEEPIDLE, 40000);
+}
+
+/* Memory */
+
+static long map_read_only_file(void)
+{
+	return (long)mmap(NULL, PAGE, PROT_WRITE, MAP_SHARED, open_file(O_RDONLY), 0);
+}
+
+/* Processes */
+
+static long sample_rate(void)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE, .size = sizeof(attr), .freq = 1, .sample_freq = 10000000
+	};
+
+	return syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+}
+
+/* io_uring */
+
+/* Gives the request's completion as a system call would give its result. */
+static long submit(struct io_uring_sqe request)
+{
+	struct io_uring_params params = { 0 };
+	int ring = MUST(syscall(SYS_io_uring_setup, 1, &params));
+	/* Both rings are in this page, and its zeros already name the first request. */
+	char *rings = map(PAGE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+	struct io_uring_sqe *requests = map(sizeof(request), MAP_SHARED, ring, IORING_OFF_SQES);
+	const struct io_uring_cqe *completion = (void *)(rings + params.cq_off.cqes);
+
+	requests[0] = request;
+	*(unsigned *)(rings + params.sq_off.tail) = 1;
+	MUST(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0));
+	errno = -completion->res;
+	return completion->res < 0 ? -1 : 0;
+}
+
+static long defer_needs_one_issuer(void)
+{
+	struct io_uring_params params = { .flags = IORING_SETUP_DEFER_TASKRUN };
+
+	return syscall(SYS_io_uring_setup, 8, &params);
+}
+
+static long write_read_only_file(void)
+{
+	return submit((struct io_uring_sqe){
+		.opcode = IORING_OP_WRITE, .fd = open_file(O_RDONLY), .addr = (unsigned long)"x", .len = 1 });
+}
+
+static const struct {
+	const char *name;
+	long (*call)(void);
+} cases[] = {
+	{ "epoll-not-watched", epoll_not_watched },
+	{ "masked-proc", masked_proc },
+	{ "pivot-shared", pivot_shared },
+	{ "pivot-to-folder", pivot_to_folder },
+	{ "pivot-in-chroot", pivot_in_chroot },
+	{ "enter-with-threads", enter_with_threads },
+	{ "port-has-listener", port_has_listener },
+	{ "keepalive-too-long", keepalive_too_long },
+	{ "map-read-only-file", map_read_only_file },
+	{ "sample-rate", sample_rate },
+	{ "defer-needs-one-issuer", defer_needs_one_issuer },
+	{ "write-read-only-file", write_read_only_file },
+};
+
+int main(int argc, char **argv)
+{
+	for (size_t i = 0; argc == 2 && i < sizeof(cases) / sizeof(cases[0]); i++) {
+		if (strcmp(argv[1], cases[i].name))
+			continue;
+		if (cases[i].call() != -1)
+			return 0;
+		perror(argv[1]);
+		return 1;
+	}
+	errx(BROKEN, "usage: fails CASE");
+}
