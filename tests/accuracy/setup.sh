@@ -57,6 +57,13 @@ cgroup() {
     defer "find $cgroup -depth -type d -delete"
 }
 
+# bpf_hash: $map is the pin of a hash with room for one entry, whose key and value are a byte each.
+bpf_hash() {
+    map=/sys/fs/bpf/case
+    bpftool map create $map type hash key 1 value 1 entries 1 name case
+    defer "rm $map"
+}
+
 # sleeper [PROGRAM]: $sleeper is the id of an idle process.
 sleeper() {
     "${1:-sleep}" 1000 &

@@ -6,8 +6,10 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/bpf.h>
 #include <linux/io_uring.h>
 #include <linux/perf_event.h>
+#include <mqueue.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
@@ -19,13 +21,18 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define PAGE 4096L
+#define NOBODY 65534
+#define CLOSED 99
 #define BROKEN 2
 
 #define MUST(call) must((long)(call), #call)
@@ -50,6 +57,17 @@ static void *map(size_t size, int flags, int fd, off_t offset)
 	return start;
 }
 
+/* Returns only in a child, whose exit status becomes the program's. */
+static void continue_in_child(void)
+{
+	int status;
+
+	if (!MUST(fork()))
+		return;
+	MUST(wait(&status));
+	exit(WIFEXITED(status) ? WEXITSTATUS(status) : BROKEN);
+}
+
 /* Files */
 
 static long epoll_not_watched(void)
@@ -70,16 +88,12 @@ static void enter_own_mounts(void)
 
 static long masked_proc(void)
 {
-	int status;
-
 	enter_own_mounts();
 	MUST(mkdir("proc", 0755));
 	MUST(mount("/dev/null", "/proc/cmdline", NULL, MS_BIND, NULL));
 	MUST(unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID));
-	if (!MUST(fork()))
-		return mount("proc", "proc", "proc", 0, NULL);
-	MUST(wait(&status));
-	exit(WEXITSTATUS(status));
+	continue_in_child();
+	return mount("proc", "proc", "proc", 0, NULL);
 }
 
 static void make_new_root(int mounted)
@@ -166,11 +180,48 @@ static long keepalive_too_long(void)
 	return set_option(inet_socket(SOCK_STREAM), IPPROTO_TCP, TCP_KEEPIDLE, 40000);
 }
 
+static long privileged_port(void)
+{
+	return bind_to(inet_socket(SOCK_STREAM), loopback(80));
+}
+
+static long bad_address_pointer(void)
+{
+	void *forbidden = map(PAGE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	MUST(mprotect(forbidden, PAGE, PROT_NONE));
+	return connect(inet_socket(SOCK_DGRAM), forbidden, sizeof(struct sockaddr_in));
+}
+
+static long stale_socket_file(void)
+{
+	struct sockaddr_un address = { AF_UNIX, "socket" };
+	int server = MUST(socket(AF_UNIX, SOCK_STREAM, 0));
+
+	unlink(address.sun_path);
+	MUST(bind(server, (struct sockaddr *)&address, sizeof(address)));
+	close(server);
+	return connect(MUST(socket(AF_UNIX, SOCK_STREAM, 0)), (struct sockaddr *)&address, sizeof(address));
+}
+
 /* Memory */
 
 static long map_read_only_file(void)
 {
 	return (long)mmap(NULL, PAGE, PROT_WRITE, MAP_SHARED, open_file(O_RDONLY), 0);
+}
+
+static long lock_limit(void)
+{
+	return mlock(map(4 * PAGE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4 * PAGE);
+}
+
+static long sealed_size(void)
+{
+	int fd = MUST(memfd_create("sealed", MFD_ALLOW_SEALING));
+
+	MUST(fcntl(fd, F_ADD_SEALS, F_SEAL_GROW));
+	return ftruncate(fd, PAGE);
 }
 
 /* Processes */
@@ -182,6 +233,46 @@ static long sample_rate(void)
 	};
 
 	return syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+}
+
+/* A child attaches to its parent, which only Yama objects to. */
+static long yama(void)
+{
+	MUST(setgid(NOBODY));
+	MUST(setuid(NOBODY));
+	MUST(prctl(PR_SET_DUMPABLE, 1));
+	continue_in_child();
+	return ptrace(PTRACE_SEIZE, getppid(), NULL, NULL);
+}
+
+/* IPC */
+
+static long message_too_long(void)
+{
+	struct mq_attr attr = { .mq_maxmsg = 1, .mq_msgsize = 4 };
+	mqd_t queue = MUST(mq_open("/fails", O_WRONLY | O_CREAT, 0600, &attr));
+
+	MUST(mq_unlink("/fails"));
+	return mq_send(queue, "too long", 8, 0);
+}
+
+/* BPF */
+
+static long result_not_set(void)
+{
+	static char log[PAGE];
+	struct bpf_insn only_exit = { .code = BPF_JMP | BPF_EXIT };
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
+	attr.insn_cnt = 1;
+	attr.insns = (unsigned long)&only_exit;
+	attr.license = (unsigned long)"GPL";
+	attr.log_level = 1;
+	attr.log_size = sizeof(log);
+	attr.log_buf = (unsigned long)log;
+	return syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr));
 }
 
 /* io_uring */
@@ -216,6 +307,16 @@ static long write_read_only_file(void)
 		.opcode = IORING_OP_WRITE, .fd = open_file(O_RDONLY), .addr = (unsigned long)"x", .len = 1 });
 }
 
+static long closed_descriptor(void)
+{
+	return submit((struct io_uring_sqe){ .opcode = IORING_OP_READ, .fd = CLOSED });
+}
+
+static long unknown_opcode(void)
+{
+	return submit((struct io_uring_sqe){ .opcode = 250 });
+}
+
 static const struct {
 	const char *name;
 	long (*call)(void);
@@ -228,10 +329,20 @@ static const struct {
 	{ "enter-with-threads", enter_with_threads },
 	{ "port-has-listener", port_has_listener },
 	{ "keepalive-too-long", keepalive_too_long },
+	{ "privileged-port", privileged_port },
+	{ "bad-address-pointer", bad_address_pointer },
+	{ "stale-socket-file", stale_socket_file },
 	{ "map-read-only-file", map_read_only_file },
+	{ "lock-limit", lock_limit },
+	{ "sealed-size", sealed_size },
 	{ "sample-rate", sample_rate },
+	{ "yama", yama },
+	{ "message-too-long", message_too_long },
+	{ "result-not-set", result_not_set },
 	{ "defer-needs-one-issuer", defer_needs_one_issuer },
 	{ "write-read-only-file", write_read_only_file },
+	{ "closed-descriptor", closed_descriptor },
+	{ "unknown-opcode", unknown_opcode },
 };
 
 int main(int argc, char **argv)

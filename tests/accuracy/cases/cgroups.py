@@ -13,4 +13,13 @@ CASES = [
          at(CGROUP, "cgroup_is_thread_root", "if (cgroup_has_tasks(cgrp) ... cgrp_dfl_threaded_ss_mask))"),
          setup="""cgroup pids; mkdir $cgroup/c; sleeper
                   echo $sleeper >$cgroup/cgroup.procs; echo +pids >$cgroup/cgroup.subtree_control"""),
+    Case("task-limit", "EAGAIN", 'sh -c "echo 0 >$cgroup/cgroup.procs; /bin/true; exit"',
+         at("kernel/cgroup/pids.c", "pids_try_charge", "if (new > limit)"),
+         setup="cgroup pids; echo 1 >$cgroup/pids.max"),
+    Case("has-children", "EBUSY", "rmdir $cgroup",
+         at(CGROUP, "cgroup_destroy_locked", "if (css_has_online_children("),
+         setup="cgroup; mkdir $cgroup/c"),
+    Case("controller-not-delegated", "ENOENT", 'bash -c "echo +io >$cgroup/cgroup.subtree_control"',
+         at(CGROUP, "cgroup_subtree_control_write", "if (!(cgroup_control(cgrp) & (1 << ssid)))"),
+         setup="cgroup"),
 ]

@@ -1,4 +1,4 @@
-from ..case import Case, at
+from ..case import NOBODY, Case, at
 from .sockets import NO_ROUTE
 
 RTNETLINK = "net/core/rtnetlink.c"
@@ -21,4 +21,20 @@ CASES = [
          at(NF_TABLES, "nft_chain_validate_dependency", "basechain->type->type != type"),
          setup="nft_table 'chain c { type filter hook input priority 0; };'",
          symbols=["nft_chain_validate_dependency"]),
+    Case("not-admin", "EPERM", f"{NOBODY} ip link set lo mtu 1500",
+         at(RTNETLINK, "rtnetlink_rcv_msg", "!netlink_net_capable(skb, CAP_NET_ADMIN)")),
+    Case("mtu-too-large", "EINVAL", "ip link set v0 mtu 70000",
+         at("net/core/dev.c", "dev_validate_mtu", "new_mtu > dev->max_mtu"),
+         setup="veth"),
+    Case("host-bits-in-prefix", "EINVAL", "ip route add 10.9.0.1/24 dev lo",
+         at("net/ipv4/fib_frontend.c", "rtm_to_fib_config", "ntohl(cfg->fc_dst) << cfg->fc_dst_len")),
+    Case("ipv6-disabled", "EACCES", "ip address add fd00::1/64 dev v0",
+         at("net/ipv6/addrconf.c", "ipv6_add_addr", "if (idev->cnf.disable_ipv6)"),
+         setup="veth; set_sysctl net/ipv6/conf/v0/disable_ipv6 1"),
+    Case("delete-default-qdisc", "ENOENT", "tc qdisc del dev lo root",
+         at("net/sched/sch_api.c", "tc_get_qdisc", "if (q->handle == 0)"),
+         at("net/sched/sch_api.c", "__tc_get_qdisc", "if (q->handle == 0)")),
+    Case("chain-in-use", "EBUSY", "nft delete chain ip t target",
+         at(NF_TABLES, "nf_tables_delchain", "if (use > 0)"),
+         setup="nft_table 'chain target { }; chain c { jump target; };'", symbols=["nf_tables_delchain"]),
 ]
