@@ -73,6 +73,96 @@ __asm__(".pushsection .rodata\n"
 	"lending_call: call helper\n"
 	"	mov (%rsp), %eax; pop %rdx; ret\n"
 
+	"function ns_capable\n"
+	"	test %edi, %edi; je 1f; mov $1, %eax; ret\n"
+	"1:	xor %eax, %eax; ret\n"
+
+	"function needs_admin\n"
+	"	mov $21, %esi; call ns_capable; test %al, %al\n"
+	"admin_test: je 1f\n"
+	"	call helper; ret\n"
+	"1:	mov $-1, %eax; ret\n"
+
+	"function needs_any\n"
+	"	call ns_capable; test %al, %al; je 1f\n"
+	"	xor %eax, %eax; ret\n"
+	"1:	mov $-1, %eax; ret\n"
+
+	"function wraps_check\n"
+	"	mov $12, %esi; jmp ns_capable\n"
+
+	"function uses_wrapper\n"
+	"	call wraps_check; test %al, %al\n"
+	"wrapper_test: je 1f\n"
+	"	xor %eax, %eax; ret\n"
+	"1:	mov $-1, %eax; ret\n"
+
+	"function checks_mode\n"
+	"	test $4, %edi\n"
+	"mode_test: jne 2f\n"
+	"	cmp $4, %edx; jne 1f\n"
+	"	mov $2, %esi; call ns_capable; test %al, %al; jne 2f\n"
+	"1:	mov $1, %esi; call ns_capable; test %al, %al\n"
+	"override_test: jne 2f\n"
+	"	mov $-13, %eax; ret\n"
+	"2:	xor %eax, %eax; ret\n"
+
+	"function walks\n"
+	"	test $1, %edi\n"
+	"directory_test: jne 2f\n"
+	"	test $2, %edi; je 1f\n"
+	"	call helper; test %al, %al; jne 1f\n"
+	"	mov $-10, %eax; ret\n"
+	"1:	mov $-20, %eax; ret\n"
+	"2:	xor %eax, %eax; ret\n"
+
+	"function audits\n"
+	"	test $1, %edi\n"
+	"audits_test: jne 1f\n"
+	"	call helper; test %eax, %eax; js 2f\n"
+	"	mov $-22, %eax; ret\n"
+	"1:	xor %eax, %eax\n"
+	"2:	ret\n"
+
+	"function picks_error\n"
+	"	test %rdi, %rdi\n"
+	"found_test: jne 2f\n"
+	"	cmp $2, %esi\n"
+	"case_test: jne 1f\n"
+	"	mov $-2, %eax; ret\n"
+	"1:	mov $-22, %eax; ret\n"
+	"2:	xor %eax, %eax; ret\n"
+
+	"function searches\n"
+	"1:	testb $1, (%rdi)\n"
+	"kind_test: je 2f\n"
+	"	testb $2, (%rdi)\n"
+	"cover_test: je 3f\n"
+	"2:	mov 8(%rdi), %rdi; test %rdi, %rdi\n"
+	"loop_test: jne 1b\n"
+	"	mov $-1, %eax; ret\n"
+	"3:	xor %eax, %eax; ret\n"
+
+	"function complains\n"
+	"	call helper\n"
+	"complaint: mov $-22, %eax\n"
+	"	ret\n"
+
+	"function parses\n"
+	"	test $1, %edi\n"
+	"parses_test: je 2f\n"
+	"	test $2, %edi; je 1f; call helper\n"
+	"1:	jmp complains\n"
+	"2:	xor %eax, %eax; ret\n"
+
+	"function needs_both\n"
+	"	test $1, %edi\n"
+	"both_first: je 1f\n"
+	"	test $1, %esi\n"
+	"both_second: je 1f\n"
+	"	mov $-22, %eax; ret\n"
+	"1:	xor %eax, %eax; ret\n"
+
 	"function helper\n"
 	"	ret\n"
 	"usercopy: mov %rdx, %rax; ret\n"
@@ -83,4 +173,8 @@ __asm__(".pushsection .rodata\n"
 extern const uint8_t shared_return[], shared_first[], shared_second[], early_constant[], early_test[], passes_on[],
 	passing_call[], tail_jumps[], tail_jump[], allowed[], allowed_test[], denies[], denies_test[], copies[],
 	copies_test[], selects[], selects_test[], merges[], merges_test[], loads[], the_load[], lends[], lending_call[],
-	helper[], usercopy[], protector_failure[], samples_end[];
+	ns_capable[], needs_admin[], needs_any[], wraps_check[], uses_wrapper[], checks_mode[], walks[], audits[],
+	picks_error[], searches[], complains[], parses[], needs_both[], admin_test[], wrapper_test[], mode_test[],
+	override_test[], directory_test[], audits_test[], found_test[], case_test[], kind_test[], cover_test[],
+	loop_test[], complaint[], parses_test[], both_first[], both_second[], helper[], usercopy[], protector_failure[],
+	samples_end[];

@@ -1,4 +1,6 @@
-#include "analyze/why/why.h"
+#include <errno.h>
+
+#include "analyze/why/unseen.h"
 #include "render/event/why.h"
 #include "unit.h"
 #include "why_samples.h"
@@ -37,6 +39,19 @@ static int set_up(void **state)
 		{ "merges", merges },
 		{ "loads", loads },
 		{ "lends", lends },
+		{ "ns_capable", ns_capable },
+		{ "needs_admin", needs_admin },
+		{ "needs_any", needs_any },
+		{ "wraps_check", wraps_check },
+		{ "uses_wrapper", uses_wrapper },
+		{ "checks_mode", checks_mode },
+		{ "walks", walks },
+		{ "audits", audits },
+		{ "picks_error", picks_error },
+		{ "searches", searches },
+		{ "complains", complains },
+		{ "parses", parses },
+		{ "needs_both", needs_both },
 		{ "helper", helper },
 		{ "usercopy", usercopy },
 		{ "__stack_chk_fail", protector_failure },
@@ -224,6 +239,146 @@ static void the_line_is_that_of_the_if_around_a_helper(void **state)
 	assert_non_null(strstr(buffer_text(&out), "\"offset\":5,\"call\":\"shared_return\"}]}"));
 }
 
+static void put_line(struct bench *bench, const uint8_t *label, uint32_t line, const char *text)
+{
+	catalog_add_line(bench->catalog, at(label), &(struct source_line){ "f", "a.c", text, .line = line });
+}
+
+static void assert_only(const why_step_vec *steps, const uint8_t *label)
+{
+	assert_int_equal(steps->count, 1);
+	assert_int_equal(steps->items[0].place.address, at(label));
+}
+
+static void assert_meaning(const struct why *why, const char *text)
+{
+	cleanup_buffer struct buffer scratch = { 0 };
+
+	assert_string_equal(why_meaning_text(why, &scratch) ?: "", text);
+}
+
+static void a_stock_check_is_put_into_words_and_not_entered(void **state)
+{
+	struct bench *bench = *state;
+
+	assert_null(run(bench, needs_admin, "y", -EPERM)->follow);
+	bench->observes_callees = true;
+	assert_answer(run(bench, needs_admin, "yy", -EPERM), admin_test, 1, true);
+	assert_meaning(&bench->why, "the task lacks CAP_SYS_ADMIN");
+	assert_meaning(run(bench, needs_any, "yy", -EPERM), "the task lacks a capability");
+	assert_meaning(run(bench, needs_any, "nn", 0), "");
+	assert_answer(run(bench, uses_wrapper, "yy", -EPERM), wrapper_test, 1, true);
+	assert_meaning(&bench->why, "the task lacks CAP_NET_ADMIN");
+}
+
+static void a_capability_that_overrides_is_not_the_answer(void **state)
+{
+	const struct why *why = run(*state, checks_mode, "nnnn", -EACCES);
+
+	assert_answer(why, mode_test, 1, true);
+	assert_only(&why->also, override_test);
+	assert_meaning(why, "");
+}
+
+static void a_step_on_the_way_to_a_failure_is_not_the_answer(void **state)
+{
+	assert_answer(run(*state, walks, "nny", -ENOTDIR), directory_test, 1, true);
+	assert_answer(run(*state, walks, "ny", -ENOTDIR), directory_test, 1, true);
+	assert_answer(run(*state, audits, "nn", -EINVAL), audits_test, 1, true);
+}
+
+static void a_branch_that_picks_among_errors_needs_an_earlier_one(void **state)
+{
+	const struct why *why = run(*state, picks_error, "nn", -ENOENT);
+
+	assert_answer(why, case_test, 1, true);
+	assert_only(&why->also, found_test);
+}
+
+static void a_switch_that_matched_gives_way_to_the_test_before_it(void **state)
+{
+	struct bench *bench = *state;
+
+	put_line(bench, case_test, 5, "switch (op) {");
+	assert_answer(run(bench, picks_error, "nn", -ENOENT), found_test, 1, false);
+	assert_only(&bench->why.also, case_test);
+	assert_answer(run(bench, picks_error, "ny", -EINVAL), case_test, 1, true);
+}
+
+static void the_end_of_a_loop_gives_way_to_the_furthest_turn(void **state)
+{
+	struct bench *bench = *state;
+
+	put_line(bench, loop_test, 1, "list_for_each_entry(item, list, node) {");
+	put_line(bench, kind_test, 2, "if (item->kind != kind)");
+	put_line(bench, cover_test, 4, "if (!item->covered)");
+	assert_answer(run(bench, searches, "nnyyn", -EPERM), cover_test, 1, false);
+	assert_only(&bench->why.also, loop_test);
+	assert_answer(run(bench, searches, "yyyn", -EPERM), loop_test, 1, false);
+	assert_only(&bench->why.also, kind_test);
+	assert_answer(run(bench, searches, "yyny", 0), cover_test, 1, true);
+}
+
+static void without_source_the_end_of_a_loop_is_unsure(void **state)
+{
+	assert_answer(run(*state, searches, "yyyn", -EPERM), loop_test, 1, false);
+}
+
+static void a_callee_that_only_fails_is_not_the_answer(void **state)
+{
+	assert_answer(run(*state, parses, "ny", -EINVAL), parses_test, 1, true);
+	assert_answer(run(*state, complains, "", -EINVAL), complaint, 1, true);
+}
+
+static void conditions_that_were_all_needed_are_named(void **state)
+{
+	struct bench *bench = *state;
+	cleanup(why_free) struct why copy = { 0 };
+	cleanup_buffer struct buffer out = { 0 };
+
+	put_line(bench, both_first, 1, "if (a &&");
+	put_line(bench, both_second, 2, "b)");
+	why_copy(&copy, run(bench, needs_both, "nn", -EINVAL));
+	assert_int_equal(run(bench, shared_return, "ny", -EINVAL)->also.count, 0);
+	why_put_text(&out, &(struct style){ 0 }, &copy);
+	assert_string_equal(buffer_text(&out), "  why   a.c:2   b)\n  also  a.c:1   if (a &&\n");
+}
+
+static const why_step_vec *candidates_of(struct bench *bench, const uint8_t *function, int code)
+{
+	why_candidates(bench->catalog, catalog_symbol(bench->catalog, at(function)), code, &bench->why);
+	return &bench->why.candidates;
+}
+
+static void the_code_alone_gives_candidates(void **state)
+{
+	struct bench *bench = *state;
+	cleanup_buffer struct buffer out = { 0 };
+
+	put_line(bench, shared_first, 9, NULL);
+	put_line(bench, shared_second, 3, NULL);
+	assert_int_equal(candidates_of(bench, shared_return, EINVAL)->count, 2);
+	assert_int_equal(bench->why.candidates.items[0].place.address, at(shared_second));
+	assert_int_equal(candidates_of(bench, shared_return, EPERM)->count, 0);
+	assert_only(candidates_of(bench, early_constant, EINVAL), early_test);
+	assert_only(candidates_of(bench, selects, EPERM), selects_test);
+	assert_only(candidates_of(bench, parses, EINVAL), parses_test);
+	put_char(&out, '{');
+	why_put_json(&out, &bench->why);
+	assert_true(starts_with(buffer_text(&out), "{\"why\":{\"certain\":false,\"candidates\":[{"));
+}
+
+static void the_code_alone_shows_that_an_error_is_passed_on(void **state)
+{
+	struct bench *bench = *state;
+
+	assert_true(always_fails_after(bench->catalog, at(passing_call) + arch.call_size, EINVAL, EINVAL));
+	assert_false(always_fails_after(bench->catalog, at(passing_call) + arch.call_size, EINVAL, EPERM));
+	assert_true(always_fails_after(bench->catalog, at(selects) + 2UL * arch.call_size, EINTR, EPERM));
+	assert_false(always_fails_after(bench->catalog, at(lending_call) + arch.call_size, EINVAL, EINVAL));
+	assert_false(always_fails_after(bench->catalog, at(protector_failure), EINVAL, EINVAL));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -236,6 +391,17 @@ int main(void)
 		why_test(what_the_path_does_not_show_is_unsure),
 		why_test(a_gap_or_a_short_window_hides_the_answer),
 		why_test(the_line_is_that_of_the_if_around_a_helper),
+		why_test(a_stock_check_is_put_into_words_and_not_entered),
+		why_test(a_capability_that_overrides_is_not_the_answer),
+		why_test(a_step_on_the_way_to_a_failure_is_not_the_answer),
+		why_test(a_branch_that_picks_among_errors_needs_an_earlier_one),
+		why_test(a_switch_that_matched_gives_way_to_the_test_before_it),
+		why_test(the_end_of_a_loop_gives_way_to_the_furthest_turn),
+		why_test(without_source_the_end_of_a_loop_is_unsure),
+		why_test(a_callee_that_only_fails_is_not_the_answer),
+		why_test(conditions_that_were_all_needed_are_named),
+		why_test(the_code_alone_gives_candidates),
+		why_test(the_code_alone_shows_that_an_error_is_passed_on),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

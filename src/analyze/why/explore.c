@@ -1,12 +1,18 @@
 #include "analyze/why/explore.h"
 
+#include <errno.h>
+
 #include "analyze/path/site.h"
+#include "analyze/why/stock.h"
 #include "base/table.h"
 #include "event/function.h"
 
 #define INSTRUCTIONS_MAX 20000
 /* Steps that never ran are numbered above those that did. */
 #define FIRST_STEP (INT32_MAX - INSTRUCTIONS_MAX - 1)
+/* The kernel's own codes for restarting a system call. */
+#define ERESTARTSYS 512
+#define ERESTARTNOHAND 514
 
 struct way {
 	uint64_t address;
@@ -16,11 +22,10 @@ struct way {
 struct search {
 	struct catalog *catalog;
 	const struct symbol *function;
-	struct result result;
+	const struct premises *premises;
 	vec(struct way) pending;
 	struct table seen;
-	int32_t instructions;
-	bool returns;
+	struct side_outlook outlook;
 };
 
 static void add_way(struct search *search, uint64_t address, const struct machine *machine)
@@ -48,73 +53,145 @@ static void add_sides(struct search *search, const struct instruction *jump, enu
 	}
 }
 
-static enum prospect at_return(struct search *search, const struct machine *machine)
+bool asks_to_retry(int code)
 {
-	search->returns = true;
-	return value_is_result(&machine->registers[arch.results[0]], search->result) ? PROSPECT_SAME
-										     : PROSPECT_DIFFERENT;
+	/* A path walk without locks gives ECHILD, to be repeated with them. */
+	return code == ECHILD || code == EINTR || (code >= ERESTARTSYS && code <= ERESTARTNOHAND);
+}
+
+static void give_up(struct search *search, enum prospect prospect)
+{
+	search->outlook.may_succeed = true;
+	if (search->outlook.prospect == PROSPECT_SAME)
+		search->outlook.prospect = prospect;
+}
+
+static void at_return(struct search *search, const struct machine *machine)
+{
+	const struct premises *premises = search->premises;
+	const struct value *value = &machine->registers[arch.results[0]];
+	int code = value->known ? result_errno((struct result){ value->number, premises->result.size }) : 0;
+
+	if (value_is_result(value, premises->result)) {
+		search->outlook.returns = true;
+		return;
+	}
+	search->outlook.prospect = PROSPECT_DIFFERENT;
+	if (code && result_errno(premises->result))
+		search->outlook.fails_otherwise |= !asks_to_retry(code);
+	else if (!premises->error || !same_value(value, premises->error))
+		search->outlook.may_succeed = true;
+}
+
+static void run_call(const struct search *search, struct machine *machine, const struct symbol *callee, int32_t step)
+{
+	const struct premises *premises = search->premises;
+	bool is_denied = premises->denies_overrides && is_override(stock_meaning(callee, machine));
+	const struct value *result = &machine->registers[arch.results[0]];
+
+	machine_call(machine, search->function, callee, step);
+	if (is_denied)
+		machine_assume(machine, result, stock_check_of(callee)->failure);
+	else if (callee && callee == premises->failing)
+		machine_assume(machine, result, sign_extended(premises->result.number, premises->result.size));
+}
+
+static void leave_for(struct search *search, const struct symbol *callee)
+{
+	if (callee && callee == search->premises->failing)
+		search->outlook.returns = true;
+	else if (!function_never_returns(callee))
+		give_up(search, PROSPECT_DIFFERENT);
+}
+
+/* False if the way ends at this instruction, or is left for later. */
+static bool run_instruction(struct search *search, struct machine *machine, const struct instruction *instruction,
+			    const struct effects *effects)
+{
+	int32_t step = FIRST_STEP + search->outlook.instructions++;
+	const struct symbol *callee;
+
+	switch (instruction->flow) {
+	case FLOW_RETURN:
+		at_return(search, machine);
+		return false;
+	case FLOW_IND_JMP:
+		leave_for(search, NULL);
+		return false;
+	case FLOW_TRAP:
+		return false;
+	case FLOW_REL_JMP:
+		add_way(search, instruction->target, machine);
+		return false;
+	case FLOW_JCC:
+		add_sides(search, instruction, effects->condition, machine);
+		return false;
+	case FLOW_REL_CALL:
+	case FLOW_IND_CALL:
+		callee = instruction->target ? catalog_symbol(search->catalog, instruction->target) : NULL;
+		run_call(search, machine, callee, step);
+		return !function_never_returns(callee);
+	default:
+		machine_run(machine, effects, step);
+		return true;
+	}
 }
 
 /* Runs up to the next jump, whose sides it leaves for later. */
-static enum prospect follow(struct search *search, struct way *way)
+static void follow(struct search *search, struct way *way)
 {
 	struct site site = site_at(search->catalog, way->address);
-	const struct symbol *symbol = site.symbol, *callee;
+	const struct symbol *symbol = site.symbol;
 	struct instruction instruction;
 	const uint8_t *code;
 
-	if (site.role == CODE_RETURN_THUNK)
-		return at_return(search, &way->machine);
-	if (!same_function(symbol, search->function))
-		return function_never_returns(symbol) ? PROSPECT_SAME : PROSPECT_DIFFERENT;
+	if (site.role == CODE_RETURN_THUNK) {
+		at_return(search, &way->machine);
+		return;
+	}
+	if (!same_function(symbol, search->function)) {
+		leave_for(search, symbol);
+		return;
+	}
 	code = catalog_code(search->catalog, symbol);
 	for (; site.address - symbol->start < symbol->size; site.address += instruction.size) {
-		int32_t step = FIRST_STEP + search->instructions;
 		struct effects effects;
 
-		if (search->instructions++ == INSTRUCTIONS_MAX || !site_decode(search->catalog, &site, &instruction))
-			return PROSPECT_UNKNOWN;
-		effects = instruction_effects(code + (site.address - symbol->start), instruction.size);
-		switch (instruction.flow) {
-		case FLOW_RETURN:
-			return at_return(search, &way->machine);
-		case FLOW_IND_JMP:
-			return PROSPECT_DIFFERENT;
-		case FLOW_TRAP:
-			return PROSPECT_SAME;
-		case FLOW_REL_JMP:
-			add_way(search, instruction.target, &way->machine);
-			return PROSPECT_SAME;
-		case FLOW_JCC:
-			add_sides(search, &instruction, effects.condition, &way->machine);
-			return PROSPECT_SAME;
-		case FLOW_REL_CALL:
-		case FLOW_IND_CALL:
-			callee = instruction.target ? catalog_symbol(search->catalog, instruction.target) : NULL;
-			if (function_never_returns(callee))
-				return PROSPECT_SAME;
-			machine_call(&way->machine, symbol, callee, step);
-			break;
-		default:
-			machine_run(&way->machine, &effects, step);
+		if (search->outlook.instructions == INSTRUCTIONS_MAX ||
+		    !site_decode(search->catalog, &site, &instruction)) {
+			give_up(search, PROSPECT_UNKNOWN);
+			return;
 		}
+		if (site_is_hook_call(&site) && goes_to_entry_hook(search->catalog, &instruction))
+			continue;
+		effects = instruction_effects(code + (site.address - symbol->start), instruction.size);
+		if (!run_instruction(search, &way->machine, &instruction, &effects))
+			return;
 	}
-	return PROSPECT_SAME;
 }
 
 struct side_outlook explore_side(struct catalog *catalog, const struct symbol *function, uint64_t address,
-				 const struct machine *machine, struct result result)
+				 const struct machine *machine, const struct premises *premises)
 {
-	struct search search = { .catalog = catalog, .function = function, .result = result };
-	enum prospect prospect = PROSPECT_SAME;
+	struct search search = { .catalog = catalog, .function = function, .premises = premises };
 
 	add_way(&search, address, machine);
-	while (search.pending.count && prospect == PROSPECT_SAME) {
+	while (search.pending.count && !search.outlook.may_succeed) {
 		struct way way = search.pending.items[--search.pending.count];
 
-		prospect = follow(&search, &way);
+		follow(&search, &way);
 	}
 	vec_free(&search.pending);
 	table_free(&search.seen);
-	return (struct side_outlook){ prospect, search.returns, search.instructions };
+	return search.outlook;
+}
+
+bool always_returns(struct catalog *catalog, const struct symbol *function, struct result result)
+{
+	struct machine machine;
+	struct side_outlook outlook;
+
+	machine_start(&machine, true);
+	outlook = explore_side(catalog, function, function->start, &machine, &(struct premises){ .result = result });
+	return outlook.prospect == PROSPECT_SAME && outlook.returns;
 }

@@ -4,11 +4,20 @@
 #include "analyze/why/machine.h"
 #include "base/bits.h"
 #include "event/catalog.h"
+#include "type/errno.h"
 
 /* What a function returned: the low `size` bytes of `number`. Unknown if `size` is 0. */
 struct result {
 	uint64_t number;
 	unsigned int size;
+};
+
+/* What a side is judged by. All but the result is optional. */
+struct premises {
+	struct result result;
+	const struct symbol *failing; /* a callee that always returns the result */
+	const struct value *error;    /* a value that is some error on this side */
+	bool denies_overrides;	      /* checks for a capability that overrides permissions fail */
 };
 
 enum prospect {
@@ -19,15 +28,29 @@ enum prospect {
 
 struct side_outlook {
 	enum prospect prospect;
-	bool returns;	      /* some way gives the result, so they do not all end in a trap */
+	bool may_succeed; /* or it gives what is not known. The search ends there, so the next two are incomplete. */
+	bool returns;	  /* some way gives the result */
+	bool fails_otherwise; /* with another known error, and not one that only asks to try again */
 	int32_t instructions; /* that it took to tell */
 };
 
 /* What `function` could have returned, had it gone on at `address` in the state of `machine`. */
 struct side_outlook explore_side(struct catalog *catalog, const struct symbol *function, uint64_t address,
-				 const struct machine *machine, struct result result);
+				 const struct machine *machine, const struct premises *premises);
+/* Whether `function` gives that result whatever it is passed. */
+bool always_returns(struct catalog *catalog, const struct symbol *function, struct result result);
+/* Whether an error says that the call was cut short and is to be made again. */
+bool asks_to_retry(int code);
 
 static inline bool value_is_result(const struct value *value, struct result result)
 {
 	return value->known && low_bytes(value->number ^ result.number, result.size) == 0;
+}
+
+/* The error that it is, as a positive number; else 0. */
+static inline int result_errno(struct result result)
+{
+	int64_t number = result.size < sizeof(int) ? 0 : sign_extended(result.number, result.size);
+
+	return number < 0 && number >= -MAX_ERRNO ? -number : 0;
 }

@@ -1,6 +1,7 @@
 #include "analyze/why/line.h"
 
 #include "analyze/path/site.h"
+#include "analyze/why/stock.h"
 #include "base/text.h"
 
 static bool is_helper(const struct source_line *source)
@@ -27,7 +28,15 @@ static void step_out(struct source_line *source)
 struct place place_of_statement(struct catalog *catalog, uint64_t address)
 {
 	struct place place = *catalog_place(catalog, address);
+	bool in_kernel = place.symbol && place.symbol->kind == SYMBOL_KERNEL;
 
+	for (struct source_line outer = place.source; in_kernel && outer.inlined_count;) {
+		bool is_stock = stock_check_named(outer.function);
+
+		step_out(&outer);
+		if (is_stock)
+			place.source = outer;
+	}
 	while (place.source.inlined_count && is_helper(&place.source))
 		step_out(&place.source);
 	return place;
@@ -53,6 +62,32 @@ struct place place_of_condition(struct catalog *catalog, uint64_t address, uint6
 		return own;
 	compared = place_of_statement(catalog, comparison);
 	return (!own.source.line && compared.source.line) || reads_as_condition(compared.source.text) ? compared : own;
+}
+
+struct place place_of_step(struct catalog *catalog, const struct replayed_frame *frame, int32_t index)
+{
+	const struct frame_step *steps = frame->steps.items;
+	int32_t compared = frame_state(frame, index)->flags.step;
+	uint64_t comparison = compared == NO_STEP ? 0 : steps[compared].instruction.address;
+
+	if (steps[index].move == MOVE_CONDITIONAL || !comparison)
+		return place_of_condition(catalog, steps[index].instruction.address, comparison);
+	return place_of_condition(catalog, comparison, steps[index].instruction.address);
+}
+
+bool reads_as_switch(const char *text)
+{
+	return text && starts_with(text, "switch");
+}
+
+bool reads_as_loop(const char *text)
+{
+	static const char *const starts[] = { "for (", "for(", "while (", "while(", "} while" };
+
+	for (size_t i = 0; text && i < COUNT_OF(starts); i++)
+		if (starts_with(text, starts[i]))
+			return true;
+	return text && strstr(text, "for_each");
 }
 
 bool same_line(const struct place *a, const struct place *b)
@@ -136,7 +171,7 @@ bool merges_conditions(struct catalog *catalog, const struct replayed_frame *fra
 	const struct source_line *innermost = &catalog_place(catalog, place->address)->source;
 	const char *text = place->source.text;
 
-	if (text && starts_with(text, "switch"))
+	if (reads_as_switch(text))
 		return false;
 	return count_siblings(catalog, frame, index) + tests_two(catalog, frame, index) >
 	       MAX(count_joints(text), count_joints(innermost->text));

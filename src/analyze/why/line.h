@@ -3,10 +3,15 @@
 
 #include "analyze/why/frame.h"
 
-/* The place of an instruction, seen from the innermost function that is no helper from a header. */
+/* The place of an instruction, seen from the innermost function that is no stock check or header's helper. */
 struct place place_of_statement(struct catalog *catalog, uint64_t address);
 /* The same for a condition: of the instruction that acts on it, or of its comparison (0 if unseen). */
 struct place place_of_condition(struct catalog *catalog, uint64_t address, uint64_t comparison);
+/* The same for a step that acts on the flags. */
+struct place place_of_step(struct catalog *catalog, const struct replayed_frame *frame, int32_t index);
+/* `text` is a line of source, or NULL. */
+bool reads_as_switch(const char *text);
+bool reads_as_loop(const char *text);
 /* Without debug symbols, each address is a line of its own. */
 bool same_line(const struct place *a, const struct place *b);
 /* Whether a step, at `place`, is part of code that checks more conditions than its line has. */

@@ -1,5 +1,6 @@
 #include "analyze/why/stock.h"
 
+#include <errno.h>
 #include <linux/capability.h>
 
 #include "base/text.h"
@@ -26,8 +27,8 @@ static const struct stock_check checks[] = {
 	{ "sockopt_capable", CAPABILITY_IN(1) },
 	{ "sockopt_ns_capable", CAPABILITY_IN(2) },
 	{ "bpf_token_capable", CAPABILITY_IN(2) },
-	{ "security_capable", CAPABILITY_IN(3), .returns_errno = true },
-	{ "cap_capable", CAPABILITY_IN(3), .returns_errno = true },
+	{ "security_capable", CAPABILITY_IN(3), .failure = -EPERM },
+	{ "cap_capable", CAPABILITY_IN(3), .failure = -EPERM },
 	{ "may_mount", .meaning = { MEANING_CAPABILITY, CAP_SYS_ADMIN } },
 	{ "mount_capable", .meaning = { MEANING_CAPABILITY, CAP_SYS_ADMIN } },
 	{ "inode_owner_or_capable", .meaning = { MEANING_CAPABILITY, CAP_FOWNER } },
@@ -41,17 +42,25 @@ static const struct stock_check checks[] = {
 	{ "__fdget*", .meaning.kind = MEANING_DESCRIPTOR_OR_PATH },
 	{ "fget", .meaning.kind = MEANING_DESCRIPTOR_OR_PATH },
 	{ "__fget*", .meaning.kind = MEANING_DESCRIPTOR_OR_PATH },
-	{ "_copy_from_user", .meaning.kind = MEANING_USER_ADDRESS },
-	{ "_copy_to_user", .meaning.kind = MEANING_USER_ADDRESS },
-	{ "copy_*_user_nofault", .meaning.kind = MEANING_USER_ADDRESS },
-	{ "__get_user_[1248n]*", .meaning.kind = MEANING_USER_ADDRESS },
-	{ "__put_user_[1248n]*", .meaning.kind = MEANING_USER_ADDRESS },
-	{ "clear_user", .meaning.kind = MEANING_USER_ADDRESS },
-	{ "strncpy_from_user", .meaning.kind = MEANING_USER_ADDRESS },
+	{ "_copy_from_user", .meaning.kind = MEANING_USER_ADDRESS, .failure = -EFAULT },
+	{ "_copy_to_user", .meaning.kind = MEANING_USER_ADDRESS, .failure = -EFAULT },
+	{ "copy_*_user_nofault", .meaning.kind = MEANING_USER_ADDRESS, .failure = -EFAULT },
+	{ "__get_user_[1248n]*", .meaning.kind = MEANING_USER_ADDRESS, .failure = -EFAULT },
+	{ "__put_user_[1248n]*", .meaning.kind = MEANING_USER_ADDRESS, .failure = -EFAULT },
+	{ "clear_user", .meaning.kind = MEANING_USER_ADDRESS, .failure = -EFAULT },
+	{ "strncpy_from_user", .meaning.kind = MEANING_USER_ADDRESS, .failure = -EFAULT },
 	{ "strnlen_user", .meaning.kind = MEANING_USER_ADDRESS },
-	{ "kstrto*", .meaning.kind = MEANING_NUMBER },
-	{ "_kstrto*", .meaning.kind = MEANING_NUMBER },
+	{ "kstrto*", .meaning.kind = MEANING_NUMBER, .failure = -EINVAL },
+	{ "_kstrto*", .meaning.kind = MEANING_NUMBER, .failure = -EINVAL },
 };
+
+const struct stock_check *stock_check_named(const char *name)
+{
+	for (size_t i = 0; name && i < COUNT_OF(checks); i++)
+		if (name[0] == checks[i].pattern[0] && glob_match(checks[i].pattern, name))
+			return &checks[i];
+	return NULL;
+}
 
 const struct stock_check *stock_check_of(const struct symbol *function)
 {
@@ -61,8 +70,26 @@ const struct stock_check *stock_check_of(const struct symbol *function)
 		return NULL;
 	/* A compiler's clone is the same check. */
 	memcpy(name, function->name, MIN(strcspn(function->name, "."), sizeof(name) - 1));
-	for (size_t i = 0; i < COUNT_OF(checks); i++)
-		if (glob_match(checks[i].pattern, name))
-			return &checks[i];
-	return NULL;
+	return stock_check_named(name);
+}
+
+struct why_meaning stock_meaning(const struct symbol *callee, const struct machine *machine)
+{
+	const struct stock_check *check = stock_check_of(callee);
+	struct why_meaning meaning = check ? check->meaning : (struct why_meaning){ 0 };
+
+	/* A clone may have fewer parameters. */
+	if (check && check->capability_argument && !strchr(callee->name, '.')) {
+		const struct value *argument = &machine->registers[arch.arguments[check->capability_argument - 1]];
+
+		if (argument->known && !argument->doubtful)
+			meaning.capability = (int)argument->number;
+	}
+	return meaning;
+}
+
+bool is_override(struct why_meaning meaning)
+{
+	return meaning.kind == MEANING_CAPABILITY &&
+	       (meaning.capability == CAP_DAC_OVERRIDE || meaning.capability == CAP_DAC_READ_SEARCH);
 }

@@ -8,6 +8,7 @@
 /* Compilers load an error ahead of its test, so a condition is judged in several of the states that reach it. */
 #define VISITS_MAX 6
 #define INSTRUCTIONS_MAX 1000000
+#define FAILING_CALLEE_SIZE_MAX 256
 
 struct visit {
 	size_t position;
@@ -22,7 +23,7 @@ struct mark {
 struct survey {
 	struct catalog *catalog;
 	struct function function;
-	struct result result;
+	struct premises premises;
 	struct why *why;
 	struct mark *marks; /* for each instruction */
 	vec(struct visit) pending;
@@ -30,14 +31,15 @@ struct survey {
 	size_t instructions;
 };
 
-static struct result error_result(int code)
+static struct premises failing_with(int code)
 {
-	return (struct result){ -(int64_t)code, sizeof(int) };
+	return (struct premises){ .result = { -(int64_t)code, sizeof(int) } };
 }
 
 bool always_fails_after(struct catalog *catalog, uint64_t returns_to, int callee_errno, int own_errno)
 {
 	const struct symbol *function = catalog_symbol(catalog, returns_to);
+	struct premises premises = failing_with(own_errno);
 	struct machine machine;
 	struct side_outlook outlook;
 
@@ -47,7 +49,7 @@ bool always_fails_after(struct catalog *catalog, uint64_t returns_to, int callee
 	/* Code that expects an int reads only the low half. */
 	machine.registers[arch.results[0]].known = true;
 	machine.registers[arch.results[0]].number = -(int64_t)callee_errno;
-	outlook = explore_side(catalog, function, returns_to, &machine, error_result(own_errno));
+	outlook = explore_side(catalog, function, returns_to, &machine, &premises);
 	return outlook.prospect == PROSPECT_SAME && outlook.returns;
 }
 
@@ -74,7 +76,7 @@ static void judge(struct survey *survey, size_t position, const uint64_t address
 
 	for (int i = 0; i < 2; i++) {
 		struct side_outlook outlook = explore_side(survey->catalog, survey->function.parts[0].symbol,
-							   addresses[i], &sides[i], survey->result);
+							   addresses[i], &sides[i], &survey->premises);
 
 		survey->instructions += outlook.instructions;
 		is_bound[i] = outlook.prospect == PROSPECT_SAME;
@@ -170,15 +172,32 @@ static int compare_lines(const void *one, const void *other)
 	return order ?: ORDER(a->address, b->address);
 }
 
+/* Such as one that logs the error. */
+static const struct symbol *failing_callee(const struct survey *survey)
+{
+	vec_each (instruction, &survey->function.instructions) {
+		const struct symbol *callee;
+
+		if (!instruction->target || function_part_at(&survey->function, instruction->target))
+			continue;
+		callee = catalog_symbol(survey->catalog, instruction->target);
+		if (callee && callee->size <= FAILING_CALLEE_SIZE_MAX &&
+		    always_returns(survey->catalog, callee, survey->premises.result))
+			return callee;
+	}
+	return NULL;
+}
+
 void why_candidates(struct catalog *catalog, const struct symbol *function, int code, struct why *why)
 {
-	struct survey survey = { .catalog = catalog, .result = error_result(code), .why = why };
+	struct survey survey = { .catalog = catalog, .premises = failing_with(code), .why = why };
 	struct error *error = function_decode(catalog, function, &survey.function);
 	size_t kept = 0;
 
 	why->candidates.count = 0;
 	if (!error) {
 		survey.marks = xcalloc(survey.function.instructions.count, sizeof(*survey.marks));
+		survey.premises.failing = failing_callee(&survey);
 		run_survey(&survey);
 	}
 	vec_sort(&why->candidates, compare_lines);

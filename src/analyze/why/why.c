@@ -1,15 +1,15 @@
 /*
  * A replay of the function tells where its result was made. A callee's is explained inside the callee. A constant is
- * explained by the last branch whose other side could have returned something else.
+ * explained by a branch whose other side could have returned something else.
  */
 #include "analyze/why/why.h"
 
 #include <string.h>
 
 #include "analyze/path/site.h"
-#include "analyze/why/explore.h"
-#include "analyze/why/frame.h"
+#include "analyze/why/choice.h"
 #include "analyze/why/line.h"
+#include "analyze/why/meaning.h"
 #include "base/text.h"
 
 #define NESTING_MAX 32
@@ -144,7 +144,7 @@ static uint8_t descend(struct inquiry *inquiry, const struct frame_step *call, s
 	/* A caller may have widened it. */
 	inner.result.size = MIN(result.size, sizeof(int));
 	vec_last(&why->steps)->call = call->callee;
-	if (!takes_probes && !is_syscall_body(call->callee))
+	if (is_stock_check(call->callee) || (!takes_probes && !is_syscall_body(call->callee)))
 		return CPU_NO_REGISTER;
 	if (!is_observed) {
 		if (!takes_probes)
@@ -162,95 +162,135 @@ static uint8_t descend(struct inquiry *inquiry, const struct frame_step *call, s
 }
 
 /* An obstacle is about the callee of the last step, and goes with it. */
-static void drop_steps(struct why *why, size_t kept)
+static void drop_steps(struct why *why, const struct why *kept)
 {
-	if (why->steps.count > kept)
+	if (why->steps.count > kept->steps.count)
 		why->obstacle = (struct why_obstacle){ 0 };
-	why->steps.count = kept;
+	why->steps.count = kept->steps.count;
+	why->also.count = kept->also.count;
+}
+
+/* What a test shows a callee to have returned, if that is false, 0 or NULL. */
+static struct result shown_result(const struct inquiry *inquiry, struct test test)
+{
+	const struct flags *flags = &frame_state(&inquiry->frame, test.step)->flags;
+	enum condition equal = test.outcome == OUTCOME_TRUE ? CONDITION_EQUAL : CONDITION_NOT_EQUAL;
+	bool is_zero = test.outcome != OUTCOME_OPEN && step_at(inquiry, test.step)->effects.condition == equal &&
+		       flags->operation == OPERATION_COMPARE && flags->right.known && !flags->right.number &&
+		       !flags->left.altered;
+
+	return (struct result){ 0, is_zero ? flags->size : 0 };
+}
+
+/* Whether the answer from inside a callee is better than the test of its result, which has `size` bytes. */
+static bool improves(const struct why *why, unsigned int size)
+{
+	/* That a search found nothing is all there is to say, but a predicate has its reasons. */
+	if (why->note == NOTE_FURTHEST_TURN)
+		return size < sizeof(void *);
+	return why->certain && vec_last(&why->steps)->is_condition;
 }
 
 /* A test of a callee's result is an answer in itself, which only a sure condition in the callee improves on. */
-static void explain_tested(struct inquiry *inquiry, const struct flags *flags)
+static void explain_tested(struct inquiry *inquiry, struct test test)
 {
-	const struct value *tested = flags->left.origin == ORIGIN_CALL ? &flags->left : &flags->right;
+	const struct value *tested = tested_result(&inquiry->frame, test.step);
 	struct why *why = inquiry->why;
 	const struct why outer = *why;
 
-	if (tested->origin != ORIGIN_CALL || tested->home != arch.results[0])
+	if (!tested)
 		return;
+	if (why->note == NOTE_FURTHEST_TURN) {
+		vec_last(&why->steps)->call = step_at(inquiry, tested->step)->callee;
+		return;
+	}
 	why->certain = true;
-	descend(inquiry, step_at(inquiry, tested->step), (struct result){ 0 });
-	if (why->steps.count == outer.steps.count || !why->certain || !vec_last(&why->steps)->is_condition)
-		drop_steps(why, outer.steps.count);
-	else if (outer.certain)
+	why->meaning = meaning_of_test(&inquiry->frame, test, inquiry->result);
+	descend(inquiry, step_at(inquiry, tested->step), shown_result(inquiry, test));
+	if (why->steps.count == outer.steps.count ||
+	    !improves(why, frame_state(&inquiry->frame, test.step)->flags.size)) {
+		/* A wrapper that only returns what a stock check said means the same as the check. */
+		if (!why->certain)
+			why->meaning = outer.meaning;
+		drop_steps(why, &outer);
+	} else if (outer.certain) {
 		return;
+	}
 	why->certain = outer.certain;
 	why->note = outer.note;
 }
 
-/* Answers with a step that acts on the flags. */
-static void explain_condition(struct inquiry *inquiry, int32_t index)
+static struct why_step condition_at(const struct inquiry *inquiry, int32_t index)
 {
 	const struct frame_step *step = step_at(inquiry, index);
-	const struct flags *flags = &frame_state(&inquiry->frame, index)->flags;
-	uint64_t comparison = flags->step == NO_STEP ? 0 : step_at(inquiry, flags->step)->instruction.address;
-	struct why_step answer = { .is_condition = true, .is_jump = step->move == MOVE_CONDITIONAL };
 
-	answer.taken = step->taken;
-	if (answer.is_jump || !comparison)
-		answer.place = place_of_condition(inquiry->catalog, step->instruction.address, comparison);
-	else
-		answer.place = place_of_condition(inquiry->catalog, comparison, step->instruction.address);
-	vec_push(&inquiry->why->steps, answer);
-	if (merges_conditions(inquiry->catalog, &inquiry->frame, index, &answer.place))
-		doubt(inquiry->why, NOTE_MERGED);
-	else if (!answer.is_jump && inquiry->why->certain)
-		inquiry->why->note = NOTE_BRANCHLESS;
-	explain_tested(inquiry, flags);
+	return (struct why_step){ .place = place_of_step(inquiry->catalog, &inquiry->frame, index),
+				  .is_condition = true,
+				  .is_jump = step->move == MOVE_CONDITIONAL,
+				  .taken = step->taken };
 }
 
-static enum prospect other_side(struct inquiry *inquiry, int32_t index, const struct value *value)
+static void explain_condition(struct inquiry *inquiry, struct test test)
 {
-	const struct frame_step *step = step_at(inquiry, index);
-	const struct instruction *jump = &step->instruction;
-	struct machine machine = *frame_state(&inquiry->frame, index);
-	enum condition condition = step->effects.condition;
-	/* The branch that showed a value to be the result must not be judged as if that were known before. */
-	bool reveals = value->known && same_value(&machine.flags.left, value) && !machine.flags.left.known &&
-		       condition == (step->taken ? CONDITION_EQUAL : CONDITION_NOT_EQUAL);
+	struct why *why = inquiry->why;
+	const struct why_step *answer = vec_push(&why->steps, condition_at(inquiry, test.step));
 
-	if (!reveals)
-		machine_assume(&machine, value, value->known ? value->number : inquiry->result.number);
-	if (machine_outcome(&machine, condition) == (step->taken ? OUTCOME_TRUE : OUTCOME_FALSE))
-		return PROSPECT_SAME;
-	machine_branch(&machine, condition, !step->taken);
-	return explore_side(inquiry->catalog, inquiry->frame.function,
-			    step->taken ? instruction_end(jump) : jump->target, &machine, inquiry->result)
-		.prospect;
+	if (why->note != NOTE_FURTHEST_TURN &&
+	    merges_conditions(inquiry->catalog, &inquiry->frame, test.step, &answer->place))
+		doubt(why, NOTE_MERGED);
+	else if (!answer->is_jump && why->certain)
+		why->note = NOTE_BRANCHLESS;
+	explain_tested(inquiry, test);
 }
 
-/* Answers with the last branch that could have led to another result than `value`, if there is one. */
+/* `made` is the step that made the result. */
+static void explain_choice(struct inquiry *inquiry, const struct choice *choice, int32_t made)
+{
+	struct why *why = inquiry->why;
+
+	if (step_at(inquiry, choice->step)->move == MOVE_SWITCH) {
+		add_statement(inquiry, choice->step)->is_condition = true;
+		why->note = NOTE_JUMP_TABLE;
+	} else {
+		if (choice->doubt)
+			doubt(why, choice->doubt);
+		else if (has_patched_condition(inquiry->catalog, &inquiry->frame, choice->step, made))
+			doubt(why, NOTE_PATCHED_CONDITION);
+		explain_condition(inquiry, test_of_jump(&inquiry->frame, choice->step));
+	}
+	if (choice->doubt && why->certain)
+		doubt(why, choice->doubt);
+	for (size_t i = 0; i < choice->also_count; i++)
+		vec_push(&why->also, condition_at(inquiry, choice->also[i]));
+}
+
+/* Answers with a branch that could have led to another result than `value`, if there is one. */
 static bool explain_by_branch(struct inquiry *inquiry, const struct value *value, int32_t before)
 {
-	for (int32_t index = before - 1; index >= 0; index--) {
-		enum move move = step_at(inquiry, index)->move;
-		enum prospect prospect = move == MOVE_CONDITIONAL ? other_side(inquiry, index, value) : PROSPECT_SAME;
+	struct choice choice = choose_branch(inquiry->catalog, &inquiry->frame, value, before,
+					     &(struct premises){ .result = inquiry->result });
 
-		if (move == MOVE_SWITCH) {
-			add_statement(inquiry, index)->is_condition = true;
-			inquiry->why->note = NOTE_JUMP_TABLE;
-			return true;
-		}
-		if (prospect == PROSPECT_UNKNOWN)
-			doubt(inquiry->why, NOTE_OTHER_SIDE_UNKNOWN);
-		if (prospect == PROSPECT_SAME)
-			continue;
-		if (has_patched_condition(inquiry->catalog, &inquiry->frame, index, value->step))
-			doubt(inquiry->why, NOTE_PATCHED_CONDITION);
-		explain_condition(inquiry, index);
-		return true;
-	}
-	return false;
+	if (choice.step != NO_STEP)
+		explain_choice(inquiry, &choice, value->step);
+	return choice.step != NO_STEP;
+}
+
+/* A callee that can only fail, as one that logs an error does, decides nothing. One behind a pointer was a choice. */
+static bool explain_by_choice_of_callee(struct inquiry *inquiry, const struct value *value)
+{
+	const struct frame_step *call = step_at(inquiry, value->step);
+	const struct premises premises = { .result = { inquiry->result.number, sizeof(int) }, .failing = call->callee };
+	struct choice choice;
+
+	if (!call->callee || call->instruction.target != call->callee->start || call->instruction.flow == FLOW_JCC ||
+	    value->altered || !result_errno(inquiry->result) ||
+	    !always_returns(inquiry->catalog, call->callee, premises.result))
+		return false;
+	choice = choose_branch(inquiry->catalog, &inquiry->frame, value, value->step, &premises);
+	if (choice.step == NO_STEP || !choice.may_succeed)
+		return false;
+	explain_choice(inquiry, &choice, value->step);
+	return true;
 }
 
 static void explain_constant(struct inquiry *inquiry, const struct value *value, int32_t before)
@@ -276,7 +316,10 @@ static void explain_call(struct inquiry *inquiry, const struct value *value)
 	size_t outer_steps = why->steps.count;
 	uint8_t argument;
 
+	if (explain_by_choice_of_callee(inquiry, value))
+		return;
 	add_statement(inquiry, value->step);
+	why->meaning = meaning_of_result(&inquiry->frame, value, inquiry->result);
 	if (!call->callee)
 		why->note = NOTE_UNKNOWN_CALLEE;
 	argument = descend(inquiry, call, value->altered ? (struct result){ 0 } : inquiry->result);
@@ -310,6 +353,7 @@ static void explain_select(struct inquiry *inquiry, const struct value *value)
 	struct value kept = machine_read(machine, &effects->target, value->step);
 	struct value moved = machine_read(machine, &effects->source, value->step);
 	const struct value *chosen = NULL;
+	struct test test = { value->step, OUTCOME_OPEN };
 
 	if (rules_out(inquiry, &kept))
 		chosen = &moved;
@@ -320,12 +364,13 @@ static void explain_select(struct inquiry *inquiry, const struct value *value)
 			explain_value(inquiry, *chosen, value->step);
 			return;
 		}
+		test.outcome = chosen == &moved ? OUTCOME_TRUE : OUTCOME_FALSE;
 		if (chosen->known && has_branch_between(inquiry, chosen->step, value->step))
 			doubt(inquiry->why, NOTE_BRANCHLESS_AFTER_BRANCH);
 	} else if (!value->altered && !(kept.known && moved.known)) {
 		doubt(inquiry->why, NOTE_BRANCHLESS_UNKNOWN_CHOICE);
 	}
-	explain_condition(inquiry, value->step);
+	explain_condition(inquiry, test);
 }
 
 static void explain_earlier(struct inquiry *inquiry, const struct value *value, int32_t before)
@@ -364,7 +409,7 @@ static void explain_value(struct inquiry *inquiry, struct value value, int32_t b
 	case ORIGIN_FLAGS:
 		if (value.merged)
 			doubt(inquiry->why, NOTE_MERGED);
-		explain_condition(inquiry, value.step);
+		explain_condition(inquiry, (struct test){ value.step, OUTCOME_OPEN });
 		break;
 	default:
 		add_statement(inquiry, value.step);

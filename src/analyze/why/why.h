@@ -35,6 +35,12 @@ enum why_note {
 	NOTE_LOADED,
 	NOTE_COMPUTED,
 	NOTE_DIFFERS,
+	NOTE_FAILS_EITHER_WAY,
+	NOTE_SEVERAL_NEEDED,
+	NOTE_REORDERED_SWITCH,
+	NOTE_LOOP_END,
+	NOTE_FURTHEST_TURN,
+	NOTE_IN_LOOP,
 };
 
 /* A place in one function on the way from the traced one to the answer. */
@@ -58,7 +64,7 @@ struct why {
 	why_step_vec steps;	    /* outermost first, the answer last; empty if there is none */
 	why_step_vec also;	    /* further conditions that were all needed, the most telling first */
 	why_step_vec candidates;    /* see why_candidates() */
-	struct why_meaning meaning; /* of the stock check that failed at the answer, or at one of `also` */
+	struct why_meaning meaning; /* of the stock check that failed at the answer */
 	bool certain;
 	enum why_note note;	     /* without steps, why there are none */
 	const char *flaw;	     /* the path's, for NOTE_FLAWED_PATH */

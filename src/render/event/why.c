@@ -37,6 +37,12 @@ const char *why_note_text(const struct why *why)
 		[NOTE_LOADED] = "the result was loaded from memory here",
 		[NOTE_COMPUTED] = "the result was computed here, not chosen",
 		[NOTE_DIFFERS] = "it differs between these calls",
+		[NOTE_FAILS_EITHER_WAY] = "the call would have failed on the other side of this branch too",
+		[NOTE_SEVERAL_NEEDED] = "the call was bound to fail after this, but a later condition picked the error",
+		[NOTE_REORDERED_SWITCH] = "the compiler may have moved the test in a case ahead of its switch",
+		[NOTE_LOOP_END] = "this loop ran out, so the cause may lie in what it passed over or did not find",
+		[NOTE_FURTHEST_TURN] = "a loop ran out; this stopped the turn that got furthest",
+		[NOTE_IN_LOOP] = "this is in a loop, and may only be its end",
 	};
 
 	return why->note == NOTE_FLAWED_PATH ? why->flaw : texts[why->note];
@@ -178,13 +184,13 @@ static void put_lines(struct buffer *out, const struct style *style, const struc
 		return;
 	}
 	put_step_text(out, style, "  why   ", vec_last(&why->steps));
-	if (vec_last(&why->steps)->call && !(meaning && is_stock_check(vec_last(&why->steps)->call)))
+	if (meaning)
+		put_note_text(out, style, INDENT, meaning);
+	else if (vec_last(&why->steps)->call)
 		put_callee_text(out, style, why);
 	if (why->note)
 		put_note_text(out, style, why->certain ? INDENT : INDENT "unsure: ", why_note_text(why));
 	put_steps_text(out, style, "  also  ", &why->also);
-	if (meaning)
-		put_note_text(out, style, INDENT, meaning);
 	put_steps_text(out, style, "  maybe ", &why->candidates);
 	for (size_t i = why->steps.count - 1; i-- > 0;)
 		put_step_text(out, style, "  via   ", &why->steps.items[i]);
