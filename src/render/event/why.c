@@ -22,8 +22,8 @@ const char *why_note_text(const struct why *why)
 		[NOTE_BRANCHLESS] = "the compiler used no branch for this condition",
 		[NOTE_BRANCHLESS_AFTER_BRANCH] =
 			"the compiler used no branch for this condition, and an earlier one may have chosen the value",
-		[NOTE_BRANCHLESS_UNKNOWN_CHOICE] = "the compiler used no branch for this condition, so the path does "
-						   "not show which value it chose",
+		[NOTE_BRANCHLESS_UNKNOWN_CHOICE] = ("the compiler used no branch for this condition, so the path does "
+						    "not show which value it chose"),
 		[NOTE_MERGED] = "the compiler merged several conditions into this one",
 		[NOTE_JUMP_TABLE] = "a jump table chose the case",
 		[NOTE_OTHER_SIDE_UNKNOWN] = "the other side of this branch could not be followed to its end",
