@@ -8,9 +8,9 @@ from harness.source import Condition
 
 pytestmark = pytest.mark.every_kernel
 
-PROBES = "do_epoll_ctl,link_path_walk,generic_permission,path_mount,fs_param_is_u32,oom_score_adj_write," \
+PROBES = "do_epoll_ctl,link_path_walk*,generic_permission,path_mount,fs_param_is_u32,oom_score_adj_write," \
          "__x64_sys_sethostname,inet_create"
-FOLLOWED = "do_epoll_ctl*,try_to_unlazy,do_new_mount*,mount_too_revealing,fs_param_bad_value"
+FOLLOWED = "do_epoll_ctl*,try_to_unlazy,mount_too_revealing"
 # The second of the two: the task does not own the file.
 MODE = Condition("fs/namei.c", "acl_permission_check", r"(?<=\n\t)return \(mask & ~mode\)")
 
