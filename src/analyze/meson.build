@@ -7,6 +7,7 @@ sources += files(
   'path/path.c',
   'path/site.c',
   'path/stack.c',
+  'path/strays.c',
   'profile/distribution.c',
   'profile/finish.c',
   'profile/path_groups.c',

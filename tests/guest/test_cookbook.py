@@ -86,6 +86,7 @@ def test_the_slow_reads_miss_the_page_cache(cook):
     calls = re.split(r"filemap_get_pages\(iocb=", slow)[1:]
     assert 10 <= len(calls) < 50
     assert sum("page_cache_sync_ra" in call for call in calls) == 10
+    assert "filemap_create_folio" not in slow
 
 
 def test_one_disk_is_slow_and_the_other_has_a_queue(cook):

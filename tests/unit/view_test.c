@@ -4,9 +4,13 @@
 #include "unit.h"
 
 static const struct hop hops[] = {
-	{ PERF_BR_COND, TRACED + 0x04, TRACED + 0x40 }, { PERF_BR_CALL, TRACED + 0x10, CALLEE },
-	{ PERF_BR_COND, TRACED + 0x15, TRACED + 0x0e }, { PERF_BR_COND, TRACED + 0x1b, TRACED + 0x40 },
-	{ PERF_BR_RET, TRACED + 0x41, CALLER },		{ 0 },
+	{ PERF_BR_COND, TRACED + 0x04, TRACED + 0x40 },
+	{ PERF_BR_CALL, TRACED + 0x10, CALLEE },
+	{ PERF_BR_COND, TRACED + 0x15, TRACED + 0x0e },
+	{ PERF_BR_COND, TRACED + 0x1b, TRACED + 0x40 },
+	{ PERF_BR_RET, TRACED + 0x41, CALLER },
+	{ PERF_BR_COND, TRACED + 0x28, TRACED + 0x40 },
+	{ 0 },
 };
 
 static void add_lines(struct catalog *catalog)
@@ -33,16 +37,43 @@ static void add_lines(struct catalog *catalog)
 		catalog_add_line(catalog, TRACED + lines[i].offset, &lines[i].line);
 }
 
-/* A call whose loop runs `turns` times, as text or JSON. */
-static char *render(struct style style, size_t turns, bool has_lines, bool as_json)
+/* What runs of `skipped` and `partly` was hoisted or is shared. The jump at 0x1b passes the rest of them. */
+static void add_stray_lines(struct catalog *catalog)
+{
+	static const struct inline_frame sites[] = {
+		{ "traced", "mm/a.c", 10, "plain();" },
+		{ "traced", "mm/a.c", 11, "partly();" },
+		{ "traced", "mm/a.c", 12, "skipped();" },
+	};
+	static const struct {
+		uint64_t offset;
+		struct source_line line;
+	} lines[] = {
+		{ 0x00, { "plain", "mm/a.c", "a = 1;", .line = 1, .inlined = &sites[0], .inlined_count = 1 } },
+		{ 0x01, { "plain", "mm/a.c", "b = 2;", .line = 2, .inlined = &sites[0], .inlined_count = 1 } },
+		{ 0x02, { "partly", "mm/a.c", "c = 3;", .line = 4, .inlined = &sites[1], .inlined_count = 1 } },
+		{ 0x03, { "skipped", "mm/a.c", "if (d)", .line = 7, .inlined = &sites[2], .inlined_count = 1 } },
+		{ 0x04, { "traced", "mm/a.c", "if (a)", .line = 13 } },
+		{ 0x24, { "partly", "mm/a.c", "d = 4;", .line = 5, .inlined = &sites[1], .inlined_count = 1 } },
+		{ 0x28, { "skipped", "mm/a.c", "if (d)", .line = 7, .inlined = &sites[2], .inlined_count = 1 } },
+		{ 0x40, { "skipped", "mm/a.c", "if (d)", .line = 7, .inlined = &sites[2], .inlined_count = 1 } },
+		{ 0x41, { "traced", "mm/a.c", "}", .line = 17 } },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(lines); i++)
+		catalog_add_line(catalog, TRACED + lines[i].offset, &lines[i].line);
+}
+
+/* A call whose loop runs `turns` times, as text or JSON. `describe` may be NULL. */
+static char *render(struct style style, size_t turns, void (*describe)(struct catalog *catalog), bool as_json)
 {
 	struct path path = { .source = SOURCE_SOFT, .complete = true, .start = TRACED };
 	struct catalog *catalog = toy_kernel(hops);
 	cleanup_vec executed_vec instructions = { 0 };
 	struct buffer out = { 0 };
 
-	if (has_lines)
-		add_lines(catalog);
+	if (describe)
+		describe(catalog);
 	for (size_t i = 1; i <= turns; i++) {
 		vec_push(&path.branches, (struct branch){ TRACED + 0x10, CALLEE, BRANCH_REL_CALL, .opaque = true,
 							  .comes_back_to = TRACED + 0x15 });
@@ -70,7 +101,7 @@ static size_t occurrences(const char *text, const char *part)
 
 static void source_reads_from_top_to_bottom(void **state)
 {
-	cleanup_free char *text = render((struct style){ .view = VIEW_SOURCE }, 5000, true, false);
+	cleanup_free char *text = render((struct style){ .view = VIEW_SOURCE }, 5000, add_lines, false);
 
 	assert_string_equal(text, "  path  software, complete\n"
 				  "      traced  mm/a.c\n"
@@ -88,9 +119,20 @@ static void source_reads_from_top_to_bottom(void **state)
 				  "          17  }\n");
 }
 
+static void source_leaves_out_inlined_functions_that_were_not_entered(void **state)
+{
+	cleanup_free char *text = render((struct style){ .view = VIEW_SOURCE }, 1, add_stray_lines, false);
+
+	assert_int_equal(occurrences(text, "plain  inlined"), 1);
+	assert_int_equal(occurrences(text, "b = 2;"), 1);
+	assert_int_equal(occurrences(text, "partly"), 0);
+	assert_int_equal(occurrences(text, "skipped"), 0);
+	assert_int_equal(occurrences(text, "17  }"), 1);
+}
+
 static void source_without_lines_shows_the_branches(void **state)
 {
-	cleanup_free char *text = render((struct style){ .view = VIEW_SOURCE }, 1, false, false);
+	cleanup_free char *text = render((struct style){ .view = VIEW_SOURCE }, 1, NULL, false);
 
 	assert_string_equal(text, "  path  software, complete\n"
 				  "    traced\n"
@@ -104,8 +146,8 @@ static void source_without_lines_shows_the_branches(void **state)
 static void text_is_folded_and_json_is_not(void **state)
 {
 	for (enum path_view view = VIEW_BRANCHES; view <= VIEW_ASM; view++) {
-		cleanup_free char *text = render((struct style){ .view = view }, 100, true, false);
-		cleanup_free char *json = render((struct style){ .view = view }, 100, true, true);
+		cleanup_free char *text = render((struct style){ .view = view }, 100, add_lines, false);
+		cleanup_free char *json = render((struct style){ .view = view }, 100, add_lines, true);
 
 		assert_int_equal(occurrences(text, "+ repeated 99 times\n"), 1);
 		assert_in_range(occurrences(text, "\n"), 5, 50);
@@ -190,6 +232,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(source_reads_from_top_to_bottom),
+		cmocka_unit_test(source_leaves_out_inlined_functions_that_were_not_entered),
 		cmocka_unit_test(source_without_lines_shows_the_branches),
 		cmocka_unit_test(text_is_folded_and_json_is_not),
 		cmocka_unit_test(a_deep_path_fits_a_terminal),

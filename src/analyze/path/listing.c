@@ -6,6 +6,7 @@
 
 #include "analyze/path/fold.h"
 #include "analyze/path/site.h"
+#include "analyze/path/strays.h"
 #include "base/table.h"
 #include "base/text.h"
 
@@ -209,11 +210,13 @@ static void end_run(struct lister *lister, const struct pick *last)
 
 static void pick_instructions(struct lister *lister)
 {
+	cleanup_free bool *strays = strays_find(lister->catalog, lister->instructions);
 	int depth = lister->top_depth;
 
 	vec_each (executed, lister->instructions) {
 		struct call *call = call_of(lister, executed);
 		struct visit *visit = visit_of(lister, executed);
+		bool is_stray = strays[executed - lister->instructions->items];
 		struct pick pick;
 
 		if (executed->after_gap || executed->depth > depth || !call->turn || visit->turn == call->turn) {
@@ -226,11 +229,12 @@ static void pick_instructions(struct lister *lister)
 		depth = executed->depth;
 		visit->turn = call->turn;
 		pick = (struct pick){ .executed = executed, .spot = visit->spot, .turn = call->turn };
-		if (decides(lister, executed)) {
+		if (decides(lister, executed) && (!is_stray || leaves_function(lister->catalog, executed))) {
 			end_run(lister, &pick);
 			continue;
 		}
-		vec_push(&lister->run, pick);
+		if (!is_stray)
+			vec_push(&lister->run, pick);
 		if (executed->taken)
 			end_run(lister, NULL);
 	}
