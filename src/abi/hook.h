@@ -46,6 +46,8 @@ enum setting {
 	SET_AREA_SIZE, /* of the struct stat_area with its key; 0 unless calls are counted */
 	SET_ROWS,      /* per epoch */
 	SET_EXEMPLARS,
+	SET_TREE_ROLE,
+	SET_TREE_DEPTH,
 	SET_MEASURE,
 	SETTING_COUNT = SET_MEASURE + MEASURES_MAX,
 };
@@ -70,6 +72,13 @@ enum entry_report {
 	ENTRY_UNREPORTED,
 	ENTRY_AT_ONCE,
 	ENTRY_WITH_EXIT, /* held back, because a filter needs the result */
+};
+
+enum tree_role {
+	TREE_NONE,
+	TREE_ROOT,
+	TREE_CALLEE,
+	TREE_FOLLOWED, /* a callee at any depth */
 };
 
 enum map_id {
@@ -102,13 +111,16 @@ enum generated {
 	GENERATED_COUNT,
 };
 
+/* A root is not dropped, since it may be another's callee. This is added to the size of its payload instead. */
+#define EXAMINED_UNWANTED 1UL
+
 /* Mapped into lbrtrace. */
 struct shared_state {
 	__u32 armed;
 	__u32 reader_asleep;
 	__u64 admitted; /* events let in under a limit */
 	__u64 epoch, rows_taken[2];
-	__u64 logs_begun;
+	__u64 logs_begun, trees_begun;
 	__u64 lost, missed, unmatched, filter_errors;
 	__u64 too_deep, without_frame, without_log; /* calls that found no room */
 	__u64 doubted;				    /* calls whose exit may have been another's */
@@ -155,6 +167,12 @@ struct open_frame {
 	__u32 payload_size; /* 0 if the call is not wanted */
 	__u32 call_start;
 	__u64 position; /* how many frames lie below; kept here, the verifier need not follow each value */
+
+	/* For --tree. */
+	__u32 interrupts;   /* the bits of the preemption count, at the entry */
+	__u32 top_position; /* of the outermost root, whose `place.last` counts the calls */
+	struct tree_place place;
+
 	struct call_record call;
 };
 

@@ -25,6 +25,7 @@ enum record_type {
 	RECORD_SAMPLE,
 	RECORD_REFUSAL,
 	RECORD_WITHDRAWAL,
+	RECORD_CALLEE,
 };
 
 enum phase {
@@ -42,6 +43,7 @@ enum call_flag {
 	CALL_OUTSIDE_NAMESPACE = 1 << 4, /* the task has no pid that lbrtrace's user could see */
 	CALL_HAS_HITS = 1 << 5,
 	CALL_HAS_USER_STACK = 1 << 6, /* it ends the record; see abi/user_stack.h */
+	CALL_IN_TREE = 1 << 7,	      /* a struct tree_place comes right after the payload */
 };
 
 /* Followed by the payload, the snapshot, the stack and a struct hits_record, each a multiple of 8 bytes. */
@@ -59,6 +61,14 @@ struct call_record {
 	__u16 cpu;
 	__u8 snapshot_count;
 	__u8 stack_count;
+};
+
+/* Where a call lies in a tree. Its calls are numbered as they begin, from 0 for the outermost root. */
+struct tree_place {
+	__u64 tree;	    /* unique in the run, and never 0 */
+	__u32 number, last; /* its own, and the highest when it ended */
+	__u32 levels_left;  /* how many levels of its callees are reported */
+	__u32 reserved;
 };
 
 /* The status of a value whose expression failed before there was anything to read. */

@@ -9,6 +9,7 @@ static struct error *analyze_event(void *context, const struct event *event)
 	struct findings *findings = &analyzer->findings;
 	struct catalog *catalog = analyzer->catalog;
 	unsigned int wants = analyzer->next.wants;
+	struct error *error;
 
 	findings->has_path =
 		wants & (WANT_PATH | WANT_INSTRUCTIONS | WANT_WHY) && source_decode(catalog, event, &findings->path);
@@ -21,7 +22,22 @@ static struct error *analyze_event(void *context, const struct event *event)
 	findings->has_stack = wants & WANT_STACK && event->call->flags & CALL_HAS_STACK;
 	if (findings->has_stack)
 		stack_trim(catalog, event, &findings->stack);
-	return analyzer->next.event ? analyzer->next.event(analyzer->next.context, event, findings) : NULL;
+	findings->has_tree = wants & WANT_TREE && event->place;
+	if (findings->has_tree)
+		tree_build(catalog, &analyzer->callees, event, analyzer->tree_depth, &findings->tree);
+	error = analyzer->next.event ? analyzer->next.event(analyzer->next.context, event, findings) : NULL;
+	if (findings->has_tree)
+		pending_end(&analyzer->callees, event->place);
+	return error;
+}
+
+static struct error *keep_callee(void *context, const struct event *callee)
+{
+	struct analyzer *analyzer = context;
+
+	if (analyzer->next.wants & WANT_TREE)
+		pending_add(&analyzer->callees, callee);
+	return NULL;
 }
 
 static struct error *pass_sample(void *context, const struct sample_record *sample)
@@ -54,9 +70,9 @@ static struct error *pass_flush(void *context)
 
 struct event_sink analyzer_sink(struct analyzer *analyzer)
 {
-	return (struct event_sink){
-		analyze_event, pass_loss, pass_summary, pass_flush, analyzer, .sample = pass_sample
-	};
+	return (struct event_sink){ analyze_event,	  pass_loss, pass_summary,
+				    pass_flush,		  analyzer,  .sample = pass_sample,
+				    .callee = keep_callee };
 }
 
 void analyzer_free(struct analyzer *analyzer)
@@ -66,5 +82,7 @@ void analyzer_free(struct analyzer *analyzer)
 	path_free(&analyzer->findings.path);
 	vec_free(&analyzer->findings.instructions);
 	vec_free(&analyzer->findings.stack);
+	vec_free(&analyzer->findings.tree);
+	pending_free(&analyzer->callees);
 	why_free(&analyzer->findings.why);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analyze/path/executed.h"
+#include "analyze/tree/tree.h"
 #include "analyze/why/why.h"
 #include "event/decoder.h"
 
@@ -13,15 +14,17 @@ enum wanted_findings {
 	WANT_PATH = 1 << 1,
 	WANT_INSTRUCTIONS = 1 << 2, /* with the path */
 	WANT_WHY = 1 << 3,	    /* with the path and its instructions */
+	WANT_TREE = 1 << 4,
 };
 
 /* All that analysis adds to an event. Like the event, it is valid only while that is handled. */
 struct findings {
-	bool has_path, has_stack, has_why;
+	bool has_path, has_stack, has_why, has_tree;
 	struct path path;
 	executed_vec instructions; /* of the path */
 	u64_vec stack;
 	struct why why;
+	tree_vec tree;
 };
 
 /* A consumer of analysed events. What has no function here is passed over. */
@@ -41,6 +44,8 @@ struct analyzer {
 	struct catalog *catalog;
 	struct findings_sink next;
 	struct findings findings; /* reused, which keeps its allocations */
+	struct pending_trees callees;
+	uint64_t tree_depth; /* 0 for all that the stream has */
 };
 
 /* Hands each event to `next` with its findings, and all else as it is. */

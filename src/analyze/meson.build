@@ -13,6 +13,8 @@ sources += files(
   'profile/path_groups.c',
   'profile/profile.c',
   'why/choice.c',
+  'tree/pending.c',
+  'tree/tree.c',
   'why/explore.c',
   'why/frame.c',
   'why/line.c',

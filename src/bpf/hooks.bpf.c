@@ -4,6 +4,7 @@
 #include "bpf/frames.h"
 #include "bpf/report.h"
 #include "bpf/task.h"
+#include "bpf/tree.h"
 #include "bpf/waits.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -76,6 +77,41 @@ static __always_inline void log_site(void *context, __u64 key)
 	log->unclaimed_stack_pointer = saved_register(context, sp);
 }
 
+static __always_inline void count_lack_of_frame(__u64 task, struct open_frame *first)
+{
+	if (first && first->depth >= FRAME_DEPTH_MAX)
+		COUNT(too_deep, 1);
+	else
+		COUNT(without_frame, 1);
+	if (SETTING(SET_TREE_ROLE) && first)
+		tree_skip(task, first);
+}
+
+static __always_inline void frame_begin(void *context, const struct open_frame *first, struct open_frame *frame,
+					const struct task_ids *ids)
+{
+	frame->argument_digest = argument_digest(context);
+	if (SETTING(SET_BLINDED_BY))
+		frame->blind_spells = blind_spells_of(first);
+	call_begin(&frame->call, ids, PHASE_ENTRY);
+}
+
+/* Whether the exit is of the call that began the frame. Counts it if not. */
+static __always_inline bool exit_is_believed(void *context, const struct open_frame *first,
+					     const struct open_frame *frame)
+{
+	if (frame->argument_digest != argument_digest(context)) {
+		COUNT(unmatched, 2); /* one call's entry and another's exit */
+		return false;
+	}
+	if (SETTING(SET_BLINDED_BY) && frame->blind_spells != blind_spells_of(first)) {
+		COUNT(unmatched, 1);
+		COUNT(doubted, 1);
+		return false;
+	}
+	return true;
+}
+
 TEMPLATE int on_entry(void *context)
 {
 	__u64 snapshot = snapshot_take(), task, payload_size;
@@ -92,20 +128,17 @@ TEMPLATE int on_entry(void *context)
 	if (first)
 		frame = frame_push(task, first, probe, stack_address_of(context, PHASE_ENTRY));
 	if (!first || !frame) {
-		if (first && first->depth >= FRAME_DEPTH_MAX)
-			COUNT(too_deep, 1);
-		else
-			COUNT(without_frame, 1);
+		count_lack_of_frame(task, first);
 		/* Other exits count themselves. */
 		if (SETTING(SET_CONTEXT) == CONTEXT_SYSCALL || SETTING(SET_EXIT_ON_RET))
 			COUNT(unmatched, 1);
 		return harmless_result();
 	}
-	frame->argument_digest = argument_digest(context);
-	if (SETTING(SET_BLINDED_BY))
-		frame->blind_spells = blind_spells_of(first);
-	call_begin(&frame->call, &ids, PHASE_ENTRY);
-	frame->payload_size = payload_size = GENERATED(GENERATED_EXAMINE, &frame->call, context);
+	frame_begin(context, first, frame, &ids);
+	payload_size = GENERATED(GENERATED_EXAMINE, &frame->call, context);
+	if (SETTING(SET_TREE_ROLE))
+		payload_size = tree_enter_root(task, first, frame, payload_size);
+	frame->payload_size = payload_size;
 	if (!payload_size)
 		return harmless_result();
 	if (SETTING(SET_SOFTWARE))
@@ -116,12 +149,16 @@ TEMPLATE int on_entry(void *context)
 	return harmless_result();
 }
 
-static __always_inline void call_end(void *context, struct call_record *call, __u64 snapshot, __u32 call_start)
+static __always_inline void call_end(void *context, __u64 task, struct open_frame *first, struct open_frame *frame,
+				     __u64 snapshot)
 {
+	struct call_record *call = &frame->call;
 	__u64 now = bpf_ktime_get_ns(), payload_size;
 
 	call->duration_ns = now - call->time_ns;
 	payload_size = GENERATED(GENERATED_EXAMINE, call, context);
+	if (SETTING(SET_TREE_ROLE))
+		payload_size = tree_leave_root(context, task, first, frame, payload_size);
 	if (!payload_size || !aggregate(call, payload_size))
 		return;
 	if (SETTING(SET_REPORT_ENTRY) == ENTRY_WITH_EXIT)
@@ -129,7 +166,11 @@ static __always_inline void call_end(void *context, struct call_record *call, __
 	call->phase = PHASE_EXIT;
 	call->flags |= CALL_HAS_DURATION;
 	call->time_ns = now;
-	report_copy(context, call, payload_size, snapshot, call_start);
+	if (SETTING(SET_TREE_ROLE)) {
+		call->flags |= CALL_IN_TREE;
+		payload_size += sizeof(struct tree_place);
+	}
+	report_copy(context, call, payload_size, snapshot, frame->call_start);
 }
 
 TEMPLATE int on_exit(void *context)
@@ -157,20 +198,63 @@ TEMPLATE int on_exit(void *context)
 			log_leave(task, first, stack_address, false);
 		return harmless_result();
 	}
-	if (frame->argument_digest != argument_digest(context)) {
-		COUNT(unmatched, 2); /* one call's entry and another's exit */
-	} else if (SETTING(SET_BLINDED_BY) && frame->blind_spells != blind_spells_of(first)) {
-		COUNT(unmatched, 1);
-		COUNT(doubted, 1);
-	} else if (frame->payload_size) {
-		call_end(context, &frame->call, snapshot, frame->call_start);
-	}
+	if (exit_is_believed(context, first, frame) &&
+	    (frame->payload_size || (SETTING(SET_TREE_ROLE) && frame->place.number)))
+		call_end(context, task, first, frame, snapshot);
+	if (SETTING(SET_TREE_ROLE))
+		frame->place.tree = 0;
 	stack_address = frame->stack_address;
 	was_logging = SETTING(SET_SOFTWARE) && log_is_in_use(first);
 	frame_pop(task, first, frame->position);
 	if (SETTING(SET_SOFTWARE))
 		log_leave(task, first, stack_address, was_logging);
 	return harmless_result();
+}
+
+/* Inside any open call it takes a frame, wanted or not, so that its exit is not taken for another's. */
+TEMPLATE int on_callee_entry(void *context)
+{
+	struct task_ids ids = current_ids();
+	struct open_frame *first, *frame;
+	__u64 task = task_key();
+
+	if (!process_is_traced(&ids) || !IS_ARMED || !(first = first_frame_find(task)) || !first->depth)
+		return 0;
+	frame = frame_push(task, first, probe_of(context), stack_address_of(context, PHASE_ENTRY));
+	if (!frame) {
+		count_lack_of_frame(task, first);
+		COUNT(unmatched, 1);
+		return 0;
+	}
+	frame_begin(context, first, frame, &ids);
+	if (!tree_join(task, first, frame) || !frame->place.number)
+		return 0;
+	GENERATED(GENERATED_EXAMINE, &frame->call, context);
+	frame->call.time_ns = bpf_ktime_get_ns();
+	return 0;
+}
+
+TEMPLATE int on_callee_exit(void *context)
+{
+	struct task_ids ids = current_ids();
+	__u64 task = task_key(), payload_size;
+	struct open_frame *first, *frame;
+
+	if (!process_is_traced(&ids) || !IS_ARMED || !(first = first_frame_find(task)) || !first->depth)
+		return 0;
+	frame = frame_match(task, first, probe_of(context), stack_address_of(context, PHASE_EXIT),
+			    exit_lacks_stack_pointer(context));
+	if (!frame)
+		return 0;
+	if (frame->place.number && exit_is_believed(context, first, frame)) {
+		frame->call.duration_ns = bpf_ktime_get_ns() - frame->call.time_ns;
+		payload_size = GENERATED(GENERATED_EXAMINE, &frame->call, context);
+		tree_append_place(task, first, frame, payload_size);
+		report_callee(context, &frame->call, payload_size);
+	}
+	frame->place.tree = 0;
+	frame_pop(task, first, frame->position);
+	return 0;
 }
 
 /* A probe of the software engine. */

@@ -80,7 +80,7 @@ static __always_inline void report(void *context, struct call_record *call, __u6
 		call->flags |= CALL_OUTSIDE_NAMESPACE;
 	if (SETTING(SET_SNAPSHOT) && snapshot)
 		size += snapshot_append(call, (void *)call + size, snapshot);
-	if ((SETTING(SET_SNAPSHOT) || SETTING(SET_SOFTWARE)) && call->phase == PHASE_EXIT)
+	if ((SETTING(SET_SNAPSHOT) || SETTING(SET_SOFTWARE) || SETTING(SET_TREE_ROLE)) && call->phase == PHASE_EXIT)
 		call->caller = caller_of(context, PHASE_EXIT);
 	if (SETTING(SET_STACK))
 		size += stack_append(context, call, (void *)call + size);

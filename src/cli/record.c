@@ -46,6 +46,7 @@ static struct error *check_sampling_options(const struct request_choice *choice)
 		{ request->paths.source == SOURCE_NONE, "--branch-source none" },
 		{ request->paths.why, "--why" },
 		{ choice->view != VIEW_BRANCHES, "--view" },
+		{ choice->wants_tree, "--tree" },
 		{ request->paths.depth, "--depth" },
 		{ request->paths.followed.count, "--follow" },
 		{ request->paths.max_probes != request_defaults().request.paths.max_probes, "--max-probes" },
@@ -92,7 +93,7 @@ static struct error *parse(struct invocation *invocation, struct record_choice *
 		{ "Recording", record_options, choice },
 		TARGET_GROUPS(&choice->common),
 		{ NULL, limit_options, &choice->common },
-		DETAIL_GROUPS(&choice->common),
+		DETAIL_GROUPS_WITH_TREE(&choice->common),
 		{ 0 },
 	};
 	const struct syntax syntax = {
@@ -100,8 +101,9 @@ static struct error *parse(struct invocation *invocation, struct record_choice *
 		.usage = "lbrtrace record [TARGET...] -w FILE [OPTION...] [-- COMMAND...]\n"
 			 "Saves what trace would print, for 'lbrtrace report' on any machine.",
 		.explained = "write|continuous|max-size|kfunc|syscall|errors|filter|duration",
-		.mentioned = "tracepoint|prog|uprobe|lsm|xdp|tc|filter-pid|comm|cgroup|slower-than|limit-events|"
-			     "branch-source|branch-filter|depth|mode|output-arg|output-stack|output-ustack|buffer-size",
+		.mentioned =
+			"tracepoint|prog|uprobe|lsm|xdp|tc|filter-pid|comm|cgroup|slower-than|limit-events|"
+			"branch-source|branch-filter|tree|depth|mode|output-arg|output-stack|output-ustack|buffer-size",
 		.examples = "  lbrtrace record -s openat --errors -w opens.lbr --duration 10s\n"
 			    "  lbrtrace record -k tcp_v4_rcv --continuous --max-size 64M -w tcp.lbr\n"
 			    "  lbrtrace record --continuous -w all.lbr -- ./program\n",

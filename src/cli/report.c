@@ -23,6 +23,8 @@ struct report_choice {
 static const struct option_spec report_options[] = {
 	{ "why", 0, OPTION_FLAG, REPORT(common.request.paths.why), NULL, "name the condition that decided each result", NULL },
 	{ "view", 0, OPTION_CHOICE, REPORT(common.view), "branches|source|asm", "how to show a path or a function", NULL },
+	{ "tree", 0, OPTION_FLAG, REPORT(options.shows_trees), NULL, "show the callees that were recorded", NULL },
+	{ "depth", 0, OPTION_COUNT, REPORT(options.tree_depth), "N", "only N levels of them", NULL },
 	{ "paths", 0, OPTION_FLAG, REPORT(options.groups_paths), NULL, "group calls by the path that they took", NULL },
 	{ "kfunc", 'k', OPTION_LIST, REPORT(options.functions), "FUNC", "the functions to annotate or draw", apply_target_names },
 	{ "function", 0, OPTION_LIST, REPORT(options.functions), "FUNC", "the same as --kfunc", apply_target_names },
@@ -57,7 +59,7 @@ static struct error *parse(struct invocation *invocation, struct report_choice *
 		.usage = "lbrtrace report FILE [OPTION...]\nFILE is a recording or a perf.data with branch stacks; - "
 			 "is standard input.",
 		.explained = "why|view|paths|kfunc|top|binary|vmlinux|source-dir|output|format",
-		.mentioned = "disasm-intel-syntax|program",
+		.mentioned = "tree|depth|disasm-intel-syntax|program",
 		.examples = "  lbrtrace report opens.lbr --why\n"
 			    "  lbrtrace report opens.lbr --paths\n"
 			    "  lbrtrace report perf.data --format folded\n",

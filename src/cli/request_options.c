@@ -16,6 +16,7 @@
 #define CHOICE(field) offsetof(struct request_choice, field)
 #define REQUEST(field) CHOICE(request.field)
 #define MAX_PROBES_DEFAULT 1024
+#define TREE_DEPTH_DEFAULT 3
 
 /* A target may have the prefix that bpftrace or libbpf gives its family. */
 enum family {
@@ -261,6 +262,11 @@ const struct option_spec gather_options[] = {
 	{ "dry-run", 0, OPTION_FLAG, CHOICE(dry_run), NULL, "print the plan and attach nothing", NULL },
 	{ 0 },
 };
+
+const struct option_spec tree_options[] = {
+	{ "tree", 0, OPTION_FLAG, CHOICE(wants_tree), NULL, "add callees, 3 levels or --depth down", NULL },
+	{ 0 },
+};
 /* clang-format on */
 
 struct request_choice request_defaults(void)
@@ -306,6 +312,8 @@ static const char *path_reader(const struct request_choice *choice)
 
 static const char *callee_option(const struct request *request)
 {
+	if (request->tree_depth && request->paths.source == SOURCE_NONE)
+		return NULL;
 	if (request->paths.depth)
 		return "--depth";
 	return request->paths.followed.count ? "--follow" : NULL;
@@ -340,6 +348,25 @@ static struct error *check_branch_options(const struct request_choice *choice)
 				 "use -m exit or -m both");
 	if (request->paths.branch_filter.call_stack && request->paths.source == SOURCE_SOFT)
 		return error_fix(error_usage("call_stack is a mode of the LBR"), "use --output-stack instead");
+	return NULL;
+}
+
+/* Probes on branches would swell the times, so a tree has a path only if one is asked for. */
+static struct error *choose_tree(struct request_choice *choice)
+{
+	struct request *request = &choice->request;
+
+	if (!choice->wants_tree)
+		return NULL;
+	if (request->capture.mode == MODE_ENTRY)
+		return error_fix(error_usage("--tree needs the end of the call, which -m entry does not see"),
+				 "use -m exit or -m both");
+	if (request->paths.source == SOURCE_LBR || request->paths.branch_filter.call_stack)
+		return error_fix(error_usage("the hooks of --tree would fill the LBR"),
+				 "use --branch-source soft, or drop --tree");
+	request->tree_depth = MIN(request->paths.depth ?: TREE_DEPTH_DEFAULT, FRAME_DEPTH_MAX);
+	if (request->paths.source == SOURCE_AUTO && !path_reader(choice) && !branch_list_option(choice))
+		request->paths.source = SOURCE_NONE;
 	return NULL;
 }
 
@@ -403,7 +430,7 @@ struct error *request_finish(struct request_choice *choice, const struct invocat
 	if (request->capture.errors.enabled && request->capture.mode == MODE_ENTRY)
 		return error_fix(error_usage("--errors needs the result, which -m entry does not see"),
 				 "use -m exit or -m both");
-	error = check_branch_options(choice);
+	error = choose_tree(choice) ?: check_branch_options(choice);
 	if (!error && choice->has_duration && !request->duration_ns)
 		log_notice(&invocation->log, "a --duration of 0 means for ever, so there is no time limit");
 	return error;

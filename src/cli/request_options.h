@@ -13,7 +13,7 @@ struct request_choice {
 	string_vec source_folders;
 	enum path_view view;
 	uint64_t disasm_bytes; /* 0 for whole functions */
-	bool intel_syntax, dry_run;
+	bool intel_syntax, dry_run, wants_tree;
 	bool is_recorded; /* so a report may ask for any view */
 
 	/* Checked together by request_finish(). */
@@ -33,6 +33,7 @@ void request_choice_free(struct request_choice *choice);
 
 /* The target of each is a struct request_choice. */
 extern const struct option_spec target_options[], call_options[], limit_options[], branch_options[], gather_options[];
+extern const struct option_spec tree_options[];
 
 /* The `apply` of a list of targets of any kind, for a string_vec. It drops bpftrace's and libbpf's prefixes. */
 must_check struct error *apply_target_names(void *field, const char *list, struct arena *arena);
@@ -43,4 +44,6 @@ must_check struct error *apply_target_names(void *field, const char *list, struc
 /* clang-format off */
 #define TARGET_GROUPS(choice) { TARGETS_TITLE, target_options, choice }, { "Which calls", call_options, choice }
 #define DETAIL_GROUPS(choice) { "Branches", branch_options, choice }, { "Output", gather_options, choice }
+#define DETAIL_GROUPS_WITH_TREE(choice) \
+	{ "Branches", branch_options, choice }, { NULL, tree_options, choice }, { "Output", gather_options, choice }
 /* clang-format on */

@@ -43,6 +43,7 @@ static void put_target_json(struct buffer *out, const struct target *target)
 		json_address(out, "address", target->attachment->address);
 	json_string(out, "reason", target->skipped);
 	json_string(out, "mechanism", target->skipped ? NULL : mechanism_name(target->attachment->mechanism));
+	json_flag(out, "callee", match_is_callee(target->match));
 	json_string(out, "no_path", no_path_of(target));
 	json_end(out);
 }
@@ -63,6 +64,8 @@ static void put_target_text(struct buffer *out, const struct target *target)
 		put_text(&line, probe->name);
 	if (probe->module)
 		put_format(&line, " [%s]", probe->module);
+	if (match_is_callee(target->match))
+		put_text(&line, " (callee)");
 	if (note)
 		put_format(&line, ": %s", note);
 	if (no_path_of(target))
@@ -79,7 +82,7 @@ static void put_plan(struct buffer *out, const struct plan *plan, enum output_fo
 	vec_each (target, &plan->targets)
 		skipped += (*target)->skipped && !(*target)->match->is_implied;
 	vec_each (target, &plan->targets)
-		if (!(*target)->match->is_implied)
+		if (!(*target)->match->is_implied || match_is_callee((*target)->match))
 			(format == OUTPUT_JSON ? put_target_json : put_target_text)(out, *target);
 	for (size_t i = 0; soft_chosen(plan->sources[SOURCE_SOFT], i); i++)
 		put_function(out, soft_chosen(plan->sources[SOURCE_SOFT], i), format);

@@ -127,7 +127,7 @@ static struct error *parse(struct invocation *invocation, struct request_choice 
 	const struct option_group groups[] = {
 		TARGET_GROUPS(choice),
 		{ NULL, limit_options, choice },
-		DETAIL_GROUPS(choice),
+		DETAIL_GROUPS_WITH_TREE(choice),
 		{ NULL, disasm_options, choice },
 		{ NULL, output_options, output },
 		{ 0 },
@@ -137,7 +137,7 @@ static struct error *parse(struct invocation *invocation, struct request_choice 
 		.usage = "lbrtrace [trace] TARGET... [OPTION...] [-- COMMAND...]",
 		.explained = "kfunc|syscall|tracepoint|prog|uprobe|errors|filter|slower-than|why|view",
 		.mentioned = "raw-tracepoint|lsm|xdp|tc|load|filter-pid|comm|cgroup|filter-pkt|duration|limit-events|"
-			     "branch-source|suppress-lbr|branch-filter|depth|"
+			     "branch-source|suppress-lbr|branch-filter|tree|depth|"
 			     "mode|output-arg|output-stack|dry-run|disasm|output|format",
 		.examples = "  lbrtrace -k do_mprotect_pkey --errors --why -- ./program\n"
 			    "  lbrtrace -s openat --filter 'filename ~ \"/etc/*\"' --duration 5s\n"

@@ -131,6 +131,18 @@ void generate_count(struct assembler *out, size_t counter)
 	asm_raw(out, BPF_STX | BPF_ATOMIC | BPF_DW, BPF_REG_1, BPF_REG_2, (int16_t)counter, BPF_ADD);
 }
 
+static void generate_drop(const struct target *target, enum stage stage, struct assembler *out)
+{
+	const struct probe *probe = &target->capture->probe;
+
+	if (target->match->tree_role != TREE_ROOT) {
+		asm_return(out, 0);
+		return;
+	}
+	capture_strings(probe, stage, out);
+	asm_return(out, (int32_t)(probe->payload_size | EXAMINED_UNWANTED));
+}
+
 uint32_t generate_examine(const struct captures *captures, struct buffer *constants, const struct target *target,
 			  enum stage stage, struct assembler *out)
 {
@@ -144,7 +156,7 @@ uint32_t generate_examine(const struct captures *captures, struct buffer *consta
 	asm_alu(out, BPF_MOV, REG_CONTEXT, BPF_REG_2);
 	if (stage_is_exit(stage))
 		gather_result(target, out);
-	if (stage_is_exit(stage) && captures->request->errors.enabled)
+	if (stage_is_exit(stage) && captures->request->errors.enabled && !match_is_callee(target->match))
 		filter_errors(&captures->request->errors, target, drop, out);
 	if (stage != STAGE_PAIRED_EXIT && (capture_shows_calls(captures->request) || target->capture->needs_arguments))
 		gather_arguments(target, out);
@@ -157,7 +169,7 @@ uint32_t generate_examine(const struct captures *captures, struct buffer *consta
 		generate_stat(captures, target, stage, &emitter);
 	asm_return(out, (int32_t)target->capture->probe.payload_size);
 	asm_bind(out, drop);
-	asm_return(out, 0);
+	generate_drop(target, stage, out);
 	return emitter.end;
 }
 

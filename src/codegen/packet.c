@@ -66,7 +66,8 @@ static const struct field *find_packet(const struct probe *probe, enum packet_st
 
 static bool is_examined(const struct capture_request *request, const struct match *match)
 {
-	return request->packet_filters.count || request->packet_summary || match->at_interface;
+	return !match_is_callee(match) &&
+	       (request->packet_filters.count || request->packet_summary || match->at_interface);
 }
 
 static void plan_capture(struct captures *captures, const struct match *match, struct capture_plan *capture)
@@ -95,6 +96,8 @@ static struct error *plan_targets(struct captures *captures, const target_vec *t
 		struct target *target = targets->items[i];
 		enum packet_struct holder;
 
+		if (match_is_callee(target->match))
+			continue;
 		if (!target->skipped && find_packet(&target->match->probe, &holder)) {
 			plan_capture(captures, target->match, &captures->plans[i]);
 			any = true;

@@ -46,6 +46,15 @@ size_t targets_traced_count(const target_vec *targets)
 	return count;
 }
 
+size_t targets_callee_count(const target_vec *targets)
+{
+	size_t count = 0;
+
+	vec_each (target, targets)
+		count += !(*target)->skipped && match_is_callee((*target)->match);
+	return count;
+}
+
 bool targets_use_source(const target_vec *targets, enum branch_source source)
 {
 	vec_each (target, targets)
@@ -57,12 +66,13 @@ bool targets_use_source(const target_vec *targets, enum branch_source source)
 void targets_announce(const target_vec *targets, const struct log *log)
 {
 	const char *denial = NULL;
-	size_t skipped = 0, doubted = 0;
+	size_t skipped = 0, doubted = 0, skipped_callees = 0;
 	bool name_skips, name_doubts;
 
 	vec_each (target, targets) {
 		skipped += (*target)->skipped && !(*target)->match->is_implied;
-		doubted += !(*target)->skipped && (*target)->match->doubt;
+		skipped_callees += (*target)->skipped && match_is_callee((*target)->match);
+		doubted += !(*target)->skipped && (*target)->match->doubt && !match_is_callee((*target)->match);
 		if ((*target)->attachment->is_denied_trampoline)
 			denial = (*target)->attachment->no_trampoline;
 	}
@@ -76,7 +86,7 @@ void targets_announce(const target_vec *targets, const struct log *log)
 		if (target->skipped)
 			(name_skips && !target->match->is_implied ? log_notice : log_debug)(
 				log, "skipping %s: %s", target->match->probe.name, target->skipped);
-		else if (target->match->doubt)
+		else if (target->match->doubt && !match_is_callee(target->match))
 			(name_doubts ? log_notice : log_debug)(log, "showing raw registers for %s: %s",
 							       target->match->probe.name, target->match->doubt);
 	}
@@ -84,6 +94,9 @@ void targets_announce(const target_vec *targets, const struct log *log)
 		log_notice(log, "using kprobes, which cost more than fentry: %s", denial);
 	if (!name_skips)
 		log_notice(log, "skipping %zu of %zu matches; -v or --dry-run says why", skipped, targets->count);
+	if (skipped_callees)
+		log_notice(log, "the tree lacks %zu of its functions, which took no hook; -v says why",
+			   skipped_callees);
 	if (!name_doubts)
 		log_notice(log, "showing raw registers for %zu functions whose prototype is uncertain", doubted);
 }

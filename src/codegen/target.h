@@ -59,6 +59,7 @@ struct probe target_probe(const struct target *target);
 
 /* How many of those that the user named are traced. */
 size_t targets_traced_count(const target_vec *targets);
+size_t targets_callee_count(const target_vec *targets);
 bool targets_use_source(const target_vec *targets, enum branch_source source);
 /* Whether the user named just one. */
 bool targets_are_one(const target_vec *targets);

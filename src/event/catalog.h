@@ -13,7 +13,7 @@
 /* How the run was set up. */
 struct session {
 	bool keeps_every_branch; /* of a call, however many */
-	bool asked_why;
+	bool asked_why, has_trees;
 	bool is_sampled; /* the stream has samples, not calls */
 	struct branch_filter filter;
 	struct lbr_setup lbr;	    /* in use, or on offer to a run with --why; its depth is 0 without one */

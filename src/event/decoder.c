@@ -48,6 +48,7 @@ static struct error *decode_session(struct catalog *catalog, struct cursor *curs
 	session.asked_why = cursor_varint(cursor);
 	session.is_sampled = cursor_varint(cursor);
 	architecture = cursor->left ? read_name(cursor) : ARCH_OF_VERSION_1;
+	session.has_trees = cursor->left && cursor_varint(cursor);
 	if (cursor->failed)
 		return NULL;
 	if (!text_equal(architecture, arch.name))
@@ -111,6 +112,7 @@ static void decode_probe(struct catalog *catalog, struct cursor *cursor)
 	probe->fields = arena_alloc(arena, probe->field_count * sizeof(*probe->fields));
 	for (size_t i = 0; i < probe->field_count && !cursor->failed; i++)
 		decode_field(cursor, arena, probe->payload_size, &probe->fields[i]);
+	probe->calls = cursor->left ? read_u32(cursor) : 0;
 	cursor->failed |= probe->payload_size % 8;
 	if (!cursor->failed)
 		catalog_add_probe(catalog, probe);
@@ -227,6 +229,8 @@ static struct error *decode_call(struct decoder *decoder, struct cursor *cursor)
 		return NULL;
 	}
 	event.payload = cursor_bytes(cursor, event.probe->payload_size);
+	if (call->flags & CALL_IN_TREE)
+		event.place = cursor_bytes(cursor, sizeof(*event.place));
 	event.snapshot_count = call->snapshot_count;
 	event.snapshot = cursor_bytes(cursor, event.snapshot_count * sizeof(*event.snapshot));
 	event.stack_count = call->stack_count;
@@ -243,6 +247,21 @@ static struct error *decode_call(struct decoder *decoder, struct cursor *cursor)
 		event.user_stack = cursor_bytes(cursor, event.user_stack_count * sizeof(*event.user_stack));
 	}
 	return cursor->failed || !decoder->events.event ? NULL : decoder->events.event(decoder->events.context, &event);
+}
+
+static struct error *decode_callee(const struct decoder *decoder, struct cursor *cursor)
+{
+	const struct call_record *call = cursor_bytes(cursor, sizeof(*call));
+	struct event callee = { .call = call, .probe = call ? catalog_probe(decoder->catalog, call->probe) : NULL };
+
+	if (!callee.probe || call->phase != PHASE_EXIT) {
+		cursor->failed = true;
+		return NULL;
+	}
+	callee.payload = cursor_bytes(cursor, callee.probe->payload_size);
+	callee.place = cursor_bytes(cursor, sizeof(*callee.place));
+	return cursor->failed || !decoder->events.callee ? NULL
+							 : decoder->events.callee(decoder->events.context, &callee);
 }
 
 static struct error *decode_sample(const struct decoder *decoder, struct cursor *cursor)
@@ -299,6 +318,8 @@ static struct error *decode(void *context, const struct record *record)
 
 	if (record->type == RECORD_CALL)
 		error = decode_call(decoder, &cursor);
+	else if (record->type == RECORD_CALLEE)
+		error = decode_callee(decoder, &cursor);
 	else if (record->type == RECORD_SESSION)
 		error = decode_session(decoder->catalog, &cursor);
 	else if (record->type == RECORD_HITS)

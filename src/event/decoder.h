@@ -15,6 +15,8 @@ struct event_sink {
 	struct error *(*sample)(void *context, const struct sample_record *sample);
 	/* Events that --max-size has pushed out of a recording. */
 	struct error *(*dropped)(void *context, uint64_t count);
+	/* A call inside the tree of a later event. It has a place, and is not an event itself. */
+	struct error *(*callee)(void *context, const struct event *callee);
 };
 
 struct decoder {

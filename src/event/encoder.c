@@ -31,6 +31,7 @@ struct error *encode_session(const struct record_sink *sink, const struct sessio
 	put_varints(&body, session->realtime_offset_ns, session->utc_offset_seconds, session->asked_why,
 		    session->is_sampled);
 	put_string(&body, arch.name);
+	put_varint(&body, session->has_trees);
 	return send(sink, RECORD_SESSION, &body);
 }
 
@@ -48,6 +49,7 @@ struct error *encode_probe(const struct record_sink *sink, const struct probe *p
 		put_varints(&body, field->role, field->format, field->offset, field->capture, field->capture_room);
 		type_encode(&body, field->type);
 	}
+	put_varint(&body, probe->calls);
 	return send(sink, RECORD_PROBE, &body);
 }
 

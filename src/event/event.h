@@ -11,7 +11,8 @@
 struct event {
 	const struct probe *probe;
 	const struct call_record *call;
-	const uint8_t *payload; /* probe->payload_size bytes */
+	const uint8_t *payload;		/* probe->payload_size bytes */
+	const struct tree_place *place; /* NULL unless it is in a tree */
 	/* As the kernel gave it: newest first, with padding, stale entries and the tracer's own. */
 	const struct perf_branch_entry *snapshot;
 	size_t snapshot_count;

@@ -71,6 +71,14 @@ struct field {
 	uint32_t capture_room;
 };
 
+/* What the code of a function in a tree holds. */
+enum probe_calls {
+	CALLS_HOOKED = 1 << 0, /* direct calls of functions that are in the tree too */
+	CALLS_UNHOOKED = 1 << 1,
+	CALLS_POINTERS = 1 << 2,
+	CALLED_AS_SYSCALL = 1 << 3,
+};
+
 struct probe {
 	uint32_t id;
 	enum probe_kind kind;
@@ -79,6 +87,7 @@ struct probe {
 	const char *module;
 	uint64_t address; /* of the function; 0 if unknown */
 	bool has_namesake;
+	uint32_t calls; /* of enum probe_calls */
 	uint32_t payload_size;
 	struct field *fields;
 	size_t field_count;

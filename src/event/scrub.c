@@ -19,7 +19,8 @@ static void scrub_field(const struct field *field, bool at_exit, uint8_t *payloa
 struct record record_scrubbed(const struct catalog *catalog, const struct record *record, struct buffer *copy)
 {
 	const struct call_record *call = record->bytes;
-	const struct probe *probe = record->type == RECORD_CALL ? catalog_probe(catalog, call->probe) : NULL;
+	bool is_call = record->type == RECORD_CALL || record->type == RECORD_CALLEE;
+	const struct probe *probe = is_call ? catalog_probe(catalog, call->probe) : NULL;
 
 	if (!probe)
 		return *record;

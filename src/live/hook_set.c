@@ -1,5 +1,6 @@
 #include "live/hook_set.h"
 
+#include "base/text.h"
 #include "event/encoder.h"
 
 struct error *hook_set_arm(struct hook_set *set, struct source *source, struct arming arming, const u64_vec *functions)
@@ -49,13 +50,15 @@ void hook_set_put_summary(const struct hook_set *set, struct buffer *out)
 {
 	const struct plan *plan = set->loader.plan;
 	const target_vec *targets = &set->loader.targets;
-	size_t count = targets_traced_count(targets), names_end;
+	size_t count = targets_traced_count(targets), callees = targets_callee_count(targets), names_end;
 
 	vec_each (target, targets)
 		if (count == 1 && !(*target)->skipped && !(*target)->match->is_implied)
 			put_text(out, (*target)->match->probe.name);
 	if (count > 1)
 		put_format(out, "%zu targets", count);
+	if (plan->request->tree_depth)
+		put_format(out, " and %zu callee%s", callees, plural(callees));
 	names_end = out->size;
 	for (enum branch_source id = SOURCE_LBR; id < SOURCE_AUTO; id++) {
 		size_t probes = 0;

@@ -48,18 +48,20 @@ void match_refuse(struct matches *matches, struct match *match, const char *form
 
 struct error *matches_find(struct matches *matches, struct host *host, struct match_request request)
 {
+	struct error *error;
+
 	*matches = (struct matches){ .host = host, .request = request };
 	for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
 		cleanup(table_free) struct table seen = { 0 };
 
 		vec_each (word, words_of_kind(request.words, kind)) {
-			struct error *error = kinds[kind].match(matches, *word, &seen);
-
+			error = kinds[kind].match(matches, *word, &seen);
 			if (error)
 				return error;
 		}
 	}
-	return matches->all.count ? NULL : match_loaded_objects(matches);
+	error = matches->all.count ? NULL : match_loaded_objects(matches);
+	return error || !request.tree.depth ? error : match_callees(matches);
 }
 
 void matches_free(struct matches *matches)

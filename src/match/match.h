@@ -24,6 +24,13 @@ struct target_words {
 	bool disassemble; /* list their code instead of tracing them */
 };
 
+/* Which callees are matched too. */
+struct callee_request {
+	uint64_t depth; /* 0 for none */
+	uint64_t cap;	/* on all kernel functions */
+	const string_vec *followed;
+};
+
 /* The words, and the little that matching has to know of the rest of a request. */
 struct match_request {
 	const struct target_words *words;
@@ -31,6 +38,7 @@ struct match_request {
 	pid_t viewpoint; /* the process whose files -u means, or 0 */
 	bool hooks_exits, reads_strings;
 	bool needs_all_symbols; /* so that nothing is saved by looking up single names */
+	struct callee_request tree;
 };
 
 /* Bytes that are copied to the arguments as they are. */
@@ -44,7 +52,8 @@ struct match {
 	const char *refusal; /* why it cannot be traced, or NULL */
 	bool is_hit;	     /* it has no entry and exit, as a tracepoint */
 	bool is_implied;     /* it came with what the user named, so it is skipped without a word */
-	const void *detail;  /* what its matcher needs later */
+	enum tree_role tree_role;
+	const void *detail; /* what its matcher needs later */
 
 	const struct type *prototype;	     /* NULL if it is unknown or not to be trusted */
 	const char *doubt;		     /* why, for people */
@@ -68,6 +77,12 @@ struct match {
 	size_t return_count;
 	size_t return_span; /* how many functions those are from; 0 for a return probe */
 };
+
+/* It is hooked only for the tree of a call that it is made in. */
+static inline bool match_is_callee(const struct match *match)
+{
+	return match->tree_role == TREE_CALLEE || match->tree_role == TREE_FOLLOWED;
+}
 
 struct matches {
 	struct host *host;

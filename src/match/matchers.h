@@ -22,6 +22,8 @@ must_check struct error *match_waits(struct matches *matches, const char *word, 
 must_check struct error *load_object(struct matches *matches, const char *word, struct table *seen);
 /* Every program of those objects. */
 must_check struct error *match_loaded_objects(struct matches *matches);
+/* Comes last: makes roots of the matches that can have a tree, and adds their callees. */
+must_check struct error *match_callees(struct matches *matches);
 /* Appends the security hooks that can be traced. */
 void lsm_hook_names(struct host *host, string_vec *names);
 

@@ -1,4 +1,5 @@
 sources += files(
+  'callees.c',
   'deny.c',
   'disasm_ranges.c',
   'interfaces.c',

@@ -46,7 +46,7 @@ static bool in_scope(const struct search *search, const struct symbol *symbol)
 	return !symbol->module || search->request->words->all_modules;
 }
 
-static bool is_excluded(const struct match_request *request, const struct symbol *symbol)
+bool function_is_excluded(const struct match_request *request, const struct symbol *symbol)
 {
 	vec_each (word, &request->words->excluded) {
 		const char *colon = strchr(*word, ':');
@@ -146,7 +146,7 @@ struct error *kernel_functions_named(struct host *host, const struct match_reque
 			continue;
 		previous = symbol->start;
 		symbol = best_alias(&search, symbol);
-		if (!is_excluded(request, symbol))
+		if (!function_is_excluded(request, symbol))
 			vec_push(named, symbol);
 	}
 	return error || previous ? error : explain_no_match(&search, word);
@@ -219,7 +219,7 @@ struct error *user_functions_named(struct host *host, const struct match_request
 		    (is_stub(&search, symbol) && !strchr(search.pattern, '@')) || symbol->start == previous)
 			continue;
 		previous = symbol->start;
-		if (!is_excluded(request, symbol))
+		if (!function_is_excluded(request, symbol))
 			vec_push(named, symbol);
 	}
 	return previous ? NULL : explain_no_user_match(&search, object);

@@ -172,6 +172,7 @@ static void choose_for_function(struct choice *choice, bool one_link)
 {
 	const char *obstacle;
 
+	one_link |= match_is_callee(choice->target->match) && !lacks(choice, FEATURE_KPROBE_MULTI);
 	if (one_link && choice->target->match->probe.kind == PROBE_KERNEL_FUNCTION) {
 		use_kprobe_multi(choice);
 		return;
@@ -191,7 +192,8 @@ static bool prefers_one_link(const struct plan *plan)
 	size_t functions = 0;
 
 	vec_each (target, &plan->targets)
-		functions += !(*target)->skipped && (*target)->match->probe.kind == PROBE_KERNEL_FUNCTION;
+		functions += !(*target)->skipped && (*target)->match->probe.kind == PROBE_KERNEL_FUNCTION &&
+			     !match_is_callee((*target)->match);
 	return functions > (has_branches ? TRAMPOLINES_MAX_WITH_BRANCHES : TRAMPOLINES_MAX) &&
 	       !feature_lack(plan->host, FEATURE_KPROBE_MULTI);
 }

@@ -3,10 +3,14 @@
 #include <inttypes.h>
 
 #include "host/cpus.h"
+#include "host/features.h"
 
 #define SHARED_LINK_CAP 4096
 /* Each of these costs a text patch, and a grace period when it is removed. */
 #define OWN_LINK_CAP 512
+/* Every task on the machine passes the hooks of a tree, which nobody has named. */
+#define TREE_CAP 1024
+#define TREE_OWN_LINK_CAP 128
 /* Before its exits went through the function graph tracer, kprobe.multi kept this much per function and CPU squared. */
 #define POOL_BYTES 16
 #define POOL_BUDGET (256 << 20)
@@ -60,12 +64,24 @@ static struct error *check_cap(const struct plan *plan)
 		"narrow the pattern, use --exclude, or pass --max-functions %" PRIu64, count);
 }
 
+static uint64_t tree_cap(const struct plan *plan)
+{
+	if (plan->request->max_functions)
+		return plan->request->max_functions;
+	return feature_lack(plan->host, FEATURE_KPROBE_MULTI) ? TREE_OWN_LINK_CAP
+							      : MIN(pool_cap(plan, false), TREE_CAP);
+}
+
 static struct error *find_targets(struct plan *plan, struct host *host, const struct request *request)
 {
+	struct match_request matching = request_for_matching(request);
 	struct error *error;
 
 	*plan = (struct plan){ .host = host, .request = request };
-	error = matches_find(&plan->matches, host, request_for_matching(request));
+	if (request->tree_depth)
+		matching.tree =
+			(struct callee_request){ request->tree_depth, tree_cap(plan), &request->paths.followed };
+	error = matches_find(&plan->matches, host, matching);
 	if (error)
 		return error;
 	vec_each (each, &plan->matches.all) {

@@ -14,7 +14,7 @@ struct match_request request_for_matching(const struct request *request)
 		.viewpoint = request->tasks.pids.count ? (pid_t)request->tasks.pids.items[0] : 0,
 		.hooks_exits = request->capture.mode != MODE_ENTRY,
 		.reads_strings = capture_shows_calls(&request->capture),
-		.needs_all_symbols = request->paths.source != SOURCE_NONE,
+		.needs_all_symbols = request->paths.source != SOURCE_NONE || request->tree_depth,
 	};
 }
 
@@ -33,6 +33,7 @@ struct session session_for(const struct request *request)
 	struct tm local;
 
 	session.keeps_every_branch = request->paths.continuous;
+	session.has_trees = request->tree_depth;
 	session.asked_why = request->paths.why;
 	clock_gettime(CLOCK_REALTIME, &now);
 	session.realtime_offset_ns = (int64_t)(now.tv_sec * NS_PER_SECOND + now.tv_nsec - monotonic_ns());

@@ -10,6 +10,7 @@ struct request {
 	struct capture_request capture;
 	struct path_request paths;
 	uint64_t max_functions, buffer_size; /* 0 lets lbrtrace choose */
+	uint64_t tree_depth;		     /* 0 without --tree; paths.followed are in the tree too */
 	uint64_t event_limit, duration_ns;   /* 0 for none */
 };
 

@@ -155,10 +155,14 @@ static void take_what_works(struct choice *choice)
 	const struct path_request *request = choice->request;
 	/* The LBR's window often ends before the deciding branch, and has no use for a choice of callees. */
 	bool software_first = request->why || request->depth || request->followed.count;
+	bool has_tree = choice->plan->request->tree_depth;
 	struct error *lack;
 
-	if (software_first)
+	if (software_first || has_tree)
 		use_software_if_possible(choice);
+	/* The hooks of callees would fill the LBR. */
+	if (has_tree)
+		return;
 	lack = lacks_source(choice, lbr_source.suits) ? use(choice, &lbr_source) : NULL;
 	if (lack)
 		do_without_lbr(choice, lack, software_first);

@@ -9,6 +9,7 @@ sources += files(
   'event/printer.c',
   'event/stack.c',
   'event/text.c',
+  'event/tree.c',
   'event/view_asm.c',
   'event/view_source.c',
   'event/why.c',

@@ -1,5 +1,10 @@
 #include "render/report.h"
 
+static bool asks_for_trees(const struct report_options *options)
+{
+	return options->shows_trees || options->tree_depth;
+}
+
 static struct findings_sink report_for(struct printer *printer, const struct report_options *options)
 {
 	const struct session *session = catalog_session(printer->catalog);
@@ -16,9 +21,14 @@ static struct findings_sink report_for(struct printer *printer, const struct rep
 		return brstack_sink(printer, options);
 	if (options->format == REPORT_JSON)
 		return session->is_sampled ? sample_json_sink(printer) : printer_sink(printer);
-	if (session->is_sampled || (session->keeps_every_branch && !printer->explains))
+	if (session->is_sampled || (session->keeps_every_branch && !printer->explains && !asks_for_trees(options)))
 		return profile_sink(printer, options);
 	return printer_sink(printer);
+}
+
+static bool format_has_trees(enum report_format format)
+{
+	return format == REPORT_TEXT || format == REPORT_JSON || format == REPORT_PERFETTO;
 }
 
 static struct error *choose(struct reporter *reporter)
@@ -41,7 +51,12 @@ static struct error *choose(struct reporter *reporter)
 				 "leave --why out, or record with a target");
 	if (options->program && options->format != REPORT_BRSTACK)
 		return error_usage("--program goes with --format brstack only");
-	reporter->analyzer = (struct analyzer){ printer->catalog, .next = report_for(printer, options) };
+	if (asks_for_trees(options) && !session->has_trees)
+		return error_fix(error_usage("this file holds no trees of callees"), "record it with --tree");
+	if (asks_for_trees(options) && (options->groups_paths || !format_has_trees(options->format)))
+		return error_usage("a tree is written as text, json or perfetto only, and not with --paths");
+	reporter->analyzer = (struct analyzer){ printer->catalog, .next = report_for(printer, options),
+						.tree_depth = options->tree_depth };
 	reporter->chosen = analyzer_sink(&reporter->analyzer);
 	return NULL;
 }
@@ -52,6 +67,13 @@ static struct error *pass_event(void *context, const struct event *event)
 
 	reporter->seen.events++;
 	return choose(reporter) ?: reporter->chosen.event(reporter->chosen.context, event);
+}
+
+static struct error *pass_callee(void *context, const struct event *callee)
+{
+	struct reporter *reporter = context;
+
+	return choose(reporter) ?: reporter->chosen.callee(reporter->chosen.context, callee);
 }
 
 static struct error *pass_sample(void *context, const struct sample_record *sample)
@@ -104,6 +126,7 @@ struct event_sink reporter_sink(struct reporter *reporter)
 {
 	return (struct event_sink){
 		.event = pass_event,
+		.callee = pass_callee,
 		.sample = pass_sample,
 		.loss = pass_loss,
 		.dropped = note_dropped,

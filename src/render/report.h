@@ -19,7 +19,8 @@ enum report_format {
 
 struct report_options {
 	enum report_format format;
-	bool groups_paths;
+	bool groups_paths, shows_trees;
+	uint64_t tree_depth;  /* 0 for all that was recorded */
 	uint64_t top;	      /* rows in each table of a profile; 0 for all */
 	const char *program;  /* whose addresses brstack gives as in its file; may be NULL */
 	string_vec functions; /* patterns; empty lets the report choose */

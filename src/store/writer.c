@@ -33,7 +33,7 @@ static struct error *sift(void *context, const struct record *record)
 		sieve->dropped++;
 	else if (record->type == RECORD_DROPPED)
 		sieve->dropped += cursor_varint(&cursor);
-	else if (record->type != RECORD_HITS && record->type != RECORD_LOSS)
+	else if (record->type != RECORD_HITS && record->type != RECORD_LOSS && record->type != RECORD_CALLEE)
 		return chunks_add(sieve->kept, record);
 	return NULL;
 }

@@ -21,6 +21,7 @@ foreach name : [
   'source_text',
   'view',
   'stack',
+  'tree',
   'type_convention',
   'type_library',
   'type_value',

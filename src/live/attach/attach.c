@@ -64,6 +64,10 @@ static void add_settings(const struct plan *plan, const struct target *target, e
 	settings[SET_PAYLOAD_SIZE] = MAX(settings[SET_PAYLOAD_SIZE], target->capture->probe.payload_size);
 	settings[SET_BLINDED_BY] = target_blinding(&plan->preemption, target);
 	settings[SET_SOFTWARE] |= target->attachment->source == SOURCE_SOFT;
+	settings[SET_TREE_ROLE] = target->match->tree_role;
+	/* The function of a system call is not a level of its own. */
+	if (target->match->tree_role == TREE_ROOT)
+		settings[SET_TREE_DEPTH] = plan->request->tree_depth + (target->match->probe.kind == PROBE_SYSCALL);
 	if (plan->captures.mode == MODE_BOTH && settings[SET_REPORT_ENTRY] != ENTRY_WITH_EXIT)
 		settings[SET_REPORT_ENTRY] = target->capture->filters_at_exit ? ENTRY_WITH_EXIT : ENTRY_AT_ONCE;
 	/* An entry that is not reported would only push the caller's branches out of another hook's window. */
@@ -84,6 +88,8 @@ static struct error *load_stage(struct loader *loader, const struct target *targ
 	const struct plan *plan = loader->plan;
 	struct error *error;
 
+	if (match_is_callee(target->match))
+		recipe.template = stage_is_exit(stage) ? TEMPLATE_CALLEE_EXIT : TEMPLATE_CALLEE_ENTRY;
 	recipe.settings[SET_SOFTWARE] = false;
 	/* A packet is handled in whichever task it interrupts, which says nothing of whose it is. */
 	if (target->match->at_interface)
@@ -295,8 +301,8 @@ static void put_in_order(const struct loader *loader, target_vec *ordered)
 
 struct error *hooks_attach(struct hooks *hooks, struct loader *loader)
 {
-	struct progress progress =
-		progress_start(loader->host->log, "attaching", targets_traced_count(&loader->targets));
+	size_t count = targets_traced_count(&loader->targets) + targets_callee_count(&loader->targets);
+	struct progress progress = progress_start(loader->host->log, "attaching", count);
 	cleanup_vec group_vec groups = { 0 };
 	cleanup_vec target_vec ordered = { 0 };
 	struct error *error = NULL;

@@ -71,7 +71,7 @@ static uint32_t largest_payload(const struct plan *plan, struct buffer *constant
 
 		size = MAX(size, room);
 	}
-	return size - sizeof(struct call_record);
+	return size - sizeof(struct call_record) + (plan->request->tree_depth ? sizeof(struct tree_place) : 0);
 }
 
 /* What can follow the payload in a record. */
@@ -109,14 +109,18 @@ static struct error *locate_for_slots(struct host *host, enum percpu_value value
 	return error;
 }
 
-static void prepare_for_interrupts(struct maps *maps, struct host *host, char *slots, uint32_t cpus)
+static struct error *prepare_for_interrupts(struct maps *maps, const struct plan *plan, char *slots, uint32_t cpus)
 {
+	struct host *host = plan->host;
 	struct error *error = locate_for_slots(host, PERCPU_PREEMPT_COUNT, slots, cpus,
 					       offsetof(struct cpu_slot, preempt_count_address))
 				      ?: preempt_count_interrupt_bits(host, &maps->interrupt_bits);
 
+	if (error && plan->request->tree_depth)
+		return error_wrap(error, "--tree cannot tell the calls of interrupts from callees");
 	if (error)
 		log_error(host->log, error, "interrupts that land on lbrtrace itself are not traced");
+	return NULL;
 }
 
 /* For both causes, since a target whose hook is refused takes another kind. */
@@ -146,16 +150,19 @@ static struct error *open_cpu_slots(struct maps *maps, const struct plan *plan)
 		return error;
 	maps->cpu_mask = power_of_two_from(cpus) - 1;
 	slots = xcalloc(maps->cpu_mask + 1, sizeof(struct cpu_slot));
-	if (!plan->request->tasks.command || plan->request->tasks.all_tasks)
-		prepare_for_interrupts(maps, plan->host, slots, cpus);
+	if (!plan->request->tasks.command || plan->request->tasks.all_tasks || plan->request->tree_depth)
+		error = prepare_for_interrupts(maps, plan, slots, cpus);
+	if (error)
+		return error;
 	prepare_for_blind_spells(maps, plan, slots, cpus);
 	return maps_add_data(maps, MAP_CPUS, "lbrtrace_cpus", slots, (maps->cpu_mask + 1) * sizeof(struct cpu_slot));
 }
 
 static struct error *open_ring(struct maps *maps, const struct plan *plan, uint64_t record_size)
 {
-	uint64_t usual =
-		capture_shows_calls(plan->captures.request) ? RING_SIZE_DEFAULT << (largest_tail(plan) ? 1 : 0) : 0;
+	uint64_t usual = capture_shows_calls(plan->captures.request)
+				 ? RING_SIZE_DEFAULT << (largest_tail(plan) || plan->request->tree_depth)
+				 : 0;
 	uint64_t wanted = plan->request->buffer_size ?: usual;
 	uint64_t two_records = 2 * record_size;
 	struct error *error;

@@ -12,6 +12,8 @@ enum template_id {
 	TEMPLATE_FORK,
 	TEMPLATE_TASK_FREE,
 	TEMPLATE_LEAVING_CPU,
+	TEMPLATE_CALLEE_ENTRY,
+	TEMPLATE_CALLEE_EXIT,
 	/* Those of waits come last, and are relocated only when they are needed. */
 	TEMPLATE_BLOCK_INSERT,
 	TEMPLATE_BLOCK_MERGE,

@@ -92,17 +92,35 @@ static bool may_name_code(const struct field *field)
 	       (type->kind == TYPE_POINTER && type->target->kind == TYPE_FUNCTION);
 }
 
-static struct error *take_event(void *context, const struct event *event)
+static void learn_fields(struct catalog_prefetch *prefetch, const struct event *event)
 {
-	struct catalog_prefetch *prefetch = context;
-
-	if (event->call->flags & CALL_HAS_USER_STACK || is_new(prefetch, signature(event)))
-		return analyzer_sink(&prefetch->analyzer).event(&prefetch->analyzer, event);
 	event_each_field (field, event)
 		if (field->role != FIELD_PACKET && may_name_code(field))
 			field_put_text(&prefetch->scratch, prefetch->catalog, field, event->payload);
 	prefetch->scratch.size = 0;
+}
+
+static struct error *take_callee(void *context, const struct event *callee)
+{
+	struct catalog_prefetch *prefetch = context;
+
+	if (is_new(prefetch, mix(2, signature(callee))))
+		tree_learn(prefetch->catalog, callee);
+	learn_fields(prefetch, callee);
 	return NULL;
+}
+
+static struct error *take_event(void *context, const struct event *event)
+{
+	struct catalog_prefetch *prefetch = context;
+
+	if (!(event->call->flags & CALL_HAS_USER_STACK) && !is_new(prefetch, signature(event))) {
+		learn_fields(prefetch, event);
+		return NULL;
+	}
+	if (event->place)
+		tree_learn(prefetch->catalog, event);
+	return analyzer_sink(&prefetch->analyzer).event(&prefetch->analyzer, event);
 }
 
 static void learn_address(struct catalog_prefetch *prefetch, uint64_t location)
@@ -129,7 +147,9 @@ struct event_sink catalog_prefetch_sink(struct catalog_prefetch *prefetch)
 {
 	prefetch->analyzer.catalog = prefetch->catalog;
 	prefetch->analyzer.next = (struct findings_sink){ WANT_WHY | WANT_STACK, learn_event, .context = prefetch };
-	return (struct event_sink){ .event = take_event, .sample = take_sample, .context = prefetch };
+	return (struct event_sink){
+		.event = take_event, .sample = take_sample, .callee = take_callee, .context = prefetch
+	};
 }
 
 void catalog_prefetch_free(struct catalog_prefetch *prefetch)

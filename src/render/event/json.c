@@ -4,6 +4,7 @@
 #include "render/event/packet.h"
 #include "render/event/path.h"
 #include "render/event/printer.h"
+#include "render/event/tree.h"
 #include "render/event/why.h"
 #include "type/errno.h"
 
@@ -136,6 +137,8 @@ static void put_event(struct printer *printer, const struct event *event, const 
 	}
 	if (findings->has_why)
 		why_put_json(out, &findings->why);
+	if (findings->has_tree)
+		tree_put_json(out, printer->catalog, &findings->tree);
 	if (findings->has_path) {
 		json_key(out, "branches");
 		view_put_json(out, printer->catalog, &printer->style, &findings->path, &findings->instructions);

@@ -81,7 +81,7 @@ static struct error *print_summary(void *printer, const struct summary *summary)
 
 struct findings_sink printer_sink(struct printer *printer)
 {
-	unsigned int wants = WANT_PATH | WANT_STACK;
+	unsigned int wants = WANT_PATH | WANT_STACK | WANT_TREE;
 
 	if (printer->style.view != VIEW_BRANCHES)
 		wants |= WANT_INSTRUCTIONS;

@@ -5,6 +5,7 @@
 #include "render/event/packet.h"
 #include "render/event/path.h"
 #include "render/event/printer.h"
+#include "render/event/tree.h"
 #include "render/event/why.h"
 
 #define SECONDS_PER_DAY 86400
@@ -193,6 +194,8 @@ static void put_event(struct printer *printer, const struct event *event, const 
 	wrap_to_terminal(out, &printer->style, start, DETAIL_COLUMN);
 	if (findings->has_why)
 		why_put_text(out, &printer->style, &findings->why);
+	if (findings->has_tree)
+		tree_put_text(out, printer->catalog, &printer->style, &findings->tree);
 	if (findings->has_path)
 		view_put_text(out, printer->catalog, &printer->style, &findings->path, &findings->instructions);
 	if (findings->has_stack)

@@ -83,6 +83,30 @@ static void put_fields(struct timeline *timeline, const struct event *event)
 	put_text(out, "}}");
 }
 
+/* Those that came with an earlier event are on the timeline already. */
+static struct error *put_callees(struct timeline *timeline, const tree_vec *tree, const struct task *task)
+{
+	static const struct call_record at_exit = { .phase = PHASE_EXIT };
+	struct error *error = NULL;
+
+	for (const struct tree_call *call = tree->items + 1; call <= vec_last(tree) && !error; call++) {
+		if (!call->probe) {
+			begin_item(timeline, "i", "callees missing", task);
+			json_string(timeline->out, "cat", "loss");
+			put_instant(timeline, "t");
+			put_format(timeline->out, ",\"args\":{\"missing\":%u}}", call->missing);
+		} else if (!call->was_event && call->duration_ns <= call->end_ns) {
+			begin_item(timeline, task->tid ? "X" : "i", call->probe->name, task);
+			json_string(timeline->out, "cat", call->on_error_chain ? "callee,error_chain" : "callee");
+			put_microseconds(timeline->out, "ts", call->end_ns - call->duration_ns);
+			put_microseconds(timeline->out, "dur", call->duration_ns);
+			put_fields(timeline, &(struct event){ call->probe, &at_exit, .payload = call->payload });
+		}
+		error = output_spill(timeline->printer->output);
+	}
+	return error;
+}
+
 static struct error *put_event(void *context, const struct event *event, const struct findings *findings)
 {
 	static const char *const categories[] = { "entry", "call", "hit", "sample" };
@@ -95,7 +119,6 @@ static struct error *put_event(void *context, const struct event *event, const s
 	/* Slices of one track must nest, and tasks without an id share a track. */
 	bool is_slice = call->flags & CALL_HAS_DURATION && call->duration_ns <= call->time_ns && task.tid;
 
-	(void)findings;
 	timeline->latest_ns = call->time_ns;
 	name_task(timeline, &task);
 	begin_item(timeline, is_slice ? "X" : "i", event->probe->name, &task);
@@ -107,6 +130,8 @@ static struct error *put_event(void *context, const struct event *event, const s
 		put_instant(timeline, "t");
 	}
 	put_fields(timeline, event);
+	if (findings->has_tree && findings->tree.count > 1)
+		return put_callees(timeline, &findings->tree, &task);
 	return output_spill(timeline->printer->output);
 }
 
@@ -168,7 +193,8 @@ struct findings_sink perfetto_sink(struct printer *printer)
 	struct timeline timeline = { .printer = printer, .out = &printer->output->buffer };
 
 	put_text(timeline.out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
-	return (struct findings_sink){ .event = put_event,
+	return (struct findings_sink){ .wants = WANT_TREE,
+				       .event = put_event,
 				       .sample = put_sample,
 				       .loss = put_loss,
 				       .summary = finish,
