@@ -163,6 +163,30 @@ __asm__(".pushsection .rodata\n"
 	"	mov $-22, %eax; ret\n"
 	"1:	xor %eax, %eax; ret\n"
 
+	"function peels\n"
+	"1:	cmpq $0, 8(%rdi)\n"
+	"peeled_end: je 2f\n"
+	"	testb $1, (%rdi)\n"
+	"turn_test: jne 3f\n"
+	"	mov 8(%rdi), %rdi; jmp 1b\n"
+	"2:	testb $1, (%rdi)\n"
+	"last_turn_test: jne 3f\n"
+	"	mov $-1, %eax; ret\n"
+	"3:	xor %eax, %eax; ret\n"
+
+	"function exempts\n"
+	"	mov $5, %esi; call ns_capable; test %al, %al\n"
+	"exempts_test: jne 1f\n"
+	"	cmp $18, %ebx\n"
+	"exemption_test: je 1f\n"
+	"	mov $-1, %eax; ret\n"
+	"1:	xor %eax, %eax; ret\n"
+
+	"function counts\n"
+	"counted_call: call shared_return\n"
+	"	test %eax, %eax; jne 1f; call helper\n"
+	"1:	movslq %eax, %rdx; test %eax, %eax; mov %rbx, %rax; cmovs %rdx, %rax; ret\n"
+
 	"function helper\n"
 	"	ret\n"
 	"usercopy: mov %rdx, %rax; ret\n"
@@ -176,5 +200,6 @@ extern const uint8_t shared_return[], shared_first[], shared_second[], early_con
 	ns_capable[], needs_admin[], needs_any[], wraps_check[], uses_wrapper[], checks_mode[], walks[], audits[],
 	picks_error[], searches[], complains[], parses[], needs_both[], admin_test[], wrapper_test[], mode_test[],
 	override_test[], directory_test[], audits_test[], found_test[], case_test[], kind_test[], cover_test[],
-	loop_test[], complaint[], parses_test[], both_first[], both_second[], helper[], usercopy[], protector_failure[],
-	samples_end[];
+	loop_test[], complaint[], parses_test[], both_first[], both_second[], peels[], exempts[], counts[],
+	peeled_end[], turn_test[], last_turn_test[], exempts_test[], exemption_test[], counted_call[], helper[],
+	usercopy[], protector_failure[], samples_end[];

@@ -1,5 +1,6 @@
 #include <errno.h>
 
+#include "analyze/why/explore.h"
 #include "analyze/why/unseen.h"
 #include "render/event/why.h"
 #include "unit.h"
@@ -52,6 +53,9 @@ static int set_up(void **state)
 		{ "complains", complains },
 		{ "parses", parses },
 		{ "needs_both", needs_both },
+		{ "peels", peels },
+		{ "exempts", exempts },
+		{ "counts", counts },
 		{ "helper", helper },
 		{ "usercopy", usercopy },
 		{ "__stack_chk_fail", protector_failure },
@@ -324,6 +328,38 @@ static void without_source_the_end_of_a_loop_is_unsure(void **state)
 	assert_answer(run(*state, searches, "yyyn", -EPERM), loop_test, 1, false);
 }
 
+static void a_last_turn_with_code_of_its_own_ends_its_loop(void **state)
+{
+	struct bench *bench = *state;
+
+	put_line(bench, peeled_end, 1, "for (; item; item = next) {");
+	put_line(bench, turn_test, 2, "if (item->fits)");
+	put_line(bench, last_turn_test, 2, "if (item->fits)");
+	assert_answer(run(bench, peels, "nnyn", -EPERM), peeled_end, 1, false);
+}
+
+static void exemptions_from_a_capability_come_second(void **state)
+{
+	struct bench *bench = *state;
+
+	put_line(bench, exemption_test, 2, "switch (signal) {");
+	assert_answer(run(bench, exempts, "nn", -EPERM), exempts_test, 1, true);
+	assert_meaning(&bench->why, "the task lacks CAP_KILL");
+	assert_only(&bench->why.also, exemption_test);
+}
+
+static void an_earlier_jump_tells_that_a_move_chose_the_error(void **state)
+{
+	assert_answer(run(*state, counts, "y", -EINVAL), counted_call, 1, true);
+}
+
+static void an_int_in_a_whole_register_is_an_error(void **state)
+{
+	assert_int_equal(result_errno((struct result){ (uint32_t)-ENOTDIR, sizeof(long) }), ENOTDIR);
+	assert_int_equal(result_errno((struct result){ -ENOTDIR, sizeof(long) }), ENOTDIR);
+	assert_int_equal(result_errno((struct result){ UINT64_C(0xffff8880ffffffec), sizeof(long) }), 0);
+}
+
 static void a_callee_that_only_fails_is_not_the_answer(void **state)
 {
 	assert_answer(run(*state, parses, "ny", -EINVAL), parses_test, 1, true);
@@ -398,6 +434,10 @@ int main(void)
 		why_test(a_switch_that_matched_gives_way_to_the_test_before_it),
 		why_test(the_end_of_a_loop_gives_way_to_the_furthest_turn),
 		why_test(without_source_the_end_of_a_loop_is_unsure),
+		why_test(a_last_turn_with_code_of_its_own_ends_its_loop),
+		why_test(exemptions_from_a_capability_come_second),
+		why_test(an_earlier_jump_tells_that_a_move_chose_the_error),
+		why_test(an_int_in_a_whole_register_is_an_error),
 		why_test(a_callee_that_only_fails_is_not_the_answer),
 		why_test(conditions_that_were_all_needed_are_named),
 		why_test(the_code_alone_gives_candidates),

@@ -240,6 +240,33 @@ static bool is_in_callee(const struct chooser *chooser, int32_t index, int32_t e
 	       !text_equal(place_at(chooser, index).source.function, place_at(chooser, earlier).source.function);
 }
 
+/* What follows a failed capability check only says what the task may do without. True if the check is the answer. */
+static bool choose_capability(struct chooser *chooser, struct fork last)
+{
+	int code = result_errno(chooser->premises.result);
+	const struct place own = place_at(chooser, last.step);
+	struct fork fork = last;
+	struct place place;
+
+	if (code != EPERM && code != EACCES)
+		return false;
+	do {
+		fork = fork_before(chooser, fork.step, &chooser->premises);
+		if (!is_jump(chooser, fork.step))
+			return false;
+		place = place_at(chooser, fork.step);
+	} while (same_line(&place, &own));
+	if (!fork.other.may_succeed || meaning_at(chooser, fork.step).kind != MEANING_CAPABILITY)
+		return false;
+	if (!reads_as_switch(own.source.text)) {
+		add_also(chooser, fork.step);
+		return false;
+	}
+	choose(chooser, fork);
+	add_also(chooser, last.step);
+	return true;
+}
+
 static void choose_for_error(struct chooser *chooser, struct fork last)
 {
 	struct fork fork = last, earlier;
@@ -254,7 +281,8 @@ static void choose_for_error(struct chooser *chooser, struct fork last)
 		return;
 	}
 	choose(chooser, fork);
-	if (!is_jump(chooser, fork.step) || choose_overridden(chooser, fork) || meaning_at(chooser, fork.step).kind)
+	if (!is_jump(chooser, fork.step) || choose_overridden(chooser, fork) || meaning_at(chooser, fork.step).kind ||
+	    choose_capability(chooser, fork))
 		return;
 	if (reads_as_switch(place_at(chooser, fork.step).source.text)) {
 		judge_switch(chooser, fork);
@@ -287,22 +315,43 @@ static int32_t first_turn(const struct chooser *chooser, int32_t index)
 	return first;
 }
 
+/* A compiler may give the last turn of a loop code of its own, after the jump that ends the loop. Finds that jump. */
+static int32_t end_before_last_turn(const struct chooser *chooser, int32_t index)
+{
+	const struct place own = place_at(chooser, index);
+	int32_t end = NO_STEP;
+	bool line_ran = false;
+
+	for (int32_t earlier = index - 1; earlier >= 0; earlier--) {
+		struct place place;
+
+		if (!is_jump(chooser, earlier))
+			continue;
+		place = place_at(chooser, earlier);
+		if (step_at(chooser, earlier)->instruction.address == step_at(chooser, index)->instruction.address)
+			return NO_STEP;
+		if (end == NO_STEP && reads_as_loop(place.source.text))
+			end = earlier;
+		line_ran |= end != NO_STEP && same_line(&place, &own);
+	}
+	return line_ran && first_turn(chooser, end) < end ? end : NO_STEP;
+}
+
 /*
  * A loop that ran out found nothing that passed its checks. The turn that got furthest down the source was the nearest
  * to passing, so what stopped that one tells most.
  */
-static void judge_loop(struct chooser *chooser)
+static void judge_loop(struct chooser *chooser, int32_t end)
 {
 	struct choice *choice = &chooser->choice;
-	int32_t end = choice->step, first = first_turn(chooser, end), furthest = NO_STEP;
+	int32_t first = first_turn(chooser, end), furthest = NO_STEP;
 	const struct source_line head = place_at(chooser, end).source;
 	uint32_t lowest = UINT32_MAX, highest = 0;
+	int32_t last = choice->step;
 
-	/* Without the text, the end of a loop looks like a check inside it. */
-	if (head.text ? !reads_as_loop(head.text) : first == end)
-		return;
-	choice->doubt = choice->doubt ?: head.text ? NOTE_LOOP_END : NOTE_IN_LOOP;
-	for (int32_t index = 0; head.text && index < end; index++) {
+	choice->step = end;
+	choice->doubt = choice->doubt ?: NOTE_LOOP_END;
+	for (int32_t index = 0; index <= last; index++) {
 		struct source_line line =
 			is_jump(chooser, index) ? place_at(chooser, index).source : (struct source_line){ 0 };
 
@@ -322,6 +371,23 @@ static void judge_loop(struct chooser *chooser)
 		furthest = end;
 	}
 	add_also(chooser, furthest);
+}
+
+static void mind_loops(struct chooser *chooser)
+{
+	struct choice *choice = &chooser->choice;
+	const char *text = place_at(chooser, choice->step).source.text;
+	int32_t end;
+
+	/* Without the text, the end of a loop looks like a check inside it. */
+	if (!text) {
+		if (!choice->doubt && first_turn(chooser, choice->step) < choice->step)
+			choice->doubt = NOTE_IN_LOOP;
+		return;
+	}
+	end = reads_as_loop(text) ? choice->step : end_before_last_turn(chooser, choice->step);
+	if (end != NO_STEP)
+		judge_loop(chooser, end);
 }
 
 /* The parts of `a && b`, and nested `if`s, all leave for the same place when they do not hold. */
@@ -355,7 +421,7 @@ struct choice choose_branch(struct catalog *catalog, const struct replayed_frame
 	if (is_error && is_jump(&chooser, last.step))
 		choose_for_error(&chooser, last);
 	if (is_jump(&chooser, chooser.choice.step))
-		judge_loop(&chooser);
+		mind_loops(&chooser);
 	if (is_error && is_jump(&chooser, chooser.choice.step) && !chooser.choice.doubt && !chooser.choice.also_count)
 		add_partners(&chooser);
 	return chooser.choice;

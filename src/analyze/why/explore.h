@@ -50,7 +50,9 @@ static inline bool value_is_result(const struct value *value, struct result resu
 /* The error that it is, as a positive number; else 0. */
 static inline int result_errno(struct result result)
 {
-	int64_t number = result.size < sizeof(int) ? 0 : sign_extended(result.number, result.size);
+	/* A function without a prototype is taken to return a whole register, of which an int fills half. */
+	unsigned int size = result.number <= UINT32_MAX ? sizeof(int) : result.size;
+	int64_t number = result.size < sizeof(int) ? 0 : sign_extended(result.number, size);
 
 	return number < 0 && number >= -MAX_ERRNO ? -number : 0;
 }

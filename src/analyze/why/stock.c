@@ -31,6 +31,7 @@ static const struct stock_check checks[] = {
 	{ "cap_capable", CAPABILITY_IN(3), .failure = -EPERM },
 	{ "may_mount", .meaning = { MEANING_CAPABILITY, CAP_SYS_ADMIN } },
 	{ "mount_capable", .meaning = { MEANING_CAPABILITY, CAP_SYS_ADMIN } },
+	{ "can_nice", .meaning = { MEANING_CAPABILITY, CAP_SYS_NICE } },
 	{ "inode_owner_or_capable", .meaning = { MEANING_CAPABILITY, CAP_FOWNER } },
 	{ "fdget_raw", .meaning.kind = MEANING_DESCRIPTOR },
 	{ "__fdget_raw", .meaning.kind = MEANING_DESCRIPTOR },

@@ -205,7 +205,8 @@ static void explain_tested(struct inquiry *inquiry, struct test test)
 		return;
 	}
 	why->certain = true;
-	why->meaning = meaning_of_test(&inquiry->frame, test, inquiry->result);
+	if (why->note != NOTE_BRANCHLESS_UNKNOWN_CHOICE)
+		why->meaning = meaning_of_test(&inquiry->frame, test, inquiry->result);
 	descend(inquiry, step_at(inquiry, tested->step), shown_result(inquiry, test));
 	if (why->steps.count == outer.steps.count ||
 	    !improves(why, frame_state(&inquiry->frame, test.step)->flags.size)) {
@@ -345,6 +346,26 @@ static bool has_branch_between(const struct inquiry *inquiry, int32_t first, int
 	return false;
 }
 
+/* Whether `value` is a callee's error: the move tests it, and a jump before that has shown that it is not 0. */
+static bool is_shown_error(const struct inquiry *inquiry, int32_t select, const struct value *value,
+			   const struct value *rival)
+{
+	const struct value *tested = tested_result(&inquiry->frame, select);
+
+	if (!tested || !same_value(tested, value) || !result_errno(inquiry->result) || rival->known ||
+	    rival->origin == ORIGIN_CALL)
+		return false;
+	for (int32_t index = value->step + 1; index < select; index++) {
+		if (step_at(inquiry, index)->move != MOVE_CONDITIONAL)
+			continue;
+		tested = tested_result(&inquiry->frame, index);
+		if (tested && same_value(tested, value) &&
+		    test_rules_out(&inquiry->frame, test_of_jump(&inquiry->frame, index), 0))
+			return true;
+	}
+	return false;
+}
+
 /* The result tells which of its two values a conditional move chose. One that was made elsewhere only passed by. */
 static void explain_select(struct inquiry *inquiry, const struct value *value)
 {
@@ -355,9 +376,9 @@ static void explain_select(struct inquiry *inquiry, const struct value *value)
 	const struct value *chosen = NULL;
 	struct test test = { value->step, OUTCOME_OPEN };
 
-	if (rules_out(inquiry, &kept))
+	if (rules_out(inquiry, &kept) || is_shown_error(inquiry, value->step, &moved, &kept))
 		chosen = &moved;
-	else if (rules_out(inquiry, &moved))
+	else if (rules_out(inquiry, &moved) || is_shown_error(inquiry, value->step, &kept, &moved))
 		chosen = &kept;
 	if (chosen && !value->altered) {
 		if (!chosen->known && (chosen->origin == ORIGIN_CALL || chosen->origin == ORIGIN_SELECT)) {
