@@ -25,7 +25,7 @@ CASES = [
          at("fs/pnode.c", "propagate_mount_busy", "|| do_refcount_check(mnt, refcnt)"),
          setup="tmpfs m; exec 7>m/f"),
     # mount uses fsopen() from Debian 13 on.
-    Case("unknown-type", "ENODEV", "mount -t nosuchfs none m",
+    Case("unknown-type", "ENODEV", "mount -t absentfs none m",
          at(NAMESPACE, "do_new_mount", "if (!type)"),
          at("fs/fsopen.c", "sys_fsopen", "if (!fs_type)"),
          setup="mkdir m"),
