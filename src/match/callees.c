@@ -61,6 +61,9 @@ static enum treatment treatment_of(const struct search *search, const struct sym
 	if (denial_reason(symbol->name) || function_never_returns(symbol) || function_name_is_cold(symbol->name) ||
 	    arch.thunk_kind(symbol->name))
 		return IGNORE;
+	/* Hooks call it to read a string, and each of those calls would count as missed. */
+	if (text_equal(symbol->name, "__check_object_size"))
+		return IGNORE;
 	if (function_is_excluded(&search->matches->request, symbol))
 		return EXCLUDE;
 	code = catalog_code(search->catalog, symbol);
