@@ -110,7 +110,7 @@ def test_filters_choose_roots_and_the_error_chain_is_marked(guest):
     [event] = trace.events
     chain = [call for call in walk(event["tree"]) if call.get("error_chain")]
     assert (chain[0]["function"], chain[-1]["function"]) == ("setsockopt", "do_tcp_setsockopt")
-    assert {call["errno"] for call in chain} == {"EINVAL"} and "via" in chain[-1]
+    assert {call["errno"] for call in chain} == {"EINVAL"} and {"via", "via_pointer"} & set(chain[-1])
 
 
 def test_an_interrupt_makes_no_callees(guest):

@@ -17,6 +17,7 @@ static int open_scene(void **state)
 {
 	static const struct hop hops[] = { { PERF_BR_CALL, TRACED + 0x10, CALLEE },
 					   { PERF_BR_CALL, TRACED + 0x20, UNLOCK },
+					   { PERF_BR_CALL, TRACED + 0x30, RETPOLINE },
 					   { 0 } };
 	struct scene *scene = *state = xcalloc(1, sizeof(*scene));
 
@@ -99,15 +100,17 @@ static void a_missing_call_is_marked_and_ends_the_chain(void **state)
 
 static void a_function_in_between_is_named(void **state)
 {
-	const uint64_t returns[] = { TRACED + 0x15, CALLER + 8, RETHOOK, DRIVER + 0x30, TRACED + 0x25 };
-	const uint64_t between[] = { 0, 0, 0, DRIVER, UNLOCK };
+	const uint64_t returns[] = { TRACED + 0x15, CALLER + 8, RETHOOK, DRIVER + 0x30, TRACED + 0x25, TRACED + 0x35 };
+	const uint64_t between[] = { 0, 0, 0, DRIVER, UNLOCK, 0 };
 	struct scene *scene = *state;
 
 	for (uint32_t i = 0; i < COUNT_OF(returns); i++)
 		end_callee(scene, PLACE(i + 1, i + 1), 0, returns[i]);
 	free(end_root(scene, COUNT_OF(returns), 0));
-	for (size_t i = 0; i < COUNT_OF(returns); i++)
+	for (size_t i = 0; i < COUNT_OF(returns); i++) {
 		assert_ptr_equal(scene->tree.items[i + 1].via, catalog_symbol(scene->catalog, between[i]));
+		assert_int_equal(scene->tree.items[i + 1].via_pointer, returns[i] == TRACED + 0x35);
+	}
 }
 
 static void a_huge_tree_keeps_its_callers(void **state)

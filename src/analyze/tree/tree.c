@@ -55,19 +55,23 @@ static bool belongs_to(struct catalog *catalog, const struct symbol *part, const
 	return own && (part == own || symbol_is_cold_part_of(part, own));
 }
 
-static const struct symbol *find_via(struct catalog *catalog, const struct pending_call *parent,
-				     const struct pending_call *call)
+static void find_via(struct catalog *catalog, const struct pending_call *parent, const struct pending_call *call,
+		     struct tree_call *shown)
 {
 	const struct symbol *caller = returns_into(catalog, call->caller), *called;
 
 	if (!caller || call->caller == parent->caller ||
 	    (parent->probe->kind == PROBE_SYSCALL && call->probe->calls & CALLED_AS_SYSCALL))
-		return NULL;
-	if (!belongs_to(catalog, caller, parent->probe))
-		return caller;
-	/* That one has then jumped here. */
+		return;
+	if (!belongs_to(catalog, caller, parent->probe)) {
+		shown->via = caller;
+		return;
+	}
 	called = called_before(catalog, caller, call->caller);
-	return called && called->start != call->probe->address ? called : NULL;
+	shown->via_pointer = !called && catalog_code(catalog, caller);
+	/* That one has then jumped here. */
+	if (called && called->start != call->probe->address)
+		shown->via = called;
 }
 
 static void add_missing(struct builder *builder, uint64_t first, uint64_t end)
@@ -116,7 +120,7 @@ static void add_children(struct builder *builder, const struct pending_call *par
 			continue;
 		add_missing(builder, expected, call->place.number);
 		child = add_call(builder, call, builder->payloads + call->payload);
-		builder->tree->items[child].via = find_via(builder->catalog, parent, call);
+		find_via(builder->catalog, parent, call, &builder->tree->items[child]);
 		add_children(builder, call, child, own_last, level + 1);
 		expected = own_last + 1;
 	}

@@ -13,6 +13,7 @@ struct tree_call {
 	size_t end; /* the position after the last call inside it */
 
 	const struct symbol *via; /* a function that is not shown, between the call around it and this one */
+	bool via_pointer;	  /* the call around it called a pointer, which led here, perhaps through tail jumps */
 	int error;		  /* the errno that it returned, or 0 */
 	bool on_error_chain;	  /* it is the last to return the root's errno, in a call that is on the chain */
 	bool is_cut;		  /* its code has direct calls that would not be shown */

@@ -30,7 +30,8 @@ static void find_keys(struct tree_page *page)
 {
 	for (size_t at = page->tree->count; at--;) {
 		const struct tree_call *call = &page->tree->items[at];
-		uint64_t key = fold_key(call->probe ? call->probe->id : 0, call->via ? call->via->start : 0);
+		uint64_t key =
+			fold_key(call->probe ? call->probe->id : 0, call->via ? call->via->start : call->via_pointer);
 
 		key = fold_key(fold_key(key, call->missing),
 			       call->error << 2 | call->on_error_chain << 1 | call->is_cut);
@@ -87,6 +88,7 @@ static void put_marks(struct tree_page *page, const struct tree_call *call)
 		put_text(page->out, "  via ");
 		put_safe(page->out, call->via->name);
 	}
+	put_text(page->out, call->via_pointer ? "  via a pointer" : "");
 	put_text(page->out, call->is_cut ? "  [cut]" : "");
 	put_text(page->out, call->calls_pointers ? "  [pointers]" : "");
 	put_ink(page->out, page->style, INK_PLAIN);
@@ -237,6 +239,7 @@ static void put_call_json(struct buffer *out, struct catalog *catalog, const tre
 	json_number(out, "time_ns", call->end_ns);
 	json_number(out, "duration_ns", call->duration_ns);
 	json_string(out, "via", call->via ? call->via->name : NULL);
+	json_flag(out, "via_pointer", call->via_pointer);
 	json_flag(out, "error_chain", call->on_error_chain);
 	json_flag(out, "cut", call->is_cut);
 	json_flag(out, "pointers", call->calls_pointers);
