@@ -103,11 +103,12 @@ enum map_id {
 	MAP_COUNT,
 };
 
-/* Each takes two arguments. One that is not generated gives 1. */
+/* A template passes two arguments. One that is not generated gives 1. */
 enum generated {
 	GENERATED_PID_FILTER,  /* (pid, tid): nonzero to keep */
 	GENERATED_COMM_FILTER, /* (): nonzero to keep */
 	GENERATED_EXAMINE,     /* (call record, context): fills the payload and gives its size, or 0 to drop the call */
+	GENERATED_READ_PACKET, /* the other way round: generated code calls read_packet() of bpf/packet.h */
 	GENERATED_COUNT,
 };
 

@@ -2,6 +2,7 @@
 #include "bpf/aggregate.h"
 #include "bpf/blind_spells.h"
 #include "bpf/frames.h"
+#include "bpf/packet.h"
 #include "bpf/report.h"
 #include "bpf/task.h"
 #include "bpf/tree.h"

@@ -3,8 +3,6 @@ sources += files(
   'gather.c',
   'generate.c',
   'packet.c',
-  'packet_layout.c',
-  'packet_reader.c',
   'stat.c',
   'target.c',
   'values.c',

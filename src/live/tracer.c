@@ -58,7 +58,7 @@ static struct error *open_commons(struct tracer *tracer)
 	error = maps_open_for_run(&commons->maps, commons->tasks);
 	if (!error)
 		error = templates_open(&commons->templates, kernel_types_substitute(commons->host),
-				       tracer->request->targets.waits.count);
+				       tracer->request->targets.waits.count, request_reads_packets(tracer->request));
 	if (error)
 		return error;
 	kprobe_events_sweep(commons->host);

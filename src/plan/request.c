@@ -41,6 +41,12 @@ struct session session_for(const struct request *request)
 	return session;
 }
 
+bool request_reads_packets(const struct request *request)
+{
+	return request->capture.packet_filters.count || request->capture.packet_summary ||
+	       request->targets.xdp_interfaces.count || request->targets.tc_interfaces.count;
+}
+
 void request_free(struct request *request)
 {
 	target_words_free(&request->targets);

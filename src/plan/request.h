@@ -19,4 +19,5 @@ struct match_request request_for_matching(const struct request *request);
 must_check struct error *request_check_pids(const struct request *request);
 /* The session of a run that starts now, still without its LBR. */
 struct session session_for(const struct request *request);
+bool request_reads_packets(const struct request *request);
 void request_free(struct request *request);

@@ -1,32 +1,16 @@
 #include "host/kernel/memory.h"
 
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
 
+#include "abi/hook.h"
+#include "abi/kernel_window.h"
+#include "bpf/memory.skeleton.h"
 #include "host/bpf/calls.h"
 #include "host/features.h"
-
-#define PIECE_MAX 32768
-#define BATCH_MAX 256
-#define BATCH_ITEM_MAX 64
-
-struct batch_item {
-	uint64_t address;
-	int64_t status;
-	uint8_t bytes[BATCH_ITEM_MAX];
-};
-
-/* Shared with the programs. The request travels here too, since a test run would allocate to pass a context. */
-struct window {
-	uint64_t address;
-	uint32_t size, count;
-	union {
-		uint8_t bytes[PIECE_MAX];
-		struct batch_item items[BATCH_MAX];
-	};
-};
 
 enum reader {
 	READER_PIECE,
@@ -35,62 +19,17 @@ enum reader {
 };
 
 struct kernel_memory {
-	struct window *window;
+	struct kernel_window *window;
 	int map_fd;
 	int reader_fds[READER_COUNT]; /* -1 until first used */
 };
-
-/* Copies `size` bytes at `address`, and returns the helper's status. */
-static void emit_piece_reader(struct assembler *out, int map_fd)
-{
-	label_id refuse = asm_label(out);
-
-	asm_map_value(out, BPF_REG_1, map_fd, 0);
-	asm_load(out, 4, BPF_REG_2, BPF_REG_1, offsetof(struct window, size));
-	asm_jump_if_imm(out, BPF_JGT, BPF_REG_2, PIECE_MAX, refuse);
-	asm_load(out, 8, BPF_REG_3, BPF_REG_1, offsetof(struct window, address));
-	asm_alu_imm(out, BPF_ADD, BPF_REG_1, offsetof(struct window, bytes));
-	asm_call(out, BPF_FUNC_probe_read_kernel);
-	asm_exit(out);
-	asm_bind(out, refuse);
-	asm_return(out, -E2BIG);
-}
-
-/* Copies `size` bytes for each of the first `count` items, of which there is at least one. */
-static void emit_batch_reader(struct assembler *out, int map_fd)
-{
-	const int item = BPF_REG_6, size = BPF_REG_7, count = BPF_REG_8, done = BPF_REG_9;
-	label_id refuse = asm_label(out), next = asm_label(out);
-
-	asm_map_value(out, item, map_fd, 0);
-	asm_load(out, 4, size, item, offsetof(struct window, size));
-	asm_jump_if_imm(out, BPF_JGT, size, BATCH_ITEM_MAX, refuse);
-	asm_load(out, 4, count, item, offsetof(struct window, count));
-	asm_jump_if_imm(out, BPF_JGT, count, BATCH_MAX, refuse);
-	asm_alu_imm(out, BPF_ADD, item, offsetof(struct window, items));
-	asm_constant(out, done, 0);
-
-	asm_bind(out, next);
-	asm_address(out, BPF_REG_1, item, offsetof(struct batch_item, bytes));
-	asm_alu(out, BPF_MOV, BPF_REG_2, size);
-	asm_load(out, 8, BPF_REG_3, item, offsetof(struct batch_item, address));
-	asm_call(out, BPF_FUNC_probe_read_kernel);
-	asm_store(out, 8, item, offsetof(struct batch_item, status), BPF_REG_0);
-	asm_alu_imm(out, BPF_ADD, item, sizeof(struct batch_item));
-	asm_alu_imm(out, BPF_ADD, done, 1);
-	asm_jump_if(out, BPF_JLT, done, count, next);
-	asm_return(out, 0);
-
-	asm_bind(out, refuse);
-	asm_return(out, -E2BIG);
-}
 
 static struct error *open_window(struct host *host)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
 	cleanup_close int map_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "lbrtrace_read", sizeof(uint32_t),
-						  sizeof(struct window), 1, &options);
-	struct window *window;
+						  sizeof(struct kernel_window), 1, &options);
+	struct kernel_window *window;
 
 	if (map_fd < 0)
 		return explain_denial(host, error_os(-map_fd, "cannot make a BPF map to read kernel memory into"));
@@ -102,17 +41,35 @@ static struct error *open_window(struct host *host)
 	return NULL;
 }
 
+/* libbpf only unpacks the code. Its own loading would first probe the kernel's features, which takes longer. */
+static int load_program(const char *name, int map_fd)
+{
+	size_t size;
+	const void *bytes = memory__elf_bytes(&size);
+	struct bpf_object *object = bpf_object__open_mem(bytes, size, NULL);
+	cleanup_vec instruction_vec code = { 0 };
+	const struct bpf_program *program;
+
+	if (!object)
+		return -errno;
+	program = bpf_object__find_program_by_name(object, name);
+	code.count = bpf_program__insn_cnt(program);
+	code.items = xmemdup(bpf_program__insns(program), code.count * sizeof(*code.items));
+	bpf_object__close(object);
+	vec_each (low, &code) {
+		if (low->code != (BPF_LD | BPF_DW) || low[1].imm != MARK_DATA)
+			continue;
+		low->src_reg = BPF_PSEUDO_MAP_VALUE;
+		low->imm = map_fd;
+		low[1].imm = 0;
+	}
+	return load_own_program(BPF_PROG_TYPE_RAW_TRACEPOINT, "lbrtrace_read", &code, NULL);
+}
+
 static struct error *load_reader(struct host *host, enum reader reader)
 {
-	cleanup(asm_free) struct assembler out = { 0 };
-	int fd = -E2BIG;
+	int fd = load_program(reader == READER_PIECE ? "read_piece" : "read_batch", host->memory->map_fd);
 
-	if (reader == READER_PIECE)
-		emit_piece_reader(&out, host->memory->map_fd);
-	else
-		emit_batch_reader(&out, host->memory->map_fd);
-	if (asm_finish(&out))
-		fd = load_own_program(BPF_PROG_TYPE_RAW_TRACEPOINT, "lbrtrace_read", &out.code, NULL);
 	if (fd < 0)
 		return explain_denial(host, error_os(-fd, "cannot load the BPF program that reads kernel memory"));
 	host->memory->reader_fds[reader] = fd;
@@ -138,8 +95,8 @@ static struct error *run(const struct kernel_memory *memory, enum reader reader)
 		return error_os(-status, "cannot run the BPF program that reads kernel memory");
 	if (!options.retval)
 		return NULL;
-	error = error_new("the %" PRIu32 " bytes at %#" PRIx64 " are not all mapped kernel memory",
-			  memory->window->size, memory->window->address);
+	error = error_new("the %" PRIu32 " bytes at %#llx are not all mapped kernel memory", memory->window->size,
+			  memory->window->address);
 	error->code = EFAULT;
 	return error;
 }
@@ -149,7 +106,7 @@ struct error *kernel_read(struct host *host, uint64_t address, void *bytes, size
 	struct error *error = prepare(host, READER_PIECE);
 
 	for (size_t done = 0; !error && done < size; done += PIECE_MAX) {
-		struct window *window = host->memory->window;
+		struct kernel_window *window = host->memory->window;
 
 		window->address = address + done;
 		window->size = MIN(size - done, PIECE_MAX);
@@ -164,7 +121,7 @@ static struct error *read_batch(struct host *host, const uint64_t *addresses, si
 				bool *readable)
 {
 	struct error *error = prepare(host, READER_BATCH);
-	struct window *window;
+	struct kernel_window *window;
 
 	if (error)
 		return error;

@@ -69,23 +69,24 @@ static void append_code(instruction_vec *code, const instruction_vec *more)
 		vec_push(code, *instruction);
 }
 
-/* Turns each call of generated code into a call of a function that is appended, or into the constant 1. */
-static void link_generated(instruction_vec *code, const struct assembler *const *generated)
+/* Turns each call of an `enum generated`, in appended code too, into a call of a function that is appended, or into 1.
+ */
+static void link_generated(instruction_vec *code, const instruction_vec *const *generated)
 {
-	size_t template_size = code->count, starts[GENERATED_COUNT] = { 0 };
+	size_t starts[GENERATED_COUNT] = { 0 };
 
-	for (size_t at = 0; at < template_size; at++) {
+	for (size_t at = 0; at < code->count; at++) {
 		uint32_t id = (uint32_t)code->items[at].imm - GENERATED_HELPER_BASE;
 
 		if (code->items[at].code != (BPF_JMP | BPF_CALL) || code->items[at].src_reg || id >= GENERATED_COUNT)
 			continue;
-		if (!generated[id]->code.count) {
+		if (!generated[id]->count) {
 			code->items[at] = (struct bpf_insn){ .code = BPF_ALU64 | BPF_MOV, .imm = 1 };
 			continue;
 		}
 		if (!starts[id]) {
 			starts[id] = code->count;
-			append_code(code, &generated[id]->code);
+			append_code(code, generated[id]);
 		}
 		code->items[at].src_reg = BPF_PSEUDO_CALL;
 		code->items[at].imm = (int32_t)(starts[id] - at - 1);
@@ -181,10 +182,11 @@ struct error *loader_load_code(struct loader *loader, const struct recipe *recip
 
 struct error *loader_load(struct loader *loader, struct recipe *recipe, int *fd)
 {
-	const struct assembler *generated[GENERATED_COUNT] = {
-		[GENERATED_PID_FILTER] = &loader->pid_filter,
-		[GENERATED_COMM_FILTER] = &loader->comm_filter,
-		[GENERATED_EXAMINE] = &recipe->examine,
+	const instruction_vec *generated[GENERATED_COUNT] = {
+		[GENERATED_PID_FILTER] = &loader->pid_filter.code,
+		[GENERATED_COMM_FILTER] = &loader->comm_filter.code,
+		[GENERATED_EXAMINE] = &recipe->examine.code,
+		[GENERATED_READ_PACKET] = &loader->commons->templates.code[TEMPLATE_READ_PACKET],
 	};
 	cleanup_buffer struct buffer identity = { 0 };
 	cleanup_vec instruction_vec code = { 0 };

@@ -18,6 +18,7 @@ static const char *const names[TEMPLATE_COUNT] = {
 	[TEMPLATE_LEAVING_CPU] = "on_leaving_cpu",
 	[TEMPLATE_CALLEE_ENTRY] = "on_callee_entry",
 	[TEMPLATE_CALLEE_EXIT] = "on_callee_exit",
+	[TEMPLATE_READ_PACKET] = "read_packet",
 	[TEMPLATE_BLOCK_INSERT] = "on_block_insert",
 	[TEMPLATE_BLOCK_MERGE] = "on_block_merge",
 	[TEMPLATE_BLOCK_REQUEUE] = "on_block_requeue",
@@ -44,7 +45,7 @@ static int keep_code(struct bpf_program *program, struct bpf_prog_load_opts *opt
 	return bpf_program__set_insns(program, empty, COUNT_OF(empty));
 }
 
-struct error *templates_open(struct templates *templates, const char *btf_path, bool with_waits)
+struct error *templates_open(struct templates *templates, const char *btf_path, bool with_waits, bool with_packets)
 {
 	LIBBPF_OPTS(bpf_object_open_opts, opening, .btf_custom_path = btf_path);
 	LIBBPF_OPTS(libbpf_prog_handler_opts, handling, .cookie = (long)templates, .prog_prepare_load_fn = keep_code);
@@ -54,8 +55,9 @@ struct error *templates_open(struct templates *templates, const char *btf_path, 
 	struct bpf_object *object = handler < 0 ? NULL : bpf_object__open_mem(bytes, size, &opening);
 	int status = object ? 0 : -errno;
 
-	for (size_t id = TEMPLATE_BLOCK_INSERT; object && !with_waits && id < TEMPLATE_COUNT; id++)
-		bpf_program__set_autoload(bpf_object__find_program_by_name(object, names[id]), false);
+	for (size_t id = TEMPLATE_READ_PACKET; object && id < TEMPLATE_COUNT; id++)
+		bpf_program__set_autoload(bpf_object__find_program_by_name(object, names[id]),
+					  id == TEMPLATE_READ_PACKET ? with_packets : with_waits);
 	status = status ?: bpf_object__load(object);
 	bpf_object__close(object);
 	libbpf_unregister_prog_handler(handler);

@@ -14,7 +14,8 @@ enum template_id {
 	TEMPLATE_LEAVING_CPU,
 	TEMPLATE_CALLEE_ENTRY,
 	TEMPLATE_CALLEE_EXIT,
-	/* Those of waits come last, and are relocated only when they are needed. */
+	/* The rest are relocated only when they are needed: the reader of packets, and then those of waits. */
+	TEMPLATE_READ_PACKET,
 	TEMPLATE_BLOCK_INSERT,
 	TEMPLATE_BLOCK_MERGE,
 	TEMPLATE_BLOCK_REQUEUE,
@@ -30,5 +31,6 @@ struct templates {
 };
 
 /* `btf_path` is NULL for the types in sysfs. */
-must_check struct error *templates_open(struct templates *templates, const char *btf_path, bool with_waits);
+must_check struct error *templates_open(struct templates *templates, const char *btf_path, bool with_waits,
+					bool with_packets);
 void templates_close(struct templates *templates);
