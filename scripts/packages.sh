@@ -9,7 +9,7 @@ declare -A PACKAGES=(
              libzstd-dev liblzma-dev zlib1g-dev libcapstone-dev libpcap-dev libtraceevent-dev"
     [package]="git dpkg-dev binutils libbz2-dev"
     [triggers]="gcc libc6-dev clang make libbpf-dev"
-    [lint]="clang-format-19 clang-tidy-19 shellcheck flake8 libcmocka-dev"
+    [lint]="clang-format-19 clang-tidy-19 libclang-rt-19-dev shellcheck flake8 libcmocka-dev"
     [unit]="libcmocka-dev binutils xz-utils zstd libdebuginfod1"
     [fuzz]="libclang-rt-dev libcmocka-dev binutils xz-utils zstd"
     [pytest]="linux-perf python3 python3-pytest python3-pytest-xdist
