@@ -2,7 +2,7 @@ includes = include_directories('.')
 sources = []
 
 foreach folder : ['base', 'bpf', 'expr', 'type', 'arch', 'sym', 'event', 'host', 'match', 'codegen', 'plan', 'source',
-                  'live', 'store', 'analyze', 'doctor', 'render']
+                  'live', 'store', 'analyze', 'investigate', 'doctor', 'render']
   subdir(folder)
 endforeach
 

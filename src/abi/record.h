@@ -26,6 +26,7 @@ enum record_type {
 	RECORD_REFUSAL,
 	RECORD_WITHDRAWAL,
 	RECORD_CALLEE,
+	RECORD_MILESTONE,
 };
 
 enum phase {

@@ -68,21 +68,46 @@ static struct error *pass_flush(void *context)
 	return next->flush ? next->flush(next->context) : NULL;
 }
 
+static struct error *pass_milestone(void *context, const struct milestone *milestone)
+{
+	const struct findings_sink *next = &((struct analyzer *)context)->next;
+
+	return next->milestone ? next->milestone(next->context, milestone) : NULL;
+}
+
 struct event_sink analyzer_sink(struct analyzer *analyzer)
 {
 	return (struct event_sink){ analyze_event,	  pass_loss, pass_summary,
 				    pass_flush,		  analyzer,  .sample = pass_sample,
-				    .callee = keep_callee };
+				    .callee = keep_callee, .milestone = pass_milestone };
 }
 
 void analyzer_free(struct analyzer *analyzer)
 {
 	if (analyzer->next.close)
 		analyzer->next.close(analyzer->next.context);
-	path_free(&analyzer->findings.path);
-	vec_free(&analyzer->findings.instructions);
-	vec_free(&analyzer->findings.stack);
-	vec_free(&analyzer->findings.tree);
 	pending_free(&analyzer->callees);
-	why_free(&analyzer->findings.why);
+	findings_free(&analyzer->findings);
+}
+
+void findings_copy(struct findings *to, const struct findings *from)
+{
+	struct path path = from->path;
+
+	path.branches = to->path.branches;
+	vec_assign(&path.branches, &from->path.branches);
+	to->path = path;
+	to->has_path = from->has_path;
+	to->has_why = from->has_why;
+	vec_assign(&to->instructions, &from->instructions);
+	why_copy(&to->why, &from->why);
+}
+
+void findings_free(struct findings *findings)
+{
+	path_free(&findings->path);
+	vec_free(&findings->instructions);
+	vec_free(&findings->stack);
+	why_free(&findings->why);
+	vec_free(&findings->tree);
 }

@@ -27,6 +27,10 @@ struct findings {
 	tree_vec tree;
 };
 
+/* `to` is zeroed or in use, and shares no memory with `from` afterwards. It gets no stack and no tree. */
+void findings_copy(struct findings *to, const struct findings *from);
+void findings_free(struct findings *findings);
+
 /* A consumer of analysed events. What has no function here is passed over. */
 struct findings_sink {
 	unsigned int wants; /* of enum wanted_findings; nothing else is worked out */
@@ -37,6 +41,7 @@ struct findings_sink {
 	struct error *(*flush)(void *context);
 	void (*close)(void *context); /* for a sink that owns its context */
 	void *context;
+	struct error *(*milestone)(void *context, const struct milestone *milestone);
 };
 
 /* Set the first two in a zeroed one. */

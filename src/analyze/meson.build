@@ -1,4 +1,9 @@
 sources += files(
+  'cause/blame.c',
+  'cause/casebook.c',
+  'cause/cause.c',
+  'cause/chain.c',
+  'cause/failure.c',
   'findings.c',
   'path/entry.c',
   'path/executed.c',

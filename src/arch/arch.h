@@ -103,6 +103,7 @@ struct arch {
 	uint16_t argument_set, caller_saved; /* CPU_BIT() of each */
 	/* Where a probe's saved registers hold it. NO_REGISTER stays as it is. */
 	uint8_t (*saved_at)(uint8_t number);
+	uint8_t saved_instruction_pointer;
 	struct {
 		uint8_t stack_pointer, frame_pointer, return_address;
 	} dwarf;

@@ -26,6 +26,14 @@
 		&(vector)->items[(vector)->count++];                                                                   \
 	})
 
+/* Makes `vector` hold what `from` does. */
+#define vec_assign(vector, from)                                                                                       \
+	({                                                                                                             \
+		(vector)->count = 0;                                                                                   \
+		for (size_t at_ = 0; at_ < (from)->count; at_++)                                                       \
+			vec_push(vector, (from)->items[at_]);                                                          \
+	})
+
 /* Takes out every item that equals `unwanted`, and keeps the order of the others. */
 #define vec_remove(vector, unwanted)                                                                                   \
 	({                                                                                                             \

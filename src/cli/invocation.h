@@ -22,6 +22,7 @@ struct invocation {
 };
 
 /* The verbs. Each parses its arguments, and leaves printing its error to main(). */
+must_check struct error *why_main(struct invocation *invocation);
 must_check struct error *trace_main(struct invocation *invocation);
 must_check struct error *stat_main(struct invocation *invocation);
 must_check struct error *record_main(struct invocation *invocation);

@@ -85,6 +85,7 @@ struct verb {
 static struct error *help_main(struct invocation *invocation);
 
 static const struct verb verbs[] = {
+	{ "why", why_main, "from a failing command or process to the line that decided" },
 	{ "trace", trace_main, "print each call, with the branches that it took (the default)" },
 	{ "stat", stat_main, "counts and latency histograms, kept in the kernel" },
 	{ "record", record_main, "save events, or every branch, to a file" },
@@ -143,9 +144,8 @@ static struct error *print_overview(void)
 	struct syntax syntax = {
 		.explained = "kfunc|syscall|tracepoint|prog|uprobe",
 		.mentioned = "raw-tracepoint|lsm|xdp|tc|load",
-		.examples = "  lbrtrace -k do_mprotect_pkey --errors --why -- ./program\n"
-			    "  lbrtrace stat syscalls --by comm --duration 5s\n"
-			    "  lbrtrace doctor\n",
+		.examples = "  lbrtrace why -- ./program\n"
+			    "  lbrtrace -k do_mprotect_pkey --errors --why -- ./program\n",
 		.groups = groups,
 	};
 

@@ -15,4 +15,5 @@ cli_sources = files(
   'run.c',
   'stat.c',
   'trace.c',
+  'why.c',
 )

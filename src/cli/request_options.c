@@ -12,7 +12,6 @@
 #include "event/branch_filter.h"
 #include "type/errno.h"
 
-#define SOURCE_WORDS "auto|lbr|soft|none"
 #define CHOICE(field) offsetof(struct request_choice, field)
 #define REQUEST(field) CHOICE(request.field)
 #define MAX_PROBES_DEFAULT 1024
@@ -187,7 +186,7 @@ static struct error *apply_duration(void *field, const char *value, struct arena
 }
 
 /* Without a value, as for --suppress-lbr, it is none. */
-static struct error *apply_source(void *field, const char *value, struct arena *arena)
+struct error *apply_branch_source(void *field, const char *value, struct arena *arena)
 {
 	static const enum branch_source sources[] = { SOURCE_AUTO, SOURCE_LBR, SOURCE_SOFT, SOURCE_NONE };
 	int position;
@@ -239,8 +238,8 @@ const struct option_spec limit_options[] = {
 const struct option_spec branch_options[] = {
 	{ "why", 0, OPTION_FLAG, REQUEST(paths.why), NULL, "name the condition that decided the result", NULL },
 	{ "view", 0, OPTION_CHOICE, CHOICE(view), "branches|source|asm", "how to show a path", NULL },
-	{ "branch-source", 0, OPTION_CUSTOM, REQUEST(paths.source), SOURCE_WORDS, "default auto: the first of those that works", apply_source },
-	{ "suppress-lbr", 0, OPTION_CUSTOM, REQUEST(paths.source), NULL, "the same as --branch-source none", apply_source },
+	{ "branch-source", 0, OPTION_CUSTOM, REQUEST(paths.source), SOURCE_WORDS, "default auto: the first of those that works", apply_branch_source },
+	{ "suppress-lbr", 0, OPTION_CUSTOM, REQUEST(paths.source), NULL, "the same as --branch-source none", apply_branch_source },
 	{ "branch-filter", 0, OPTION_LIST, CHOICE(branch_words), "KIND,...", "kinds to keep: cond, any_call, call_stack ...", NULL },
 	{ "branch-exclude", 0, OPTION_LIST, CHOICE(excluded_branches), "WORD,...", "kinds to drop: jcc, rel_jmp, return ...", NULL },
 	{ "depth", 0, OPTION_COUNT, REQUEST(paths.depth), "N", "also probe callees, N levels down", NULL },
@@ -295,6 +294,7 @@ struct printer request_printer(const struct request_choice *choice, const struct
 		.style = output_style(output),
 		.log = log,
 		.explains = choice->request.paths.why,
+		.shows_paths = choice->has_view || choice->view != VIEW_BRANCHES,
 	};
 
 	printer.style.view = choice->view;
@@ -424,7 +424,7 @@ struct error *request_finish(struct request_choice *choice, const struct invocat
 	error = error_first(error, check_source_folders(choice)) ?: check_disasm_options(choice);
 	if (error)
 		return error;
-	if (!target_words_name_any(&request->targets) && !request->paths.continuous)
+	if (!target_words_name_any(&request->targets) && !request->paths.continuous && !choice->finds_targets)
 		return error_fix(error_usage("there is no target to trace"),
 				 "name one, such as -k vfs_open or -p name:my_program; see 'lbrtrace --help'");
 	if (request->capture.errors.enabled && request->capture.mode == MODE_ENTRY)

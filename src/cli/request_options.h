@@ -14,10 +14,11 @@ struct request_choice {
 	enum path_view view;
 	uint64_t disasm_bytes; /* 0 for whole functions */
 	bool intel_syntax, dry_run, wants_tree;
-	bool is_recorded; /* so a report may ask for any view */
+	bool finds_targets; /* so that none need be named */
+	bool is_recorded;   /* so a report may ask for any view */
 
 	/* Checked together by request_finish(). */
-	bool has_duration;
+	bool has_duration, has_view;
 	string_vec branch_words, excluded_branches;
 };
 
@@ -38,6 +39,10 @@ extern const struct option_spec tree_options[];
 /* The `apply` of a list of targets of any kind, for a string_vec. It drops bpftrace's and libbpf's prefixes. */
 must_check struct error *apply_target_names(void *field, const char *list, struct arena *arena);
 
+/* The `apply` of an enum branch_source. */
+must_check struct error *apply_branch_source(void *field, const char *value, struct arena *arena);
+
+#define SOURCE_WORDS "auto|lbr|soft|none"
 #define TARGETS_TITLE "Targets (each takes a comma list and wildcards)"
 
 /* The groups of a verb that traces. It may continue either pair with a group that has no title. */

@@ -77,7 +77,7 @@ bool target_is_paired(const struct captures *captures, const struct target *targ
 	const struct attachment *attachment = target->attachment;
 	enum probe_kind kind = target->match->probe.kind;
 
-	if (target->match->is_hit || kind == PROBE_WAIT)
+	if (target->match->is_hit || target->match->members || kind == PROBE_WAIT)
 		return false;
 	if (captures->mode != MODE_EXIT)
 		return captures->mode == MODE_BOTH;

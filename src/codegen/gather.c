@@ -99,8 +99,19 @@ static void gather_from_registers(const struct target *target, size_t index, str
 	gather_own_memory(target, out, 8 * location->words, offset);
 }
 
+/* At an exit, the instruction pointer is the return address. */
+static void gather_survey(const struct probe *probe, struct assembler *out)
+{
+	asm_alu(out, BPF_MOV, BPF_REG_1, REG_CONTEXT);
+	asm_call(out, BPF_FUNC_get_func_ip);
+	asm_store(out, 8, REG_CALL, in_payload(probe->fields[0].offset), BPF_REG_0);
+	gather_word(out, arch.saved_instruction_pointer, probe->fields[1].offset);
+}
+
 static void gather_function_arguments(const struct target *target, struct assembler *out)
 {
+	if (target->match->members)
+		gather_survey(&target->capture->probe, out);
 	for (size_t i = 0; i < target->match->parameter_count; i++)
 		(mechanism_is_trampoline(target->attachment->mechanism) ? gather_from_trampoline
 									: gather_from_registers)(target, i, out);

@@ -301,6 +301,16 @@ static struct error *decode_summary(const struct decoder *decoder, struct cursor
 	return decoder->events.summary(decoder->events.context, &summary);
 }
 
+static struct error *decode_milestone(const struct decoder *decoder, struct cursor *cursor)
+{
+	uint32_t kind = read_u32(cursor), value = read_u32(cursor), last_probe = read_u32(cursor);
+
+	cursor->failed |= kind >= MILESTONE_KIND_COUNT;
+	if (cursor->failed || !decoder->events.milestone)
+		return NULL;
+	return decoder->events.milestone(decoder->events.context, &(struct milestone){ kind, value, last_probe });
+}
+
 static struct error *decode(void *context, const struct record *record)
 {
 	static void (*const facts[])(struct catalog *catalog, struct cursor *cursor) = {
@@ -332,6 +342,8 @@ static struct error *decode(void *context, const struct record *record)
 		error = decode_sample(decoder, &cursor);
 	else if (record->type == RECORD_SUMMARY)
 		error = decode_summary(decoder, &cursor);
+	else if (record->type == RECORD_MILESTONE)
+		error = decode_milestone(decoder, &cursor);
 	else if (record->type < COUNT_OF(facts) && facts[record->type])
 		facts[record->type](decoder->catalog, &cursor);
 	else

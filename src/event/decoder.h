@@ -3,6 +3,7 @@
 
 #include "event/catalog.h"
 #include "event/event.h"
+#include "event/milestone.h"
 #include "event/sample.h"
 
 /* What has no function here is passed over. */
@@ -17,6 +18,7 @@ struct event_sink {
 	struct error *(*dropped)(void *context, uint64_t count);
 	/* A call inside the tree of a later event. It has a place, and is not an event itself. */
 	struct error *(*callee)(void *context, const struct event *callee);
+	struct error *(*milestone)(void *context, const struct milestone *milestone);
 };
 
 struct decoder {

@@ -73,6 +73,14 @@ struct error *encode_withdrawal(const struct record_sink *sink, uint32_t first_s
 	return send(sink, RECORD_WITHDRAWAL, &body);
 }
 
+struct error *encode_milestone(const struct record_sink *sink, const struct milestone *milestone)
+{
+	struct buffer body = { 0 };
+
+	put_varints(&body, milestone->kind, milestone->value, milestone->last_probe);
+	return send(sink, RECORD_MILESTONE, &body);
+}
+
 struct error *encode_symbol(const struct record_sink *sink, const struct symbol *symbol)
 {
 	struct buffer body = { 0 };

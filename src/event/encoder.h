@@ -3,6 +3,7 @@
 
 #include "event/catalog.h"
 #include "event/event.h"
+#include "event/milestone.h"
 
 must_check struct error *encode_session(const struct record_sink *sink, const struct session *session);
 must_check struct error *encode_probe(const struct record_sink *sink, const struct probe *probe);
@@ -12,6 +13,7 @@ must_check struct error *encode_symbol(const struct record_sink *sink, const str
 must_check struct error *encode_line(const struct record_sink *sink, uint64_t address, const struct source_line *line);
 must_check struct error *encode_code(const struct record_sink *sink, uint64_t start, const void *bytes, size_t size);
 must_check struct error *encode_refusal(const struct record_sink *sink, uint64_t start, const char *reason);
+must_check struct error *encode_milestone(const struct record_sink *sink, const struct milestone *milestone);
 must_check struct error *encode_loss(const struct record_sink *sink, uint64_t count);
 must_check struct error *encode_dropped(const struct record_sink *sink, uint64_t count);
 must_check struct error *encode_summary(const struct record_sink *sink, const struct summary *summary);

@@ -46,6 +46,8 @@ struct summary {
 	uint64_t filter_errors; /* calls dropped because a filter could not read, or divided by zero */
 	uint64_t dropped;	/* by --max-size */
 	bool is_incomplete;	/* the recording ends early, so these count only what it holds */
+	bool is_of_inquiry;	/* of `lbrtrace why`, whose events are failures */
+	uint64_t runs;		/* of its command */
 
 	/* Of sampling, whose events are samples. */
 	uint64_t throttled;			    /* how often the kernel paused it */

@@ -214,10 +214,19 @@ static void announce(const struct tracer *tracer)
 	log_notice(log, "tracing %s%s", buffer_text(&line), tracer->command.path ? "" : "; Ctrl-C stops");
 }
 
+static struct error *set_off(struct tracer *tracer)
+{
+	volatile struct shared_state *state = tracer->commons.maps.state;
+	struct error *error = tracer->command.path ? command_start(&tracer->command, &state->armed) : NULL;
+
+	if (!error)
+		signals_disarm(&state->armed, tracer->command.pid, tracer->request->duration_ns);
+	return error;
+}
+
 struct error *tracer_start(struct tracer *tracer)
 {
 	volatile struct shared_state *state = tracer->commons.maps.state;
-	struct error *error;
 
 	tracer->missed_offset -= count_skipped_hits(tracer);
 	/* Whoever waits for the announcement may act at once, so it comes after arming. */
@@ -225,10 +234,21 @@ struct error *tracer_start(struct tracer *tracer)
 	if (tracer->stat_sink)
 		collector_start(&tracer->collector);
 	announce(tracer);
-	error = tracer->command.path ? command_start(&tracer->command, &state->armed) : NULL;
-	if (!error)
-		signals_disarm(&state->armed, tracer->command.pid, tracer->request->duration_ns);
-	return error;
+	return set_off(tracer);
+}
+
+struct error *tracer_pause(struct tracer *tracer)
+{
+	signals_forget();
+	tracer->commons.maps.state->armed = false;
+	wait_for_running_hooks();
+	return pass_on_events(tracer);
+}
+
+struct error *tracer_repeat(struct tracer *tracer)
+{
+	tracer->command.is_repeated = true;
+	return set_off(tracer);
 }
 
 bool tracer_is_running(const struct tracer *tracer)

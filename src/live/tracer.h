@@ -56,6 +56,10 @@ must_check struct error *tracer_start(struct tracer *tracer);
 bool tracer_is_running(const struct tracer *tracer);
 /* Waits a moment, and passes on the events that have come. */
 must_check struct error *tracer_poll(struct tracer *tracer);
+/* Disarms, and passes on all that has come. */
+must_check struct error *tracer_pause(struct tracer *tracer);
+/* After a pause, runs the command again, without input and output. Its last run has been waited for. */
+must_check struct error *tracer_repeat(struct tracer *tracer);
 /* Disarms, and ends the stream with the summary, unless there is an `error` from before, which it gives back. */
 must_check struct error *tracer_finish(struct tracer *tracer, struct error *error);
 /* All of those steps, for a run that asks only once. */

@@ -60,6 +60,8 @@ struct error *matches_find(struct matches *matches, struct host *host, struct ma
 				return error;
 		}
 	}
+	if (request.words->surveys)
+		return match_survey(matches);
 	error = matches->all.count ? NULL : match_loaded_objects(matches);
 	return error || !request.tree.depth ? error : match_callees(matches);
 }

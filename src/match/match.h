@@ -21,6 +21,7 @@ struct target_words {
 	string_vec xdp_interfaces, tc_interfaces, objects, excluded;
 	string_vec waits; /* "block" or "runq" */
 	bool all_modules;
+	bool surveys; /* see match/survey.c */
 	bool disassemble; /* list their code instead of tracing them */
 };
 
@@ -71,6 +72,10 @@ struct match {
 	bool is_everywhere;	    /* and by -p as well, which does not limit it to that interface */
 	bool is_pathless;	    /* its branches are of no use */
 	const char *implied_filter; /* an expression that must hold besides the user's, or NULL */
+
+	/* The hook sites of the survey's functions. */
+	const uint64_t *members;
+	size_t member_count;
 
 	/* The `ret` instructions that take a user function's exit hook, unless it needs a return probe. */
 	const uint64_t *returns;

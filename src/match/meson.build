@@ -13,6 +13,7 @@ sources += files(
   'objects.c',
   'programs.c',
   'raw_tracepoints.c',
+  'survey.c',
   'syscall_list.c',
   'syscalls.c',
   'tracepoint_format.c',

@@ -172,6 +172,12 @@ static void choose_for_function(struct choice *choice, bool one_link)
 {
 	const char *obstacle;
 
+	if (choice->target->match->members) {
+		use_kprobe_multi(choice);
+		if (lacks(choice, FEATURE_KPROBE_MULTI))
+			choice->target->skipped = lack_text(choice, FEATURE_KPROBE_MULTI);
+		return;
+	}
 	one_link |= match_is_callee(choice->target->match) && !lacks(choice, FEATURE_KPROBE_MULTI);
 	if (one_link && choice->target->match->probe.kind == PROBE_KERNEL_FUNCTION) {
 		use_kprobe_multi(choice);
@@ -314,13 +320,12 @@ void plan_fall_back(const struct plan *plan, struct target *target, struct error
 	const char *reason = error_to_text(explain_denial(plan->host, refusal), arena);
 	const struct probe *probe = &target->match->probe;
 	struct attachment *way = &choice.way;
+	bool has_kprobe_left = way->mechanism == VIA_FENTRY_MULTI && !lacks(&choice, FEATURE_KPROBE);
 
-	if (way->mechanism == VIA_FENTRY_MULTI && !lacks(&choice, FEATURE_KPROBE)) {
-		fall_back_on_kprobe(&choice, reason, is_denied);
-	} else if (way->avoids_trampoline && way->mechanism != VIA_FENTRY) {
+	if (!has_kprobe_left && way->avoids_trampoline && way->mechanism != VIA_FENTRY) {
 		log_debug(plan->host->log, "using fentry for %s: %s", probe->name, reason);
 		way->mechanism = VIA_FENTRY;
-	} else if (way->mechanism != VIA_FENTRY || way->avoids_trampoline) {
+	} else if (!has_kprobe_left && (way->mechanism != VIA_FENTRY || way->avoids_trampoline)) {
 		target->skipped = reason;
 	} else if (probe->kind == PROBE_SYSCALL) {
 		log_notice(plan->host->log, "no path for %s: %s", probe->name, reason);

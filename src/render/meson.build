@@ -1,4 +1,5 @@
 sources += files(
+  'causes.c',
   'event/catalog_prefetch.c',
   'event/field.c',
   'event/json.c',

@@ -1,5 +1,7 @@
 #include "render/report.h"
 
+#include "render/causes.h"
+
 static bool asks_for_trees(const struct report_options *options)
 {
 	return options->shows_trees || options->tree_depth;
@@ -51,11 +53,14 @@ static struct error *choose(struct reporter *reporter)
 				 "leave --why out, or record with a target");
 	if (options->program && options->format != REPORT_BRSTACK)
 		return error_usage("--program goes with --format brstack only");
+	if (reporter->is_inquiry && (options->groups_paths || options->format > REPORT_JSON))
+		return error_fix(error_usage("this file holds the answer of 'lbrtrace why'"),
+				 "report it as text or json, without --paths");
 	if (asks_for_trees(options) && !session->has_trees)
 		return error_fix(error_usage("this file holds no trees of callees"), "record it with --tree");
 	if (asks_for_trees(options) && (options->groups_paths || !format_has_trees(options->format)))
 		return error_usage("a tree is written as text, json or perfetto only, and not with --paths");
-	reporter->analyzer = (struct analyzer){ printer->catalog, .next = report_for(printer, options),
+	reporter->analyzer = (struct analyzer){ printer->catalog, .next = reporter->is_inquiry ? causes_sink(printer, NULL) : report_for(printer, options),
 						.tree_depth = options->tree_depth };
 	reporter->chosen = analyzer_sink(&reporter->analyzer);
 	return NULL;
@@ -90,6 +95,14 @@ static struct error *pass_loss(void *context, uint64_t count)
 
 	reporter->seen.lost += count;
 	return choose(reporter) ?: reporter->chosen.loss(reporter->chosen.context, count);
+}
+
+static struct error *pass_milestone(void *context, const struct milestone *milestone)
+{
+	struct reporter *reporter = context;
+
+	reporter->is_inquiry = true;
+	return choose(reporter) ?: reporter->chosen.milestone(reporter->chosen.context, milestone);
 }
 
 static struct error *note_dropped(void *context, uint64_t count)
@@ -130,6 +143,7 @@ struct event_sink reporter_sink(struct reporter *reporter)
 		.sample = pass_sample,
 		.loss = pass_loss,
 		.dropped = note_dropped,
+		.milestone = pass_milestone,
 		.summary = keep_summary,
 		.flush = pass_flush,
 		.context = reporter,

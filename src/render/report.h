@@ -33,7 +33,7 @@ struct reporter {
 	struct analyzer analyzer;
 	struct event_sink chosen;
 	struct summary seen;
-	bool has_ended;
+	bool has_ended, is_inquiry;
 };
 
 /* Counts what passes, and holds the summary back for reporter_finish(). */

@@ -41,6 +41,13 @@ enum why_note {
 	NOTE_LOOP_END,
 	NOTE_FURTHEST_TURN,
 	NOTE_IN_LOOP,
+	/* Of causes. */
+	NOTE_TAKES_NO_PROBES,
+	NOTE_NOT_REPEATED,
+	NOTE_NOT_SEEN_AGAIN,
+	NOTE_OUT_OF_RUNS,
+	NOTE_UNPROVED_CHAIN,
+	NOTE_OTHER_ARGUMENTS,
 };
 
 /* A place in one function on the way from the traced one to the answer. */

@@ -197,6 +197,7 @@ const struct arch arch = {
 	.argument_set = ARGUMENT_SET,
 	.caller_saved = ARGUMENT_SET | CPU_BIT(CPU_AX) | CPU_BIT(CPU_R10) | CPU_BIT(CPU_R11),
 	.saved_at = saved_at,
+	.saved_instruction_pointer = SAVED(rip),
 	.dwarf = { .stack_pointer = 7, .frame_pointer = 6, .return_address = 16 },
 	.locate_arguments = x86_locate_arguments,
 	.trampoline_obstacle = x86_trampoline_obstacle,

@@ -46,6 +46,7 @@ static struct error *aim_kprobe(struct loader *loader, const struct target *targ
 	recipe->settings[SET_CONTEXT] = CONTEXT_REGISTERS;
 	if (target->attachment->mechanism == VIA_KPROBE_MULTI) {
 		recipe->attach_type = BPF_TRACE_KPROBE_MULTI;
+		recipe->settings[SET_PROBE] = target->match->members ? target->id : 0;
 		/* Where kprobe.multi is built on the function graph tracer, it keeps the order itself. */
 		recipe->settings[SET_PAIR_BY_ORDER] = target->attachment->returns_by_function_graph;
 	}
@@ -107,7 +108,7 @@ static size_t repeats_for_room(const struct loader *loader, size_t count)
 	return cpus ? awaited_share(loader, VIA_KPROBE_MULTI, count) / (2 * count * cpus) + 1 : 1;
 }
 
-static struct error *link_kprobe_multi(struct loader *loader, struct target *const *targets, size_t count,
+static struct error *link_functions(struct loader *loader, struct target *const *targets, size_t count,
 				       struct linking linking)
 {
 	bool by_name = (*targets)->match->hooked_name;
@@ -124,6 +125,16 @@ static struct error *link_kprobe_multi(struct loader *loader, struct target *con
 		cookies[i] = targets[i % count]->id;
 	}
 	return kprobe_multi_link(linking, by_name ? NULL : addresses, by_name ? names : NULL, cookies, listed);
+}
+
+static struct error *link_kprobe_multi(struct loader *loader, struct target *const *targets, size_t count,
+				       struct linking linking)
+{
+	const struct match *match = (*targets)->match;
+
+	if (match->members)
+		return kprobe_multi_link(linking, match->members, NULL, NULL, match->member_count);
+	return link_functions(loader, targets, count, linking);
 }
 
 const struct attacher trampoline_attacher = { .aim = aim_trampoline, .link = link_trampoline };

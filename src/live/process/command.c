@@ -70,6 +70,9 @@ __attribute__((noreturn)) static void become(const struct command *command, vola
 
 	if (inherited_descriptor_limit.rlim_max)
 		setrlimit(RLIMIT_NOFILE, &inherited_descriptor_limit);
+	if (command->is_repeated)
+		for (int null = open("/dev/null", O_RDWR | O_CLOEXEC), stream = 0; stream <= STDERR_FILENO; stream++)
+			dup2(null, stream);
 	prctl(PR_SET_NAME, strrchr(command->path, '/') + 1);
 	*armed = 1;
 	execvp(command->path, command->arguments);
@@ -101,6 +104,13 @@ struct error *command_start(struct command *command, volatile uint32_t *armed)
 		return error_os(code, "cannot run %s", command->path);
 	command->pid = pid;
 	return NULL;
+}
+
+bool command_has_ended(const struct command *command)
+{
+	siginfo_t info = { 0 };
+
+	return !waitid(P_PID, command->pid, &info, WEXITED | WNOHANG | WNOWAIT) && info.si_pid;
 }
 
 int command_wait(struct command *command, const struct log *log)

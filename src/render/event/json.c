@@ -114,11 +114,10 @@ static void put_fields_in_state(struct buffer *out, const struct event *event, e
 		put_char(out, ']');
 }
 
-static void put_event(struct printer *printer, const struct event *event, const struct findings *findings)
+void event_put_members(struct printer *printer, const struct event *event, const struct findings *findings)
 {
 	struct buffer *out = &printer->output->buffer;
 
-	json_begin(out, "event");
 	put_origin(out, event);
 	put_arguments(out, printer->catalog, event);
 	put_result(printer, event);
@@ -143,7 +142,13 @@ static void put_event(struct printer *printer, const struct event *event, const 
 		json_key(out, "branches");
 		view_put_json(out, printer->catalog, &printer->style, &findings->path, &findings->instructions);
 	}
-	json_end(out);
+}
+
+static void put_event(struct printer *printer, const struct event *event, const struct findings *findings)
+{
+	json_begin(&printer->output->buffer, "event");
+	event_put_members(printer, event, findings);
+	json_end(&printer->output->buffer);
 }
 
 static void put_loss(struct printer *printer, uint64_t count)
@@ -165,6 +170,8 @@ static void put_summary(struct printer *printer, const struct summary *summary)
 	json_number(out, "missed", summary->missed);
 	json_number(out, "unmatched", summary->unmatched);
 	json_number(out, "filter_errors", summary->filter_errors);
+	if (summary->is_of_inquiry)
+		json_number(out, "runs", summary->runs);
 	json_nonzero(out, "dropped", summary->dropped);
 	json_flag(out, "incomplete", summary->is_incomplete);
 	if (catalog_session(printer->catalog)->is_sampled)

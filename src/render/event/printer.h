@@ -32,6 +32,7 @@ struct printer {
 	struct style style;
 	const struct log *log;
 	bool explains; /* --why */
+	bool shows_paths; /* of causes too: --view was given */
 
 	struct buffer scratch;
 	struct text_memo memo;
@@ -44,6 +45,10 @@ must_check struct error *printer_finish(struct printer *printer, const struct su
 void printer_free(struct printer *printer);
 /* The line on standard error that ends a run. */
 void announce_summary(const struct log *log, const struct session *session, const struct summary *summary);
+
+/* For what is built on an event: "name(arguments) = result", and the members of its JSON object. */
+void event_put_call(struct printer *printer, const struct event *event);
+void event_put_members(struct printer *printer, const struct event *event, const struct findings *findings);
 
 /* How a probe is named, the same in every report. */
 void probe_put_text(struct buffer *out, const struct style *style, const struct probe *probe);

@@ -134,6 +134,15 @@ static void put_result(struct printer *printer, const struct event *event)
 	put_ink(out, &printer->style, INK_PLAIN);
 }
 
+void event_put_call(struct printer *printer, const struct event *event)
+{
+	put_call(printer, event);
+	if (event->call->phase == PHASE_EXIT)
+		put_result(printer, event);
+	else if (event->call->phase == PHASE_ENTRY)
+		put_text(&printer->output->buffer, " ...");
+}
+
 static void put_values(struct printer *printer, const struct event *event)
 {
 	struct buffer *out = &printer->output->buffer;
@@ -174,11 +183,7 @@ static void put_event(struct printer *printer, const struct event *event, const 
 
 	put_origin(printer, event->call);
 	call_start = out->size;
-	put_call(printer, event);
-	if (event->call->phase == PHASE_EXIT)
-		put_result(printer, event);
-	else if (event->call->phase == PHASE_ENTRY)
-		put_text(out, " ...");
+	event_put_call(printer, event);
 	if (event->call->flags & CALL_HAS_DURATION) {
 		put_ink(out, &printer->style, INK_FAINT);
 		put_text(out, "  in ");

@@ -43,6 +43,12 @@ const char *why_note_text(const struct why *why)
 		[NOTE_LOOP_END] = "this loop ran out, so the cause may lie in what it passed over or did not find",
 		[NOTE_FURTHEST_TURN] = "a loop ran out; this stopped the turn that got furthest",
 		[NOTE_IN_LOOP] = "this is in a loop, and may only be its end",
+		[NOTE_TAKES_NO_PROBES] = "the kernel allows no probes in this function, so only its code was read",
+		[NOTE_NOT_REPEATED] = "the command was not repeated, so only the code was read; --runs 5 repeats it",
+		[NOTE_NOT_SEEN_AGAIN] = "the failure was not seen again, so only the code was read",
+		[NOTE_OUT_OF_RUNS] = "the runs ended before this function was probed; raise --runs",
+		[NOTE_UNPROVED_CHAIN] = "a caller that was not probed may have failed for a reason of its own",
+		[NOTE_OTHER_ARGUMENTS] = "in the repeat, the call at this point had other arguments",
 	};
 
 	return why->note == NOTE_FLAWED_PATH ? why->flaw : texts[why->note];
@@ -119,7 +125,7 @@ static const char *obstacle_text(const struct why_obstacle *obstacle)
 	return obstacle->probes_saw_nothing ? "its probes saw nothing of this call" : obstacle->refusal;
 }
 
-static void put_step_text(struct buffer *out, const struct style *style, const char *label, const struct why_step *step)
+void why_put_step(struct buffer *out, const struct style *style, const char *label, const struct why_step *step)
 {
 	const struct source_line *source = &step->place.source;
 
@@ -170,7 +176,7 @@ static void put_note_text(struct buffer *out, const struct style *style, const c
 static void put_steps_text(struct buffer *out, const struct style *style, const char *label, const why_step_vec *steps)
 {
 	vec_each (step, steps)
-		put_step_text(out, style, label, step);
+		why_put_step(out, style, label, step);
 }
 
 static void put_lines(struct buffer *out, const struct style *style, const struct why *why)
@@ -183,7 +189,7 @@ static void put_lines(struct buffer *out, const struct style *style, const struc
 		put_steps_text(out, style, "  maybe ", &why->candidates);
 		return;
 	}
-	put_step_text(out, style, "  why   ", vec_last(&why->steps));
+	why_put_step(out, style, "  why   ", vec_last(&why->steps));
 	if (meaning)
 		put_note_text(out, style, INDENT, meaning);
 	else if (vec_last(&why->steps)->call)
@@ -193,7 +199,7 @@ static void put_lines(struct buffer *out, const struct style *style, const struc
 	put_steps_text(out, style, "  also  ", &why->also);
 	put_steps_text(out, style, "  maybe ", &why->candidates);
 	for (size_t i = why->steps.count - 1; i-- > 0;)
-		put_step_text(out, style, "  via   ", &why->steps.items[i]);
+		why_put_step(out, style, "  via   ", &why->steps.items[i]);
 }
 
 void why_put_text(struct buffer *out, const struct style *style, const struct why *why)

@@ -1,0 +1,443 @@
+#include "analyze/cause/casebook.h"
+
+#include "type/errno.h"
+
+#define EXITS_MAX 1024
+#define SIGHTINGS_MAX 8
+#define TASKS_MAX 4096
+#define COMPLAINTS_MAX (1 << 20)
+/* A program speaks of a failure soon, if at all. */
+#define COMPLAINT_REACH 2048
+/* A search tries at least this many folders. */
+#define SEARCH_FOLDERS 3
+
+struct timed_exit {
+	uint64_t time_ns;
+	struct failed_exit exit;
+};
+
+struct timed_sighting {
+	uint64_t time_ns;
+	struct sighting sighting;
+};
+
+/* What a task did inside the kernel since its last failure. */
+struct task {
+	uint32_t pid;
+	vec(struct timed_exit) exits;
+	struct timed_sighting sightings[SIGHTINGS_MAX]; /* a ring */
+	size_t sighting_count;
+	char *logged;
+	uint64_t logged_ns;
+};
+
+/* One failure, with the evidence for it. */
+struct report {
+	struct failure failure;
+	uint64_t kind, identity, ordinal, since_ns;
+	const struct task *task;
+	const struct sighting *own; /* if the failing call itself has a path */
+};
+
+static bool asks(const struct casebook *casebook, enum question_flag flag)
+{
+	return casebook->question & flag;
+}
+
+/* Only then do the strings in the arguments tell failures apart, and is one of them the reason. */
+static bool blames(const struct casebook *casebook)
+{
+	return asks(casebook, QUESTION_HAS_COMMAND) && !asks(casebook, QUESTION_NAMES_TARGETS);
+}
+
+static bool explains_each(const struct casebook *casebook)
+{
+	return !blames(casebook) || asks(casebook, QUESTION_WANTS_ALL);
+}
+
+bool casebook_shows(const struct casebook *casebook, const struct cause *cause)
+{
+	if (asks(casebook, QUESTION_WANTS_ALL | QUESTION_NAMES_TARGETS))
+		return true;
+	if (!blames(casebook))
+		return !failure_is_routine(&cause->failure);
+	return cause == casebook->causes.items[0] && cause->blame.weight > 0 && casebook->status;
+}
+
+size_t casebook_count(const struct casebook *casebook, bool settled)
+{
+	size_t count = 0;
+
+	vec_each (cause, &casebook->causes)
+		count += (*cause)->is_settled == settled && casebook_shows(casebook, *cause);
+	return count;
+}
+
+static void forget_tasks(struct casebook *casebook)
+{
+	table_each (slot, &casebook->tasks) {
+		struct task *task = slot->value;
+
+		for (size_t i = 0; i < SIGHTINGS_MAX; i++)
+			findings_free(&task->sightings[i].sighting.findings);
+		vec_free(&task->exits);
+		free(task->logged);
+		free(task);
+	}
+	table_free(&casebook->tasks);
+}
+
+static struct task *task_of(struct casebook *casebook, const struct call_record *call)
+{
+	struct task *task = table_get(&casebook->tasks, call->tid);
+
+	if (task)
+		return task;
+	if (casebook->tasks.count == TASKS_MAX)
+		forget_tasks(casebook);
+	task = xcalloc(1, sizeof(*task));
+	task->pid = call->pid;
+	table_put(&casebook->tasks, call->tid, task);
+	return task;
+}
+
+static void note_exit(struct task *task, const struct event *event)
+{
+	const struct failed_exit exit = {
+		field_number(probe_field_named(event->probe, "function"), event->payload),
+		field_number(probe_field_named(event->probe, "returns_to"), event->payload),
+		failure_view(event, ROLE_FAILED_CALL).code,
+	};
+
+	if (task->exits.count == EXITS_MAX) {
+		task->exits.count /= 2;
+		memcpy(task->exits.items, task->exits.items + EXITS_MAX / 2, EXITS_MAX / 2 * sizeof(struct timed_exit));
+	}
+	vec_push(&task->exits, { event->call->time_ns, exit });
+}
+
+static struct sighting sighting_of(struct casebook *casebook, const struct event *event)
+{
+	uint64_t address = event->probe->address;
+
+	return (struct sighting){ .function = address ? catalog_symbol(casebook->catalog, address) : NULL,
+				  .code = failure_view(event, ROLE_FAILED_CALL).code };
+}
+
+static void note_sighting(struct casebook *casebook, struct task *task, const struct event *event,
+			  const struct findings *findings)
+{
+	struct timed_sighting *slot = &task->sightings[task->sighting_count++ % SIGHTINGS_MAX];
+	struct findings reused = slot->sighting.findings;
+
+	*slot = (struct timed_sighting){ event->call->time_ns, sighting_of(casebook, event) };
+	findings_copy(&reused, findings);
+	slot->sighting.findings = reused;
+}
+
+static void note_complaint(struct casebook *casebook, const struct event *event)
+{
+	cleanup_free char *text = field_text(probe_value(event->probe, 0), event->payload);
+	uint64_t count = field_number(probe_field_named(event->probe, "count"), event->payload);
+
+	if (!casebook->runs && casebook->complaints.size < COMPLAINTS_MAX)
+		put_bytes(&casebook->complaints, text, MIN(strlen(text), count));
+}
+
+/* The latest path at one of the cause's hooks that ended as the failure did, or NULL. */
+static const struct sighting *evidence_for(const struct cause *cause, const struct report *report)
+{
+	const struct task *task = report->task;
+
+	for (size_t back = 1; back <= MIN(task->sighting_count, SIGHTINGS_MAX); back++) {
+		const struct timed_sighting *each = &task->sightings[(task->sighting_count - back) % SIGHTINGS_MAX];
+		const struct sighting *sighting = &each->sighting;
+
+		if (each->time_ns >= report->since_ns && sighting->code == report->failure.code && sighting->function &&
+		    (!cause->entrances.count || addresses_hold(&cause->entrances, sighting->function->start)))
+			return sighting;
+	}
+	return cause->entrances.count ? NULL : report->own;
+}
+
+static void find_chain(const struct casebook *casebook, const struct report *report, link_vec *chain)
+{
+	cleanup_vec failed_exit_vec exits = { 0 };
+
+	vec_each (each, &report->task->exits)
+		if (each->time_ns >= report->since_ns)
+			vec_push(&exits, each->exit);
+	chain_find(casebook->catalog, &exits, report->failure.code, chain);
+}
+
+static uint64_t hash_chain(const link_vec *chain)
+{
+	uint64_t parts[2] = { 0 };
+
+	vec_each (link, chain) {
+		parts[1] = link->site ?: link->function->start;
+		parts[0] = hash_bytes(parts, sizeof(parts));
+	}
+	return parts[0];
+}
+
+static struct cause *add_cause(struct casebook *casebook, struct cause *cause, const struct report *report)
+{
+	failure_keep(&cause->failure, &report->failure);
+	casebook->progress++;
+	return *vec_push(&casebook->causes, cause);
+}
+
+static void take_sighting(struct casebook *casebook, struct cause *cause, const struct sighting *sighting)
+{
+	size_t leads = cause->probed.count + cause->above;
+
+	cause_take_sighting(cause, casebook->catalog, sighting, asks(casebook, QUESTION_HAS_COMMAND));
+	cause->sighted_in_run = casebook->runs + 1;
+	casebook->progress += leads != cause->probed.count + cause->above;
+}
+
+/* Among the causes that a report may be of: the one that its path fits, else a new twin, else one without a path. */
+static struct cause *choose_by_path(struct casebook *casebook, const cause_vec *possible, const struct report *report)
+{
+	struct cause *parent = NULL;
+
+	vec_each (each, possible) {
+		const struct sighting *sighting = evidence_for(*each, report);
+
+		if (sighting && (!explains_each(casebook) || cause_fits(*each, sighting))) {
+			take_sighting(casebook, *each, sighting);
+			return *each;
+		}
+		parent = sighting ? *each : parent;
+	}
+	if (parent && casebook->causes.count < CAUSES_MAX) {
+		struct cause *twin = add_cause(casebook, cause_split(parent), report);
+
+		take_sighting(casebook, twin, evidence_for(parent, report));
+		/* Its calls were counted as the parent's. */
+		parent->count -= casebook->runs && parent->count > 1;
+		twin->count = casebook->runs > 0;
+		return twin;
+	}
+	/* No callee of a function that takes no probes has failed, so the answer lies in the function itself. */
+	vec_each (each, possible)
+		if ((*each)->entrances.count && (*each)->above == (*each)->chain.count && casebook->runs &&
+		    (*each)->sighted_in_run <= casebook->runs)
+			(*each)->is_settled = true;
+	return NULL;
+}
+
+static void take_first_report(struct casebook *casebook, const struct report *report)
+{
+	cleanup_vec cause_vec possible = { 0 };
+	cleanup_vec link_vec chain = { 0 };
+	struct cause *cause;
+
+	casebook->failures++;
+	find_chain(casebook, report, &chain);
+	vec_each (each, &casebook->causes)
+		if ((*each)->identity == report->identity && (*each)->chain_hash == hash_chain(&chain))
+			vec_push(&possible, *each);
+	if (!possible.count && casebook->causes.count == CAUSES_MAX) {
+		/* The reason is more often among a command's last failures than among its first. */
+		if (!blames(casebook))
+			return;
+		cause = casebook->causes.items[0];
+		vec_remove(&casebook->causes, cause);
+		cause_free(cause);
+	}
+	if (!possible.count) {
+		const struct cause first = { .kind = report->kind,
+					     .identity = report->identity,
+					     .chain_hash = hash_chain(&chain) };
+
+		cause = add_cause(casebook, xmemdup(&first, sizeof(first)), report);
+		cause_take_chain(cause, &chain);
+		vec_push(&possible, cause);
+	}
+	cause = choose_by_path(casebook, &possible, report);
+	if (cause || !possible.items[0]->sighted_in_run)
+		failure_keep(&(cause ?: possible.items[0])->failure, &report->failure);
+	cause = cause ?: possible.items[0];
+	cause->count++;
+	cause->ordinal = report->ordinal;
+	cause->complaints = casebook->complaints.size;
+}
+
+static void take_repeated_report(struct casebook *casebook, const struct report *report)
+{
+	cleanup_vec cause_vec same = { 0 };
+	cleanup_vec cause_vec in_place = { 0 };
+	struct cause *cause;
+
+	vec_each (each, &casebook->causes) {
+		if ((*each)->is_pursued && (*each)->identity == report->identity)
+			vec_push(&same, *each);
+		else if ((*each)->is_pursued && (*each)->kind == report->kind && (*each)->ordinal == report->ordinal &&
+			 (*each)->sighted_in_run <= casebook->runs)
+			vec_push(&in_place, *each);
+	}
+	cause = choose_by_path(casebook, same.count ? &same : &in_place, report);
+	if (!cause)
+		return;
+	cause->is_by_position = !same.count;
+	if (same.count && explains_each(casebook))
+		failure_keep(&cause->failure, &report->failure);
+}
+
+/* The worker of an io_uring may not be the thread that posts its result. */
+static struct task *worker_of(struct casebook *casebook, struct task *poster)
+{
+	if (poster->exits.count || poster->sighting_count)
+		return poster;
+	table_each (slot, &casebook->tasks) {
+		struct task *task = slot->value;
+
+		if (task->pid == poster->pid && (task->exits.count || task->sighting_count))
+			return task;
+	}
+	return poster;
+}
+
+static void take_failure(struct casebook *casebook, const struct event *event, const struct findings *findings,
+			 enum probe_role role)
+{
+	struct task *task = task_of(casebook, event->call);
+	struct report report = { .failure = failure_view(event, role) };
+	struct sighting own = sighting_of(casebook, event);
+	cleanup_free char *message =
+		field_text(role == ROLE_NETLINK_ACK ? probe_value(event->probe, NETLINK_MESSAGE) : NULL, event->payload);
+
+	report.task = task = role == ROLE_COMPLETION ? worker_of(casebook, task) : task;
+	if (event->call->flags & CALL_HAS_DURATION)
+		report.since_ns = event->call->time_ns - event->call->duration_ns;
+	report.failure.message = *message || !report.since_ns || task->logged_ns < report.since_ns ? message : task->logged;
+	report.kind = failure_kind(&report.failure);
+	report.identity = blames(casebook) ? failure_identity(&report.failure) : report.kind;
+	report.ordinal = tally_add(&casebook->kinds, &report.kind, sizeof(report.kind))->count;
+	own.findings = *findings;
+	report.own = findings->has_path && findings->has_why ? &own : NULL;
+	if (casebook->runs)
+		take_repeated_report(casebook, &report);
+	else
+		take_first_report(casebook, &report);
+	/* One batch of netlink or io_uring requests may fail several times before the first is told. */
+	if (role == ROLE_FAILED_CALL)
+		task->exits.count = task->sighting_count = 0;
+}
+
+static struct error *take_event(void *context, const struct event *event, const struct findings *findings)
+{
+	struct casebook *casebook = context;
+	const struct milestone *role = NULL;
+	struct task *task;
+
+	vec_each (each, &casebook->roles)
+		role = role || event->probe->id > each->last_probe ? role : each;
+	if (!role)
+		return NULL;
+	task = task_of(casebook, event->call);
+	if (role->value == ROLE_SURVEY) {
+		note_exit(task, event);
+	} else if (role->value == ROLE_INSIDE) {
+		note_sighting(casebook, task, event, findings);
+	} else if (role->value == ROLE_COMPLAINT) {
+		note_complaint(casebook, event);
+	} else if (role->value == ROLE_KERNEL_LOG) {
+		free(task->logged);
+		task->logged = field_text(probe_field_named(event->probe, "msg"), event->payload);
+		task->logged_ns = event->call->time_ns;
+	} else {
+		take_failure(casebook, event, findings, role->value);
+	}
+	return NULL;
+}
+
+static int compare_blame(const void *one, const void *other)
+{
+	const struct cause *a = *(struct cause *const *)one, *b = *(struct cause *const *)other;
+
+	return ORDER(b->blame.weight, a->blame.weight) ?: ORDER(b->failure.call.time_ns, a->failure.call.time_ns);
+}
+
+static void assign_blame(struct casebook *casebook)
+{
+	cleanup(tally_free) struct tally names = { 0 };
+	cleanup_vec vec(const struct tally_row *) rows = { 0 };
+	const char *complaints = buffer_text(&casebook->complaints);
+
+	vec_each (cause, &casebook->causes) {
+		uint64_t name = failure_file_name(&(*cause)->failure);
+
+		vec_push(&rows, tally_add(&names, &name, sizeof(name)));
+	}
+	for (size_t i = 0; i < rows.count; i++) {
+		struct cause *cause = casebook->causes.items[i];
+		cleanup_free char *next_words = xstrndup(complaints + cause->complaints, COMPLAINT_REACH);
+
+		cause->blame = blame_weigh(&cause->failure, next_words, rows.items[i]->count >= SEARCH_FOLDERS);
+	}
+	vec_sort(&casebook->causes, compare_blame);
+}
+
+static void end_run(struct casebook *casebook, uint32_t status)
+{
+	if (!casebook->runs++) {
+		casebook->status = status;
+		if (blames(casebook))
+			assign_blame(casebook);
+	}
+	/* A settled cause still takes the calls that are its own, which would else make twins of another. */
+	vec_each (cause, &casebook->causes)
+		(*cause)->is_pursued = casebook_shows(casebook, *cause);
+	forget_tasks(casebook);
+	tally_free(&casebook->kinds);
+	casebook->kinds = (struct tally){ 0 };
+}
+
+static struct error *take_milestone(void *context, const struct milestone *milestone)
+{
+	struct casebook *casebook = context;
+
+	if (milestone->kind == MILESTONE_QUESTION)
+		casebook->question = milestone->value;
+	else if (milestone->kind == MILESTONE_RUN_END)
+		end_run(casebook, milestone->value);
+	else if (milestone->value < PROBE_ROLE_COUNT)
+		vec_push(&casebook->roles, *milestone);
+	return NULL;
+}
+
+struct findings_sink casebook_sink(struct casebook *casebook)
+{
+	return (struct findings_sink){ WANT_WHY, take_event, .milestone = take_milestone, .context = casebook };
+}
+
+void casebook_conclude(struct casebook *casebook)
+{
+	bool was_repeated = casebook->runs > 1 || !asks(casebook, QUESTION_HAS_COMMAND);
+
+	if (!casebook->runs)
+		end_run(casebook, STATUS_STILL_RUNNING);
+	vec_each (each, &casebook->causes) {
+		struct cause *cause = *each;
+		enum why_note unfinished = was_repeated ? NOTE_NOT_SEEN_AGAIN : NOTE_NOT_REPEATED;
+
+		if (casebook->runs > 1 && cause->sighted_in_run == casebook->runs)
+			unfinished = NOTE_OUT_OF_RUNS;
+		if (casebook_shows(casebook, cause))
+			cause_conclude(cause, casebook->catalog, unfinished);
+	}
+}
+
+void casebook_free(struct casebook *casebook)
+{
+	vec_each (cause, &casebook->causes)
+		cause_free(*cause);
+	vec_free(&casebook->causes);
+	vec_free(&casebook->roles);
+	forget_tasks(casebook);
+	tally_free(&casebook->kinds);
+	buffer_free(&casebook->complaints);
+}

@@ -1,0 +1,198 @@
+#include "analyze/cause/cause.h"
+
+#include "analyze/why/stock.h"
+#include "analyze/why/unseen.h"
+
+/* Repeats are few, so each probes this much code ahead of what is known to matter. */
+#define GUESSED_BYTES_MAX 4096
+
+void cause_take_chain(struct cause *cause, link_vec *chain)
+{
+	cause->chain = *chain;
+	*chain = (link_vec){ 0 };
+	cause->is_surveyed = cause->chain.count;
+	if (!cause->is_surveyed)
+		return;
+	cause->above = chain_first_doubt(&cause->chain);
+	cause->is_settled = vec_last(&cause->chain)->is_unseen;
+	vec_push(&cause->entrances, cause->chain.items[cause->above].function->start);
+	for (size_t i = cause->above + 1; i < cause->chain.count; i++)
+		vec_push(&cause->probed, cause->chain.items[i].function->start);
+}
+
+static const struct why_step *answer_of(const struct findings *findings)
+{
+	return findings->why.steps.count ? vec_last(&findings->why.steps) : NULL;
+}
+
+/* The callee that the result came from, unless a person would stop above it. */
+static const struct symbol *deeper_function(const struct why *why)
+{
+	const struct why_step *answer = why->steps.count ? vec_last(&why->steps) : NULL;
+
+	if (!answer)
+		return why->follow;
+	if (answer->is_condition || !answer->call || is_stock_check(answer->call))
+		return NULL;
+	return why->follow || why->obstacle.refusal ? why->follow ?: answer->call : NULL;
+}
+
+static void probe_ahead(struct cause *cause, struct catalog *catalog, const struct symbol *start)
+{
+	cleanup_vec u64_vec queue = { 0 };
+	uint64_t bytes = 0;
+
+	add_error_sources(catalog, start, cause->failure.code, &queue);
+	for (size_t i = 0; i < queue.count; i++) {
+		const struct symbol *function = catalog_symbol(catalog, queue.items[i]);
+
+		if (bytes + function->size > GUESSED_BYTES_MAX || addresses_hold(&cause->probed, function->start))
+			continue;
+		bytes += function->size;
+		vec_push(&cause->probed, function->start);
+		add_error_sources(catalog, function, cause->failure.code, &queue);
+	}
+}
+
+/* No path leads through it, so the hooks move to its callees. The survey would have shown one that failed. */
+static void pass_over(struct cause *cause, struct catalog *catalog, const struct symbol *function)
+{
+	vec_push(&cause->chain, { function, .is_proved = true, .is_unseen = true });
+	cause->above = cause->chain.count;
+	cause->entrances.count = cause->probed.count = 0;
+	if (!cause->is_surveyed && cause->failure.code && function->kind == SYMBOL_KERNEL)
+		add_error_sources(catalog, function, cause->failure.code, &cause->entrances);
+	cause->is_settled = !cause->entrances.count;
+}
+
+void cause_take_sighting(struct cause *cause, struct catalog *catalog, const struct sighting *sighting, bool by_guess)
+{
+	const struct why *why = &sighting->findings.why;
+	const struct symbol *deeper = deeper_function(why);
+
+	findings_copy(&cause->findings, &sighting->findings);
+	cause->is_settled = true;
+	if (!why->steps.count && !deeper) {
+		if (!cause->chain.count && sighting->function)
+			vec_push(&cause->chain, { .function = sighting->function });
+		return;
+	}
+	cause->chain.count = cause->above;
+	vec_each (step, &why->steps)
+		if (step->place.symbol)
+			vec_push(&cause->chain, { step->place.symbol, step->place.address, .is_proved = true });
+	if (deeper && !why->follow) {
+		pass_over(cause, catalog, deeper);
+	} else if (deeper) {
+		vec_push(&cause->chain, { .function = deeper });
+		cause->is_settled = false;
+		if (addresses_hold(&cause->probed, deeper->start))
+			return;
+		vec_push(&cause->probed, deeper->start);
+		if (by_guess && cause->failure.code)
+			probe_ahead(cause, catalog, deeper);
+	}
+}
+
+bool cause_fits(const struct cause *cause, const struct sighting *sighting)
+{
+	const struct why_step *known = answer_of(&cause->findings), *seen = answer_of(&sighting->findings);
+
+	if (!known || !seen || cause->above == cause->chain.count)
+		return true;
+	if (known->place.address == seen->place.address)
+		return known->call == seen->call;
+	vec_each (step, &sighting->findings.why.steps)
+		if (!cause->is_settled && step->place.address == known->place.address && step->call == known->call)
+			return true;
+	return false;
+}
+
+static void put_links_first(struct why *why, struct catalog *catalog, const link_vec *chain, size_t count)
+{
+	why_step_vec steps = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		const struct link *link = &chain->items[i];
+		struct why_step step = { .place = { .address = link->function->start, .symbol = link->function } };
+
+		if (link->site && i + 1 < chain->count)
+			step.place = *catalog_place(catalog, link->site);
+		step.call = i + 1 < chain->count ? link[1].function : NULL;
+		vec_push(&steps, step);
+	}
+	vec_each (step, &why->steps)
+		vec_push(&steps, *step);
+	vec_free(&why->steps);
+	why->steps = steps;
+}
+
+/* Only the last function of the chain is known, and not the way through it. */
+static void conclude_without_path(struct cause *cause, struct catalog *catalog, enum why_note note)
+{
+	struct why *why = &cause->findings.why;
+
+	why_free(why);
+	*why = (struct why){ .note = note };
+	put_links_first(why, catalog, &cause->chain, cause->chain.count);
+	if (cause->failure.code)
+		why_candidates(catalog, vec_last(&cause->chain)->function, cause->failure.code, why);
+	if (why->candidates.count == 1 && why->candidates.items[0].place.symbol)
+		*vec_last(&why->steps) = why->candidates.items[0];
+}
+
+static void doubt(struct why *why, enum why_note note)
+{
+	if (why->certain || !why->note)
+		why->note = note;
+	why->certain = false;
+}
+
+void cause_conclude(struct cause *cause, struct catalog *catalog, enum why_note unfinished)
+{
+	struct why *why = &cause->findings.why;
+
+	cause->findings.has_why = true;
+	if (!cause->chain.count) {
+		why->note = why->note ?: unfinished;
+	} else if (vec_last(&cause->chain)->is_unseen) {
+		conclude_without_path(cause, catalog, cause->is_settled ? NOTE_TAKES_NO_PROBES : unfinished);
+	} else if (!cause->is_settled) {
+		conclude_without_path(cause, catalog, unfinished);
+	} else if (!why->steps.count) {
+		conclude_without_path(cause, catalog, why->note == NOTE_FLAWED_PATH ? NOTE_GAP : why->note);
+	} else {
+		why->follow = NULL;
+		put_links_first(why, catalog, &cause->chain, cause->above);
+		for (size_t i = 0; i < cause->above; i++)
+			if (!cause->chain.items[i].is_proved)
+				doubt(why, NOTE_UNPROVED_CHAIN);
+		if (cause->is_by_position)
+			doubt(why, NOTE_OTHER_ARGUMENTS);
+	}
+}
+
+struct cause *cause_split(const struct cause *cause)
+{
+	struct cause *twin = xmemdup(cause, sizeof(*cause));
+
+	twin->failure = (struct failure){ 0 };
+	twin->findings = (struct findings){ 0 };
+	twin->count = 0;
+	twin->chain = (link_vec){ 0 };
+	twin->entrances = twin->probed = (u64_vec){ 0 };
+	vec_assign(&twin->chain, &cause->chain);
+	vec_assign(&twin->entrances, &cause->entrances);
+	vec_assign(&twin->probed, &cause->probed);
+	return twin;
+}
+
+void cause_free(struct cause *cause)
+{
+	failure_free(&cause->failure);
+	findings_free(&cause->findings);
+	vec_free(&cause->chain);
+	vec_free(&cause->entrances);
+	vec_free(&cause->probed);
+	free(cause);
+}

@@ -1,0 +1,44 @@
+/* One distinct failure: what is known of its reason so far, and what has to be observed to learn more. */
+#pragma once
+
+#include "analyze/cause/blame.h"
+#include "analyze/cause/chain.h"
+#include "analyze/findings.h"
+
+/* What the path of one call showed. */
+struct sighting {
+	const struct symbol *function; /* the hooked one, or NULL */
+	int code;
+	struct findings findings;
+};
+
+struct cause {
+	struct failure failure; /* the latest such call */
+	uint64_t kind, identity, chain_hash;
+	uint64_t count;
+	uint64_t ordinal;  /* among the first run's failures of its kind */
+	size_t complaints; /* how much the command had written by then */
+	struct blame blame;
+	unsigned int sighted_in_run; /* from 1; 0 if never */
+
+	link_vec chain;
+	size_t above; /* how many links lie above the hooks */
+	bool is_surveyed, is_settled, is_pursued;
+	bool is_by_position; /* its path is from a call with other arguments, at the same point of a repeat */
+
+	/* The leads. Without entrances, the hook is that of the failing call itself. */
+	u64_vec entrances, probed;
+	struct findings findings;
+};
+
+/* Takes over a chain from the survey, and derives the leads from it. */
+void cause_take_chain(struct cause *cause, link_vec *chain);
+/* Takes the path of one such call, and extends the leads, `by_guess` also to where the error may come from. */
+void cause_take_sighting(struct cause *cause, struct catalog *catalog, const struct sighting *sighting, bool by_guess);
+/* Whether a sighting has the cause's answer, or goes on from where that ended. */
+bool cause_fits(const struct cause *cause, const struct sighting *sighting);
+/* Makes findings.why the whole answer, with the chain, the candidates and any doubt. `unfinished` says why it is open. */
+void cause_conclude(struct cause *cause, struct catalog *catalog, enum why_note unfinished);
+/* Another failure that came the same way, with no count yet. */
+struct cause *cause_split(const struct cause *cause);
+void cause_free(struct cause *cause);

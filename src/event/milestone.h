@@ -1,0 +1,36 @@
+/* What the stream of `lbrtrace why` says of its own course, so that a recording of it comes to the same answers. */
+#pragma once
+
+#include <stdint.h>
+
+/* The numbers in these enums are part of the record format. */
+enum milestone_kind {
+	MILESTONE_QUESTION, /* before all events; `value` is a set of enum question_flag */
+	MILESTONE_ROLE,	    /* `value` is the enum probe_role of the probes up to `last_probe` that have none yet */
+	MILESTONE_RUN_END,  /* `value` is the command's exit status, or STATUS_STILL_RUNNING */
+	MILESTONE_KIND_COUNT,
+};
+
+#define STATUS_STILL_RUNNING 256
+
+enum question_flag {
+	QUESTION_HAS_COMMAND = 1 << 0,
+	QUESTION_NAMES_TARGETS = 1 << 1,
+	QUESTION_WANTS_ALL = 1 << 2,
+};
+
+enum probe_role {
+	ROLE_FAILED_CALL,
+	ROLE_NETLINK_ACK, /* has the argument "err", and the values of the message, the type and the protocol */
+	ROLE_COMPLETION,  /* of io_uring; has the field "res" */
+	ROLE_COMPLAINT,	  /* the program writes what may be an error message; has "count" and the text as a value */
+	ROLE_KERNEL_LOG,  /* has the field "msg" */
+	ROLE_SURVEY,	  /* some function returns an errno; see match/survey.c */
+	ROLE_INSIDE,	  /* a function on the way to a failure, with its path */
+	PROBE_ROLE_COUNT,
+};
+
+struct milestone {
+	enum milestone_kind kind;
+	uint32_t value, last_probe;
+};

@@ -1,0 +1,322 @@
+#include "investigate/investigation.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "event/encoder.h"
+#include "live/process/signals.h"
+#include "match/syscalls.h"
+
+#define RUNS_BY_DEFAULT 5
+/* The survey slows every task, so a command that runs for longer goes on without it. */
+#define SURVEY_NS (20 * NS_PER_SECOND)
+/* Once there is an answer, other failures get this long to come again. */
+#define PATIENCE_NS (2 * NS_PER_SECOND)
+/* By the kernel's convention, the function that takes the requests of a netlink protocol. */
+#define NETLINK_RECEIVERS "*_rcv_msg"
+
+static void write_quietly(void *context, enum log_level level, const char *message)
+{
+	const struct investigation *investigation = context;
+	const struct log *log = investigation->log;
+
+	if (level == LOG_PROGRESS ? investigation->shows_progress : log->verbose || !investigation->is_quiet)
+		log->write(log->context, level, message);
+}
+
+struct error *investigation_open(struct investigation *investigation, struct host *host)
+{
+	investigation->host = host;
+	investigation->quiet_log = (struct log){ write_quietly, investigation, investigation->log->verbose };
+	host->log = &investigation->quiet_log;
+	/* The limit is on failures, which are few among the events. */
+	investigation->common = *investigation->request;
+	investigation->common.event_limit = 0;
+	return tracer_open(&investigation->tracer, host, &investigation->common);
+}
+
+static struct error *mark(struct investigation *investigation, enum milestone_kind kind, uint32_t value)
+{
+	return encode_milestone(investigation->tracer.provider.sink, &(struct milestone){ kind, value, 0 });
+}
+
+static bool names_targets(const struct investigation *investigation)
+{
+	return target_words_name_any(&investigation->request->targets);
+}
+
+static bool names_only_syscalls(const struct request *request)
+{
+	struct target_words others = request->targets;
+
+	others.syscalls.count = 0;
+	return !target_words_name_any(&others);
+}
+
+/* The run goes on without it. `consequence` is NULL if only -v need say so. */
+static struct error *begin_if_possible(struct investigation *investigation, enum probe_role role,
+				       const char *consequence)
+{
+	struct lookout *lookout = &investigation->lookouts[role];
+	struct error *error;
+
+	lookout_prepare(lookout, investigation->request, role);
+	error = lookout_begin(lookout, &investigation->tracer, role);
+	if (!error || stop_signal())
+		return error;
+	log_error(consequence ? investigation->log : investigation->host->log, error, consequence ?: "doing without");
+	return NULL;
+}
+
+static struct error *watch_for_failures(struct investigation *investigation, bool surveys)
+{
+	struct lookout *calls = &investigation->lookouts[ROLE_FAILED_CALL];
+	bool has_command = investigation->request->tasks.command;
+	struct error *error;
+
+	if (names_targets(investigation))
+		calls->request = investigation->common;
+	else
+		lookout_prepare(calls, investigation->request, ROLE_FAILED_CALL);
+	if (surveys)
+		calls->request.paths.source = SOURCE_NONE;
+	investigation->is_quiet = !names_targets(investigation);
+	error = lookout_begin(calls, &investigation->tracer, ROLE_FAILED_CALL);
+	investigation->is_quiet = true;
+	if (error || names_targets(investigation))
+		return error;
+	error = begin_if_possible(investigation, ROLE_NETLINK_ACK, "netlink's refusals are not seen")
+			?: begin_if_possible(investigation, ROLE_COMPLETION, NULL);
+	if (error || !has_command)
+		return error;
+	return begin_if_possible(investigation, ROLE_COMPLAINT, "the command's own words are not read")
+		       ?: begin_if_possible(investigation, ROLE_KERNEL_LOG, NULL);
+}
+
+static bool is_open(const struct investigation *investigation, const struct cause *cause)
+{
+	return !cause->is_settled && casebook_shows(investigation->casebook, cause);
+}
+
+static const char *word_for(struct investigation *investigation, uint64_t address)
+{
+	const struct symbol *function = address ? catalog_symbol(investigation->casebook->catalog, address) : NULL;
+
+	if (!function || !function->module)
+		return function ? function->name : NULL;
+	return arena_printf(&investigation->arena, "%s:%s", function->module, function->name);
+}
+
+/* What to hook for a failure whose chain is unknown, or NULL. */
+static const char *first_entrance(struct investigation *investigation, const struct failure *failure)
+{
+	if (failure->role == ROLE_NETLINK_ACK)
+		return NETLINK_RECEIVERS;
+	vec_each (match, &investigation->lookouts[ROLE_FAILED_CALL].plan.matches.all)
+		if (failure->probe->kind == PROBE_SYSCALL && (*match)->probe.kind == PROBE_SYSCALL &&
+		    text_equal((*match)->probe.name, failure->probe->name))
+			return word_for(investigation, syscall_locate(investigation->host, *match).address);
+	return NULL;
+}
+
+static bool holds_word(const string_vec *words, const char *word)
+{
+	vec_each (each, words)
+		if (text_equal(*each, word))
+			return true;
+	return false;
+}
+
+static void add_word(string_vec *words, const char *word)
+{
+	if (word && !holds_word(words, word))
+		vec_push(words, word);
+}
+
+/* The lookout whose calls lead to a cause's answer. */
+static enum probe_role role_for(const struct investigation *investigation, const struct cause *cause)
+{
+	bool has_own_path = investigation->lookouts[ROLE_FAILED_CALL].request.paths.source != SOURCE_NONE;
+
+	return has_own_path && !cause->entrances.count ? ROLE_FAILED_CALL : ROLE_INSIDE;
+}
+
+static struct error *hook_entrances(struct investigation *investigation)
+{
+	struct lookout *inside = &investigation->lookouts[ROLE_INSIDE];
+	cleanup_vec string_vec words = { 0 };
+	bool lacks_one = false;
+	struct error *error;
+
+	vec_each (cause, &investigation->casebook->causes) {
+		if (!is_open(investigation, *cause) || role_for(investigation, *cause) != ROLE_INSIDE)
+			continue;
+		if (!(*cause)->entrances.count)
+			add_word(&words, first_entrance(investigation, &(*cause)->failure));
+		vec_each (entrance, &(*cause)->entrances)
+			add_word(&words, word_for(investigation, *entrance));
+	}
+	vec_each (word, &words)
+		lacks_one |= !holds_word(&inside->request.targets.kernel_functions, *word);
+	if (!lacks_one)
+		return NULL;
+	error = lookout_end(inside, &investigation->tracer);
+	investigation->probed[ROLE_INSIDE].count = 0;
+	lookout_prepare(inside, investigation->request, ROLE_INSIDE);
+	vec_assign(&inside->request.targets.kernel_functions, &words);
+	return error ?: lookout_begin(inside, &investigation->tracer, ROLE_INSIDE);
+}
+
+/* `*is_new` is set if anything was added. */
+static struct error *probe_leads(struct investigation *investigation, enum probe_role role, bool *is_new)
+{
+	struct hook_set *set = investigation->lookouts[role].set;
+	u64_vec *probed = &investigation->probed[role];
+	cleanup_vec u64_vec functions = { 0 };
+	struct batch *batch;
+
+	if (!set || !targets_use_source(&set->loader.targets, SOURCE_SOFT))
+		return NULL;
+	vec_each (cause, &investigation->casebook->causes)
+		vec_each (function, &(*cause)->probed)
+			if (is_open(investigation, *cause) && role_for(investigation, *cause) == role &&
+			    !addresses_hold(probed, *function))
+			{
+				vec_push(probed, *function);
+				vec_push(&functions, *function);
+			}
+	*is_new |= functions.count;
+	return functions.count ? tracer_probe(&investigation->tracer, set, &functions, &batch) : NULL;
+}
+
+/* Puts hooks and probes where the open causes need them. False if there is nothing new to observe. */
+static bool look_deeper(struct investigation *investigation)
+{
+	uint32_t probes_before = investigation->tracer.probe_ids;
+	bool is_new = false;
+	struct error *error = hook_entrances(investigation) ?: probe_leads(investigation, ROLE_INSIDE, &is_new)
+						      ?: probe_leads(investigation, ROLE_FAILED_CALL, &is_new);
+
+	if (!error)
+		return is_new || investigation->tracer.probe_ids != probes_before;
+	log_error(stop_signal() ? NULL : investigation->log, error, "cannot look deeper");
+	return false;
+}
+
+static bool goes_on(const struct investigation *investigation)
+{
+	uint64_t limit = investigation->request->event_limit;
+
+	return tracer_is_running(&investigation->tracer) &&
+	       (!limit || investigation->casebook->runs || investigation->casebook->failures < limit);
+}
+
+static struct error *watch_tasks(struct investigation *investigation)
+{
+	const struct casebook *casebook = investigation->casebook;
+	uint64_t progress = 0, last_news_ns = 0;
+	struct error *error = NULL;
+
+	while (!error && goes_on(investigation)) {
+		error = tracer_poll(&investigation->tracer);
+		if (!error && progress != casebook->progress) {
+			progress = casebook->progress;
+			look_deeper(investigation);
+			last_news_ns = monotonic_ns();
+		}
+		if (casebook_count(casebook, true) && monotonic_ns() - last_news_ns > PATIENCE_NS)
+			break;
+	}
+	return error;
+}
+
+/* Follows one run of the command to its end, or to that of the watching. */
+static struct error *follow_command(struct investigation *investigation, int *status)
+{
+	struct tracer *tracer = &investigation->tracer;
+	struct lookout *survey = &investigation->lookouts[ROLE_SURVEY];
+	uint64_t start_ns = monotonic_ns();
+	struct error *error = NULL;
+
+	while (!error && goes_on(investigation)) {
+		error = tracer_poll(tracer);
+		if (!error && survey->set && monotonic_ns() - start_ns > SURVEY_NS)
+			error = lookout_end(survey, tracer);
+	}
+	*status = command_has_ended(&tracer->command) ? command_wait(&tracer->command, investigation->log)
+						      : STATUS_STILL_RUNNING;
+	return error ?: tracer_pause(tracer) ?: lookout_end(survey, tracer)
+			    ?: mark(investigation, MILESTONE_RUN_END, *status);
+}
+
+static void announce_repeat(const struct investigation *investigation)
+{
+	vec_each (each, &investigation->casebook->causes) {
+		const struct cause *cause = *each;
+
+		if (!is_open(investigation, cause))
+			continue;
+		log_notice(investigation->log, "running the command again to look inside %s",
+			   cause->chain.count ? vec_last(&cause->chain)->function->name : cause->failure.probe->name);
+		return;
+	}
+}
+
+static struct error *run_command(struct investigation *investigation)
+{
+	struct tracer *tracer = &investigation->tracer;
+	struct error *error = follow_command(investigation, &investigation->status);
+	uint64_t limit = investigation->run_limit ?: investigation->status ? RUNS_BY_DEFAULT : 1;
+	int status = investigation->status;
+
+	while (!error && investigation->casebook->runs < limit && status != STATUS_STILL_RUNNING && !stop_signal() &&
+	       look_deeper(investigation)) {
+		announce_repeat(investigation);
+		error = tracer_repeat(tracer) ?: follow_command(investigation, &status);
+	}
+	return error;
+}
+
+static uint32_t question_of(const struct investigation *investigation)
+{
+	return (investigation->request->tasks.command ? QUESTION_HAS_COMMAND : 0) |
+	       (names_targets(investigation) ? QUESTION_NAMES_TARGETS : 0) |
+	       (investigation->wants_all ? QUESTION_WANTS_ALL : 0);
+}
+
+struct error *investigation_run(struct investigation *investigation, const struct record_sink *sink,
+				const struct casebook *casebook)
+{
+	const struct request *request = investigation->request;
+	struct tracer *tracer = &investigation->tracer;
+	bool has_command = request->tasks.command;
+	/* A single run of named calls learns more from their own paths. */
+	bool surveys = has_command && names_only_syscalls(request) && request->capture.errors.enabled &&
+		       !(names_targets(investigation) && investigation->run_limit == 1);
+	struct error *error;
+
+	investigation->casebook = casebook;
+	tracer_connect(tracer, sink, casebook->catalog);
+	error = watch_for_failures(investigation, surveys) ?: mark(investigation, MILESTONE_QUESTION, question_of(investigation));
+	if (!error && surveys)
+		error = begin_if_possible(investigation, ROLE_SURVEY, NULL);
+	error = error ?: tracer_start(tracer);
+	if (error)
+		return error;
+	if (!has_command)
+		log_notice(investigation->log, "tracing until the failures are explained; Ctrl-C stops");
+	return tracer_finish(tracer, has_command ? run_command(investigation) : watch_tasks(investigation));
+}
+
+struct command investigation_close(struct investigation *investigation)
+{
+	struct command command = tracer_close(&investigation->tracer);
+
+	for (size_t role = 0; role < PROBE_ROLE_COUNT; role++) {
+		lookout_free(&investigation->lookouts[role]);
+		vec_free(&investigation->probed[role]);
+	}
+	arena_free(&investigation->arena);
+	return command;
+}

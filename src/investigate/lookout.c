@@ -1,0 +1,81 @@
+#include "investigate/lookout.h"
+
+#include "event/encoder.h"
+
+static void ask_for_netlink_acks(struct request *request)
+{
+	/* In the order of enum netlink_value. */
+	static const char *const values[] = { "str(extack->_msg)", "nlh->nlmsg_type", "in_skb->sk->sk_protocol" };
+
+	vec_push(&request->targets.kernel_functions, "netlink_ack");
+	vec_push(&request->capture.filters, "err < 0");
+	for (size_t i = 0; i < COUNT_OF(values); i++)
+		vec_push(&request->capture.values, values[i]);
+	request->capture.mode = MODE_ENTRY;
+}
+
+static void ask_for_complaints(struct request *request)
+{
+	vec_push(&request->targets.syscalls, "write");
+	/* perror() writes to a copy of the descriptor, and some programs complain on their standard output. */
+	vec_push(&request->capture.filters, "fd == 2 || (count < 256 && str(buf) ~ \"*: *\")");
+	vec_push(&request->capture.values, "str(buf)");
+	request->capture.mode = MODE_ENTRY;
+}
+
+void lookout_prepare(struct lookout *lookout, const struct request *base, enum probe_role role)
+{
+	struct request *request = &lookout->request;
+
+	*lookout = (struct lookout){ .request = { .tasks = base->tasks, .paths = base->paths }, .owns_request = true };
+	request->buffer_size = base->buffer_size;
+	request->paths.followed = (string_vec){ 0 };
+	request->paths.depth = 0;
+	request->capture.errors.enabled = role == ROLE_FAILED_CALL || role == ROLE_SURVEY || role == ROLE_INSIDE;
+	if (role != ROLE_INSIDE)
+		request->paths.source = SOURCE_NONE;
+	if (role == ROLE_FAILED_CALL) {
+		vec_push(&request->targets.syscalls, "*");
+		vec_assign(&request->capture.errors.codes, &base->capture.errors.codes);
+	} else if (role == ROLE_NETLINK_ACK) {
+		ask_for_netlink_acks(request);
+	} else if (role == ROLE_COMPLETION) {
+		vec_push(&request->targets.tracepoints, "io_uring:io_uring_complete");
+		vec_push(&request->capture.filters, "res < 0");
+	} else if (role == ROLE_COMPLAINT) {
+		ask_for_complaints(request);
+	} else if (role == ROLE_KERNEL_LOG) {
+		vec_push(&request->targets.tracepoints, "printk:console");
+	}
+	request->targets.surveys = role == ROLE_SURVEY;
+}
+
+struct error *lookout_begin(struct lookout *lookout, struct tracer *tracer, enum probe_role role)
+{
+	struct error *error = plan_make(&lookout->plan, tracer->commons.host, &lookout->request)
+				      ?: tracer_add_hooks(tracer, &lookout->plan, &lookout->set);
+
+	if (error) {
+		lookout_free(lookout);
+		return error;
+	}
+	return encode_milestone(tracer->provider.sink, &(struct milestone){ MILESTONE_ROLE, role, tracer->probe_ids });
+}
+
+struct error *lookout_end(struct lookout *lookout, struct tracer *tracer)
+{
+	struct error *error = lookout->set ? tracer_remove_hooks(tracer, lookout->set) : NULL;
+
+	lookout_free(lookout);
+	return error;
+}
+
+void lookout_free(struct lookout *lookout)
+{
+	plan_free(&lookout->plan);
+	if (lookout->owns_request) {
+		lookout->request.tasks = (struct task_filter){ 0 };
+		request_free(&lookout->request);
+	}
+	*lookout = (struct lookout){ 0 };
+}

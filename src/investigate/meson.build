@@ -1,0 +1,4 @@
+sources += files(
+  'investigation.c',
+  'lookout.c',
+)
