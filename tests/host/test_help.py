@@ -7,7 +7,7 @@ import pytest
 
 from harness import ROOT
 
-VERBS = ["trace", "stat", "record", "report", "list", "lbr", "doctor"]
+VERBS = ["why", "trace", "stat", "record", "report", "list", "lbr", "doctor"]
 PAGE = ROOT / "share/lbrtrace.1"
 
 

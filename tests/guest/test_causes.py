@@ -1,0 +1,48 @@
+"""lbrtrace why, from the symptom alone. The conditions are model-labelled, from the kernel's source."""
+import json
+
+import pytest
+
+from harness.source import Condition
+
+MOUNT = "mount -t tmpfs -o size=x none /mnt"
+BAD_SIZE = Condition("mm/shmem.c", "shmem_parse_one", r"\*rest\)")
+SAME_FILE_SYSTEM = "mkdir -p /tmp/a /tmp/b; touch /tmp/a/f; mount --bind /tmp/b /tmp/b; trap 'umount /tmp/b' EXIT"
+
+
+def ask(guest, arguments, before=":"):
+    """The exit status, the causes, the summary and all other output."""
+    done = guest.run(f"{before}\nlbrtrace why --format json -o $SHARED/why.json {arguments} 2>&1 || echo status=$?",
+                     timeout=600)
+    *causes, summary = map(json.loads, guest.read("why.json").splitlines())
+    return int(done.stdout.partition("status=")[2] or 0), causes, summary, done.stdout
+
+
+def test_a_deep_failure_is_found_in_two_runs_and_replays(guest):
+    status, (cause,), summary, said = ask(guest, f"-w $SHARED/why.lbr -- {MOUNT}")
+    assert (status, summary["runs"], said.count("wrong fs type"), said.count("running the command again")) == (
+        32, 2, 1, 1)
+    assert (cause["probe"], cause["errno"], cause["count"]) == ("mount", "EINVAL", 1)
+    assert BAD_SIZE.is_at(guest.source, cause["why"]) and cause["why"]["certain"], cause
+    assert "Bad value for 'size'" in cause["message"]
+    assert guest.run("lbrtrace report $SHARED/why.lbr --format json").stdout == guest.read("why.json")
+    assert len(guest.run("lbrtrace report $SHARED/why.lbr").stdout.splitlines()) <= 10
+
+
+def test_one_run_gives_the_function_and_candidates(guest):
+    _, (cause,), summary, said = ask(guest, f"--runs 1 -- {MOUNT}")
+    assert summary["runs"] == 1 and "again" not in said
+    assert cause["why"]["symbol"].startswith("shmem_parse_one") and not cause["why"]["certain"], cause
+    assert any(BAD_SIZE.is_at(guest.source, place) for place in cause["why"]["candidates"]), cause
+
+
+def test_an_exit_that_no_call_explains_is_not_repeated(guest):
+    status, causes, summary, _ = ask(guest, '-- sh -c "echo ran >>$SHARED/runs; exit 3"')
+    assert (status, causes, summary["runs"], guest.read("runs")) == (3, [], 1, "ran\n")
+
+
+def test_a_running_process_is_explained_as_it_goes_on(guest):
+    loop = f"{SAME_FILE_SYSTEM}; while :; do link /tmp/a/f /tmp/b/f 2>/dev/null || sleep 0.3; done &"
+    status, causes, summary, _ = ask(guest, "--comm link --errors=EXDEV --duration 200s", before=loop)
+    assert (status, summary["runs"]) == (0, 0)
+    assert [cause["why"]["source"] for cause in causes] == ["if (old_path.mnt != new_path.mnt)"]
