@@ -77,9 +77,14 @@ static struct error *pass_milestone(void *context, const struct milestone *miles
 
 struct event_sink analyzer_sink(struct analyzer *analyzer)
 {
-	return (struct event_sink){ analyze_event,	  pass_loss, pass_summary,
-				    pass_flush,		  analyzer,  .sample = pass_sample,
-				    .callee = keep_callee, .milestone = pass_milestone };
+	return (struct event_sink){ analyze_event,
+				    pass_loss,
+				    pass_summary,
+				    pass_flush,
+				    analyzer,
+				    .sample = pass_sample,
+				    .callee = keep_callee,
+				    .milestone = pass_milestone };
 }
 
 void analyzer_free(struct analyzer *analyzer)

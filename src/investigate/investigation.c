@@ -181,8 +181,7 @@ static struct error *probe_leads(struct investigation *investigation, enum probe
 	vec_each (cause, &investigation->casebook->causes)
 		vec_each (function, &(*cause)->probed)
 			if (is_open(investigation, *cause) && role_for(investigation, *cause) == role &&
-			    !addresses_hold(probed, *function))
-			{
+			    !addresses_hold(probed, *function)) {
 				vec_push(probed, *function);
 				vec_push(&functions, *function);
 			}
@@ -298,7 +297,8 @@ struct error *investigation_run(struct investigation *investigation, const struc
 
 	investigation->casebook = casebook;
 	tracer_connect(tracer, sink, casebook->catalog);
-	error = watch_for_failures(investigation, surveys) ?: mark(investigation, MILESTONE_QUESTION, question_of(investigation));
+	error = watch_for_failures(investigation, surveys)
+			?: mark(investigation, MILESTONE_QUESTION, question_of(investigation));
 	if (!error && surveys)
 		error = begin_if_possible(investigation, ROLE_SURVEY, NULL);
 	error = error ?: tracer_start(tracer);

@@ -21,7 +21,7 @@ struct target_words {
 	string_vec xdp_interfaces, tc_interfaces, objects, excluded;
 	string_vec waits; /* "block" or "runq" */
 	bool all_modules;
-	bool surveys; /* see match/survey.c */
+	bool surveys;	  /* see match/survey.c */
 	bool disassemble; /* list their code instead of tracing them */
 };
 

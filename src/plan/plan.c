@@ -43,7 +43,8 @@ static struct error *check_cap(const struct plan *plan)
 		enum mechanism mechanism = (*each)->attachment->mechanism;
 
 		by_function_graph |= (*each)->attachment->returns_by_function_graph;
-		if ((*each)->match->members && !by_function_graph && (*each)->match->member_count > pool_cap(plan, false))
+		if ((*each)->match->members && !by_function_graph &&
+		    (*each)->match->member_count > pool_cap(plan, false))
 			return error_new("with so many CPUs, hooks on all functions take too much kernel memory");
 		count += is_function(*each);
 		in_pool += is_function(*each) && mechanism == VIA_KPROBE_MULTI;

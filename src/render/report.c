@@ -60,7 +60,9 @@ static struct error *choose(struct reporter *reporter)
 		return error_fix(error_usage("this file holds no trees of callees"), "record it with --tree");
 	if (asks_for_trees(options) && (options->groups_paths || !format_has_trees(options->format)))
 		return error_usage("a tree is written as text, json or perfetto only, and not with --paths");
-	reporter->analyzer = (struct analyzer){ printer->catalog, .next = reporter->is_inquiry ? causes_sink(printer, NULL) : report_for(printer, options),
+	reporter->analyzer = (struct analyzer){ printer->catalog,
+						.next = reporter->is_inquiry ? causes_sink(printer, NULL)
+									     : report_for(printer, options),
 						.tree_depth = options->tree_depth };
 	reporter->chosen = analyzer_sink(&reporter->analyzer);
 	return NULL;

@@ -1,8 +1,6 @@
 """lbrtrace why, from the symptom alone. The conditions are model-labelled, from the kernel's source."""
 import json
 
-import pytest
-
 from harness.source import Condition
 
 MOUNT = "mount -t tmpfs -o size=x none /mnt"

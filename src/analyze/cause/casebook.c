@@ -306,13 +306,14 @@ static void take_failure(struct casebook *casebook, const struct event *event, c
 	struct task *task = task_of(casebook, event->call);
 	struct report report = { .failure = failure_view(event, role) };
 	struct sighting own = sighting_of(casebook, event);
-	cleanup_free char *message =
-		field_text(role == ROLE_NETLINK_ACK ? probe_value(event->probe, NETLINK_MESSAGE) : NULL, event->payload);
+	cleanup_free char *message = field_text(
+		role == ROLE_NETLINK_ACK ? probe_value(event->probe, NETLINK_MESSAGE) : NULL, event->payload);
 
 	report.task = task = role == ROLE_COMPLETION ? worker_of(casebook, task) : task;
 	if (event->call->flags & CALL_HAS_DURATION)
 		report.since_ns = event->call->time_ns - event->call->duration_ns;
-	report.failure.message = *message || !report.since_ns || task->logged_ns < report.since_ns ? message : task->logged;
+	report.failure.message =
+		*message || !report.since_ns || task->logged_ns < report.since_ns ? message : task->logged;
 	report.kind = failure_kind(&report.failure);
 	report.identity = blames(casebook) ? failure_identity(&report.failure) : report.kind;
 	report.ordinal = tally_add(&casebook->kinds, &report.kind, sizeof(report.kind))->count;

@@ -37,7 +37,7 @@ void cause_take_chain(struct cause *cause, link_vec *chain);
 void cause_take_sighting(struct cause *cause, struct catalog *catalog, const struct sighting *sighting, bool by_guess);
 /* Whether a sighting has the cause's answer, or goes on from where that ended. */
 bool cause_fits(const struct cause *cause, const struct sighting *sighting);
-/* Makes findings.why the whole answer, with the chain, the candidates and any doubt. `unfinished` says why it is open. */
+/* Makes findings.why the whole answer: chain, candidates and doubts. `unfinished` says why it is still open. */
 void cause_conclude(struct cause *cause, struct catalog *catalog, enum why_note unfinished);
 /* Another failure that came the same way, with no count yet. */
 struct cause *cause_split(const struct cause *cause);

@@ -23,7 +23,7 @@ struct link {
 
 typedef vec(struct link) link_vec;
 
-/* Appends the links, outermost first, from a task's `exits` up to its failure with `code`. It ends above stock checks. */
+/* Appends the links, outermost first, from the `exits` before a failure with `code`. It ends above stock checks. */
 void chain_find(struct catalog *catalog, const failed_exit_vec *exits, int code, link_vec *chain);
 /* The position from which it takes paths to confirm a chain that is not empty. */
 size_t chain_first_doubt(const link_vec *chain);

@@ -105,11 +105,11 @@ static size_t repeats_for_room(const struct loader *loader, size_t count)
 	if (!kernel_symbol_address(loader->host, NULL, "fprobe_exit_handler"))
 		return 1;
 	error_free(cpus_possible(loader->host, &cpus));
-	return cpus ? awaited_share(loader, VIA_KPROBE_MULTI, count) / (2 * count * cpus) + 1 : 1;
+	return cpus && count ? awaited_share(loader, VIA_KPROBE_MULTI, count) / (2 * count * cpus) + 1 : 1;
 }
 
 static struct error *link_functions(struct loader *loader, struct target *const *targets, size_t count,
-				       struct linking linking)
+				    struct linking linking)
 {
 	bool by_name = (*targets)->match->hooked_name;
 	size_t listed = count * (linking.at_return && !by_name && !(*targets)->attachment->returns_by_function_graph

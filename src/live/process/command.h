@@ -9,7 +9,7 @@ struct command {
 	char **arguments;
 	char *path;
 	bool is_repeated; /* so it gets no input, and its output is dropped */
-	pid_t pid; /* 0 unless it has started and has not been waited for */
+	pid_t pid;	  /* 0 unless it has started and has not been waited for */
 };
 
 /* Looks for the program, so that a wrong name fails before anything attaches. */

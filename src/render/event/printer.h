@@ -31,7 +31,7 @@ struct printer {
 	struct catalog *catalog;
 	struct style style;
 	const struct log *log;
-	bool explains; /* --why */
+	bool explains;	  /* --why */
 	bool shows_paths; /* of causes too: --view was given */
 
 	struct buffer scratch;
