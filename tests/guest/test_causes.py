@@ -12,7 +12,7 @@ def ask(guest, arguments, before=":"):
     """The exit status, the causes, the summary and all other output."""
     done = guest.run(f"{before}\nlbrtrace why --format json -o $SHARED/why.json {arguments} 2>&1 || echo status=$?",
                      timeout=600)
-    *causes, summary = map(json.loads, guest.read("why.json").splitlines())
+    *causes, summary = map(json.loads, guest.read("why.json").stdout.splitlines())
     return int(done.stdout.partition("status=")[2] or 0), causes, summary, done.stdout
 
 
@@ -23,7 +23,7 @@ def test_a_deep_failure_is_found_in_two_runs_and_replays(guest):
     assert (cause["probe"], cause["errno"], cause["count"]) == ("mount", "EINVAL", 1)
     assert BAD_SIZE.is_at(guest.source, cause["why"]) and cause["why"]["certain"], cause
     assert "Bad value for 'size'" in cause["message"]
-    assert guest.run("lbrtrace report $SHARED/why.lbr --format json").stdout == guest.read("why.json")
+    assert guest.run("lbrtrace report $SHARED/why.lbr --format json").stdout == guest.read("why.json").stdout
     assert len(guest.run("lbrtrace report $SHARED/why.lbr").stdout.splitlines()) <= 10
 
 
@@ -36,7 +36,7 @@ def test_one_run_gives_the_function_and_candidates(guest):
 
 def test_an_exit_that_no_call_explains_is_not_repeated(guest):
     status, causes, summary, _ = ask(guest, '-- sh -c "echo ran >>$SHARED/runs; exit 3"')
-    assert (status, causes, summary["runs"], guest.read("runs")) == (3, [], 1, "ran\n")
+    assert (status, causes, summary["runs"], guest.read("runs").stdout) == (3, [], 1, "ran\n")
 
 
 def test_a_running_process_is_explained_as_it_goes_on(guest):

@@ -156,7 +156,9 @@ void cause_conclude(struct cause *cause, struct catalog *catalog, enum why_note 
 	if (!cause->chain.count) {
 		why->note = why->note ?: unfinished;
 	} else if (vec_last(&cause->chain)->is_unseen) {
-		conclude_without_path(cause, catalog, cause->is_settled ? NOTE_TAKES_NO_PROBES : unfinished);
+		conclude_without_path(cause, catalog,
+				      cause->is_settled || unfinished == NOTE_NOT_SEEN_AGAIN ? NOTE_TAKES_NO_PROBES
+											     : unfinished);
 	} else if (!cause->is_settled) {
 		conclude_without_path(cause, catalog, unfinished);
 	} else if (!why->steps.count) {
