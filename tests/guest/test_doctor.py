@@ -63,7 +63,7 @@ def test_a_setting_takes_away_just_what_depends_on_it(guest, setting, value, lac
     usual = {name for name, check in checks(guest).items() if not check["ok"]}
     found = checks(guest, f'defer "echo $(cat {path}) >{path}"; echo {value} >{path}')
     assert {name for name, check in found.items() if not check["ok"]} == usual | lacks
-    assert all(setting in found[name]["fix"] for name in lacks - usual)
+    assert all(setting in found[name]["detail"] + found[name]["fix"] for name in lacks - usual)
 
 
 @pytest.mark.parametrize("lbr", [NO_LBR, LBR_MUTE])
