@@ -10,7 +10,8 @@ from harness import BUILD, expressions
 def evaluate(tmp_path_factory):
     """The types come from pahole, as a kernel's do. The BTF of clang 14 does not say which enums are signed."""
     code, types = map(tmp_path_factory.mktemp("types").joinpath, ("operands.o", "operands.btf"))
-    subprocess.run(["gcc", "-g", "-c", "-xc", "-", "-o", code], input=expressions.PRELUDE, text=True, check=True)
+    subprocess.run(["gcc", "-std=gnu11", "-g", "-c", "-xc", "-", "-o", code], input=expressions.PRELUDE, text=True,
+                   check=True)
     subprocess.run(["pahole", f"--btf_encode_detached={types}", code], check=True)
 
     def run(*texts):
