@@ -157,6 +157,6 @@ def compiled_values(texts, directory):
         int main(void) {
     """ + "".join(f"__auto_type {name} = arguments.{name};\n" for name in ("s", "tiny", "small", "huge", "range"))
     source += "".join(f"show({text});\n" for text in texts) + "}"
-    subprocess.run(["clang", "-w", "-fwrapv", "-xc", "-", "-o", directory / "oracle"], input=source, text=True,
-                   check=True)
+    subprocess.run(["clang", "-w", "-Wno-parentheses", "-fwrapv", "-xc", "-", "-o", directory / "oracle"],
+                   input=source, text=True, check=True)
     return dict(zip(texts, map(int, subprocess.check_output([directory / "oracle"]).split()), strict=True))
