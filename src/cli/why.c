@@ -38,6 +38,7 @@ static const struct option_spec why_options[] = {
 	{ "runs", 0, OPTION_COUNT, WHY(runs), "N", "run COMMAND at most N times; default 5", NULL },
 	{ "write", 'w', OPTION_TEXT, WHY(recording), "FILE", "also save the answer, for report", NULL },
 	{ "view", 0, OPTION_CUSTOM, WHY(common), "branches|source|asm", "also show the path of each answer", apply_view },
+	{ "tree", 0, OPTION_FLAG, WHY(common.wants_tree), NULL, "also show the calls around each answer", NULL },
 	{ "branch-source", 0, OPTION_CUSTOM, WHY(common.request.paths.source), SOURCE_WORDS, "default soft, which goes to any depth", apply_branch_source },
 	{ "max-probes", 0, OPTION_COUNT, WHY(common.request.paths.max_probes), "N", "the software engine's budget; default 4096", NULL },
 	{ "vmlinux", 0, OPTION_TEXT, WHY(common.vmlinux), "FILE", "the kernel's debug symbols", NULL },
@@ -100,7 +101,7 @@ static struct error *parse(struct invocation *invocation, struct why_choice *cho
 		.verb = "why",
 		.usage = "lbrtrace why [TARGET...] [OPTION...] [-- COMMAND...]\n"
 			 "Names the line that made a call fail. A COMMAND that fails is run again.",
-		.explained = "all|runs|view|write|format|filter-pid|syscall|filter|duration",
+		.explained = "all|runs|view|tree|write|format|filter-pid|syscall|filter|duration",
 		.mentioned = "output|kfunc|uprobe|comm|cgroup|errors|limit-events|vmlinux|source-dir",
 		.examples = "  lbrtrace why -- ip link add v0 type veth peer name v1\n"
 			    "  lbrtrace why --filter-pid 4242\n"

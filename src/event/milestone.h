@@ -21,12 +21,15 @@ enum question_flag {
 
 enum probe_role {
 	ROLE_FAILED_CALL,
-	ROLE_NETLINK_ACK, /* has the argument "err", and the values of the message, the type and the protocol */
-	ROLE_COMPLETION,  /* of io_uring; has the field "res" */
-	ROLE_COMPLAINT,	  /* the program writes what may be an error message; has "count" and the text as a value */
-	ROLE_KERNEL_LOG,  /* has the field "msg" */
-	ROLE_SURVEY,	  /* some function returns an errno; see match/survey.c */
-	ROLE_INSIDE,	  /* a function on the way to a failure, with its path */
+	ROLE_NETLINK_ACK,  /* has the argument "err", and the values of the message, the type and the protocol */
+	ROLE_COMPLETION,   /* of io_uring; has the field "res" */
+	ROLE_COMPLAINT,	   /* the program writes what may be an error message; has "count" and the text as a value */
+	ROLE_KERNEL_LOG,   /* has the field "msg" */
+	ROLE_SURVEY,	   /* some function returns an errno; see match/survey.c */
+	ROLE_INSIDE,	   /* a function on the way to a failure, with its path */
+	ROLE_TREE,	   /* a function on the way to a failure, with its callees */
+	ROLE_MOUNT_LOG,	   /* has a message for fsconfig() as a value, after a letter for its level and a space */
+	ROLE_VERIFIER_LOG, /* has the next piece of the BPF verifier's log as a value */
 	PROBE_ROLE_COUNT,
 };
 

@@ -15,6 +15,7 @@
 #define PATIENCE_NS (2 * NS_PER_SECOND)
 /* By the kernel's convention, the function that takes the requests of a netlink protocol. */
 #define NETLINK_RECEIVERS "*_rcv_msg"
+#define IO_URING_ISSUER "io_issue_sqe"
 
 static void write_quietly(void *context, enum log_level level, const char *message)
 {
@@ -54,19 +55,25 @@ static bool names_only_syscalls(const struct request *request)
 	return !target_words_name_any(&others);
 }
 
-/* The run goes on without it. `consequence` is NULL if only -v need say so. */
-static struct error *begin_if_possible(struct investigation *investigation, enum probe_role role,
-				       const char *consequence)
+/* The run goes on without a lookout that fails. `consequence` is NULL if only -v need say so. */
+static struct error *try_prepared(struct investigation *investigation, enum probe_role role, const char *consequence)
 {
-	struct lookout *lookout = &investigation->lookouts[role];
-	struct error *error;
+	struct error *error = lookout_begin(&investigation->lookouts[role], &investigation->tracer, role);
 
-	lookout_prepare(lookout, investigation->request, role);
-	error = lookout_begin(lookout, &investigation->tracer, role);
+	investigation->was_tried[role] = true;
 	if (!error || stop_signal())
 		return error;
 	log_error(consequence ? investigation->log : investigation->host->log, error, consequence ?: "doing without");
 	return NULL;
+}
+
+static struct error *begin_if_possible(struct investigation *investigation, enum probe_role role,
+				       const char *consequence)
+{
+	if (investigation->was_tried[role])
+		return NULL;
+	lookout_prepare(&investigation->lookouts[role], investigation->request, role);
+	return try_prepared(investigation, role, consequence);
 }
 
 static struct error *watch_for_failures(struct investigation *investigation, bool surveys)
@@ -96,7 +103,7 @@ static struct error *watch_for_failures(struct investigation *investigation, boo
 
 static bool is_open(const struct investigation *investigation, const struct cause *cause)
 {
-	return !cause->is_settled && casebook_shows(investigation->casebook, cause);
+	return cause_is_open(cause) && casebook_shows(investigation->casebook, cause);
 }
 
 static const char *word_for(struct investigation *investigation, uint64_t address)
@@ -113,6 +120,8 @@ static const char *first_entrance(struct investigation *investigation, const str
 {
 	if (failure->role == ROLE_NETLINK_ACK)
 		return NETLINK_RECEIVERS;
+	if (failure->role == ROLE_COMPLETION)
+		return IO_URING_ISSUER;
 	vec_each (match, &investigation->lookouts[ROLE_FAILED_CALL].plan.matches.all)
 		if (failure->probe->kind == PROBE_SYSCALL && (*match)->probe.kind == PROBE_SYSCALL &&
 		    text_equal((*match)->probe.name, failure->probe->name))
@@ -189,6 +198,54 @@ static struct error *probe_leads(struct investigation *investigation, enum probe
 	return functions.count ? tracer_probe(&investigation->tracer, set, &functions, &batch) : NULL;
 }
 
+/* These system calls put their messages in a log of their own, which is only worth hooks once one has failed. */
+static struct error *listen_for_messages(struct investigation *investigation)
+{
+	struct error *error = NULL;
+
+	vec_each (cause, &investigation->casebook->causes) {
+		const struct probe *probe = (*cause)->failure.probe;
+
+		if (error || !is_open(investigation, *cause) || probe->kind != PROBE_SYSCALL)
+			continue;
+		if (text_equal(probe->name, "bpf"))
+			error = begin_if_possible(investigation, ROLE_VERIFIER_LOG, NULL);
+		else if (text_equal(probe->name, "fsconfig") || text_equal(probe->name, "fsmount"))
+			error = begin_if_possible(investigation, ROLE_MOUNT_LOG, NULL);
+	}
+	return error;
+}
+
+/* A named target has a tree of its own. Else the root is the top of the chain, whose links are all in the tree. */
+static struct error *hook_trees(struct investigation *investigation)
+{
+	struct lookout *trees = &investigation->lookouts[ROLE_TREE];
+	const struct casebook *casebook = investigation->casebook;
+	struct request *request = &trees->request;
+	struct error *error;
+
+	if (!investigation->request->tree_depth || names_targets(investigation) ||
+	    investigation->tree_progress == casebook->progress)
+		return NULL;
+	investigation->tree_progress = casebook->progress;
+	error = lookout_end(trees, &investigation->tracer);
+	lookout_prepare(trees, investigation->request, ROLE_TREE);
+	vec_each (each, &casebook->causes) {
+		const struct cause *cause = *each;
+
+		if (!casebook_shows(casebook, cause))
+			continue;
+		add_word(&request->targets.kernel_functions,
+			 cause->chain.count ? word_for(investigation, cause->chain.items[0].function->start)
+					    : first_entrance(investigation, &cause->failure));
+		vec_each (link, &cause->chain)
+			add_word(&request->paths.followed, word_for(investigation, link->function->start));
+	}
+	if (error || !request->targets.kernel_functions.count)
+		return error;
+	return try_prepared(investigation, ROLE_TREE, "there will be no tree");
+}
+
 /* Puts hooks and probes where the open causes need them. False if there is nothing new to observe. */
 static bool look_deeper(struct investigation *investigation)
 {
@@ -197,6 +254,8 @@ static bool look_deeper(struct investigation *investigation)
 	struct error *error = hook_entrances(investigation) ?: probe_leads(investigation, ROLE_INSIDE, &is_new)
 						      ?: probe_leads(investigation, ROLE_FAILED_CALL, &is_new);
 
+	if (!error)
+		error = listen_for_messages(investigation) ?: hook_trees(investigation);
 	if (!error)
 		return is_new || investigation->tracer.probe_ids != probes_before;
 	log_error(stop_signal() ? NULL : investigation->log, error, "cannot look deeper");
@@ -253,13 +312,16 @@ static void announce_repeat(const struct investigation *investigation)
 {
 	vec_each (each, &investigation->casebook->causes) {
 		const struct cause *cause = *each;
+		const struct symbol *deepest = cause->chain.count ? vec_last(&cause->chain)->function : NULL;
 
 		if (!is_open(investigation, cause))
 			continue;
+		deepest = cause->tested ?: deepest;
 		log_notice(investigation->log, "running the command again to look inside %s",
-			   cause->chain.count ? vec_last(&cause->chain)->function->name : cause->failure.probe->name);
+			   deepest ? deepest->name : cause->failure.probe->name);
 		return;
 	}
+	log_notice(investigation->log, "running the command again for the tree of its calls");
 }
 
 static struct error *run_command(struct investigation *investigation)

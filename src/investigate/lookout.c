@@ -23,6 +23,13 @@ static void ask_for_complaints(struct request *request)
 	request->capture.mode = MODE_ENTRY;
 }
 
+static void ask_for_mount_log(struct request *request)
+{
+	vec_push(&request->targets.kernel_functions, "logfc");
+	vec_push(&request->capture.filters, "log != NULL && level == 'e'");
+	vec_push(&request->capture.values, "str(log->buffer[(log->head + 7) % 8])");
+}
+
 void lookout_prepare(struct lookout *lookout, const struct request *base, enum probe_role role)
 {
 	struct request *request = &lookout->request;
@@ -31,7 +38,8 @@ void lookout_prepare(struct lookout *lookout, const struct request *base, enum p
 	request->buffer_size = base->buffer_size;
 	request->paths.followed = (string_vec){ 0 };
 	request->paths.depth = 0;
-	request->capture.errors.enabled = role == ROLE_FAILED_CALL || role == ROLE_SURVEY || role == ROLE_INSIDE;
+	request->capture.errors.enabled =
+		role == ROLE_FAILED_CALL || role == ROLE_SURVEY || role == ROLE_INSIDE || role == ROLE_TREE;
 	if (role != ROLE_INSIDE)
 		request->paths.source = SOURCE_NONE;
 	if (role == ROLE_FAILED_CALL) {
@@ -46,6 +54,13 @@ void lookout_prepare(struct lookout *lookout, const struct request *base, enum p
 		ask_for_complaints(request);
 	} else if (role == ROLE_KERNEL_LOG) {
 		vec_push(&request->targets.tracepoints, "printk:console");
+	} else if (role == ROLE_TREE) {
+		request->tree_depth = base->tree_depth;
+	} else if (role == ROLE_MOUNT_LOG) {
+		ask_for_mount_log(request);
+	} else if (role == ROLE_VERIFIER_LOG) {
+		vec_push(&request->targets.kernel_functions, "bpf_verifier_vlog");
+		vec_push(&request->capture.values, "str(log->kbuf)");
 	}
 	request->targets.surveys = role == ROLE_SURVEY;
 }

@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "base/text.h"
 #include "render/event/path.h"
+#include "render/event/tree.h"
 #include "render/event/why.h"
 #include "render/json.h"
 #include "type/errno.h"
@@ -104,9 +105,11 @@ static void put_reason(struct printer *printer, const struct why *why)
 		put_line(printer, "  inside   ", answer->place.symbol->name);
 	else
 		why_put_step(out, &printer->style, why->certain ? "  because  " : "  perhaps  ", answer);
-	if (answer->call && !answer->place.source.text)
+	if (answer->call && !meaning && !strstr(answer->place.source.text ?: "", answer->call->name))
 		put_line(printer, answer->is_condition ? INDENT "tests the result of " : INDENT "gets it from ",
 			 answer->call->name);
+	vec_each (step, &why->since)
+		why_put_step(out, &printer->style, "  since    ", step);
 	vec_each (step, &why->also)
 		why_put_step(out, &printer->style, "  and      ", step);
 	put_line(printer, INDENT, meaning);
@@ -137,6 +140,12 @@ static void put_cause_text(struct printer *printer, const struct casebook *caseb
 	if (is_guess(casebook, cause))
 		put_line(printer, "  guess    ", "the command did not speak of this call, so it may not be the reason");
 	wrap_to_terminal(out, &printer->style, start, sizeof(INDENT) + 1);
+	if (cause->tree.calls.count) {
+		put_line(printer, "  calls of ", cause->tree.calls.items[0].probe->name);
+		tree_put_text(out, printer->catalog, &printer->style, &cause->tree.calls);
+	} else if (catalog_session(printer->catalog)->has_trees) {
+		put_line(printer, "  no tree  ", "the failure was not seen with hooks on its callees");
+	}
 	if (findings->has_path && printer->shows_paths)
 		view_put_text(out, printer->catalog, &printer->style, &findings->path, &findings->instructions);
 }
@@ -148,6 +157,8 @@ static void put_cause_json(struct printer *printer, const struct casebook *caseb
 	struct findings findings = cause->findings;
 
 	findings.has_path &= printer->shows_paths;
+	findings.tree = cause->tree.calls;
+	findings.has_tree = findings.tree.count;
 	json_begin(out, "cause");
 	event_put_members(printer, &event, &findings);
 	if (cause->failure.role != ROLE_FAILED_CALL) {

@@ -3,12 +3,14 @@ import argparse
 import contextlib
 import fnmatch
 import os
+import shutil
 import sys
+from pathlib import Path
 
 from harness.guest import Guest
 
 from .corpus import CORPUS
-from .run import check, measure
+from .run import OUTPUTS, check, measure
 from .verdict import WRONG, figures
 
 KERNELS = ["6.12", "6.1", "newest"]
@@ -32,14 +34,13 @@ def check_all(guest, entries):
     return good == len(entries)
 
 
-def measure_all(guest, entries, verbose):
+def measure_all(guest, entries, folder):
     verdicts = []
     for entry in entries:
         verdicts.append(measure(guest, entry))
         print(verdicts[-1], flush=True)
-        if verbose:
-            for name in "why.log", "why.json":
-                print((guest.shared / name).read_text(errors="replace"), end="", flush=True)
+        for name in OUTPUTS if folder else []:
+            shutil.copy(guest.shared / name, folder / name.replace("why", entry.case.name))
     print(f"\nLinux {guest.series}, no LBR", *figures(verdicts), sep="\n")
     return all(verdict.word != WRONG for verdict in verdicts)
 
@@ -50,7 +51,7 @@ def main():
                         help="a glob for a name, a subject, SUBJECT/NAME, development or held-out")
     parser.add_argument("--check", action="store_true", help="only check that each command fails with its errno")
     parser.add_argument("--list", action="store_true", help="only list the cases")
-    parser.add_argument("-v", "--verbose", action="store_true", help="show lbrtrace's output and JSON")
+    parser.add_argument("--save", type=Path, metavar="FOLDER", help="keep each case's output, JSON and recording")
     options = parser.parse_intermixed_args()
     kernel = options.globs.pop(0) if options.globs and options.globs[0] in KERNELS else KERNELS[0]
     for glob in options.globs:
@@ -63,9 +64,11 @@ def main():
         return True
     if kernel == "6.1":
         parser.error("the cases are labelled for 6.12 and newest only")
+    if options.save:
+        options.save.mkdir(parents=True, exist_ok=True)
     os.environ.pop("DEBUGINFOD_URLS", None)
     with contextlib.closing(Guest(kernel)) as guest:
-        return check_all(guest, entries) if options.check else measure_all(guest, entries, options.verbose)
+        return check_all(guest, entries) if options.check else measure_all(guest, entries, options.save)
 
 
 sys.exit(0 if main() else 1)

@@ -7,19 +7,22 @@ from harness import ROOT
 
 from .verdict import UNSURE, Verdict, judge
 
+OUTPUTS = ["why.json", "why.log", "why.lbr"]
+
 
 def run_case(guest, case, script):
     return guest.run(f". {ROOT}/tests/accuracy/setup.sh\n{{\nin_scratch\n{case.setup}\n}} >&2\n{script}", timeout=300)
 
 
 def measure(guest, entry):
-    """What `lbrtrace why` makes of the command. Leaves its JSON and all other output in the guest's shared folder."""
-    for name in "why.json", "why.log":
+    """What `lbrtrace why` makes of the command. Leaves OUTPUTS in the guest's shared folder."""
+    for name in OUTPUTS:
         (guest.shared / name).write_text("")
     try:
         done = run_case(guest, entry.case, f"""
             SECONDS=0
-            lbrtrace why --format json -o $SHARED/why.json -- {entry.case.command} &>$SHARED/why.log || true
+            lbrtrace why --format json -o $SHARED/why.json -w $SHARED/why.lbr \\
+                -- {entry.case.command} &>$SHARED/why.log || true
             echo $SECONDS""")
         return judge(entry, guest.source, guest.read("why.json"), int(done.stdout))
     except (AssertionError, ValueError) as trouble:

@@ -127,6 +127,11 @@ static long pivot_in_chroot(void)
 	return syscall(SYS_pivot_root, "new", "new/old");
 }
 
+static long bad_mount_parameter(void)
+{
+	return syscall(SYS_fsconfig, MUST(syscall(SYS_fsopen, "tmpfs", 0)), FSCONFIG_SET_STRING, "size", "x", 0);
+}
+
 static void *idle(void *unused)
 {
 	pause();
@@ -326,6 +331,7 @@ static const struct {
 	{ "pivot-shared", pivot_shared },
 	{ "pivot-to-folder", pivot_to_folder },
 	{ "pivot-in-chroot", pivot_in_chroot },
+	{ "bad-mount-parameter", bad_mount_parameter },
 	{ "enter-with-threads", enter_with_threads },
 	{ "port-has-listener", port_has_listener },
 	{ "keepalive-too-long", keepalive_too_long },

@@ -1,10 +1,12 @@
 #include "analyze/cause/casebook.h"
 
+#include "base/text.h"
 #include "type/errno.h"
 
 #define EXITS_MAX 1024
 #define SIGHTINGS_MAX 8
 #define TASKS_MAX 4096
+#define LOGGED_MAX 1024
 #define COMPLAINTS_MAX (1 << 20)
 /* A program speaks of a failure soon, if at all. */
 #define COMPLAINT_REACH 2048
@@ -27,6 +29,8 @@ struct task {
 	vec(struct timed_exit) exits;
 	struct timed_sighting sightings[SIGHTINGS_MAX]; /* a ring */
 	size_t sighting_count;
+	struct kept_tree tree; /* the latest */
+	struct buffer logging; /* the start of a line */
 	char *logged;
 	uint64_t logged_ns;
 };
@@ -37,6 +41,7 @@ struct report {
 	uint64_t kind, identity, ordinal, since_ns;
 	const struct task *task;
 	const struct sighting *own; /* if the failing call itself has a path */
+	const tree_vec *tree;	    /* or NULL */
 };
 
 static bool asks(const struct casebook *casebook, enum question_flag flag)
@@ -81,6 +86,8 @@ static void forget_tasks(struct casebook *casebook)
 		for (size_t i = 0; i < SIGHTINGS_MAX; i++)
 			findings_free(&task->sightings[i].sighting.findings);
 		vec_free(&task->exits);
+		kept_tree_free(&task->tree);
+		buffer_free(&task->logging);
 		free(task->logged);
 		free(task);
 	}
@@ -144,6 +151,36 @@ static void note_complaint(struct casebook *casebook, const struct event *event)
 		put_bytes(&casebook->complaints, text, MIN(strlen(text), count));
 }
 
+/* The verifier ends its log with statistics. */
+static void note_line(struct task *task, const char *line, uint64_t time_ns)
+{
+	if (starts_with(line, "processed ") || starts_with(line, "verification time") ||
+	    starts_with(line, "stack depth"))
+		return;
+	free(task->logged);
+	task->logged = xstrndup(line, strcspn(line, "\n"));
+	task->logged_ns = time_ns;
+}
+
+static void note_log(struct task *task, const struct event *event, enum probe_role role)
+{
+	const struct probe *probe = event->probe;
+	cleanup_free char *text = field_text(
+		role == ROLE_KERNEL_LOG ? probe_field_named(probe, "msg") : probe_value(probe, 0), event->payload);
+
+	if (role != ROLE_VERIFIER_LOG) {
+		note_line(task, role == ROLE_MOUNT_LOG ? text + strnlen(text, strlen("e ")) : text,
+			  event->call->time_ns);
+		return;
+	}
+	if (task->logging.size < LOGGED_MAX)
+		put_text(&task->logging, text);
+	if (ends_with(text, "\n")) {
+		note_line(task, buffer_text(&task->logging), event->call->time_ns);
+		task->logging.size = 0;
+	}
+}
+
 /* The latest path at one of the cause's hooks that ended as the failure did, or NULL. */
 static const struct sighting *evidence_for(const struct cause *cause, const struct report *report)
 {
@@ -194,7 +231,22 @@ static void take_sighting(struct casebook *casebook, struct cause *cause, const 
 
 	cause_take_sighting(cause, casebook->catalog, sighting, asks(casebook, QUESTION_HAS_COMMAND));
 	cause->sighted_in_run = casebook->runs + 1;
+	cause->roles_when_sighted = casebook->roles.count;
+	cause->misses = 0;
 	casebook->progress += leads != cause->probed.count + cause->above;
+}
+
+/* If no callee of a function that takes no probes has failed, the answer lies in the function itself. */
+static void take_miss(const struct casebook *casebook, struct cause *cause)
+{
+	if (!cause->entrances.count || cause->above != cause->chain.count)
+		return;
+	if (asks(casebook, QUESTION_HAS_COMMAND)) {
+		cause->is_settled |= casebook->runs && cause->sighted_in_run <= casebook->runs;
+	} else if (casebook->roles.count > cause->roles_when_sighted) {
+		/* The first such call may have begun before the callees had their hooks. */
+		cause->is_settled |= cause->misses++ > 0;
+	}
 }
 
 /* Among the causes that a report may be of: the one that its path fits, else a new twin, else one without a path. */
@@ -220,12 +272,20 @@ static struct cause *choose_by_path(struct casebook *casebook, const cause_vec *
 		twin->count = casebook->runs > 0;
 		return twin;
 	}
-	/* No callee of a function that takes no probes has failed, so the answer lies in the function itself. */
 	vec_each (each, possible)
-		if ((*each)->entrances.count && (*each)->above == (*each)->chain.count && casebook->runs &&
-		    (*each)->sighted_in_run <= casebook->runs)
-			(*each)->is_settled = true;
+		take_miss(casebook, *each);
 	return NULL;
+}
+
+/* What comes with one call but has no part in finding the answer. */
+static void take_details(struct cause *cause, const struct report *report)
+{
+	const char *message = report->failure.message;
+
+	if (!cause->failure.message && message && *message)
+		cause->failure.message = xstrdup(message);
+	if (report->tree)
+		tree_keep(&cause->tree, report->tree);
 }
 
 static void take_first_report(struct casebook *casebook, const struct report *report)
@@ -260,6 +320,7 @@ static void take_first_report(struct casebook *casebook, const struct report *re
 	if (cause || !possible.items[0]->sighted_in_run)
 		failure_keep(&(cause ?: possible.items[0])->failure, &report->failure);
 	cause = cause ?: possible.items[0];
+	take_details(cause, report);
 	cause->count++;
 	cause->ordinal = report->ordinal;
 	cause->complaints = casebook->complaints.size;
@@ -279,11 +340,12 @@ static void take_repeated_report(struct casebook *casebook, const struct report 
 			vec_push(&in_place, *each);
 	}
 	cause = choose_by_path(casebook, same.count ? &same : &in_place, report);
-	if (!cause)
-		return;
-	cause->is_by_position = !same.count;
-	if (same.count && explains_each(casebook))
+	if (cause)
+		cause->is_by_position = !same.count;
+	if (cause && same.count && explains_each(casebook))
 		failure_keep(&cause->failure, &report->failure);
+	if (cause || same.count == 1)
+		take_details(cause ?: same.items[0], report);
 }
 
 /* The worker of an io_uring may not be the thread that posts its result. */
@@ -298,6 +360,15 @@ static struct task *worker_of(struct casebook *casebook, struct task *poster)
 			return task;
 	}
 	return poster;
+}
+
+static const tree_vec *tree_for(const struct report *report)
+{
+	const tree_vec *tree = &report->task->tree.calls;
+
+	return tree->count && tree->items[0].end_ns >= report->since_ns && tree->items[0].error == report->failure.code
+		       ? tree
+		       : NULL;
 }
 
 static void take_failure(struct casebook *casebook, const struct event *event, const struct findings *findings,
@@ -318,6 +389,7 @@ static void take_failure(struct casebook *casebook, const struct event *event, c
 	report.identity = blames(casebook) ? failure_identity(&report.failure) : report.kind;
 	report.ordinal = tally_add(&casebook->kinds, &report.kind, sizeof(report.kind))->count;
 	own.findings = *findings;
+	report.tree = findings->has_tree ? &findings->tree : tree_for(&report);
 	report.own = findings->has_path && findings->has_why ? &own : NULL;
 	if (casebook->runs)
 		take_repeated_report(casebook, &report);
@@ -326,6 +398,7 @@ static void take_failure(struct casebook *casebook, const struct event *event, c
 	/* One batch of netlink or io_uring requests may fail several times before the first is told. */
 	if (role == ROLE_FAILED_CALL)
 		task->exits.count = task->sighting_count = 0;
+	kept_tree_free(&task->tree);
 }
 
 static struct error *take_event(void *context, const struct event *event, const struct findings *findings)
@@ -345,10 +418,12 @@ static struct error *take_event(void *context, const struct event *event, const 
 		note_sighting(casebook, task, event, findings);
 	} else if (role->value == ROLE_COMPLAINT) {
 		note_complaint(casebook, event);
-	} else if (role->value == ROLE_KERNEL_LOG) {
-		free(task->logged);
-		task->logged = field_text(probe_field_named(event->probe, "msg"), event->payload);
-		task->logged_ns = event->call->time_ns;
+	} else if (role->value == ROLE_KERNEL_LOG || role->value == ROLE_MOUNT_LOG ||
+		   role->value == ROLE_VERIFIER_LOG) {
+		note_log(task, event, role->value);
+	} else if (role->value == ROLE_TREE) {
+		if (findings->has_tree)
+			tree_keep(&task->tree, &findings->tree);
 	} else {
 		take_failure(casebook, event, findings, role->value);
 	}
@@ -412,7 +487,8 @@ static struct error *take_milestone(void *context, const struct milestone *miles
 
 struct findings_sink casebook_sink(struct casebook *casebook)
 {
-	return (struct findings_sink){ WANT_WHY, take_event, .milestone = take_milestone, .context = casebook };
+	return (struct findings_sink){ WANT_WHY | WANT_TREE, take_event, .milestone = take_milestone,
+				       .context = casebook };
 }
 
 void casebook_conclude(struct casebook *casebook)

@@ -1,5 +1,7 @@
 #include "analyze/cause/cause.h"
 
+#include <errno.h>
+
 #include "analyze/why/stock.h"
 #include "analyze/why/unseen.h"
 
@@ -65,6 +67,30 @@ static void pass_over(struct cause *cause, struct catalog *catalog, const struct
 	cause->is_settled = !cause->entrances.count;
 }
 
+static bool says_something_ran_out(int code)
+{
+	return code == ENOSPC || code == EAGAIN || code == EMFILE || code == ENFILE || code == ENOMEM ||
+	       code == ENOBUFS || code == EDQUOT || code == EUSERS;
+}
+
+/* A missing object is the whole story of a look-up. A predicate has its reasons, and so has a refused request. */
+static const struct symbol *callee_with_reasons(const struct cause *cause, const struct why *why)
+{
+	const struct why_step *answer = vec_last(&why->steps);
+
+	if (!why->certain || !answer->is_condition || answer->call != why->follow)
+		return NULL;
+	return !answer->finds_null || says_something_ran_out(cause->failure.code) ? why->follow : NULL;
+}
+
+static void probe_tested(struct cause *cause, const struct why *why)
+{
+	if (cause->has_probed_tested || !(cause->tested = callee_with_reasons(cause, why)))
+		return;
+	cause->has_probed_tested = true;
+	vec_push(&cause->probed, cause->tested->start);
+}
+
 void cause_take_sighting(struct cause *cause, struct catalog *catalog, const struct sighting *sighting, bool by_guess)
 {
 	const struct why *why = &sighting->findings.why;
@@ -72,6 +98,7 @@ void cause_take_sighting(struct cause *cause, struct catalog *catalog, const str
 
 	findings_copy(&cause->findings, &sighting->findings);
 	cause->is_settled = true;
+	cause->tested = NULL;
 	if (!why->steps.count && !deeper) {
 		if (!cause->chain.count && sighting->function)
 			vec_push(&cause->chain, { .function = sighting->function });
@@ -81,9 +108,11 @@ void cause_take_sighting(struct cause *cause, struct catalog *catalog, const str
 	vec_each (step, &why->steps)
 		if (step->place.symbol)
 			vec_push(&cause->chain, { step->place.symbol, step->place.address, .is_proved = true });
-	if (deeper && !why->follow) {
+	if (!deeper) {
+		probe_tested(cause, why);
+	} else if (!why->follow) {
 		pass_over(cause, catalog, deeper);
-	} else if (deeper) {
+	} else {
 		vec_push(&cause->chain, { .function = deeper });
 		cause->is_settled = false;
 		if (addresses_hold(&cause->probed, deeper->start))
@@ -103,7 +132,7 @@ bool cause_fits(const struct cause *cause, const struct sighting *sighting)
 	if (known->place.address == seen->place.address)
 		return known->call == seen->call;
 	vec_each (step, &sighting->findings.why.steps)
-		if (!cause->is_settled && step->place.address == known->place.address && step->call == known->call)
+		if (cause_is_open(cause) && step->place.address == known->place.address && step->call == known->call)
 			return true;
 	return false;
 }
@@ -148,6 +177,19 @@ static void doubt(struct why *why, enum why_note note)
 	why->certain = false;
 }
 
+/* A person stops at the test that chose the error. What decided inside the tested callee only adds to that. */
+static void stop_at_test(struct why *why)
+{
+	for (size_t i = 0; i + 1 < why->steps.count; i++) {
+		const struct why_step *step = &why->steps.items[i];
+
+		if (!step->is_condition || step->finds_null)
+			continue;
+		vec_push(&why->since, *vec_last(&why->steps));
+		why->steps.count = i + 1;
+	}
+}
+
 void cause_conclude(struct cause *cause, struct catalog *catalog, enum why_note unfinished)
 {
 	struct why *why = &cause->findings.why;
@@ -165,6 +207,8 @@ void cause_conclude(struct cause *cause, struct catalog *catalog, enum why_note 
 		conclude_without_path(cause, catalog, why->note == NOTE_FLAWED_PATH ? NOTE_GAP : why->note);
 	} else {
 		why->follow = NULL;
+		if (cause->failure.code)
+			stop_at_test(why);
 		put_links_first(why, catalog, &cause->chain, cause->above);
 		for (size_t i = 0; i < cause->above; i++)
 			if (!cause->chain.items[i].is_proved)
@@ -180,6 +224,7 @@ struct cause *cause_split(const struct cause *cause)
 
 	twin->failure = (struct failure){ 0 };
 	twin->findings = (struct findings){ 0 };
+	twin->tree = (struct kept_tree){ 0 };
 	twin->count = 0;
 	twin->chain = (link_vec){ 0 };
 	twin->entrances = twin->probed = (u64_vec){ 0 };
@@ -193,6 +238,7 @@ void cause_free(struct cause *cause)
 {
 	failure_free(&cause->failure);
 	findings_free(&cause->findings);
+	kept_tree_free(&cause->tree);
 	vec_free(&cause->chain);
 	vec_free(&cause->entrances);
 	vec_free(&cause->probed);

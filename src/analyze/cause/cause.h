@@ -20,6 +20,8 @@ struct cause {
 	size_t complaints; /* how much the command had written by then */
 	struct blame blame;
 	unsigned int sighted_in_run; /* from 1; 0 if never */
+	size_t roles_when_sighted;   /* how many sets of hooks had begun by then */
+	unsigned int misses;	     /* failures without a path, since a later set began */
 
 	link_vec chain;
 	size_t above; /* how many links lie above the hooks */
@@ -28,8 +30,17 @@ struct cause {
 
 	/* The leads. Without entrances, the hook is that of the failing call itself. */
 	u64_vec entrances, probed;
+	const struct symbol
+		*tested; /* the callee whose result the answer tests, while its inside is still to be seen */
+	bool has_probed_tested;
 	struct findings findings;
+	struct kept_tree tree;
 };
+
+static inline bool cause_is_open(const struct cause *cause)
+{
+	return !cause->is_settled || cause->tested;
+}
 
 /* Takes over a chain from the survey, and derives the leads from it. */
 void cause_take_chain(struct cause *cause, link_vec *chain);

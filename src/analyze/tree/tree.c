@@ -184,3 +184,18 @@ void tree_build(struct catalog *catalog, struct pending_trees *pending, const st
 	mark_error_chain(tree);
 	vec_free(&builder.calls);
 }
+
+void tree_keep(struct kept_tree *kept, const tree_vec *tree)
+{
+	kept_tree_free(kept);
+	vec_assign(&kept->calls, tree);
+	vec_each (call, &kept->calls)
+		call->payload = call->probe ? xmemdup(call->payload, call->probe->payload_size) : NULL;
+}
+
+void kept_tree_free(struct kept_tree *kept)
+{
+	vec_each (call, &kept->calls)
+		free((void *)call->payload);
+	vec_free(&kept->calls);
+}

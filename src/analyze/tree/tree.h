@@ -24,6 +24,11 @@ struct tree_call {
 /* In the order in which they began, so the root is first. Never nested deeper than FRAME_DEPTH_MAX. */
 typedef vec(struct tree_call) tree_vec;
 
+/* One that outlives its event. A zeroed one is empty. */
+struct kept_tree {
+	tree_vec calls; /* they own their payloads */
+};
+
 /* Declares `child`, the position of each call that is directly inside the one at `parent`. */
 #define tree_each_child(child, tree, parent)                                                                           \
 	for (size_t child = (parent) + 1; child < (tree)->items[parent].end; child = (tree)->items[child].end)
@@ -33,3 +38,6 @@ void tree_build(struct catalog *catalog, struct pending_trees *pending, const st
 		tree_vec *tree);
 /* Asks the catalog what building will ask about a callee. */
 void tree_learn(struct catalog *catalog, const struct event *callee);
+/* Replaces `kept` with a copy. */
+void tree_keep(struct kept_tree *kept, const tree_vec *tree);
+void kept_tree_free(struct kept_tree *kept);

@@ -47,6 +47,9 @@ static struct why_meaning meaning_of_call(const struct replayed_frame *frame, in
 	case MEANING_USER_ADDRESS:
 		failed = code == EFAULT;
 		break;
+	case MEANING_MEMORY:
+		failed |= code == ENOMEM;
+		break;
 	default:
 		failed = code == EBADF;
 	}

@@ -53,6 +53,16 @@ static const struct stock_check checks[] = {
 	{ "strnlen_user", .meaning.kind = MEANING_USER_ADDRESS },
 	{ "kstrto*", .meaning.kind = MEANING_NUMBER, .failure = -EINVAL },
 	{ "_kstrto*", .meaning.kind = MEANING_NUMBER, .failure = -EINVAL },
+	{ "__kmalloc*", .meaning.kind = MEANING_MEMORY },
+	{ "kmalloc*", .meaning.kind = MEANING_MEMORY },
+	{ "kmem_cache_alloc*", .meaning.kind = MEANING_MEMORY },
+	{ "__kvmalloc*", .meaning.kind = MEANING_MEMORY },
+	{ "kvmalloc*", .meaning.kind = MEANING_MEMORY },
+	{ "__vmalloc*", .meaning.kind = MEANING_MEMORY },
+	{ "v[mz]alloc*", .meaning.kind = MEANING_MEMORY },
+	{ "alloc_pages*", .meaning.kind = MEANING_MEMORY },
+	{ "__alloc_pages*", .meaning.kind = MEANING_MEMORY },
+	{ "pcpu_alloc*", .meaning.kind = MEANING_MEMORY },
 };
 
 const struct stock_check *stock_check_named(const char *name)

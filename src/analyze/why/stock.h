@@ -12,6 +12,7 @@ enum meaning_kind {
 	MEANING_DESCRIPTOR_OR_PATH, /* or only as a path, which this look-up refuses */
 	MEANING_USER_ADDRESS,
 	MEANING_NUMBER,
+	MEANING_MEMORY,
 };
 
 /* What it means that a stock check failed. */

@@ -200,6 +200,7 @@ static void explain_tested(struct inquiry *inquiry, struct test test)
 
 	if (!tested)
 		return;
+	vec_last(&why->steps)->finds_null = shown_result(inquiry, test).size == sizeof(void *);
 	if (why->note == NOTE_FURTHEST_TURN) {
 		vec_last(&why->steps)->call = step_at(inquiry, tested->step)->callee;
 		return;
@@ -466,6 +467,7 @@ void why_copy(struct why *to, const struct why *from)
 	*to = *from;
 	to->steps = copy_steps(&from->steps);
 	to->also = copy_steps(&from->also);
+	to->since = copy_steps(&from->since);
 	to->candidates = copy_steps(&from->candidates);
 }
 

@@ -56,6 +56,7 @@ struct why_step {
 	bool is_condition;
 	bool is_jump, taken;
 	const struct symbol *call; /* the function whose result is tested or passed on here */
+	bool finds_null;	   /* the test shows that it returned a null pointer */
 };
 
 typedef vec(struct why_step) why_step_vec;
@@ -70,6 +71,7 @@ struct why_obstacle {
 struct why {
 	why_step_vec steps;	    /* outermost first, the answer last; empty if there is none */
 	why_step_vec also;	    /* further conditions that were all needed, the most telling first */
+	why_step_vec since;	    /* of a cause: what decided inside the callee that the answer tests, if known */
 	why_step_vec candidates;    /* see why_candidates() */
 	struct why_meaning meaning; /* of the stock check that failed at the answer */
 	bool certain;
@@ -89,5 +91,6 @@ static inline void why_free(struct why *why)
 {
 	vec_free(&why->steps);
 	vec_free(&why->also);
+	vec_free(&why->since);
 	vec_free(&why->candidates);
 }

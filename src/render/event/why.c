@@ -113,6 +113,7 @@ const char *why_meaning_text(const struct why *why, struct buffer *scratch)
 		[MEANING_DESCRIPTOR_OR_PATH] = "the descriptor is not open, or only with O_PATH",
 		[MEANING_USER_ADDRESS] = "the task passed a bad address",
 		[MEANING_NUMBER] = "the text is not a valid value, or is out of range",
+		[MEANING_MEMORY] = "the kernel could not allocate the memory",
 	};
 
 	if (why->meaning.kind == MEANING_CAPABILITY)
@@ -253,6 +254,7 @@ void why_put_json(struct buffer *out, const struct why *why)
 	json_string(out, "follow", why->follow ? why->follow->name : NULL);
 	json_string(out, "refusal", obstacle_text(&why->obstacle));
 	put_steps_json(out, "also", why->also.items, why->also.count);
+	put_steps_json(out, "since", why->since.items, why->since.count);
 	put_steps_json(out, "candidates", why->candidates.items, why->candidates.count);
 	put_steps_json(out, "via", why->steps.items, why->steps.count - has_answer);
 	put_char(out, '}');
