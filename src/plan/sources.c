@@ -176,6 +176,9 @@ struct error *plan_sources(struct plan *plan)
 	enum branch_source wanted = choice.request->source;
 	struct error *error;
 
+	/* The chains of a survey have to know which functions take no probes. */
+	if (wanted == SOURCE_NONE && plan->request->targets.surveys)
+		return soft_source.open(plan->host, choice.request, &plan->sources[SOURCE_SOFT]);
 	if (wanted == SOURCE_NONE)
 		return NULL;
 	vec_each (target, &plan->targets)

@@ -108,11 +108,11 @@ static void put_reason(struct printer *printer, const struct why *why)
 	if (answer->call && !meaning && !strstr(answer->place.source.text ?: "", answer->call->name))
 		put_line(printer, answer->is_condition ? INDENT "tests the result of " : INDENT "gets it from ",
 			 answer->call->name);
-	vec_each (step, &why->since)
-		why_put_step(out, &printer->style, "  since    ", step);
 	vec_each (step, &why->also)
 		why_put_step(out, &printer->style, "  and      ", step);
 	put_line(printer, INDENT, meaning);
+	vec_each (step, &why->within)
+		why_put_step(out, &printer->style, "  within   ", step);
 	put_candidates(printer, &why->candidates);
 	if (!why->certain)
 		put_line(printer, "  unsure   ", why_note_text(why));

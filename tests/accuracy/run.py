@@ -20,6 +20,7 @@ def measure(guest, entry):
         (guest.shared / name).write_text("")
     try:
         done = run_case(guest, entry.case, f"""
+            rm $SHARED/why.lbr
             SECONDS=0
             lbrtrace why --format json -o $SHARED/why.json -w $SHARED/why.lbr \\
                 -- {entry.case.command} &>$SHARED/why.log || true

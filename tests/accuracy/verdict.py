@@ -41,7 +41,7 @@ def judge(entry, tree, result, seconds):
         found = why.get("symbol", "").split(".")[0] in case.symbols
         wanted = " or ".join(case.symbols)
     else:
-        found = any(condition.is_at(tree, why) for condition in label)
+        found = any(condition.is_at(tree, place) for condition in label for place in [why, *why.get("within", [])])
         wanted = " or ".join(f"{condition.file}:{condition.lines(tree)[0]}" for condition in label)
     answer = describe(why) if why else cause.get("why_unknown", "no answer")
     if cause and cause.get("errno") != case.errno:

@@ -24,7 +24,8 @@ ALLOWED = {
 
 
 def without_comments(text):
-    return re.sub(r'("(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\])\')|/\*.*?\*/', lambda found: found[1] or "", text, flags=re.S)
+    return re.sub(r'("(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\])\')|/\*.*?\*/', lambda found: found[1] or "", text,
+                  flags=re.S)
 
 
 def x86_words(path):

@@ -65,24 +65,41 @@ static bool names_argument(const struct failure *failure, const char *complaints
 	for (size_t i = 0; i < failure->probe->field_count; i++) {
 		cleanup_free char *text = field_text(&failure->probe->fields[i], failure->payload);
 
+		/* A program signs its messages with its own name. */
+		if (!strncmp(last_component(text), failure->call.comm, COMM_SIZE))
+			continue;
 		if (mentions(complaints, text) || mentions(complaints, last_component(text)))
 			return true;
 	}
 	return false;
 }
 
-struct blame blame_weigh(const struct failure *failure, const char *complaints, bool is_search)
+bool failure_looks_for_file(const struct failure *failure)
+{
+	return failure->code == ENOENT && failure_file_name(failure);
+}
+
+/* A program that gets this and tries nothing more has given up, as when fork() meets a limit. */
+static bool may_be_final(const struct failure *failure)
+{
+	return (failure->code == EAGAIN || failure->code == ETIMEDOUT || failure->code == ENODATA ||
+		failure->code == ESPIPE) &&
+	       !starts_with(failure->probe->name, "futex");
+}
+
+struct blame blame_weigh(const struct failure *failure, const char *complaints, struct circumstances around)
 {
 	bool errno_is_told = mentions(complaints, strerror(failure->code)) ||
 			     mentions(complaints, errno_name(failure->code)) || mentions(complaints, failure->message);
 	bool argument_is_told = names_argument(failure, complaints);
-	bool looks_for_file = failure->code == ENOENT && failure_file_name(failure);
+	bool looks_for_file = failure_looks_for_file(failure);
+	bool is_routine = failure_is_routine(failure) && !(around.is_last && may_be_final(failure));
 	int weight = WEIGHT_PLAIN;
 
 	weight += errno_is_told ? WEIGHT_ERRNO_TOLD : 0;
 	weight += argument_is_told ? WEIGHT_ARGUMENT_TOLD : 0;
 	weight += failure->role != ROLE_FAILED_CALL ? WEIGHT_REQUEST : 0;
-	weight += (looks_for_file && !argument_is_told) || failure_is_routine(failure) ? WEIGHT_ROUTINE : 0;
-	weight += looks_for_file && is_search ? WEIGHT_SEARCH : 0;
+	weight += (looks_for_file && !argument_is_told) || is_routine ? WEIGHT_ROUTINE : 0;
+	weight += looks_for_file && around.is_search ? WEIGHT_SEARCH : 0;
 	return (struct blame){ weight, errno_is_told || argument_is_told };
 }

@@ -8,8 +8,14 @@ struct blame {
 	bool is_told; /* the program's own words speak of it */
 };
 
-/* `complaints` is what the command wrote next. `is_search` if it tried the same name in several folders. */
-struct blame blame_weigh(const struct failure *failure, const char *complaints, bool is_search);
+struct circumstances {
+	bool is_search; /* the command tried the same name in several folders */
+	bool is_last;	/* it came once, and after it there were only missing files and routine results */
+};
+
+/* `complaints` is what the command wrote next. */
+struct blame blame_weigh(const struct failure *failure, const char *complaints, struct circumstances around);
+bool failure_looks_for_file(const struct failure *failure);
 /* Whether working programs get this result all the time, as when they poll, wait or probe. */
 bool failure_is_routine(const struct failure *failure);
 /* Equal for one file name in any folder, or 0 if the call names no file. */

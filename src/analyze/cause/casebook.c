@@ -442,17 +442,23 @@ static void assign_blame(struct casebook *casebook)
 	cleanup(tally_free) struct tally names = { 0 };
 	cleanup_vec vec(const struct tally_row *) rows = { 0 };
 	const char *complaints = buffer_text(&casebook->complaints);
+	uint64_t last_ns = 0;
 
 	vec_each (cause, &casebook->causes) {
-		uint64_t name = failure_file_name(&(*cause)->failure);
+		const struct failure *failure = &(*cause)->failure;
+		uint64_t name = failure_file_name(failure);
 
+		if (!failure_looks_for_file(failure) && !failure_is_routine(failure))
+			last_ns = MAX(last_ns, failure->call.time_ns);
 		vec_push(&rows, tally_add(&names, &name, sizeof(name)));
 	}
 	for (size_t i = 0; i < rows.count; i++) {
 		struct cause *cause = casebook->causes.items[i];
 		cleanup_free char *next_words = xstrndup(complaints + cause->complaints, COMPLAINT_REACH);
+		const struct circumstances around = { rows.items[i]->count >= SEARCH_FOLDERS,
+						      cause->count == 1 && cause->failure.call.time_ns > last_ns };
 
-		cause->blame = blame_weigh(&cause->failure, next_words, rows.items[i]->count >= SEARCH_FOLDERS);
+		cause->blame = blame_weigh(&cause->failure, next_words, around);
 	}
 	vec_sort(&casebook->causes, compare_blame);
 }

@@ -2,11 +2,14 @@
 
 #include <errno.h>
 
+#include "analyze/why/line.h"
 #include "analyze/why/stock.h"
 #include "analyze/why/unseen.h"
 
 /* Repeats are few, so each probes this much code ahead of what is known to matter. */
 #define GUESSED_BYTES_MAX 4096
+/* Each look inside a tested callee costs a repeat, and there is an answer without it. */
+#define TESTED_MAX 2
 
 void cause_take_chain(struct cause *cause, link_vec *chain)
 {
@@ -78,17 +81,20 @@ static const struct symbol *callee_with_reasons(const struct cause *cause, const
 {
 	const struct why_step *answer = vec_last(&why->steps);
 
-	if (!why->certain || !answer->is_condition || answer->call != why->follow)
+	if (!why->certain || !answer->is_condition)
 		return NULL;
 	return !answer->finds_null || says_something_ran_out(cause->failure.code) ? why->follow : NULL;
 }
 
 static void probe_tested(struct cause *cause, const struct why *why)
 {
-	if (cause->has_probed_tested || !(cause->tested = callee_with_reasons(cause, why)))
+	const struct symbol *callee = callee_with_reasons(cause, why);
+
+	if (!callee || cause->tested_count == TESTED_MAX || addresses_hold(&cause->probed, callee->start))
 		return;
-	cause->has_probed_tested = true;
-	vec_push(&cause->probed, cause->tested->start);
+	cause->tested = callee;
+	cause->tested_count++;
+	vec_push(&cause->probed, callee->start);
 }
 
 void cause_take_sighting(struct cause *cause, struct catalog *catalog, const struct sighting *sighting, bool by_guess)
@@ -177,16 +183,35 @@ static void doubt(struct why *why, enum why_note note)
 	why->certain = false;
 }
 
-/* A person stops at the test that chose the error. What decided inside the tested callee only adds to that. */
-static void stop_at_test(struct why *why)
+/* Where an inlined function is called in a condition, the outermost such call. */
+static bool find_inlined_test(const struct why_step *answer, struct why_step *test)
 {
-	for (size_t i = 0; i + 1 < why->steps.count; i++) {
-		const struct why_step *step = &why->steps.items[i];
+	bool is_found = false;
 
-		if (!step->is_condition || step->finds_null)
-			continue;
-		vec_push(&why->since, *vec_last(&why->steps));
-		why->steps.count = i + 1;
+	for (struct place place = answer->place; place.source.inlined_count;) {
+		const char *callee = place.source.function;
+
+		place_step_out(&place.source);
+		if (callee && reads_as_condition(place.source.text) && strstr(place.source.text, callee)) {
+			*test = (struct why_step){ .place = place, .is_condition = true };
+			is_found = true;
+		}
+	}
+	return is_found;
+}
+
+/* An answer inside a predicate says little without the test that turned it into the error. */
+static void add_outer_test(struct why *why)
+{
+	struct why_step test;
+
+	vec_each (step, &why->steps) {
+		bool is_inlined = step->is_condition && find_inlined_test(step, &test);
+
+		if (is_inlined || (step->is_condition && step != vec_last(&why->steps))) {
+			vec_push(&why->within, is_inlined ? test : *step);
+			return;
+		}
 	}
 }
 
@@ -207,8 +232,7 @@ void cause_conclude(struct cause *cause, struct catalog *catalog, enum why_note 
 		conclude_without_path(cause, catalog, why->note == NOTE_FLAWED_PATH ? NOTE_GAP : why->note);
 	} else {
 		why->follow = NULL;
-		if (cause->failure.code)
-			stop_at_test(why);
+		add_outer_test(why);
 		put_links_first(why, catalog, &cause->chain, cause->above);
 		for (size_t i = 0; i < cause->above; i++)
 			if (!cause->chain.items[i].is_proved)

@@ -32,7 +32,7 @@ struct cause {
 	u64_vec entrances, probed;
 	const struct symbol
 		*tested; /* the callee whose result the answer tests, while its inside is still to be seen */
-	bool has_probed_tested;
+	unsigned int tested_count;
 	struct findings findings;
 	struct kept_tree tree;
 };

@@ -96,7 +96,7 @@ void chain_find(struct catalog *catalog, const failed_exit_vec *exits, int code,
 
 		if (!function || (chain->count && is_stock_check(function)))
 			break;
-		vec_push(chain, { .function = function });
+		vec_push(chain, { .function = function, .is_unseen = catalog_refusal(catalog, function) });
 		exit = find_callee(catalog, exits->items, exit, chain);
 	}
 }

@@ -18,7 +18,7 @@ struct link {
 	const struct symbol *function;
 	uint64_t site;	/* in the call or jump to the next link; 0 if that is unknown */
 	bool is_proved; /* its code shows that it fails whenever the next link does */
-	bool is_unseen; /* it takes no hook, and so no probe */
+	bool is_unseen; /* it takes no probes */
 };
 
 typedef vec(struct link) link_vec;

@@ -11,7 +11,7 @@ static bool is_helper(const struct source_line *source)
 	return !source->file || !source->line || (ends_with(source->file, ".h") && !text_equal(source->file, own_file));
 }
 
-static void step_out(struct source_line *source)
+void place_step_out(struct source_line *source)
 {
 	const struct inline_frame *caller = source->inlined;
 
@@ -33,16 +33,16 @@ struct place place_of_statement(struct catalog *catalog, uint64_t address)
 	for (struct source_line outer = place.source; in_kernel && outer.inlined_count;) {
 		bool is_stock = stock_check_named(outer.function);
 
-		step_out(&outer);
+		place_step_out(&outer);
 		if (is_stock)
 			place.source = outer;
 	}
 	while (place.source.inlined_count && is_helper(&place.source))
-		step_out(&place.source);
+		place_step_out(&place.source);
 	return place;
 }
 
-static bool reads_as_condition(const char *text)
+bool reads_as_condition(const char *text)
 {
 	static const char *const signs[] = {
 		"if (", "if(", "while (", "for (", "switch (", "case ", "&&", "||", " ? "

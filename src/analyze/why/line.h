@@ -9,7 +9,10 @@ struct place place_of_statement(struct catalog *catalog, uint64_t address);
 struct place place_of_condition(struct catalog *catalog, uint64_t address, uint64_t comparison);
 /* The same for a step that acts on the flags. */
 struct place place_of_step(struct catalog *catalog, const struct replayed_frame *frame, int32_t index);
+/* Makes a line of an inlined function that of its call. */
+void place_step_out(struct source_line *source);
 /* `text` is a line of source, or NULL. */
+bool reads_as_condition(const char *text);
 bool reads_as_switch(const char *text);
 bool reads_as_loop(const char *text);
 /* Without debug symbols, each address is a line of its own. */

@@ -347,7 +347,7 @@ static bool has_branch_between(const struct inquiry *inquiry, int32_t first, int
 	return false;
 }
 
-/* Whether `value` is a callee's error: the move tests it, and a jump before that has shown that it is not 0. */
+/* Whether `value` is a callee's error: the move tests it, and the rival is an argument or it is not 0. */
 static bool is_shown_error(const struct inquiry *inquiry, int32_t select, const struct value *value,
 			   const struct value *rival)
 {
@@ -356,6 +356,9 @@ static bool is_shown_error(const struct inquiry *inquiry, int32_t select, const 
 	if (!tested || !same_value(tested, value) || !result_errno(inquiry->result) || rival->known ||
 	    rival->origin == ORIGIN_CALL)
 		return false;
+	/* As in `return error ?: count`. */
+	if (rival->origin == ORIGIN_EARLIER)
+		return true;
 	for (int32_t index = value->step + 1; index < select; index++) {
 		if (step_at(inquiry, index)->move != MOVE_CONDITIONAL)
 			continue;
@@ -467,7 +470,7 @@ void why_copy(struct why *to, const struct why *from)
 	*to = *from;
 	to->steps = copy_steps(&from->steps);
 	to->also = copy_steps(&from->also);
-	to->since = copy_steps(&from->since);
+	to->within = copy_steps(&from->within);
 	to->candidates = copy_steps(&from->candidates);
 }
 

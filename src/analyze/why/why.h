@@ -71,7 +71,7 @@ struct why_obstacle {
 struct why {
 	why_step_vec steps;	    /* outermost first, the answer last; empty if there is none */
 	why_step_vec also;	    /* further conditions that were all needed, the most telling first */
-	why_step_vec since;	    /* of a cause: what decided inside the callee that the answer tests, if known */
+	why_step_vec within;	    /* of a cause whose answer is inside a tested callee: the outermost such test */
 	why_step_vec candidates;    /* see why_candidates() */
 	struct why_meaning meaning; /* of the stock check that failed at the answer */
 	bool certain;
@@ -91,6 +91,6 @@ static inline void why_free(struct why *why)
 {
 	vec_free(&why->steps);
 	vec_free(&why->also);
-	vec_free(&why->since);
+	vec_free(&why->within);
 	vec_free(&why->candidates);
 }

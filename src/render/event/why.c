@@ -254,7 +254,7 @@ void why_put_json(struct buffer *out, const struct why *why)
 	json_string(out, "follow", why->follow ? why->follow->name : NULL);
 	json_string(out, "refusal", obstacle_text(&why->obstacle));
 	put_steps_json(out, "also", why->also.items, why->also.count);
-	put_steps_json(out, "since", why->since.items, why->since.count);
+	put_steps_json(out, "within", why->within.items, why->within.count);
 	put_steps_json(out, "candidates", why->candidates.items, why->candidates.count);
 	put_steps_json(out, "via", why->steps.items, why->steps.count - has_answer);
 	put_char(out, '}');

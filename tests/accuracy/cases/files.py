@@ -1,7 +1,7 @@
 from ..case import NOBODY, Case, at
 
 NAMEI = "fs/namei.c"
-MODE_OF_OTHERS = at(NAMEI, "acl_permission_check", "return (mask & ~mode) ? -EACCES : 0;", then="} /*")
+MODE_OF_OTHERS = at(NAMEI, "acl_permission_check", "/* Bits in 'mode' clear that we require? */ return (mask")
 
 CASES = [
     Case("closed-folder", "EACCES", f"{NOBODY} cat a/b/c/f", MODE_OF_OTHERS,
