@@ -227,13 +227,13 @@ static struct cause *add_cause(struct casebook *casebook, struct cause *cause, c
 
 static void take_sighting(struct casebook *casebook, struct cause *cause, const struct sighting *sighting)
 {
-	size_t leads = cause->probed.count + cause->above;
+	size_t probed = cause->probed.count, above = cause->above;
 
 	cause_take_sighting(cause, casebook->catalog, sighting, asks(casebook, QUESTION_HAS_COMMAND));
 	cause->sighted_in_run = casebook->runs + 1;
 	cause->roles_when_sighted = casebook->roles.count;
 	cause->misses = 0;
-	casebook->progress += leads != cause->probed.count + cause->above;
+	casebook->progress += probed != cause->probed.count || above != cause->above;
 }
 
 /* If no callee of a function that takes no probes has failed, the answer lies in the function itself. */

@@ -11,6 +11,15 @@
 /* Each look inside a tested callee costs a repeat, and there is an answer without it. */
 #define TESTED_MAX 2
 
+static void enter_chain_at(struct cause *cause, size_t position)
+{
+	cause->above = position;
+	cause->entrances.count = cause->probed.count = 0;
+	vec_push(&cause->entrances, cause->chain.items[position].function->start);
+	for (size_t i = position + 1; i < cause->chain.count; i++)
+		vec_push(&cause->probed, cause->chain.items[i].function->start);
+}
+
 void cause_take_chain(struct cause *cause, link_vec *chain)
 {
 	cause->chain = *chain;
@@ -18,11 +27,8 @@ void cause_take_chain(struct cause *cause, link_vec *chain)
 	cause->is_surveyed = cause->chain.count;
 	if (!cause->is_surveyed)
 		return;
-	cause->above = chain_first_doubt(&cause->chain);
+	enter_chain_at(cause, chain_first_doubt(&cause->chain));
 	cause->is_settled = vec_last(&cause->chain)->is_unseen;
-	vec_push(&cause->entrances, cause->chain.items[cause->above].function->start);
-	for (size_t i = cause->above + 1; i < cause->chain.count; i++)
-		vec_push(&cause->probed, cause->chain.items[i].function->start);
 }
 
 static const struct why_step *answer_of(const struct findings *findings)
@@ -97,11 +103,28 @@ static void probe_tested(struct cause *cause, const struct why *why)
 	vec_push(&cause->probed, callee->start);
 }
 
+/* A function that hands back the error that it was given, or that can only fail, leaves the reason with its caller. */
+static bool blames_caller(const struct cause *cause, struct catalog *catalog, const struct why *why)
+{
+	const struct link *caller = cause->above ? &cause->chain.items[cause->above - 1] : NULL;
+
+	if (!caller || caller->is_unseen || cause->above == cause->chain.count)
+		return false;
+	if (why->note == NOTE_ARGUMENT)
+		return !why->steps.count;
+	return why->note == NOTE_UNCONDITIONAL && why->steps.count == 1 &&
+	       calls_directly(catalog, caller->function, caller[1].function);
+}
+
 void cause_take_sighting(struct cause *cause, struct catalog *catalog, const struct sighting *sighting, bool by_guess)
 {
 	const struct why *why = &sighting->findings.why;
 	const struct symbol *deeper = deeper_function(why);
 
+	if (blames_caller(cause, catalog, why)) {
+		enter_chain_at(cause, cause->above - 1);
+		return;
+	}
 	findings_copy(&cause->findings, &sighting->findings);
 	cause->is_settled = true;
 	cause->tested = NULL;

@@ -31,6 +31,17 @@ static uint64_t passing_site(struct catalog *catalog, const struct symbol *calle
 	return 0;
 }
 
+bool calls_directly(struct catalog *catalog, const struct symbol *caller, const struct symbol *callee)
+{
+	cleanup(function_free) struct function function = { 0 };
+
+	error_free(function_decode(catalog, caller, &function));
+	vec_each (instruction, &function.instructions)
+		if (instruction->target == callee->start)
+			return true;
+	return false;
+}
+
 /* After a tail jump both return to one place, or the callee into the trampoline of its caller's hook. */
 static bool follows_tail_jump(struct catalog *catalog, const struct failed_exit *inner, const struct failed_exit *outer)
 {

@@ -27,6 +27,8 @@ typedef vec(struct link) link_vec;
 void chain_find(struct catalog *catalog, const failed_exit_vec *exits, int code, link_vec *chain);
 /* The position from which it takes paths to confirm a chain that is not empty. */
 size_t chain_first_doubt(const link_vec *chain);
+/* Or jumps to it. */
+bool calls_directly(struct catalog *catalog, const struct symbol *caller, const struct symbol *callee);
 /* Appends the direct callees whose failure with `code` becomes that of `function`, unless they are there already. */
 void add_error_sources(struct catalog *catalog, const struct symbol *function, int code, u64_vec *sources);
 
