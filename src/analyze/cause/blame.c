@@ -65,9 +65,6 @@ static bool names_argument(const struct failure *failure, const char *complaints
 	for (size_t i = 0; i < failure->probe->field_count; i++) {
 		cleanup_free char *text = field_text(&failure->probe->fields[i], failure->payload);
 
-		/* A program signs its messages with its own name. */
-		if (!strncmp(last_component(text), failure->call.comm, COMM_SIZE))
-			continue;
 		if (mentions(complaints, text) || mentions(complaints, last_component(text)))
 			return true;
 	}
@@ -91,7 +88,7 @@ struct blame blame_weigh(const struct failure *failure, const char *complaints, 
 {
 	bool errno_is_told = mentions(complaints, strerror(failure->code)) ||
 			     mentions(complaints, errno_name(failure->code)) || mentions(complaints, failure->message);
-	bool argument_is_told = names_argument(failure, complaints);
+	bool argument_is_told = !around.names_writer && names_argument(failure, complaints);
 	bool looks_for_file = failure_looks_for_file(failure);
 	bool is_routine = failure_is_routine(failure) && !(around.is_last && may_be_final(failure));
 	int weight = WEIGHT_PLAIN;

@@ -9,8 +9,9 @@ struct blame {
 };
 
 struct circumstances {
-	bool is_search; /* the command tried the same name in several folders */
-	bool is_last;	/* it came once, and after it there were only missing files and routine results */
+	bool is_search;	   /* the command tried the same name in several folders */
+	bool names_writer; /* its file has the name of a program that complained, and signed with that name */
+	bool is_last;	   /* it came once, and after it there were only missing files and routine results */
 };
 
 /* `complaints` is what the command wrote next. */

@@ -146,9 +146,12 @@ static void note_complaint(struct casebook *casebook, const struct event *event)
 {
 	cleanup_free char *text = field_text(probe_value(event->probe, 0), event->payload);
 	uint64_t count = field_number(probe_field_named(event->probe, "count"), event->payload);
+	cleanup_free char *writer = xstrndup(event->call->comm, COMM_SIZE);
 
-	if (!casebook->runs && casebook->complaints.size < COMPLAINTS_MAX)
-		put_bytes(&casebook->complaints, text, MIN(strlen(text), count));
+	if (casebook->runs || casebook->complaints.size >= COMPLAINTS_MAX)
+		return;
+	put_bytes(&casebook->complaints, text, MIN(strlen(text), count));
+	table_put(&casebook->writers, hash_string(writer), casebook);
 }
 
 /* The verifier ends its log with statistics. */
@@ -456,6 +459,7 @@ static void assign_blame(struct casebook *casebook)
 		struct cause *cause = casebook->causes.items[i];
 		cleanup_free char *next_words = xstrndup(complaints + cause->complaints, COMPLAINT_REACH);
 		const struct circumstances around = { rows.items[i]->count >= SEARCH_FOLDERS,
+						      table_get(&casebook->writers, failure_file_name(&cause->failure)),
 						      cause->count == 1 && cause->failure.call.time_ns > last_ns };
 
 		cause->blame = blame_weigh(&cause->failure, next_words, around);
@@ -523,4 +527,5 @@ void casebook_free(struct casebook *casebook)
 	forget_tasks(casebook);
 	tally_free(&casebook->kinds);
 	buffer_free(&casebook->complaints);
+	table_free(&casebook->writers);
 }

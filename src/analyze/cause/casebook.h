@@ -27,6 +27,7 @@ struct casebook {
 	struct table tasks; /* by tid: what came since the last failure */
 	struct tally kinds; /* of this run's failures */
 	struct buffer complaints;
+	struct table writers; /* the hashes of the names of the programs that wrote them */
 };
 
 /* It takes no summary. */

@@ -45,7 +45,7 @@ static const struct symbol *deeper_function(const struct why *why)
 		return why->follow;
 	if (answer->is_condition || !answer->call || is_stock_check(answer->call))
 		return NULL;
-	return why->follow || why->obstacle.refusal ? why->follow ?: answer->call : NULL;
+	return why->follow ?: answer->call;
 }
 
 static void probe_ahead(struct cause *cause, struct catalog *catalog, const struct symbol *start)
