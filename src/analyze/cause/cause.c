@@ -87,7 +87,7 @@ static const struct symbol *callee_with_reasons(const struct cause *cause, const
 {
 	const struct why_step *answer = vec_last(&why->steps);
 
-	if (!why->certain || !answer->is_condition)
+	if ((!why->certain && why->note != NOTE_STORED_BY_CALLEE) || !answer->is_condition)
 		return NULL;
 	return !answer->finds_null || says_something_ran_out(cause->failure.code) ? why->follow : NULL;
 }
@@ -206,34 +206,28 @@ static void doubt(struct why *why, enum why_note note)
 	why->certain = false;
 }
 
-/* Where an inlined function is called in a condition, the outermost such call. */
-static bool find_inlined_test(const struct why_step *answer, struct why_step *test)
+/* Only the nearest and the outermost are kept. */
+static void add_within(struct why *why, struct why_step test)
 {
-	bool is_found = false;
-
-	for (struct place place = answer->place; place.source.inlined_count;) {
-		const char *callee = place.source.function;
-
-		place_step_out(&place.source);
-		if (callee && reads_as_condition(place.source.text) && strstr(place.source.text, callee)) {
-			*test = (struct why_step){ .place = place, .is_condition = true };
-			is_found = true;
-		}
-	}
-	return is_found;
+	why->within.count = MIN(why->within.count, 1);
+	vec_push(&why->within, test);
 }
 
-/* An answer inside a predicate says little without the test that turned it into the error. */
-static void add_outer_test(struct why *why)
+/* An answer inside a predicate says little without the tests that turned it into the error. */
+static void add_outer_tests(struct why *why)
 {
-	struct why_step test;
+	for (size_t i = why->steps.count; i-- > 0;) {
+		struct why_step step = why->steps.items[i];
 
-	vec_each (step, &why->steps) {
-		bool is_inlined = step->is_condition && find_inlined_test(step, &test);
+		if (step.is_condition && i + 1 < why->steps.count)
+			add_within(why, step);
+		while (step.is_condition && step.place.source.inlined_count) {
+			const char *callee = step.place.source.function;
 
-		if (is_inlined || (step->is_condition && step != vec_last(&why->steps))) {
-			vec_push(&why->within, is_inlined ? test : *step);
-			return;
+			place_step_out(&step.place.source);
+			if (callee && reads_as_condition(step.place.source.text) &&
+			    strstr(step.place.source.text, callee))
+				add_within(why, (struct why_step){ .place = step.place, .is_condition = true });
 		}
 	}
 }
@@ -255,7 +249,7 @@ void cause_conclude(struct cause *cause, struct catalog *catalog, enum why_note 
 		conclude_without_path(cause, catalog, why->note == NOTE_FLAWED_PATH ? NOTE_GAP : why->note);
 	} else {
 		why->follow = NULL;
-		add_outer_test(why);
+		add_outer_tests(why);
 		put_links_first(why, catalog, &cause->chain, cause->above);
 		for (size_t i = 0; i < cause->above; i++)
 			if (!cause->chain.items[i].is_proved)

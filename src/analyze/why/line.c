@@ -25,7 +25,7 @@ void place_step_out(struct source_line *source)
 	};
 }
 
-struct place place_of_statement(struct catalog *catalog, uint64_t address)
+static struct place place_outside_stock_checks(struct catalog *catalog, uint64_t address)
 {
 	struct place place = *catalog_place(catalog, address);
 	bool in_kernel = place.symbol && place.symbol->kind == SYMBOL_KERNEL;
@@ -37,6 +37,13 @@ struct place place_of_statement(struct catalog *catalog, uint64_t address)
 		if (is_stock)
 			place.source = outer;
 	}
+	return place;
+}
+
+struct place place_of_statement(struct catalog *catalog, uint64_t address)
+{
+	struct place place = place_outside_stock_checks(catalog, address);
+
 	while (place.source.inlined_count && is_helper(&place.source))
 		place_step_out(&place.source);
 	return place;
@@ -54,14 +61,30 @@ bool reads_as_condition(const char *text)
 	return false;
 }
 
+/* A line such as `err = helper(x);` shows no condition, so the helper's own tells more. */
+static struct place place_of_test(struct catalog *catalog, uint64_t address)
+{
+	struct place place = place_of_statement(catalog, address), test = place;
+	struct place inner = place_outside_stock_checks(catalog, address);
+
+	if (!place.source.text || reads_as_condition(place.source.text) || !strstr(place.source.text, " = "))
+		return place;
+	for (; inner.source.inlined_count > place.source.inlined_count; place_step_out(&inner.source))
+		if (reads_as_condition(inner.source.text))
+			test = inner;
+	return test;
+}
+
 struct place place_of_condition(struct catalog *catalog, uint64_t address, uint64_t comparison)
 {
 	struct place own = place_of_statement(catalog, address), compared;
 
-	if (!comparison || reads_as_condition(own.source.text))
+	if (reads_as_condition(own.source.text))
 		return own;
-	compared = place_of_statement(catalog, comparison);
-	return (!own.source.line && compared.source.line) || reads_as_condition(compared.source.text) ? compared : own;
+	compared = comparison ? place_of_statement(catalog, comparison) : own;
+	if ((!own.source.line && compared.source.line) || reads_as_condition(compared.source.text))
+		return compared;
+	return place_of_test(catalog, address);
 }
 
 struct place place_of_step(struct catalog *catalog, const struct replayed_frame *frame, int32_t index)

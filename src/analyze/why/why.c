@@ -410,6 +410,25 @@ static void explain_earlier(struct inquiry *inquiry, const struct value *value, 
 		explain_by_branch(inquiry, value, before);
 }
 
+/* A callee that returns NULL and stores the error through a pointer most likely has one reason for both. */
+static void explain_store(struct inquiry *inquiry, int32_t call, int32_t before)
+{
+	add_statement(inquiry, call)->call = step_at(inquiry, call)->callee;
+	for (int32_t index = call + 1; index < before; index++) {
+		const struct value *tested = step_at(inquiry, index)->move == MOVE_CONDITIONAL
+						     ? tested_result(&inquiry->frame, index)
+						     : NULL;
+		struct result result =
+			tested ? shown_result(inquiry, test_of_jump(&inquiry->frame, index)) : (struct result){ 0 };
+
+		if (result.size && tested->step == call) {
+			descend(inquiry, step_at(inquiry, call), result);
+			break;
+		}
+	}
+	doubt(inquiry->why, NOTE_STORED_BY_CALLEE);
+}
+
 /* `value` is the result, and the steps from `before` on only passed it along. */
 static void explain_value(struct inquiry *inquiry, struct value value, int32_t before)
 {
@@ -425,8 +444,7 @@ static void explain_value(struct inquiry *inquiry, struct value value, int32_t b
 		explain_call(inquiry, &value);
 		break;
 	case ORIGIN_CALL_STORE:
-		add_statement(inquiry, value.step)->call = step_at(inquiry, value.step)->callee;
-		doubt(inquiry->why, NOTE_STORED_BY_CALLEE);
+		explain_store(inquiry, value.step, before);
 		break;
 	case ORIGIN_SELECT:
 		explain_select(inquiry, &value);

@@ -69,10 +69,10 @@ struct why_obstacle {
 
 /* Start with a zeroed one and reuse it. What it points to lives as long as the catalog. */
 struct why {
-	why_step_vec steps;	    /* outermost first, the answer last; empty if there is none */
-	why_step_vec also;	    /* further conditions that were all needed, the most telling first */
-	why_step_vec within;	    /* of a cause whose answer is inside a tested callee: the outermost such test */
-	why_step_vec candidates;    /* see why_candidates() */
+	why_step_vec steps;	 /* outermost first, the answer last; empty if there is none */
+	why_step_vec also;	 /* further conditions that were all needed, the most telling first */
+	why_step_vec within;	 /* of a cause: the tests of callees that the answer is inside, from there outwards */
+	why_step_vec candidates; /* see why_candidates() */
 	struct why_meaning meaning; /* of the stock check that failed at the answer */
 	bool certain;
 	enum why_note note;	     /* without steps, why there are none */

@@ -29,7 +29,7 @@ CASES = [
     Case("host-bits-in-prefix", "EINVAL", "ip route add 10.9.0.1/24 dev lo",
          at("net/ipv4/fib_frontend.c", "rtm_to_fib_config", "ntohl(cfg->fc_dst) << cfg->fc_dst_len")),
     Case("ipv6-disabled", "EACCES", "ip address add fd00::1/64 dev v0",
-         at("net/ipv6/addrconf.c", "ipv6_add_addr", "if (idev->cnf.disable_ipv6)"),
+         at("net/ipv6/addrconf.c", "addrconf_add_dev", "if (idev->cnf.disable_ipv6)"),
          setup="veth; set_sysctl net/ipv6/conf/v0/disable_ipv6 1"),
     Case("delete-default-qdisc", "ENOENT", "tc qdisc del dev lo root",
          at("net/sched/sch_api.c", "tc_get_qdisc", "if (q->handle == 0)"),
