@@ -9,7 +9,7 @@
 /* Repeats are few, so each probes this much code ahead of what is known to matter. */
 #define GUESSED_BYTES_MAX 4096
 /* Each look inside a tested callee costs a repeat, and there is an answer without it. */
-#define TESTED_MAX 2
+#define TESTED_MAX 3
 
 static void enter_chain_at(struct cause *cause, size_t position)
 {

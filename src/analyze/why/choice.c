@@ -9,6 +9,8 @@
 /* How many jumps before the last open one are looked at for a better answer, and for those needed with it. */
 #define LOOK_BACK_MAX 64
 #define PARTNERS_MAX 12
+/* An `if` this far below the start of a condition is not simply the first statement under it. */
+#define CONDITION_LINES_MAX 5
 
 struct chooser {
 	struct catalog *catalog;
@@ -267,11 +269,34 @@ static bool choose_capability(struct chooser *chooser, struct fork last)
 	return true;
 }
 
+/* After `if (x) err = -EFOO;`, later branches were only chances to forgive the error. True if it was made so. */
+static bool choose_maker(struct chooser *chooser, struct fork last)
+{
+	int32_t made = chooser->value->step;
+	struct fork fork = made == NO_STEP || made > last.step ? last : fork_before(chooser, made, &chooser->premises);
+	const struct source_line *assignment;
+	struct source_line test;
+
+	if (fork.step == last.step || !is_jump(chooser, fork.step) || !fork.other.may_succeed)
+		return false;
+	assignment = &catalog_place(chooser->catalog, step_at(chooser, made)->instruction.address)->source;
+	test = place_at(chooser, fork.step).source;
+	if (!test.text || !assignment->text || !starts_with(test.text, "if (") || !ends_with(test.text, ")") ||
+	    !strstr(assignment->text, " = -E") || assignment->line != test.line + 1 ||
+	    !text_equal(assignment->file, test.file))
+		return false;
+	choose(chooser, fork);
+	add_also(chooser, last.step);
+	return true;
+}
+
 static void choose_for_error(struct chooser *chooser, struct fork last)
 {
 	struct fork fork = last, earlier;
 	enum relevance relevance = relevance_of(chooser, fork);
 
+	if (choose_maker(chooser, last))
+		return;
 	for (int i = 0; i < LOOK_BACK_MAX && relevance == IRRELEVANT; i++) {
 		fork = fork_before(chooser, fork.step, &chooser->premises);
 		relevance = relevance_of(chooser, fork);
@@ -410,6 +435,18 @@ static void add_partners(struct chooser *chooser)
 	}
 }
 
+/* If the end of a long condition is the same as another `if`, the compiler keeps one copy, with one of the lines. */
+static void mind_shared_ends(struct chooser *chooser)
+{
+	struct choice *choice = &chooser->choice;
+	const struct source_line own = place_at(chooser, choice->step).source;
+	const struct source_line before = place_at(chooser, choice->also[0]).source;
+
+	if (own.text && before.text && starts_with(own.text, "if (") && ends_with(before.text, "&&") &&
+	    text_equal(own.function, before.function) && own.line - before.line > CONDITION_LINES_MAX)
+		choice->doubt = NOTE_SHARED_END;
+}
+
 struct choice choose_branch(struct catalog *catalog, const struct replayed_frame *frame, const struct value *value,
 			    int32_t before, const struct premises *premises)
 {
@@ -422,7 +459,10 @@ struct choice choose_branch(struct catalog *catalog, const struct replayed_frame
 		choose_for_error(&chooser, last);
 	if (is_jump(&chooser, chooser.choice.step))
 		mind_loops(&chooser);
-	if (is_error && is_jump(&chooser, chooser.choice.step) && !chooser.choice.doubt && !chooser.choice.also_count)
+	if (is_error && is_jump(&chooser, chooser.choice.step) && !chooser.choice.doubt && !chooser.choice.also_count) {
 		add_partners(&chooser);
+		if (chooser.choice.also_count)
+			mind_shared_ends(&chooser);
+	}
 	return chooser.choice;
 }

@@ -43,6 +43,7 @@ const char *why_note_text(const struct why *why)
 		[NOTE_LOOP_END] = "this loop ran out, so the cause may lie in what it passed over or did not find",
 		[NOTE_FURTHEST_TURN] = "a loop ran out; this stopped the turn that got furthest",
 		[NOTE_IN_LOOP] = "this is in a loop, and may only be its end",
+		[NOTE_SHARED_END] = "the compiler may share this code with the end of the other condition",
 		[NOTE_TAKES_NO_PROBES] = "the kernel allows no probes in this function, so only its code was read",
 		[NOTE_NOT_REPEATED] = "the command was not repeated, so its path was not seen",
 		[NOTE_NOT_SEEN_AGAIN] = "the failure was not seen again once its probes were in place",
