@@ -269,21 +269,34 @@ static bool choose_capability(struct chooser *chooser, struct fork last)
 	return true;
 }
 
+/* How many lines below a one-statement `if` of its function an error was assigned; 0 if it was not. */
+static uint32_t lines_to_assignment(const struct chooser *chooser, struct source_line test)
+{
+	const struct source_line *made =
+		&catalog_place(chooser->catalog, step_at(chooser, chooser->value->step)->instruction.address)->source;
+
+	if (!test.text || !starts_with(test.text, "if (") || !ends_with(test.text, ")") || !made->text ||
+	    !strstr(made->text, " = -E") || !text_equal(made->function, test.function) || made->line < test.line)
+		return 0;
+	return made->line - test.line;
+}
+
 /* After `if (x) err = -EFOO;`, later branches were only chances to forgive the error. True if it was made so. */
 static bool choose_maker(struct chooser *chooser, struct fork last)
 {
 	int32_t made = chooser->value->step;
-	struct fork fork = made == NO_STEP || made > last.step ? last : fork_before(chooser, made, &chooser->premises);
-	const struct source_line *assignment;
+	struct fork fork = made > last.step ? last : fork_before(chooser, made, &chooser->premises);
 	struct source_line test;
+	uint32_t lines;
 
-	if (fork.step == last.step || !is_jump(chooser, fork.step) || !fork.other.may_succeed)
+	if (made == NO_STEP || !is_jump(chooser, fork.step) || !fork.other.may_succeed)
 		return false;
-	assignment = &catalog_place(chooser->catalog, step_at(chooser, made)->instruction.address)->source;
 	test = place_at(chooser, fork.step).source;
-	if (!test.text || !assignment->text || !starts_with(test.text, "if (") || !ends_with(test.text, ")") ||
-	    !strstr(assignment->text, " = -E") || assignment->line != test.line + 1 ||
-	    !text_equal(assignment->file, test.file))
+	lines = lines_to_assignment(chooser, test);
+	/* Where a helper is inlined, the compiler often knows the outcome of the `if` in between, and drops it. */
+	if (lines > 1 && ends_with(test.file ?: "", ".h"))
+		chooser->choice.doubt = NOTE_MERGED;
+	else if (lines != 1 || fork.step == last.step)
 		return false;
 	choose(chooser, fork);
 	add_also(chooser, last.step);
