@@ -1,6 +1,8 @@
 """lbrtrace why, from the symptom alone. The conditions are model-labelled, from the kernel's source."""
 import json
 
+import pytest
+
 from harness.source import Condition
 
 MOUNT = "mount -t tmpfs -o size=x none /mnt"
@@ -14,6 +16,12 @@ def ask(guest, arguments, before=":"):
                      timeout=600)
     *causes, summary = map(json.loads, guest.read("why.json").stdout.splitlines())
     return int(done.stdout.partition("status=")[2] or 0), causes, summary, done.stdout
+
+
+def walk(call):
+    yield call
+    for inner in call["calls"]:
+        yield from walk(inner)
 
 
 def test_a_deep_failure_is_found_in_two_runs_and_replays(guest):
@@ -44,3 +52,35 @@ def test_a_running_process_is_explained_as_it_goes_on(guest):
     status, causes, summary, _ = ask(guest, "--comm link --errors=EXDEV --duration 200s", before=loop)
     assert (status, summary["runs"]) == (0, 0)
     assert [cause["why"]["source"] for cause in causes] == ["if (old_path.mnt != new_path.mnt)"]
+
+
+def test_a_running_process_in_a_body_that_takes_no_probes_gets_candidates_and_ends(guest):
+    loop = "while :; do fails sample-rate 2>/dev/null || sleep 0.3; done &"
+    status, (cause,), _, _ = ask(guest, "--comm fails --errors=EINVAL", before=loop)
+    assert (status, cause["probe"], cause["why"]["certain"]) == (0, "perf_event_open", False)
+    rate = Condition("kernel/events/core.c", r"SYSCALL_DEFINE5(?=\(perf_event_open)", r"sample_freq > sysctl_perf")
+    assert any(rate.is_at(guest.source, place) for place in cause["why"]["candidates"]), cause
+
+
+@pytest.mark.parametrize("failure, words", [
+    ("result-not-set", "R0 !read_ok"),
+    ("bad-mount-parameter", "tmpfs: Bad value for 'size'"),
+])
+def test_a_message_from_the_calls_own_log_is_shown(guest, failure, words):
+    _, (cause,), _, _ = ask(guest, f"-- fails {failure}")
+    assert cause["message"] == words
+
+
+def test_the_tree_holds_the_way_of_the_error_and_replays(guest):
+    _, (cause,), _, _ = ask(guest, "--tree -w $SHARED/why.lbr -- link /tmp/a/f /tmp/b/f", before=SAME_FILE_SYSTEM)
+    assert cause["why"]["source"] == "if (old_path.mnt != new_path.mnt)"
+    calls = list(walk(cause["tree"]))
+    assert {call["function"] for call in calls} >= {"filename_lookup", "filename_create"}
+    assert guest.run("lbrtrace report $SHARED/why.lbr --format json").stdout == guest.read("why.json").stdout
+
+
+def test_a_module_that_the_command_loads_is_looked_into(guest):
+    before = "ip link add v0 type veth peer name v1; defer 'ip link del v0'; modprobe -r sch_tbf"
+    command = "tc qdisc add dev v0 root tbf rate 1mbit burst 10k limit 10k mtu 2000 peakrate 1kbit"
+    _, (cause,), _, _ = ask(guest, f"--runs 8 -- {command}", before=before)
+    assert (cause["why"]["symbol"], cause["why"]["certain"]) == ("tbf_change", True), cause
