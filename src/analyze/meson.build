@@ -18,6 +18,7 @@ sources += files(
   'profile/path_groups.c',
   'profile/profile.c',
   'why/choice.c',
+  'why/dropped.c',
   'tree/pending.c',
   'tree/tree.c',
   'why/explore.c',

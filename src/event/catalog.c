@@ -129,6 +129,19 @@ void catalog_add_symbol(struct catalog *catalog, const struct symbol *symbol)
 	items[at] = known;
 }
 
+static void keep_ifs(struct catalog *catalog, struct source_line *line)
+{
+	struct passed_if *ifs = arena_alloc(&catalog->arena, line->if_count * sizeof(*ifs));
+
+	for (size_t i = 0; i < line->if_count; i++) {
+		ifs[i] = line->ifs[i];
+		ifs[i].file = intern(catalog, ifs[i].file);
+		ifs[i].text = intern(catalog, ifs[i].text);
+		ifs[i].body = intern(catalog, ifs[i].body);
+	}
+	line->ifs = ifs;
+}
+
 void catalog_add_line(struct catalog *catalog, uint64_t address, const struct source_line *line)
 {
 	const struct known_symbol *owner = find_symbol(catalog, address);
@@ -149,6 +162,8 @@ void catalog_add_line(struct catalog *catalog, uint64_t address, const struct so
 	known->place.source.file = intern(catalog, line->file);
 	known->place.source.text = with_text ? intern(catalog, line->text) : NULL;
 	known->place.source.inlined = inlined;
+	known->place.source.if_count = with_text ? line->if_count : 0;
+	keep_ifs(catalog, &known->place.source);
 }
 
 void catalog_add_code(struct catalog *catalog, uint64_t start, const void *bytes, size_t size)

@@ -157,6 +157,7 @@ static void decode_line(struct catalog *catalog, struct cursor *cursor)
 {
 	uint64_t address = cursor_varint(cursor);
 	cleanup_free struct inline_frame *inlined = NULL;
+	cleanup_free struct passed_if *ifs = NULL;
 	struct source_line line = { .line = read_u32(cursor) };
 
 	line.column = read_u32(cursor);
@@ -170,6 +171,15 @@ static void decode_line(struct catalog *catalog, struct cursor *cursor)
 		inlined[i].function = cursor_string(cursor);
 		inlined[i].file = cursor_string(cursor);
 		inlined[i].text = cursor_string(cursor);
+	}
+	line.if_count = cursor->left ? read_count(cursor, FRAME_BYTES_MIN) : 0;
+	line.ifs = ifs = xcalloc(line.if_count, sizeof(*ifs));
+	for (size_t i = 0; i < line.if_count; i++) {
+		ifs[i].line = read_u32(cursor);
+		ifs[i].has_held = cursor_varint(cursor);
+		ifs[i].file = cursor_string(cursor);
+		ifs[i].text = read_name(cursor);
+		ifs[i].body = cursor_string(cursor);
 	}
 	if (!cursor->failed)
 		catalog_add_line(catalog, address, &line);

@@ -106,6 +106,13 @@ struct error *encode_line(const struct record_sink *sink, uint64_t address, cons
 		put_string(&body, line->inlined[i].file);
 		put_string(&body, line->inlined[i].text);
 	}
+	put_varint(&body, line->if_count);
+	for (size_t i = 0; i < line->if_count; i++) {
+		put_varints(&body, line->ifs[i].line, line->ifs[i].has_held);
+		put_string(&body, line->ifs[i].file);
+		put_string(&body, line->ifs[i].text);
+		put_string(&body, line->ifs[i].body);
+	}
 	return send(sink, RECORD_LINE, &body);
 }
 

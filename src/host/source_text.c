@@ -352,10 +352,58 @@ static const char *text_at(struct source_texts *texts, const struct debug_file *
 	return line <= text->lines.count && *text->lines.items[line - 1] ? text->lines.items[line - 1] : NULL;
 }
 
+static bool is_if(const char *text)
+{
+	return text &&
+	       (starts_with(text, "if (") || starts_with(text, "} else if (") || starts_with(text, "else if ("));
+}
+
+/* Completes a statement that is an `if`, or that names an error on the line after one. */
+static bool read_if(struct source_texts *texts, const struct debug_file *file, enum symbol_kind kind,
+		    struct passed_if *statement)
+{
+	const char *text = text_at(texts, file, kind, statement->file, statement->line);
+	uint32_t next = statement->line;
+	int open = 0;
+
+	if (text && !is_if(text) && strstr(text, "-E")) {
+		statement->has_held = true;
+		text = text_at(texts, file, kind, statement->file, next = --statement->line);
+	}
+	if (!is_if(text))
+		return false;
+	statement->text = text;
+	do {
+		for (; *text; text++)
+			open += (*text == '(') - (*text == ')');
+		text = text_at(texts, file, kind, statement->file, ++next);
+	} while (text && open > 0);
+	statement->body = text;
+	return !statement->has_held || next == statement->line + 1;
+}
+
+static void keep_ifs(struct source_texts *texts, const struct debug_file *file, enum symbol_kind kind,
+		     struct source_line *line, size_t statement_count)
+{
+	cleanup_vec vec(struct passed_if) ifs = { 0 };
+
+	for (size_t i = 0; i < statement_count; i++) {
+		struct passed_if statement = line->ifs[i];
+
+		if (read_if(texts, file, kind, &statement))
+			vec_push(&ifs, statement);
+	}
+	line->if_count = ifs.count;
+	if (ifs.count)
+		line->ifs = arena_memdup(&texts->arena, ifs.items, ifs.count * sizeof(*ifs.items));
+}
+
 void source_text_fill(struct host *host, const struct debug_file *file, enum symbol_kind kind, struct source_line *line)
 {
+	size_t statement_count = line->if_count;
 	struct inline_frame *frames;
 
+	line->if_count = 0;
 	if (!host->wants_source_text)
 		return;
 	if (!host->sources) {
@@ -363,6 +411,7 @@ void source_text_fill(struct host *host, const struct debug_file *file, enum sym
 		host->sources->search.host = host;
 	}
 	line->text = text_at(host->sources, file, kind, line->file, line->line);
+	keep_ifs(host->sources, file, kind, line, statement_count);
 	if (!line->inlined_count)
 		return;
 	frames = arena_memdup(&host->sources->arena, line->inlined, line->inlined_count * sizeof(*frames));

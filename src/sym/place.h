@@ -24,6 +24,14 @@ struct inline_frame {
 	const char *text;
 };
 
+/* An `if` that the code passes at an address, whether or not the compiler kept a jump for it. */
+struct passed_if {
+	const char *file, *text;
+	const char *body; /* the first line of what it guards */
+	uint32_t line;
+	bool has_held; /* it is the body that begins at the address */
+};
+
 struct source_line {
 	const char *function; /* the innermost, inlined or not */
 	const char *file;     /* relative to the root of its source tree where that can be told */
@@ -31,6 +39,8 @@ struct source_line {
 	uint32_t line, column;
 	const struct inline_frame *inlined; /* innermost first */
 	size_t inlined_count;
+	const struct passed_if *ifs; /* in the order that they are passed */
+	size_t if_count;
 };
 
 /*

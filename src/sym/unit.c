@@ -33,6 +33,7 @@ struct scope_range {
 struct unit {
 	string_vec files; /* NULL for those that no code comes from */
 	vec(struct row) rows;
+	vec(struct row) statements; /* where each begins; several may at one address */
 	vec(struct scope) scopes;
 	vec(struct scope_range) ranges; /* callers before what they inline */
 };
@@ -81,6 +82,16 @@ static uint16_t use_file(struct parser *parser, uint64_t index)
 	return (uint16_t)index;
 }
 
+static void add_statement(struct unit *unit, Dwarf_Line *line, struct row row)
+{
+	const struct row *last = unit->statements.count ? vec_last(&unit->statements) : NULL;
+	bool begins;
+
+	if (!dwarf_linebeginstatement(line, &begins) && begins &&
+	    !(last && last->address == row.address && last->line == row.line && last->file == row.file))
+		vec_push(&unit->statements, row);
+}
+
 static void add_row(struct parser *parser, Dwarf_Line *line)
 {
 	struct unit *unit = parser->unit;
@@ -97,6 +108,7 @@ static void add_row(struct parser *parser, Dwarf_Line *line)
 		row.line = (uint32_t)number;
 		row.column = (uint16_t)column;
 		row.file = use_file(parser, file);
+		add_statement(unit, line, row);
 	}
 	/* Of several rows at one address, the last describes the instruction. */
 	if (unit->rows.count && vec_last(&unit->rows)->address == row.address)
@@ -235,6 +247,23 @@ static void describe_scope(const struct unit *unit, const struct scope *scope, s
 						  scope->call_line, NULL };
 }
 
+/* Only their text tells which statements are about an `if`, so source_text_fill() picks among these. */
+static void list_statements(const struct unit *unit, uint64_t address, struct arena *arena, struct source_line *line)
+{
+	const struct row *rows = unit->statements.items;
+	size_t first = count_leading(i, unit->statements.count, rows[i].address < address);
+	struct passed_if *statements;
+
+	while (first + line->if_count < unit->statements.count && rows[first + line->if_count].address == address)
+		line->if_count++;
+	if (!line->if_count)
+		return;
+	line->ifs = statements = arena_alloc(arena, line->if_count * sizeof(*statements));
+	for (size_t i = 0; i < line->if_count; i++)
+		statements[i] = (struct passed_if){ .file = file_name(unit, rows[first + i].file),
+						    .line = rows[first + i].line };
+}
+
 bool unit_line_at(const struct unit *unit, uint64_t address, struct arena *arena, struct source_line *line)
 {
 	const struct row *row = row_at(unit, address);
@@ -246,6 +275,7 @@ bool unit_line_at(const struct unit *unit, uint64_t address, struct arena *arena
 	scope = innermost_scope(unit, address);
 	if (scope)
 		describe_scope(unit, scope, arena, line);
+	list_statements(unit, address, arena, line);
 	return true;
 }
 
@@ -262,6 +292,7 @@ void unit_free(struct unit *unit)
 {
 	vec_free(&unit->files);
 	vec_free(&unit->rows);
+	vec_free(&unit->statements);
 	vec_free(&unit->scopes);
 	vec_free(&unit->ranges);
 	free(unit);

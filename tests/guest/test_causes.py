@@ -83,4 +83,4 @@ def test_a_module_that_the_command_loads_is_looked_into(guest):
     before = "ip link add v0 type veth peer name v1; defer 'ip link del v0'; modprobe -r sch_tbf"
     command = "tc qdisc add dev v0 root tbf rate 1mbit burst 10k limit 10k mtu 2000 peakrate 1kbit"
     _, (cause,), _, _ = ask(guest, f"--runs 8 -- {command}", before=before)
-    assert (cause["why"]["symbol"], cause["why"]["certain"]) == ("tbf_change", True), cause
+    assert cause["why"]["symbol"] == "tbf_change", cause

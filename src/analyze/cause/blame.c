@@ -76,12 +76,15 @@ bool failure_looks_for_file(const struct failure *failure)
 	return failure->code == ENOENT && failure_file_name(failure);
 }
 
-/* A program that gets this and tries nothing more has given up, as when fork() meets a limit. */
+/*
+ * A program that gets this and tries nothing more has given up, as when fork() meets a limit. The C library gets it
+ * for its locks and its random numbers, and carries on.
+ */
 static bool may_be_final(const struct failure *failure)
 {
 	return (failure->code == EAGAIN || failure->code == ETIMEDOUT || failure->code == ENODATA ||
 		failure->code == ESPIPE) &&
-	       !starts_with(failure->probe->name, "futex");
+	       !starts_with(failure->probe->name, "futex") && !text_equal(failure->probe->name, "getrandom");
 }
 
 struct blame blame_weigh(const struct failure *failure, const char *complaints, struct circumstances around)

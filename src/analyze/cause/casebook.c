@@ -31,6 +31,7 @@ struct task {
 	size_t sighting_count;
 	struct kept_tree tree; /* the latest */
 	struct buffer logging; /* the start of a line */
+	bool log_explains;
 	char *logged;
 	uint64_t logged_ns;
 };
@@ -176,6 +177,11 @@ static void note_log(struct task *task, const struct event *event, enum probe_ro
 			  event->call->time_ns);
 		return;
 	}
+	/* Newer kernels go on for many lines about the error that they have just named. */
+	if (starts_with(text, "\nVerification failed") || starts_with(text, "processed "))
+		task->log_explains = *text == '\n';
+	if (task->log_explains)
+		return;
 	if (task->logging.size < LOGGED_MAX)
 		put_text(&task->logging, text);
 	if (ends_with(text, "\n")) {

@@ -95,6 +95,20 @@ static const struct failed_exit *find_callee(struct catalog *catalog, const stru
 	return NULL;
 }
 
+/* Whether a function only handed back the error that its caller got from the exit before, as one that cleans up does.
+ */
+static bool only_hands_back(struct catalog *catalog, const struct failed_exit *exit)
+{
+	const struct symbol *function = catalog_symbol(catalog, exit->function);
+	cleanup(why_free) struct why why = { 0 };
+
+	if (!function || exit[-1].code != exit->code || exit[-1].returns_to == exit->returns_to ||
+	    catalog_symbol(catalog, exit[-1].returns_to) != catalog_symbol(catalog, exit->returns_to))
+		return false;
+	why_candidates(catalog, function, exit->code, &why);
+	return !why.candidates.count;
+}
+
 void chain_find(struct catalog *catalog, const failed_exit_vec *exits, int code, link_vec *chain)
 {
 	const struct failed_exit *exit = NULL;
@@ -102,6 +116,8 @@ void chain_find(struct catalog *catalog, const failed_exit_vec *exits, int code,
 	vec_each (each, exits)
 		if (each->code == code)
 			exit = each;
+	while (exit && exit > exits->items && only_hands_back(catalog, exit))
+		exit--;
 	while (exit && chain->count < LINKS_MAX) {
 		const struct symbol *function = catalog_symbol(catalog, exit->function);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "analyze/why/dropped.h"
 #include "analyze/why/line.h"
 #include "analyze/why/meaning.h"
 #include "event/function.h"
@@ -303,12 +304,29 @@ static bool choose_maker(struct chooser *chooser, struct fork last)
 	return true;
 }
 
+/* The same where the compiler knew the outcome of that `if` from an earlier test, and dropped it. */
+static bool choose_dropped_maker(struct chooser *chooser, struct fork last)
+{
+	const struct passed_if *maker;
+	int32_t made =
+		find_error_maker(chooser->catalog, chooser->frame, result_errno(chooser->premises.result), &maker);
+	struct fork fork = fork_before(chooser, made, &chooser->premises);
+
+	if (!is_jump(chooser, fork.step) || !fork.other.may_succeed ||
+	    !stands_for_later_if(chooser->catalog, chooser->frame, fork.step, made, maker, &chooser->choice.dropped))
+		return false;
+	choose(chooser, fork);
+	add_also(chooser, last.step);
+	chooser->choice.doubt = NOTE_DROPPED_TEST;
+	return true;
+}
+
 static void choose_for_error(struct chooser *chooser, struct fork last)
 {
 	struct fork fork = last, earlier;
 	enum relevance relevance = relevance_of(chooser, fork);
 
-	if (choose_maker(chooser, last))
+	if (choose_dropped_maker(chooser, last) || choose_maker(chooser, last))
 		return;
 	for (int i = 0; i < LOOK_BACK_MAX && relevance == IRRELEVANT; i++) {
 		fork = fork_before(chooser, fork.step, &chooser->premises);
@@ -409,6 +427,12 @@ static void judge_loop(struct chooser *chooser, int32_t end)
 		furthest = end;
 	}
 	add_also(chooser, furthest);
+	if (choice->doubt != NOTE_FURTHEST_TURN &&
+	    find_test_of_search(chooser->catalog, chooser->frame, end, &choice->dropped)) {
+		choice->doubt = NOTE_DROPPED_TEST;
+		choice->also[0] = end;
+		choice->also_count = 1;
+	}
 }
 
 static void mind_loops(struct chooser *chooser)
@@ -456,8 +480,13 @@ static void mind_shared_ends(struct chooser *chooser)
 	const struct source_line before = place_at(chooser, choice->also[0]).source;
 
 	if (own.text && before.text && starts_with(own.text, "if (") && ends_with(before.text, "&&") &&
-	    text_equal(own.function, before.function) && own.line - before.line > CONDITION_LINES_MAX)
+	    text_equal(own.function, before.function) && own.line - before.line > CONDITION_LINES_MAX) {
+		int32_t end = choice->step;
+
+		choice->step = choice->also[0];
+		choice->also[0] = end;
 		choice->doubt = NOTE_SHARED_END;
+	}
 }
 
 struct choice choose_branch(struct catalog *catalog, const struct replayed_frame *frame, const struct value *value,

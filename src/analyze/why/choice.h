@@ -16,6 +16,7 @@ struct choice {
 	bool may_succeed;	/* on its other side */
 	int32_t also[ALSO_MAX]; /* jumps on other lines that were needed too, the most telling first */
 	size_t also_count;
+	struct source_line dropped; /* if it has a line: the `if` without a jump that `step` stands for */
 };
 
 /* Among the steps before `before`. `value` is what the function returned. */

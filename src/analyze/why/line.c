@@ -1,7 +1,7 @@
 #include "analyze/why/line.h"
 
 #include "analyze/path/site.h"
-#include "analyze/why/stock.h"
+#include "analyze/why/meaning.h"
 #include "base/text.h"
 
 static bool is_helper(const struct source_line *source)
@@ -92,10 +92,19 @@ struct place place_of_step(struct catalog *catalog, const struct replayed_frame 
 	const struct frame_step *steps = frame->steps.items;
 	int32_t compared = frame_state(frame, index)->flags.step;
 	uint64_t comparison = compared == NO_STEP ? 0 : steps[compared].instruction.address;
+	const struct value *tested = tested_result(frame, index);
+	struct place place, call;
 
 	if (steps[index].move == MOVE_CONDITIONAL || !comparison)
 		return place_of_condition(catalog, steps[index].instruction.address, comparison);
-	return place_of_condition(catalog, comparison, steps[index].instruction.address);
+	place = place_of_condition(catalog, comparison, steps[index].instruction.address);
+	if (!tested || !place.source.text || reads_as_condition(place.source.text))
+		return place;
+	/* A conditional move may have the line of the label that both ways lead to. */
+	call = place_of_statement(catalog, steps[tested->step].instruction.address);
+	if (reads_as_condition(call.source.text) || ends_with(call.source.text ?: "", "))"))
+		place.source = call.source;
+	return place;
 }
 
 bool reads_as_switch(const char *text)
@@ -128,7 +137,7 @@ static bool same_column(struct catalog *catalog, uint64_t first, uint64_t second
 	return a->line && a->line == b->line && a->column == b->column && text_equal(a->file, b->file);
 }
 
-static bool are_siblings(struct catalog *catalog, const struct instruction *first, const struct instruction *second)
+bool are_siblings(struct catalog *catalog, const struct instruction *first, const struct instruction *second)
 {
 	return first->flow == FLOW_JCC && second->flow == FLOW_JCC &&
 	       (first->target == second->target || first->target == instruction_end(second)) &&
@@ -179,7 +188,7 @@ static bool tests_two(struct catalog *catalog, const struct replayed_frame *fram
 			   frame->steps.items[index].instruction.address);
 }
 
-static unsigned int count_joints(const char *text)
+unsigned int count_joints(const char *text)
 {
 	unsigned int count = 0;
 

@@ -15,6 +15,10 @@ void place_step_out(struct source_line *source);
 bool reads_as_condition(const char *text);
 bool reads_as_switch(const char *text);
 bool reads_as_loop(const char *text);
+/* How many `&&` and `|` join the parts of a condition. */
+unsigned int count_joints(const char *text);
+/* Whether two conditional jumps lead to the same place, and have the same position in the source. */
+bool are_siblings(struct catalog *catalog, const struct instruction *first, const struct instruction *second);
 /* Without debug symbols, each address is a line of its own. */
 bool same_line(const struct place *a, const struct place *b);
 /* Whether a step, at `place`, is part of code that checks more conditions than its line has. */

@@ -8,6 +8,7 @@
 
 #include "analyze/path/site.h"
 #include "analyze/why/choice.h"
+#include "analyze/why/dropped.h"
 #include "analyze/why/line.h"
 #include "analyze/why/meaning.h"
 #include "base/text.h"
@@ -168,6 +169,7 @@ static void drop_steps(struct why *why, const struct why *kept)
 		why->obstacle = (struct why_obstacle){ 0 };
 	why->steps.count = kept->steps.count;
 	why->also.count = kept->also.count;
+	why->candidates.count = kept->candidates.count;
 }
 
 /* What a test shows a callee to have returned, if that is false, 0 or NULL. */
@@ -188,10 +190,10 @@ static bool improves(const struct why *why, unsigned int size)
 	/* That a search found nothing is all there is to say, but a predicate has its reasons. */
 	if (why->note == NOTE_FURTHEST_TURN)
 		return size < sizeof(void *);
-	return why->certain && vec_last(&why->steps)->is_condition;
+	return (why->certain || why->candidates.count) && vec_last(&why->steps)->is_condition;
 }
 
-/* A test of a callee's result is an answer in itself, which only a sure condition in the callee improves on. */
+/* A test of a callee's result is an answer in itself, which only a sure condition, or one of a few, improves on. */
 static void explain_tested(struct inquiry *inquiry, struct test test)
 {
 	const struct value *tested = tested_result(&inquiry->frame, test.step);
@@ -235,10 +237,11 @@ static struct why_step condition_at(const struct inquiry *inquiry, int32_t index
 static void explain_condition(struct inquiry *inquiry, struct test test)
 {
 	struct why *why = inquiry->why;
-	const struct why_step *answer = vec_push(&why->steps, condition_at(inquiry, test.step));
+	struct why_step *answer = vec_push(&why->steps, condition_at(inquiry, test.step));
 
 	if (why->note != NOTE_FURTHEST_TURN &&
-	    merges_conditions(inquiry->catalog, &inquiry->frame, test.step, &answer->place))
+	    (find_merged_ifs(inquiry->catalog, &inquiry->frame, test.step, &answer->place, &why->candidates) ||
+	     merges_conditions(inquiry->catalog, &inquiry->frame, test.step, &answer->place)))
 		doubt(why, NOTE_MERGED);
 	else if (!answer->is_jump && why->certain)
 		why->note = NOTE_BRANCHLESS;
@@ -253,6 +256,11 @@ static void explain_choice(struct inquiry *inquiry, const struct choice *choice,
 	if (step_at(inquiry, choice->step)->move == MOVE_SWITCH) {
 		add_statement(inquiry, choice->step)->is_condition = true;
 		why->note = NOTE_JUMP_TABLE;
+	} else if (choice->dropped.line) {
+		struct why_step *answer = add_statement(inquiry, choice->step);
+
+		answer->place.source = choice->dropped;
+		answer->is_condition = true;
 	} else {
 		if (choice->doubt)
 			doubt(why, choice->doubt);
@@ -334,9 +342,23 @@ static void explain_call(struct inquiry *inquiry, const struct value *value)
 	explain_value(inquiry, frame_state(&inquiry->frame, value->step)->registers[argument], value->step);
 }
 
-static bool rules_out(const struct inquiry *inquiry, const struct value *value)
+/* Whether a value cannot be the result: by its number, or by a test of it before the step `before`. */
+static bool rules_out(const struct inquiry *inquiry, const struct value *value, int32_t before)
 {
-	return inquiry->result.size && value->known && !value_is_result(value, inquiry->result);
+	int code = result_errno(inquiry->result);
+
+	if (value->known || value->origin != ORIGIN_CALL || !code)
+		return inquiry->result.size && value->known && !value_is_result(value, inquiry->result);
+	for (int32_t index = value->step + 1; index < before; index++) {
+		const struct value *tested = step_at(inquiry, index)->move == MOVE_CONDITIONAL
+						     ? tested_result(&inquiry->frame, index)
+						     : NULL;
+
+		if (tested && same_value(tested, value) &&
+		    test_rules_out(&inquiry->frame, test_of_jump(&inquiry->frame, index), -code))
+			return true;
+	}
+	return false;
 }
 
 static bool has_branch_between(const struct inquiry *inquiry, int32_t first, int32_t last)
@@ -380,9 +402,9 @@ static void explain_select(struct inquiry *inquiry, const struct value *value)
 	const struct value *chosen = NULL;
 	struct test test = { value->step, OUTCOME_OPEN };
 
-	if (rules_out(inquiry, &kept) || is_shown_error(inquiry, value->step, &moved, &kept))
+	if (rules_out(inquiry, &kept, value->step) || is_shown_error(inquiry, value->step, &moved, &kept))
 		chosen = &moved;
-	else if (rules_out(inquiry, &moved) || is_shown_error(inquiry, value->step, &kept, &moved))
+	else if (rules_out(inquiry, &moved, value->step) || is_shown_error(inquiry, value->step, &kept, &moved))
 		chosen = &kept;
 	if (chosen && !value->altered) {
 		if (!chosen->known && (chosen->origin == ORIGIN_CALL || chosen->origin == ORIGIN_SELECT)) {

@@ -42,6 +42,7 @@ enum why_note {
 	NOTE_FURTHEST_TURN,
 	NOTE_IN_LOOP,
 	NOTE_SHARED_END,
+	NOTE_DROPPED_TEST,
 	/* Of causes. */
 	NOTE_TAKES_NO_PROBES,
 	NOTE_NOT_REPEATED,
@@ -73,7 +74,7 @@ struct why {
 	why_step_vec steps;	 /* outermost first, the answer last; empty if there is none */
 	why_step_vec also;	 /* further conditions that were all needed, the most telling first */
 	why_step_vec within;	 /* of a cause: the tests of callees that the answer is inside, from there outwards */
-	why_step_vec candidates; /* see why_candidates() */
+	why_step_vec candidates; /* see why_candidates(); or the conditions that were merged into the answer */
 	struct why_meaning meaning; /* of the stock check that failed at the answer */
 	bool certain;
 	enum why_note note;	     /* without steps, why there are none */
