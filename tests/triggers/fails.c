@@ -26,6 +26,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -229,6 +230,15 @@ static long sealed_size(void)
 	return ftruncate(fd, PAGE);
 }
 
+/* Neighbours differ in protection, so that they do not merge. */
+static long too_many_mappings(void)
+{
+	for (int i = 0; i < 100000; i++)
+		if (mmap(NULL, PAGE, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+			return -1;
+	return 0;
+}
+
 /* Processes */
 
 static long sample_rate(void)
@@ -263,21 +273,38 @@ static long message_too_long(void)
 
 /* BPF */
 
-static long result_not_set(void)
+static long load_program(const struct bpf_insn *code, unsigned count, const char *license)
 {
 	static char log[PAGE];
-	struct bpf_insn only_exit = { .code = BPF_JMP | BPF_EXIT };
 	union bpf_attr attr;
 
 	memset(&attr, 0, sizeof(attr));
 	attr.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
-	attr.insn_cnt = 1;
-	attr.insns = (unsigned long)&only_exit;
-	attr.license = (unsigned long)"GPL";
+	attr.insn_cnt = count;
+	attr.insns = (unsigned long)code;
+	attr.license = (unsigned long)license;
 	attr.log_level = 1;
 	attr.log_size = sizeof(log);
 	attr.log_buf = (unsigned long)log;
 	return syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr));
+}
+
+static long result_not_set(void)
+{
+	struct bpf_insn only_exit = { .code = BPF_JMP | BPF_EXIT };
+
+	return load_program(&only_exit, 1, "GPL");
+}
+
+static long helper_needs_gpl(void)
+{
+	struct bpf_insn code[] = {
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_get_current_task },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+
+	return load_program(code, sizeof(code) / sizeof(code[0]), "MIT");
 }
 
 /* io_uring */
@@ -322,6 +349,30 @@ static long unknown_opcode(void)
 	return submit((struct io_uring_sqe){ .opcode = 250 });
 }
 
+static long make_ring(unsigned entries)
+{
+	struct io_uring_params params = { 0 };
+
+	return syscall(SYS_io_uring_setup, entries, &params);
+}
+
+static long rings_disabled(void)
+{
+	return make_ring(8);
+}
+
+static long ring_too_large(void)
+{
+	return make_ring(65536);
+}
+
+static long buffers_over_lock_limit(void)
+{
+	struct iovec buffer = { map(512 * PAGE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 512 * PAGE };
+
+	return syscall(SYS_io_uring_register, MUST(make_ring(8)), IORING_REGISTER_BUFFERS, &buffer, 1);
+}
+
 static const struct {
 	const char *name;
 	long (*call)(void);
@@ -341,14 +392,19 @@ static const struct {
 	{ "map-read-only-file", map_read_only_file },
 	{ "lock-limit", lock_limit },
 	{ "sealed-size", sealed_size },
+	{ "too-many-mappings", too_many_mappings },
 	{ "sample-rate", sample_rate },
 	{ "yama", yama },
 	{ "message-too-long", message_too_long },
 	{ "result-not-set", result_not_set },
+	{ "helper-needs-gpl", helper_needs_gpl },
 	{ "defer-needs-one-issuer", defer_needs_one_issuer },
 	{ "write-read-only-file", write_read_only_file },
 	{ "closed-descriptor", closed_descriptor },
 	{ "unknown-opcode", unknown_opcode },
+	{ "rings-disabled", rings_disabled },
+	{ "ring-too-large", ring_too_large },
+	{ "buffers-over-lock-limit", buffers_over_lock_limit },
 };
 
 int main(int argc, char **argv)
