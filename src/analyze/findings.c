@@ -105,6 +105,9 @@ void findings_copy(struct findings *to, const struct findings *from)
 	to->has_path = from->has_path;
 	to->has_why = from->has_why;
 	vec_assign(&to->instructions, &from->instructions);
+	vec_each (executed, &to->instructions)
+		if (executed->taken)
+			executed->taken = path.branches.items + (executed->taken - from->path.branches.items);
 	why_copy(&to->why, &from->why);
 }
 

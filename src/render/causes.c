@@ -204,6 +204,9 @@ static struct error *print_causes(void *context, const struct summary *summary)
 	vec_each (cause, &casebook->causes) {
 		if (!casebook_shows(casebook, *cause))
 			continue;
+		/* A recording holds only the lines that were asked for, and `report` may want another view. */
+		vec_each (executed, &(*cause)->findings.instructions)
+			catalog_place(printer->catalog, executed->instruction.address);
 		(printer->format == &json_events ? put_cause_json : put_cause_text)(printer, casebook, *cause);
 		explained += (*cause)->count;
 	}

@@ -1,4 +1,4 @@
-"""One case of each subject of tests/accuracy. `./dev accuracy` runs them all."""
+"""A case of each subject of tests/accuracy, and those whose `if` has no jump of its own."""
 import pytest
 
 from accuracy.corpus import CORPUS
@@ -8,7 +8,8 @@ from accuracy.verdict import RIGHT
 pytestmark = [pytest.mark.slow, pytest.mark.every_kernel]
 
 SAMPLE = ["frozen-map", "task-limit", "closed-folder", "write-read-only-file", "detach-unused-loop", "broken-pipe",
-          "lock-limit", "masked-proc", "unprivileged", "link-exists", "signal-another-user", "bad-address-pointer"]
+          "lock-limit", "masked-proc", "unprivileged", "link-exists", "signal-another-user", "bad-address-pointer",
+          "quota-too-small", "no-route", "epoll-not-watched"]
 
 
 @pytest.mark.parametrize("name", SAMPLE)

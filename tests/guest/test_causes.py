@@ -33,6 +33,8 @@ def test_a_deep_failure_is_found_in_two_runs_and_replays(guest):
     assert "Bad value for 'size'" in cause["message"]
     assert guest.run("lbrtrace report $SHARED/why.lbr --format json").stdout == guest.read("why.json").stdout
     assert len(guest.run("lbrtrace report $SHARED/why.lbr").stdout.splitlines()) <= 10
+    listing = guest.run("lbrtrace report $SHARED/why.lbr --view source").stdout.partition("  path ")[2]
+    assert "if (*rest)" in listing and "missing" not in listing and "shmem_parse_one+0x" not in listing, listing
 
 
 def test_one_run_gives_the_function_and_candidates(guest):

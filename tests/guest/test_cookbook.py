@@ -41,7 +41,7 @@ def cook(guest):
 
 
 def assert_decided_by(guest, text, condition):
-    file, line = re.search(r"^ +why +(\S+):(\d+)", text, re.M).groups()
+    file, line = re.search(r"^ +(?:why|because) +(\S+):(\d+)", text, re.M).groups()
     assert condition.is_at(guest.source, {"file": file, "line": int(line)}) and "unsure" not in text, text
 
 
@@ -55,15 +55,16 @@ def test_every_recipe_has_a_scene():
 
 
 def test_a_link_fails_across_a_bind_mount(guest, cook):
-    [text] = cook("failure", status=1)
-    assert "= -EXDEV" in text
-    assert_decided_by(guest, text, Condition("fs/namei.c", "(do|filename)_linkat", r"old_path.mnt != new_path.mnt"))
+    mounts_differ = Condition("fs/namei.c", "(do|filename)_linkat", r"old_path.mnt != new_path.mnt")
+    found, named = cook("failure", status=1)
+    for text in found, named:
+        assert "= -EXDEV" in text
+        assert_decided_by(guest, text, mounts_differ)
 
 
 def test_landlock_denies(cook):
-    hooks, check = cook("denial", status=1)
-    assert re.findall(r"(\w+)\([^()]*\)\s+= (-\w+)", hooks) == [("file_open", "-EACCES")]
-    assert re.search(r"why +security/landlock/", check), check
+    [text] = cook("denial", status=1)
+    assert re.search(r'"/etc/passwd".* = -EACCES\n +because +security/landlock/', text), text
 
 
 def test_the_reverse_path_filter_drops(guest, cook):
