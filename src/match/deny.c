@@ -30,6 +30,7 @@ static const struct denial denials[] = {
 		   "perf_trace_sys_*", "perf_swevent_*_recursion_context", "perf_tp_event", "__srcu_read_*") },
 	{ "lbrtrace's own hooks call it",
 	  PATTERNS("bpf_get_current_*", "bpf_get_smp_processor_id", "bpf_ktime_get_*", "ktime_get_mono_fast_ns",
+		   "read_tsc", "read_hpet", "acpi_pm_read*", "kvm_clock_get_cycles", "pvclock_clocksource_read*",
 		   "bpf_get_attach_cookie*", "bpf_get_func_ip*", "*bpf_get_stack*", "bpf_probe_read*",
 		   "bpf_get_branch_snapshot", "*_snapshot_*branch_stack", "*bpf_ringbuf_*",
 		   "bpf_current_task_under_cgroup", "bpf_map_lookup_elem", "bpf_map_update_elem", "bpf_map_delete_elem",
@@ -58,6 +59,11 @@ static const struct denial path_denials[] = {
 		   "generic_map_*_batch", "__sys_bpf", "bpf_overflow_handler", "__perf_event_overflow") },
 	{ "breakpoints pass through it", PATTERNS("*int3*", "notify_die", "*notifier_call_chain", "*search_e*table*") },
 	{ "it switches tasks or address spaces", PATTERNS("__schedule", "switch_mm*", "finish_task_switch*") },
+};
+
+/* All return hooks of a survey share one pool, which a trap in the middle of its update can leave locked up. */
+static const struct denial survey_denials[] = {
+	{ "debug traps pass through it", PATTERNS("notify_die", "*notifier_call_chain") },
 };
 
 static const struct denial tracepoint_denials[] = {
@@ -117,6 +123,11 @@ const char *denial_reason(const char *name)
 const char *path_denial_reason(const char *name)
 {
 	return find_reason(path_denials, COUNT_OF(path_denials), name);
+}
+
+const char *survey_denial_reason(const char *name)
+{
+	return denial_reason(name) ?: find_reason(survey_denials, COUNT_OF(survey_denials), name);
 }
 
 const char *tracepoint_denial_reason(const char *name)

@@ -41,7 +41,7 @@ static void add_members(struct host *host, struct symbol_list functions, const u
 		is_wanted = *site - function->start + arch.call_size <= MIN(function->size, PROLOGUE_SIZE) &&
 			    *site >= function->start && may_return_errno(library, function);
 		for (next = function; next < end && next->start == function->start; next++)
-			is_wanted = is_wanted && !denial_reason(next->name);
+			is_wanted = is_wanted && !survey_denial_reason(next->name);
 		if (is_wanted)
 			vec_push(members, *site);
 	}
