@@ -84,11 +84,11 @@ static uint16_t use_file(struct parser *parser, uint64_t index)
 
 static void add_statement(struct unit *unit, Dwarf_Line *line, struct row row)
 {
-	const struct row *last = unit->statements.count ? vec_last(&unit->statements) : NULL;
+	const struct row last = unit->statements.count ? *vec_last(&unit->statements) : (struct row){ 0 };
 	bool begins;
 
 	if (!dwarf_linebeginstatement(line, &begins) && begins &&
-	    !(last && last->address == row.address && last->line == row.line && last->file == row.file))
+	    (last.address != row.address || last.line != row.line || last.file != row.file))
 		vec_push(&unit->statements, row);
 }
 

@@ -39,8 +39,8 @@ def test_a_callee_is_shown_after_its_caller_has_pushed_arguments(guest, events):
     """On its stack depth alone, the second callee would seem to be inside the first."""
     event = events["execve"]
     assert chain(event)[-1].startswith("do_execveat_common")
-    assert Condition("fs/exec.c", "do_execveat_common", r"(alloc_|CLASS\()bprm\b[^;]*;\s*if \(IS_ERR\(bprm\)\)").is_at(
-        guest.source, event["why"]), event["why"]
+    opens = r"bprm_execve\(" if guest.kernel == "6.1" else r"(alloc_|CLASS\()bprm\b[^;]*;\s*if \(IS_ERR\(bprm\)\)"
+    assert Condition("fs/exec.c", "do_execveat_common", opens).is_at(guest.source, event["why"]), event["why"]
 
 
 def test_no_hint_names_a_function_that_is_then_refused(guest, events):

@@ -8,6 +8,10 @@ static bool is_helper(const struct source_line *source)
 {
 	const char *own_file = source->inlined[source->inlined_count - 1].file;
 
+	/* The kernel's DEFINE_CLASS() makes these, all on one line. */
+	if (source->function &&
+	    (glob_match("class_*_constructor", source->function) || glob_match("class_*_destructor", source->function)))
+		return true;
 	return !source->file || !source->line || (ends_with(source->file, ".h") && !text_equal(source->file, own_file));
 }
 
