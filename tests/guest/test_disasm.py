@@ -85,7 +85,7 @@ def test_each_function_of_vmlinux_agrees_with_objdump_or_is_refused(guest):
 
 def test_code_with_a_name_for_the_startup_code_goes_by_its_plain_one(guest):
     """Newer kernels list __pi_memcpy and __pi___x86_return_thunk first."""
-    rows = [line.split() for line in guest.run("grep -E ' [tT] .*(_thunk(_r.*)?|memcpy|memset)$' /proc/kallsyms")
+    rows = [line.split() for line in guest.run("grep -E ' [tTW] .*(_thunk(_r.*)?|memcpy|memset)$' /proc/kallsyms")
             .stdout.splitlines()]
     names = {name: address for address, _, name in rows}
     wanted = ["__x86_indirect_thunk_rax", "__x86_indirect_thunk_r11", "__x86_return_thunk", "memcpy", "memset"]

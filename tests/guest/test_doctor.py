@@ -41,11 +41,11 @@ def test_each_claim_is_what_other_tools_find(guest):
     build_id = re.search(r"Build ID: (\w+)", output_of("readelf", "-n", debug_file))[1]
     assert bytes.fromhex(build_id) in (guest.shared / "notes").read_bytes()
 
-    # Init code has been freed, and a few symbols only mark the ends of sections.
+    # Init code has been freed, some data is marked as text, and a few symbols only mark the ends of sections.
     symbols = [line.split() for line in (guest.shared / "kallsyms").read_text().splitlines()]
-    init_start, init_end = (next(row[0] for row in symbols if row[2] == name) for name in ("_sinittext", "_einittext"))
+    text_end = next(row[0] for row in symbols if row[2] == "_etext")
     functions = [row for row in symbols if row[1] in "tTwW" and not row[2].startswith(("__pfx_", "__cfi_"))
-                 and not init_start <= row[0] <= init_end]
+                 and (row[0] < text_end or row[3:])]
     assert number_in(found["kallsyms"]) == pytest.approx(len(functions), rel=0.02)
 
     units = (guest.shared / "units").read_text().split()
@@ -60,6 +60,8 @@ def test_each_claim_is_what_other_tools_find(guest):
 ])
 def test_a_setting_takes_away_just_what_depends_on_it(guest, setting, value, lacks):
     path = f"/proc/sys/kernel/{setting}"
+    if setting == "ftrace_enabled" and guest.kernel == "newest":
+        pytest.skip("the kernel no longer lets ftrace be switched off")
     usual = {name for name, check in checks(guest).items() if not check["ok"]}
     found = checks(guest, f'defer "echo $(cat {path}) >{path}"; echo {value} >{path}')
     assert {name for name, check in found.items() if not check["ok"]} == usual | lacks

@@ -24,8 +24,10 @@ def test_block_counts_are_those_of_diskstats(guest, setup):
     key = {"device": (guest.shared / "disk").read_text().strip()}
     [row] = [row for row in result.of_type("stat") if row["key"] == key]
     assert merged > 0
-    assert row["count"] == reads + writes
-    assert row["size_bytes"]["sum"] == 512 * (read_sectors + written_sectors)
+    # A kernel that preempts may skip a hook, and then says so.
+    [summary] = result.of_type("summary")
+    assert 0 <= reads + writes - row["count"] <= summary["missed"], summary
+    assert summary["missed"] or row["size_bytes"]["sum"] == 512 * (read_sectors + written_sectors)
     assert row["depth"]["min"] == 1 and row["min"] > 0
     assert sum(bucket["count"] for bucket in row["queued_ns"]["buckets"]) == row["count"]
 
