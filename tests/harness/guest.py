@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from . import BUILD, ROOT, SANITIZED_BUILD, TRIGGERS
@@ -20,8 +21,28 @@ LBR_32 = "depth=32"
 LBR_16_STALE = "depth=16 stale=1"
 LBR_MUTE = "mute=1"
 
+
+@dataclass(frozen=True)
+class Machine:
+    """A CPU's vendor and model, the mitigations that it gets, and its LBR."""
+    cpu: str
+    cmdline: str
+    lbr: str
+
+
+# The kernel picks mitigations by these numbers. With retbleed=stuff it crashes on a CPU without cmpxchg16b.
+MACHINES = {
+    "skylake": Machine("GenuineIntel,family=6,model=85", "spectre_v2=retpoline retbleed=off", LBR_32),
+    "skylake-stuffed": Machine("GenuineIntel,family=6,model=85 -global x86_64-cpu.cx16=on",
+                               "spectre_v2=retpoline retbleed=stuff", LBR_32),
+    "broadwell": Machine("GenuineIntel,family=6,model=79", "spectre_v2=retpoline", "depth=16"),
+    "arch-lbr": Machine("GenuineIntel,family=6,model=143", "mitigations=off", "depth=32 arch=1 stale=1"),
+    "zen-4": Machine("AuthenticAMD,family=25,model=17", "spec_rstack_overflow=safe-ret",
+                     f"{LBR_16_STALE} no_call_stack=1"),
+}
+
 RIG = ROOT / "tests/rig/guest"
-KERNEL_TROUBLE = re.compile(r"WARNING:|BUG:|Oops|Call Trace:|general protection|detected stall|UBSAN:")
+KERNEL_TROUBLE = re.compile(r"WARNING:(?! See http)|BUG:|Oops|Call Trace:|general protection|detected stall|UBSAN:")
 
 
 class Guest:
@@ -39,7 +60,7 @@ class Guest:
         self._io = self._directory / "io"
         self.shared = self._io / "shared"
         self.shared.mkdir(parents=True)
-        self._rig = self._port = self._replies = self._lbr = None
+        self._rig = self._port = self._replies = self._lbr = self._machine = None
         self._jobs = 0
 
     def run(self, script, timeout=120, lbr=NO_LBR, status=0):
@@ -64,6 +85,17 @@ class Guest:
         if during is not None:
             command = f"start_{command}\n{{\n{during}\n}} >&2\nstop_lbrtrace"
         return self.run(f"{{\n{before or ':'}\n}} >&2\n{command}", **options)
+
+    @contextlib.contextmanager
+    def playing(self, machine):
+        """Boots anew as that machine. Scripts still have to ask for its LBR."""
+        self.power_off()
+        self._machine = machine
+        try:
+            yield machine
+        finally:
+            self.power_off()
+            self._machine = None
 
     def read(self, name):
         """What a script wrote to a file in $SHARED, as a result."""
@@ -145,6 +177,9 @@ class Guest:
                            GUEST_QEMU=f"{port} {disk} {os.environ.get('GUEST_QEMU', '')}")
         if self.preempt:
             environment["GUEST_CMDLINE"] = f"preempt={self.preempt} {os.environ.get('GUEST_CMDLINE', '')}"
+        if self._machine:
+            environment["GUEST_QEMU"] += f" -cpu qemu64,vendor={self._machine.cpu}"
+            environment["GUEST_CMDLINE"] = f"{self._machine.cmdline} {environment.get('GUEST_CMDLINE', '')}"
         path = shlex.quote(f"{SANITIZED_BUILD if self.sanitized else BUILD}:{TRIGGERS}")
         command = f"PATH={path}:$PATH SHARED=/run/io/shared tests/rig/serve"
         with open(self._directory / "rig.log", "wb") as log:
