@@ -31,6 +31,7 @@ enum setting {
 	SET_EXIT_ON_RET, /* the exit hook is on `ret` instructions, which calls of other functions may share */
 	SET_REPORT_ENTRY,
 	SET_SNAPSHOT,
+	SET_MARKS_ENTRY, /* for a rebuilt LBR path */
 	SET_SOFTWARE,
 	SET_MAY_SLEEP,
 	SET_STACK,

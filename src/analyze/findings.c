@@ -3,6 +3,15 @@
 #include "analyze/path/stack.h"
 #include "source/source.h"
 
+bool findings_lack_window(const struct findings *findings)
+{
+	enum why_note note = findings->why.note;
+
+	return findings->has_why && findings->has_path && findings->path.source == SOURCE_LBR &&
+	       (note == NOTE_SHORT_WINDOW || note == NOTE_SHORT_WINDOW_TRY_PROBES || note == NOTE_GAP ||
+		note == NOTE_FLAWED_PATH || note == NOTE_NO_CODE || note == NOTE_UNKNOWN_CALLEE);
+}
+
 static struct error *analyze_event(void *context, const struct event *event)
 {
 	struct analyzer *analyzer = context;
@@ -19,6 +28,7 @@ static struct error *analyze_event(void *context, const struct event *event)
 	if (findings->has_why)
 		why_find(catalog, event, findings->has_path ? &findings->path : NULL, &findings->instructions,
 			 &findings->why);
+	analyzer->short_windows += findings_lack_window(findings);
 	findings->has_stack = wants & WANT_STACK && event->call->flags & CALL_HAS_STACK;
 	if (findings->has_stack)
 		stack_trim(catalog, event, &findings->stack);

@@ -30,6 +30,8 @@ struct findings {
 /* `to` is zeroed or in use, and shares no memory with `from` afterwards. It gets no stack and no tree. */
 void findings_copy(struct findings *to, const struct findings *from);
 void findings_free(struct findings *findings);
+/* Whether the path is from an LBR that did not show the deciding condition. */
+bool findings_lack_window(const struct findings *findings);
 
 /* A consumer of analysed events. What has no function here is passed over. */
 struct findings_sink {
@@ -50,7 +52,8 @@ struct analyzer {
 	struct findings_sink next;
 	struct findings findings; /* reused, which keeps its allocations */
 	struct pending_trees callees;
-	uint64_t tree_depth; /* 0 for all that the stream has */
+	uint64_t tree_depth;	/* 0 for all that the stream has */
+	uint64_t short_windows; /* events so far for which findings_lack_window() held */
 };
 
 /* Hands each event to `next` with its findings, and all else as it is. */

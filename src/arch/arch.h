@@ -120,6 +120,7 @@ struct arch {
 	uint8_t (*thunk_register)(const char *name); /* that holds an indirect thunk's target, or NO_REGISTER */
 	bool (*saves_every_register)(const char *name);
 	bool (*enters_interrupt)(const char *name, uint64_t offset);
+	bool (*leaves_interrupt)(const char *name); /* every way back into kernel code takes a condition in one */
 	/* How the names start of the handlers by which one CPU runs a function for another, the entry first. */
 	const char *call_interrupt[3];
 

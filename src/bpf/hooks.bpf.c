@@ -113,6 +113,12 @@ static __always_inline bool exit_is_believed(void *context, const struct open_fr
 	return true;
 }
 
+/* Takes a conditional jump after the last helper, so that the LBR shows where the hook's branches end. */
+static __always_inline void mark_end_of_hook(__u64 not_zero)
+{
+	asm volatile("if %0 != 0 goto +1; %0 = 1" : "+r"(not_zero));
+}
+
 TEMPLATE int on_entry(void *context)
 {
 	__u64 snapshot = snapshot_take(), task, payload_size;
@@ -147,6 +153,8 @@ TEMPLATE int on_entry(void *context)
 	frame->call.time_ns = bpf_ktime_get_ns();
 	if (SETTING(SET_REPORT_ENTRY) == ENTRY_AT_ONCE)
 		report_copy(context, &frame->call, payload_size, snapshot, NO_CALL_START);
+	if (SETTING(SET_MARKS_ENTRY))
+		mark_end_of_hook(frame->call.time_ns);
 	return harmless_result();
 }
 

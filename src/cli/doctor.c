@@ -65,6 +65,10 @@ static void put_check_json(struct buffer *out, const struct check *check)
 	if (check->lbr) {
 		json_string(out, "kind", lbr_kind_name(check->lbr->kind));
 		json_number(out, "depth", check->lbr->depth);
+		if (check->usable_depth >= 0)
+			json_number(out, "usable_depth", check->usable_depth);
+		if (check->usable_raw_depth >= 0)
+			json_number(out, "usable_raw_depth", check->usable_raw_depth);
 	}
 	json_end(out);
 }

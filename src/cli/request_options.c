@@ -404,6 +404,9 @@ static struct error *choose_branches(struct request_choice *choice)
 
 	if (error)
 		return error;
+	request->paths.ends_at_entries = request->capture.mode == MODE_ENTRY;
+	request->paths.needs_raw_lbr = branch_list_option(choice) || request->capture.mode != MODE_EXIT ||
+				       request->targets.tracepoints.count || request->targets.raw_tracepoints.count;
 	in_kernel.targets.user_functions.count = 0;
 	if ((!left.kernel && target_words_name_any(&in_kernel.targets)) ||
 	    (!left.user && request->targets.user_functions.count))

@@ -5,6 +5,7 @@
 #include "host/kernel/lines.h"
 #include "host/kernel/text.h"
 #include "host/provider.h"
+#include "investigate/reinforcement.h"
 #include "match/disasm_ranges.h"
 #include "render/listing.h"
 
@@ -150,10 +151,16 @@ static struct error *parse(struct invocation *invocation, struct request_choice 
 	return error || invocation->answered ? error : request_finish(choice, invocation);
 }
 
+struct printing {
+	const struct run *run;
+	struct reinforcement *reinforcement;
+};
+
 static struct error *print_events(struct tracer *tracer, const struct plan *plan, struct output *output,
 				  const void *context)
 {
-	const struct run *run = context;
+	const struct printing *printing = context;
+	const struct run *run = printing->run;
 	cleanup(printer_free) struct printer printer = request_printer(
 		run->choice, run->output.format == OUTPUT_JSON ? &json_events : &text_events, output, plan->host->log);
 	cleanup(analyzer_free) struct analyzer analyzer = { printer.catalog = catalog_new(),
@@ -161,18 +168,27 @@ static struct error *print_events(struct tracer *tracer, const struct plan *plan
 	cleanup(decoder_free) struct decoder decoder = { analyzer.catalog, .events = analyzer_sink(&analyzer) };
 	struct record_sink sink = decoder_sink(&decoder);
 
-	return tracer_run(tracer, plan, &sink, decoder.catalog);
+	return reinforcement_run(printing->reinforcement, tracer, plan, &sink, &analyzer);
 }
 
 struct error *trace_main(struct invocation *invocation)
 {
 	cleanup(request_choice_free) struct request_choice choice = request_defaults();
-	struct run run = { .choice = &choice, .consume = print_events, .context = &run };
+	struct reinforcement reinforcement = { 0 };
+	struct run run = { .choice = &choice, .consume = print_events };
+	const struct printing printing = { &run, &reinforcement };
 	struct error *error = parse(invocation, &choice, &run.output);
 
 	if (error || invocation->answered)
 		return error;
 	if (choice.request.targets.disassemble)
 		return disassemble(&choice, &run.output, &invocation->log);
-	return run_request(invocation, &run);
+	/* A command's calls may not come again. BPF programs and user functions each have only one source. */
+	choice.request.paths.probes_can_come_later = !choice.request.tasks.command &&
+						     !target_words_name_programs(&choice.request.targets) &&
+						     !choice.request.targets.user_functions.count;
+	run.context = &printing;
+	error = run_request(invocation, &run);
+	plan_free(&reinforcement.plan);
+	return error;
 }

@@ -17,7 +17,7 @@ struct why_choice {
 	struct output_choice output;
 	const char *recording;
 	uint64_t runs;
-	bool wants_all;
+	bool wants_all, may_use_lbr;
 };
 
 static struct error *apply_view(void *field, const char *value, struct arena *arena)
@@ -39,7 +39,7 @@ static const struct option_spec why_options[] = {
 	{ "write", 'w', OPTION_TEXT, WHY(recording), "FILE", "also save the answer, for report", NULL },
 	{ "view", 0, OPTION_CUSTOM, WHY(common), "branches|source|asm", "also show the path of each answer", apply_view },
 	{ "tree", 0, OPTION_FLAG, WHY(common.wants_tree), NULL, "also show the calls around each answer", NULL },
-	{ "branch-source", 0, OPTION_CUSTOM, WHY(common.request.paths.source), SOURCE_WORDS, "default soft, which goes to any depth", apply_branch_source },
+	{ "branch-source", 0, OPTION_CUSTOM, WHY(common.request.paths.source), SOURCE_WORDS, "soft never tries the LBR first", apply_branch_source },
 	{ "max-probes", 0, OPTION_COUNT, WHY(common.request.paths.max_probes), "N", "the software engine's budget; default 4096", NULL },
 	{ "vmlinux", 0, OPTION_TEXT, WHY(common.vmlinux), "FILE", "the kernel's debug symbols", NULL },
 	{ "source-dir", 0, OPTION_TEXTS, WHY(common.source_folders), "DIR", "where the source text is", NULL },
@@ -110,7 +110,6 @@ static struct error *parse(struct invocation *invocation, struct why_choice *cho
 		.groups = groups,
 	};
 	struct request *request = &choice->common.request;
-	const struct target_words *words = &request->targets;
 	struct error *error = options_parse(invocation, &syntax);
 
 	if (error || invocation->answered)
@@ -119,8 +118,8 @@ static struct error *parse(struct invocation *invocation, struct why_choice *cho
 	request->paths.why = true;
 	request->capture.errors.enabled |= !any_filter_has(request, "retval");
 	/* Only an LBR sees into BPF programs, and only probes can be added to. */
-	if (request->paths.source == SOURCE_AUTO &&
-	    !(words->programs.count + words->xdp_interfaces.count + words->tc_interfaces.count + words->objects.count))
+	choice->may_use_lbr = request->paths.source != SOURCE_SOFT;
+	if (request->paths.source == SOURCE_AUTO && !target_words_name_programs(&request->targets))
 		request->paths.source = SOURCE_SOFT;
 	choice->common.finds_targets = true;
 	return check_question(choice) ?: request_finish(&choice->common, invocation);
@@ -151,6 +150,7 @@ static struct error *investigate(struct invocation *invocation, const struct why
 		.log = &invocation->log,
 		.run_limit = choice->runs == NOT_GIVEN ? 0 : choice->runs,
 		.wants_all = choice->wants_all,
+		.may_use_lbr = choice->may_use_lbr,
 		.shows_progress = isatty(STDERR_FILENO),
 	};
 	cleanup(host_close) struct host host = request_host(&choice->common, &invocation->log);

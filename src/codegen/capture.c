@@ -83,5 +83,5 @@ bool target_is_paired(const struct captures *captures, const struct target *targ
 		return captures->mode == MODE_BOTH;
 	/* Only a trampoline still has the arguments at the exit, and a system call may have changed its registers. */
 	return !mechanism_is_trampoline(attachment->mechanism) || attachment->source == SOURCE_SOFT ||
-	       target->capture->needs_entry || kind == PROBE_SYSCALL;
+	       attachment->marks_entry || target->capture->needs_entry || kind == PROBE_SYSCALL;
 }

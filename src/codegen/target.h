@@ -34,11 +34,12 @@ struct attachment {
 	uint64_t address; /* of the function; a system call has one only if it has a path */
 	uint32_t btf_id;
 	enum branch_source source;
-	const char *no_path;		/* why the software engine cannot probe it, or NULL */
-	const char *no_trampoline;	/* why fentry cannot take it, or NULL */
-	bool is_denied_trampoline;	/* the machine is in the way of fentry, not the function */
-	bool avoids_trampoline;		/* fentry could take it, but would miss calls on this kernel */
-	bool takes_syscall_record;	/* if it goes through sys_enter and sys_exit, then through their perf events */
+	const char *no_path;	   /* why the software engine cannot probe it, or NULL */
+	const char *no_trampoline; /* why fentry cannot take it, or NULL */
+	bool is_denied_trampoline; /* the machine is in the way of fentry, not the function */
+	bool avoids_trampoline;	   /* fentry could take it, but would miss calls on this kernel */
+	bool takes_syscall_record; /* if it goes through sys_enter and sys_exit, then through their perf events */
+	bool marks_entry;	   /* a rebuilt path begins at the entries that a hook on the entry leaves in the LBR */
 	bool returns_by_function_graph; /* how this kernel's kprobe.multi hooks its return */
 };
 

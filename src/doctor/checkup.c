@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
+#include "base/buffer.h"
 #include "host/bpf/feature_probe.h"
 #include "host/cpus.h"
 #include "host/features.h"
@@ -16,6 +17,7 @@
 #include "host/user/processes.h"
 #include "source/lbr/event.h"
 #include "source/lbr/lbr.h"
+#include "source/lbr/toll.h"
 
 #define WITHOUT_BPF "not tried, because BPF programs do not load"
 
@@ -176,25 +178,47 @@ static void check_lbr_claim(const struct host *host, struct checkup *checkup)
 					 lbr_kind_name(pmu.kind), pmu.depth));
 }
 
+/* How many entries are left for the traced function; negative if that cannot be measured. Closes the LBR. */
+static int usable_depth(struct host *host, struct lbr *lbr)
+{
+	uint32_t spent = 0;
+	struct error *error = lbr ? lbr_measure_toll(host, lbr_setup(lbr), true, &spent) : NULL;
+	int usable = lbr && !error ? (int)(lbr_setup(lbr)->depth - spent) : -1;
+
+	error_free(error);
+	lbr_close(lbr);
+	return usable;
+}
+
 static bool check_lbr(struct host *host, struct checkup *checkup)
 {
 	const struct lbr_setup *setup;
+	cleanup_buffer struct buffer detail = { 0 };
+	struct lbr *lbr = NULL, *raw = NULL;
 	struct error *error;
-	struct lbr *lbr;
+	int usable, usable_raw;
 
 	if (feature_lack(host, FEATURE_BPF)) {
 		check_lbr_claim(host, checkup);
 		return false;
 	}
-	error = lbr_open(host, (struct branch_filter){ .kinds = BRANCH_ALL }, &lbr);
+	error = lbr_open_for_rebuilding(host, &lbr);
 	if (error)
 		return add(checkup, "lbr", error, NULL);
 	setup = arena_memdup(&checkup->arena, lbr_setup(lbr), sizeof(*setup));
-	lbr_close(lbr);
-	add(checkup, "lbr", NULL,
-	    arena_printf(&checkup->arena, "%s%s, %u entries in a real snapshot", lbr_kind_name(setup->kind),
-			 setup->hybrid ? " on hybrid cores" : "", setup->depth));
+	usable = usable_depth(host, lbr);
+	error_free(lbr_open(host, (struct branch_filter){ .kinds = BRANCH_ALL }, &raw));
+	usable_raw = usable_depth(host, raw);
+	put_format(&detail, "%s%s, %u entries in a real snapshot", lbr_kind_name(setup->kind),
+		   setup->hybrid ? " on hybrid cores" : "", setup->depth);
+	if (usable >= 0)
+		put_format(&detail, "; %d usable", usable);
+	if (usable >= 0 && usable_raw >= 0)
+		put_format(&detail, ", or %d with --branch-filter any", usable_raw);
+	add(checkup, "lbr", NULL, arena_strdup(&checkup->arena, buffer_text(&detail)));
 	vec_last(&checkup->checks)->lbr = setup;
+	vec_last(&checkup->checks)->usable_depth = usable;
+	vec_last(&checkup->checks)->usable_raw_depth = usable_raw;
 	return true;
 }
 

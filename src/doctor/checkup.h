@@ -15,8 +15,9 @@ struct check {
 	const char *name;
 	enum check_result result;
 	const char *detail;
-	const char *fix;	     /* or NULL */
-	const struct lbr_setup *lbr; /* of a working LBR; else NULL */
+	const char *fix;		    /* or NULL */
+	const struct lbr_setup *lbr;	    /* of a working LBR; else NULL */
+	int usable_depth, usable_raw_depth; /* of that LBR, by default and unfiltered; negative if unknown */
 };
 
 struct checkup {

@@ -34,6 +34,8 @@ struct self_trial {
 #define MAJORITY 3
 /* A ring of this depth holds every kind of a path, whatever the thunks and the snapshot itself take up. */
 #define AMPLE_DEPTH 16
+/* A return through AMD's Safe RET. */
+#define THUNK_ENTRIES_MAX 3
 
 /* Of running each path once. */
 struct attempt {
@@ -49,8 +51,10 @@ static bool is_right(const struct expectation *expectation, uint32_t depth, stru
 	const struct branch_filter *wanted = &expectation->wanted;
 	const uint32_t due = wanted->call_stack ? BRANCH_BIT(BRANCH_REL_CALL) : wanted->kinds;
 	const bool fills_ring = wanted->kinds == BRANCH_ALL && expectation->path->branches.count > SNAPSHOT_MAX;
+	const bool ran_out = fills_ring && comparison->reach + THUNK_ENTRIES_MAX > depth;
 
-	attempt->missing = due & expectation->path->shows & ~comparison->kinds;
+	/* The snapshot's own entries may leave too few for every kind, which then prove themselves under filters. */
+	attempt->missing = ran_out ? 0 : due & expectation->path->shows & ~comparison->kinds;
 	/* Drivers drop entries that the CPU marks invalid, so even a full ring may come short. */
 	return !comparison->differs && !attempt->missing && (!fills_ring || comparison->reach > depth / 2);
 }
@@ -150,6 +154,29 @@ static struct error *check_snapshots(const struct self_trial *trial, struct self
 	else if (!error)
 		report_wrong(trial, lbr_setup(lbr), &attempt, check);
 	lbr_close(lbr);
+	return error;
+}
+
+static struct error *check_rebuilding(const struct self_trial *trial, struct self_check *check)
+{
+	const struct known_path *path = &trial->code->paths[PATH_ROUNDS];
+	struct lbr *lbr = NULL;
+	struct error *error = lbr_open_for_rebuilding(trial->host, &lbr);
+	struct rebuilt_tally tally = { 0 };
+
+	for (int attempt = 0; !error && attempt < MAJORITY; attempt++) {
+		struct lbr_sample snapshot = { 0 };
+
+		error = known_code_run(trial->code, PATH_ROUNDS, &snapshot);
+		compare_rebuilt(host_catalog(trial->host), path, snapshot.entries,
+				MAX(snapshot.size, 0) / BRANCH_ENTRY_SIZE, &tally);
+	}
+	lbr_close(lbr);
+	check->result = tally.right && !tally.wrong ? SELF_OK : SELF_FAILED;
+	if (tally.wrong)
+		check->detail = arena_printf(trial->arena, "%zu stretches were not rebuilt as they ran", tally.wrong);
+	else
+		check->detail = arena_printf(trial->arena, "%zu known branches rebuilt from the code", tally.right);
 	return error;
 }
 
@@ -282,6 +309,7 @@ static const struct check_spec {
 	{ "filter_ind_call", "ind_call", check_snapshots, false },
 	{ "filter_ind_jump", "ind_jump", check_snapshots, false },
 	{ "call_stack", "call_stack", check_snapshots, false },
+	{ "rebuilding", "cond", check_rebuilding, false },
 	{ "sampling", "any", check_samples, false },
 	{ "sampling_cond", "cond", check_samples, false },
 };
@@ -333,7 +361,7 @@ static struct error *find_lack(const struct pmu *pmu, const struct check_spec *s
 {
 	if (text_equal(spec->filter, "call") && ignores_call_filter(core))
 		return error_new("this CPU has no filter for direct calls");
-	return spec->run == check_snapshots ? lbr_absence(pmu) : NULL;
+	return spec->run != check_samples ? lbr_absence(pmu) : NULL;
 }
 
 static void run_check(struct self_test *test, struct self_trial *trial, const struct check_spec *spec,
@@ -387,7 +415,7 @@ static void test_core(struct self_test *test, struct self_trial *trial, const st
 		struct self_check *check = vec_push(&test->checks, { .name = spec->name, .core = core });
 
 		log_debug(trial->host->log, "self-test: %s on CPU %u", spec->name, cpu);
-		if (spec->run == check_snapshots && (basic == SELF_FAILED || basic == SELF_UNSUPPORTED)) {
+		if (spec->run != check_samples && (basic == SELF_FAILED || basic == SELF_UNSUPPORTED)) {
 			check->result = basic == SELF_FAILED ? SELF_NOT_RUN : basic;
 			check->detail = "it needs snapshots that are right";
 			continue;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "source/lbr/snapshot_window.h"
+#include "source/lbr/stretch.h"
 
 /* With FineIBT, an indirect call lands on a check of the function's type that lies this far before it. */
 #define CFI_PREAMBLE_SIZE 16
@@ -187,4 +188,50 @@ void comparison_describe(const struct comparison *comparison, const struct known
 	}
 	for (size_t i = 0; i < comparison->seen_count; i++)
 		vec_push(&check->seen, show(path, comparison->seen[i], arena));
+}
+
+static const struct known_branch *known_jump_at(const struct known_path *path, const struct perf_branch_entry *entry)
+{
+	vec_each (branch, &path->branches)
+		if (branch->kind == BRANCH_JCC && branch->from == entry->from)
+			return branch;
+	return NULL;
+}
+
+/* A jump into a thunk and the way out of that are one rebuilt branch. */
+static bool is_walk_of(const branch_vec *walk, const struct known_branch *known, const struct known_branch *end)
+{
+	vec_each (branch, walk) {
+		if (known == end || known->from != branch->from)
+			return false;
+		known += known->kind == BRANCH_UNKNOWN;
+		if (known->to != branch->to || known->kind != branch->kind)
+			return false;
+		known++;
+	}
+	return known == end;
+}
+
+void compare_rebuilt(struct catalog *catalog, const struct known_path *path, const struct perf_branch_entry *entries,
+		     size_t count, struct rebuilt_tally *tally)
+{
+	/* An interrupt may have come between two entries, so only neighbours on the path count. */
+	for (size_t i = 1; i < MIN(count, SNAPSHOT_MAX); i++) {
+		const struct known_branch *first = known_jump_at(path, &entries[i]), *end = first;
+		const struct step entry = step_from_entry(catalog, &entries[i]),
+				  goal = step_from_entry(catalog, &entries[i - 1]);
+		cleanup(stretch_free) struct stretch stretch = { .catalog = catalog,
+								 .traced = entry.from.symbol,
+								 .goal = &goal };
+
+		while (end && end < vec_last(&path->branches) && (end == first || end->kind != BRANCH_JCC))
+			end++;
+		if (!end || end->from != goal.from.address)
+			continue;
+		stretch_from(&stretch, &entry, &(struct position){ .from = entry.from.address }, 0);
+		if (stretch.walks.count == 1 && is_walk_of(&stretch.branches, first, end))
+			tally->right += stretch.branches.count - 1;
+		else
+			tally->wrong++;
+	}
 }

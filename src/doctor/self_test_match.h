@@ -38,6 +38,13 @@ void compare_snapshot(const struct expectation *expectation, const struct perf_b
 /* A sample may come from anywhere on the path. */
 void compare_sample(const struct expectation *expectation, const struct perf_branch_entry *entries, size_t count,
 		    struct sample_tally *tally);
+struct rebuilt_tally {
+	size_t right, wrong; /* branches, and stretches between two entries */
+};
+
+/* Rebuilds what lies between the conditional jumps of a snapshot, which has no other entries in the path's code. */
+void compare_rebuilt(struct catalog *catalog, const struct known_path *path, const struct perf_branch_entry *entries,
+		     size_t count, struct rebuilt_tally *tally);
 /* Gives a check the two lists, with offsets in place of addresses. */
 void comparison_describe(const struct comparison *comparison, const struct known_path *path, struct arena *arena,
 			 struct self_check *check);

@@ -21,17 +21,28 @@ enum branch_kind {
 #define BRANCH_CALLS (BRANCH_BIT(BRANCH_REL_CALL) | BRANCH_BIT(BRANCH_IND_CALL))
 /* With all of these recorded, straight code leads from each branch to the next. */
 #define BRANCH_NEAR (BRANCH_ALL & ~BRANCH_BIT(BRANCH_FAR) & ~BRANCH_BIT(BRANCH_OTHER))
+/* The code alone does not tell where these went. */
+#define BRANCH_UNTOLD (BRANCH_BIT(BRANCH_JCC) | BRANCH_BIT(BRANCH_IND_CALL) | BRANCH_BIT(BRANCH_IND_JMP))
 
 static inline bool branch_kind_is_call(enum branch_kind kind)
 {
 	return kind == BRANCH_REL_CALL || kind == BRANCH_IND_CALL;
 }
 
+/* Of the BPF program at the entry of a call whose exit is hooked too. A rebuilt path begins after its entries. */
+#define ENTRY_PROGRAM_NAME "lbrtrace_entry"
+
 /* Which branches the user wants. */
 struct branch_filter {
 	uint32_t kinds; /* of BRANCH_BIT() */
 	bool call_stack;
 };
+
+/* Whether paths have to be completed from the code. */
+static inline bool lbr_is_rebuilt(struct branch_filter wanted, struct branch_filter recorded)
+{
+	return wanted.kinds == BRANCH_ALL && (recorded.kinds & BRANCH_NEAR) != BRANCH_NEAR;
+}
 
 enum branch_source {
 	SOURCE_NONE,

@@ -5,6 +5,8 @@
 #include "base/search.h"
 #include "base/table.h"
 
+#define REMEMBERED_BYTES_MAX (4 << 20)
+
 struct known_symbol {
 	struct symbol symbol;
 	const uint8_t *code;
@@ -25,6 +27,11 @@ struct catalog {
 	struct table probes, places, strings;
 	vec(struct known_symbol *) symbols; /* by start */
 	vec(struct graph *) graphs;
+	struct {
+		struct arena arena;
+		struct table by_key;
+		size_t bytes;
+	} remembered;
 };
 
 struct catalog *catalog_new(void)
@@ -32,10 +39,31 @@ struct catalog *catalog_new(void)
 	return xcalloc(1, sizeof(struct catalog));
 }
 
+static void forget(struct catalog *catalog)
+{
+	table_free(&catalog->remembered.by_key);
+	arena_free(&catalog->remembered.arena);
+	catalog->remembered.bytes = 0;
+}
+
+void catalog_remember(struct catalog *catalog, uint64_t key, const void *bytes, size_t size)
+{
+	if (catalog->remembered.bytes > REMEMBERED_BYTES_MAX)
+		forget(catalog);
+	catalog->remembered.bytes += size;
+	table_put(&catalog->remembered.by_key, key, arena_memdup(&catalog->remembered.arena, bytes, size));
+}
+
+const void *catalog_recall(const struct catalog *catalog, uint64_t key)
+{
+	return table_get(&catalog->remembered.by_key, key);
+}
+
 void catalog_free(struct catalog *catalog)
 {
 	if (!catalog)
 		return;
+	forget(catalog);
 	table_free(&catalog->probes);
 	table_free(&catalog->places);
 	table_free(&catalog->strings);

@@ -73,3 +73,8 @@ const uint8_t *catalog_code(struct catalog *catalog, const struct symbol *symbol
 const char *catalog_refusal(struct catalog *catalog, const struct symbol *function);
 /* Whether the function that starts at an address has path probes at this point of the run. */
 bool catalog_has_graph_of(const struct catalog *catalog, uint64_t function);
+
+/* Keeps a copy of something dear that follows from the catalog's contents. Any later call may drop what was kept. */
+void catalog_remember(struct catalog *catalog, uint64_t key, const void *bytes, size_t size);
+/* NULL if it was not kept. */
+const void *catalog_recall(const struct catalog *catalog, uint64_t key);

@@ -73,6 +73,11 @@ static struct error *add_part(struct catalog *catalog, const struct symbol *symb
 	return NULL;
 }
 
+bool function_name_is_cold(const char *name)
+{
+	return strstr(name, ".cold");
+}
+
 bool symbol_is_cold_part_of(const struct symbol *part, const struct symbol *symbol)
 {
 	return part && starts_with(part->name, symbol->name) && starts_with(part->name + strlen(symbol->name), ".cold");

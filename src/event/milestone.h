@@ -30,6 +30,7 @@ enum probe_role {
 	ROLE_TREE,	   /* a function on the way to a failure, with its callees */
 	ROLE_MOUNT_LOG,	   /* has a message for fsconfig() as a value, after a letter for its level and a space */
 	ROLE_VERIFIER_LOG, /* has the next piece of the BPF verifier's log as a value */
+	ROLE_GLANCE,	   /* the outermost function of a call or request, with its path from the LBR */
 	PROBE_ROLE_COUNT,
 };
 

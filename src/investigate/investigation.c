@@ -2,9 +2,11 @@
 
 #include <errno.h>
 
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "event/encoder.h"
+#include "host/features.h"
 #include "live/process/signals.h"
 #include "match/syscalls.h"
 
@@ -216,6 +218,15 @@ static struct error *listen_for_messages(struct investigation *investigation)
 	return error;
 }
 
+/* The top of a chain, below the function that picks among the system calls. */
+static const struct symbol *root_of(const link_vec *chain)
+{
+	vec_each (link, chain)
+		if (starts_with(link->function->name, arch.syscalls.by_abi[ABI_64].prefix))
+			return link->function;
+	return chain->items[0].function;
+}
+
 /* A named target has a tree of its own. Else the root is the top of the chain, whose links are all in the tree. */
 static struct error *hook_trees(struct investigation *investigation)
 {
@@ -236,14 +247,46 @@ static struct error *hook_trees(struct investigation *investigation)
 		if (!casebook_shows(casebook, cause))
 			continue;
 		add_word(&request->targets.kernel_functions,
-			 cause->chain.count ? word_for(investigation, cause->chain.items[0].function->start)
+			 cause->chain.count ? word_for(investigation, root_of(&cause->chain)->start)
 					    : first_entrance(investigation, &cause->failure));
-		vec_each (link, &cause->chain)
-			add_word(&request->paths.followed, word_for(investigation, link->function->start));
+		for (size_t i = cause->chain.count;
+		     i-- > 0 && cause->chain.items[i].function != root_of(&cause->chain);)
+			add_word(&request->paths.followed,
+				 word_for(investigation, cause->chain.items[i].function->start));
 	}
 	if (error || !request->targets.kernel_functions.count)
 		return error;
 	return try_prepared(investigation, ROLE_TREE, "there will be no tree");
+}
+
+/* The hooks of a survey would fill the LBR, so it waits for the second run. False if there is no LBR to try. */
+static bool glance(struct investigation *investigation)
+{
+	struct lookout *lookout = &investigation->lookouts[ROLE_GLANCE];
+	string_vec *functions = &lookout->request.targets.kernel_functions;
+
+	if (!investigation->may_use_lbr || investigation->wants_all || names_targets(investigation) ||
+	    investigation->run_limit == 2 || feature_lack(investigation->host, FEATURE_KPROBE_MULTI))
+		return false;
+	lookout_prepare(lookout, investigation->request, ROLE_GLANCE);
+	vec_push(functions, arena_printf(&investigation->arena, "%s*", arch.syscalls.by_abi[ABI_64].prefix));
+	vec_push(functions, NETLINK_RECEIVERS);
+	error_free(try_prepared(investigation, ROLE_GLANCE, NULL));
+	return lookout->set;
+}
+
+/* False if the LBR has answered, or there can be no survey. */
+static bool survey_after_glance(struct investigation *investigation)
+{
+	bool is_needed = false;
+
+	if (!investigation->was_tried[ROLE_GLANCE] || investigation->was_tried[ROLE_SURVEY])
+		return false;
+	vec_each (cause, &investigation->casebook->causes)
+		is_needed |= is_open(investigation, *cause);
+	if (is_needed)
+		error_free(begin_if_possible(investigation, ROLE_SURVEY, NULL));
+	return investigation->lookouts[ROLE_SURVEY].set;
 }
 
 /* Puts hooks and probes where the open causes need them. False if there is nothing new to observe. */
@@ -304,8 +347,8 @@ static struct error *follow_command(struct investigation *investigation, int *st
 	}
 	*status = command_has_ended(&tracer->command) ? command_wait(&tracer->command, investigation->log)
 						      : STATUS_STILL_RUNNING;
-	return error ?: tracer_pause(tracer) ?: lookout_end(survey, tracer)
-			    ?: mark(investigation, MILESTONE_RUN_END, *status);
+	error = error ?: tracer_pause(tracer) ?: lookout_end(survey, tracer);
+	return error ?: lookout_end(&investigation->lookouts[ROLE_GLANCE], tracer) ?: mark(investigation, MILESTONE_RUN_END, *status);
 }
 
 static void announce_repeat(const struct investigation *investigation)
@@ -332,7 +375,7 @@ static struct error *run_command(struct investigation *investigation)
 	int status = investigation->status;
 
 	while (!error && investigation->casebook->runs < limit && status != STATUS_STILL_RUNNING && !stop_signal() &&
-	       look_deeper(investigation)) {
+	       (survey_after_glance(investigation) || look_deeper(investigation))) {
 		announce_repeat(investigation);
 		error = tracer_repeat(tracer) ?: follow_command(investigation, &status);
 	}
@@ -361,7 +404,7 @@ struct error *investigation_run(struct investigation *investigation, const struc
 	tracer_connect(tracer, sink, casebook->catalog);
 	error = watch_for_failures(investigation, surveys)
 			?: mark(investigation, MILESTONE_QUESTION, question_of(investigation));
-	if (!error && surveys)
+	if (!error && surveys && !glance(investigation))
 		error = begin_if_possible(investigation, ROLE_SURVEY, NULL);
 	error = error ?: tracer_start(tracer);
 	if (error)

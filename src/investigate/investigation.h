@@ -7,12 +7,12 @@
 #include "analyze/cause/casebook.h"
 #include "investigate/lookout.h"
 
-/* Set the first five in a zeroed one. */
+/* Set the first six in a zeroed one. */
 struct investigation {
 	const struct request *request;
 	const struct log *log;
 	uint64_t run_limit; /* 0 repeats only a command that fails, and only a few times */
-	bool wants_all, shows_progress;
+	bool wants_all, may_use_lbr, shows_progress;
 
 	struct host *host;
 	struct log quiet_log; /* the host's: what trace would say of the hooks is detail here */

@@ -38,10 +38,10 @@ void lookout_prepare(struct lookout *lookout, const struct request *base, enum p
 	request->buffer_size = base->buffer_size;
 	request->paths.followed = (string_vec){ 0 };
 	request->paths.depth = 0;
-	request->capture.errors.enabled =
-		role == ROLE_FAILED_CALL || role == ROLE_SURVEY || role == ROLE_INSIDE || role == ROLE_TREE;
+	request->capture.errors.enabled = role == ROLE_FAILED_CALL || role == ROLE_SURVEY || role == ROLE_INSIDE ||
+					  role == ROLE_TREE || role == ROLE_GLANCE;
 	if (role != ROLE_INSIDE)
-		request->paths.source = SOURCE_NONE;
+		request->paths.source = role == ROLE_GLANCE ? SOURCE_LBR : SOURCE_NONE;
 	if (role == ROLE_FAILED_CALL) {
 		vec_push(&request->targets.syscalls, "*");
 		vec_assign(&request->capture.errors.codes, &base->capture.errors.codes);

@@ -12,7 +12,7 @@ struct lookout {
 	bool owns_request;
 };
 
-/* Makes the request of a lookout that is off, for the tasks of `base`. ROLE_INSIDE and ROLE_TREE lack targets. */
+/* Makes the request of one that is off, for the tasks of `base`. One that shows paths or trees has no targets yet. */
 void lookout_prepare(struct lookout *lookout, const struct request *base, enum probe_role role);
 /* Attaches its request, and tells the stream the role. After a failure it is off. */
 must_check struct error *lookout_begin(struct lookout *lookout, struct tracer *tracer, enum probe_role role);

@@ -1,4 +1,5 @@
 sources += files(
   'investigation.c',
   'lookout.c',
+  'reinforcement.c',
 )

@@ -123,7 +123,9 @@ static struct error *attach(struct tracer *tracer, struct hook_set *set, const s
 	return error ?: attached_programs_attach(&set->programs, loader);
 }
 
-struct error *tracer_add_hooks(struct tracer *tracer, const struct plan *plan, struct hook_set **added)
+/* `replaced` may be NULL. It goes off first, so that no call is reported twice. */
+static struct error *add_hooks(struct tracer *tracer, const struct plan *plan, struct hook_set *replaced,
+			       struct hook_set **added)
 {
 	struct error *error = tracer->commons.maps.is_open ? NULL : open_commons(tracer);
 	struct hook_set *set;
@@ -132,8 +134,10 @@ struct error *tracer_add_hooks(struct tracer *tracer, const struct plan *plan, s
 		return explain_denial(plan->host, error);
 	set = xcalloc(1, sizeof(*set));
 	error = explain_denial(plan->host, attach(tracer, set, plan));
-	if (!error)
-		error = check_not_stopped("attaching") ?: maps_switch(&set->loader.maps, true);
+	error = error ?: check_not_stopped("attaching");
+	if (!error && replaced)
+		error = maps_switch(&replaced->loader.maps, false);
+	error = error ?: maps_switch(&set->loader.maps, true);
 	if (error) {
 		hook_set_free(set);
 		return error;
@@ -142,6 +146,18 @@ struct error *tracer_add_hooks(struct tracer *tracer, const struct plan *plan, s
 		tracer->missed_offset -= (int64_t)hook_set_count_missed(set);
 	*added = *vec_push(&tracer->sets, set);
 	return NULL;
+}
+
+struct error *tracer_add_hooks(struct tracer *tracer, const struct plan *plan, struct hook_set **added)
+{
+	return add_hooks(tracer, plan, NULL, added);
+}
+
+struct error *tracer_replace_hooks(struct tracer *tracer, const struct plan *plan, struct hook_set **set)
+{
+	struct hook_set *replaced = *set;
+
+	return add_hooks(tracer, plan, replaced, set) ?: tracer_remove_hooks(tracer, replaced);
 }
 
 static struct error *pass_on_events(struct tracer *tracer)

@@ -42,6 +42,8 @@ void tracer_connect(struct tracer *tracer, const struct record_sink *sink, struc
 
 /* Attaches a plan, which has to outlive the set. The first begins the stream. On failure the tracer is as it was. */
 must_check struct error *tracer_add_hooks(struct tracer *tracer, const struct plan *plan, struct hook_set **set);
+/* The same in place of `*set`. A call that is under way at the change is not reported, and counts as unmatched. */
+must_check struct error *tracer_replace_hooks(struct tracer *tracer, const struct plan *plan, struct hook_set **set);
 /* Passes on what the set has seen, and frees it even after a failure. */
 must_check struct error *tracer_remove_hooks(struct tracer *tracer, struct hook_set *set);
 /* Lets the paths of a set that has the software engine go on into more functions. Those that refuse are left out. */

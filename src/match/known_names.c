@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "event/function.h"
 #include "host/kernel/mounts.h"
 #include "match/deny.h"
 #include "match/matchers.h"

@@ -86,6 +86,12 @@ bool target_words_name_any(const struct target_words *words)
 	return false;
 }
 
+bool target_words_name_programs(const struct target_words *words)
+{
+	return words->programs.count || words->xdp_interfaces.count || words->tc_interfaces.count ||
+	       words->objects.count;
+}
+
 void target_words_free(struct target_words *words)
 {
 	for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)

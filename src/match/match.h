@@ -104,4 +104,5 @@ must_check struct error *matches_find(struct matches *matches, struct host *host
 void matches_free(struct matches *matches);
 
 bool target_words_name_any(const struct target_words *words);
+bool target_words_name_programs(const struct target_words *words);
 void target_words_free(struct target_words *words);

@@ -1,6 +1,7 @@
 #include "match/names.h"
 
 #include "base/text.h"
+#include "event/function.h"
 #include "host/kernel/lines.h"
 
 #define SOURCE_NAME_MAX 256
@@ -57,11 +58,6 @@ bool function_is_excluded(const struct match_request *request, const struct symb
 			return true;
 	}
 	return false;
-}
-
-bool function_name_is_cold(const char *name)
-{
-	return strstr(name, ".cold");
 }
 
 static struct error *explain_no_match(const struct search *search, const char *word)

@@ -21,7 +21,6 @@ must_check struct error *user_word_open(struct host *host, const struct match_re
 /* `module` is NULL for vmlinux. */
 bool module_name_matches(const char *pattern, const char *module);
 bool function_is_excluded(const struct match_request *request, const struct symbol *symbol);
-bool function_name_is_cold(const char *name);
 /* The symbols at the same address are `first` up to `end`. */
 void aliases_of(struct symbol_list functions, const struct symbol *symbol, const struct symbol **first,
 		const struct symbol **end);

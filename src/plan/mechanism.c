@@ -211,15 +211,23 @@ static void use_tracepoints(struct choice *choice)
 					   .takes_syscall_record = choice->plan->preemption.syscall_events.exit_id };
 }
 
-/* By the time of sys_exit, the way to that tracepoint has pushed the call's own branches out of the LBR. */
-static void give_syscalls_trampolines(struct choice *choice)
+bool plan_has_trampolines_for_syscalls(const struct plan *plan)
 {
-	const struct plan *plan = choice->plan;
-	size_t count = 0, without = 0;
+	size_t count = 0;
 
 	vec_each (target, &plan->targets)
 		count += (*target)->match->probe.kind == PROBE_SYSCALL && !(*target)->skipped &&
 			 (*target)->match->detail;
+	return !count || (count < TRAMPOLINES_MAX && !feature_lack(plan->host, FEATURE_FENTRY));
+}
+
+/* By the time of sys_exit, the way to that tracepoint has pushed the call's own branches out of the LBR. */
+static void give_syscalls_trampolines(struct choice *choice)
+{
+	const struct plan *plan = choice->plan;
+	bool has_trampolines = plan_has_trampolines_for_syscalls(plan);
+	size_t without = 0;
+
 	vec_each (target, &plan->targets) {
 		const struct match *match = (*target)->match;
 		struct syscall_function function = { 0 };
@@ -228,11 +236,12 @@ static void give_syscalls_trampolines(struct choice *choice)
 		    (*target)->attachment->source != SOURCE_LBR)
 			continue;
 		consider(choice, *target);
-		if (count < TRAMPOLINES_MAX && !lacks(choice, FEATURE_FENTRY))
+		if (has_trampolines)
 			function = syscall_locate(plan->host, match);
 		if (function.address && function.btf_id) {
 			choice->way = (struct attachment){ VIA_FENTRY, function.address, function.btf_id,
-							   .source = SOURCE_LBR };
+							   .source = SOURCE_LBR,
+							   .marks_entry = (*target)->attachment->marks_entry };
 		} else {
 			use_tracepoints(choice);
 			without += !match->is_implied;

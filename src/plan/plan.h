@@ -44,3 +44,5 @@ enum blinding target_blinding(const struct preemption *preemption, const struct 
 /* The steps of plan_make(), for this folder. */
 must_check struct error *plan_sources(struct plan *plan);
 void plan_mechanisms(struct plan *plan);
+/* Whether each of its system calls can have the hook that an LBR path needs. */
+bool plan_has_trampolines_for_syscalls(const struct plan *plan);

@@ -150,14 +150,25 @@ static struct error *insist_on_lbr(struct choice *choice)
 	return error ? error_wrap(error, "no usable LBR") : NULL;
 }
 
+static bool starts_with_lbr(const struct choice *choice)
+{
+	const struct path_request *request = choice->request;
+
+	return request->why && request->probes_can_come_later && !request->needs_raw_lbr && !request->depth &&
+	       !request->followed.count && !choice->plan->request->tree_depth &&
+	       lacks_source(choice, lbr_source.suits) && plan_has_trampolines_for_syscalls(choice->plan);
+}
+
 static void take_what_works(struct choice *choice)
 {
 	const struct path_request *request = choice->request;
-	/* The LBR's window often ends before the deciding branch, and has no use for a choice of callees. */
+	/* The LBR's window may end before the deciding branch, and has no use for a choice of callees. */
 	bool software_first = request->why || request->depth || request->followed.count;
 	bool has_tree = choice->plan->request->tree_depth;
 	struct error *lack;
 
+	if (starts_with_lbr(choice))
+		error_free(use(choice, &lbr_source));
 	if (software_first || has_tree)
 		use_software_if_possible(choice);
 	/* The hooks of callees would fill the LBR. */

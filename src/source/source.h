@@ -15,8 +15,11 @@ struct path_request {
 	struct branch_filter branch_filter;
 	uint64_t depth, max_probes;
 	string_vec followed;
+	bool needs_raw_lbr; /* the user has named kinds of branches, or not every path ends at an exit */
+	bool ends_at_entries;
 	bool why;
-	bool continuous; /* keep every branch of each call */
+	bool probes_can_come_later; /* so --why may begin with the LBR */
+	bool continuous;	    /* keep every branch of each call */
 };
 
 /* The start of a source's own state, for one plan. */

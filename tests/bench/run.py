@@ -1,12 +1,10 @@
 """./dev bench: what lbrtrace costs beside its peers. docs/performance.md has the method."""
 import os
 import re
-import struct
 import sys
 
 import offline
-from harness import recording
-from harness.guest import LBR_32, Guest
+from harness.guest import Guest
 
 F = "__task_pid_nr_ns"
 CALLS, BATCH = 4000, 200
@@ -14,7 +12,6 @@ TRACING = "'lbrtrace: tracing'"
 PRINTED = f"lbrtrace -k {F} --suppress-lbr"
 BPFTRACE_PRINTS = f'kretfunc:{F} {{ printf("%p %d %p = %d\\n", args->task, args->type, args->ns, retval) }}'
 ABOUT_2000 = "tcp_* inet* ip_* ip6* ipv6* udp* sk_* skb_* sock* xfrm*".split()
-RECORD_CALL, PHASE_EXIT, ENTRY = 1, 1, 24
 SUSTAINED, BURST = 200000, 10000
 MILLION = 1e6
 
@@ -113,23 +110,6 @@ def lines(bench):
     row("Its peak RSS", "MiB", peak, "the limit", 150, 1)
 
 
-def window(bench):
-    """Counts, in the raw snapshots of a recording, the entries that are newer than the function's return."""
-    used = []
-    for options in "", "-m both --errors --output-stack --filter 'len > 0' --output-arg prot --comm 'step*'":
-        bench.guest.run(f"lbrtrace record -k do_mprotect_pkey {options} -w - -- mprotect >$SHARED/window.lbr",
-                        lbr=LBR_32)
-        start = int(bench.guest.run("grep ' do_mprotect_pkey$' /proc/kallsyms", lbr=LBR_32).stdout.split()[0], 16)
-        for kind, call in recording.records((bench.guest.shared / "window.lbr").read_bytes()):
-            # The emulator records only tasks whose name begins so.
-            if kind == RECORD_CALL and call[1] == PHASE_EXIT and call[40:].startswith(b"step"):
-                entries = call[len(call) - 8 * call[63] - ENTRY * call[62]:][:ENTRY * call[62]]
-                sources = [source for source, *_ in struct.iter_unpack("<3Q", entries)]
-                used.append(next(index for index, source in enumerate(sources) if 0 <= source - start < 2048))
-    bench.guest.power_off()
-    row("LBR entries used up at an fexit", "", max(used), "a bare snapshot", 9, 1)
-
-
 def software(bench):
     function = "-k do_tcp_setsockopt"
     [plan] = bench.guest.run(f"lbrtrace {function} --dry-run --format json").of_type("function")
@@ -171,7 +151,7 @@ def report(_):
 
 
 JOBS = {job.__name__: job for job in
-        (printing, rejected, histogram, syscalls, wildcards, lines, window, software, scale, rate, report)}
+        (printing, rejected, histogram, syscalls, wildcards, lines, software, scale, rate, report)}
 
 
 def main(names):

@@ -16,9 +16,9 @@ def truth(guest):
     return oracle.calls(oracle.step(guest, "mprotect"), "do_mprotect_pkey")
 
 
-@pytest.fixture(scope="module", params=[LBR_32, LBR_16_STALE])
+@pytest.fixture(scope="module", params=[LBR_32, "depth=24 stale=1"])
 def trace(guest, request):
-    return guest.trace(f"{MPROTECT} -- mprotect", lbr=request.param)
+    return guest.trace(f"{MPROTECT} --branch-filter any -- mprotect", lbr=request.param)
 
 
 def assert_ends_of_calls(events, calls):
@@ -53,6 +53,13 @@ def test_a_short_call_is_complete_and_a_long_one_is_not(trace):
 
 def test_unknown_cycles_are_left_out(trace):
     assert {"cycles" in entry for event in trace.events for entry in event["branches"]["entries"]} == {False}
+
+
+@pytest.mark.parametrize("lbr", [LBR_32, LBR_16_STALE])
+def test_rebuilt_branches_are_those_of_the_oracle(guest, truth, lbr):
+    trace = guest.trace(f"{MPROTECT} --errors -- mprotect", lbr=lbr)
+    assert [event["branches"]["complete"] for event in trace.events[:3]] == [True] * 3
+    assert_ends_of_calls(trace.events[:3], truth[:3])
 
 
 def test_branch_filter_keeps_one_kind(guest, truth):

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from harness import oracle
+from harness import oracle, rebuilt
 from harness.guest import LBR_32
 
 pytestmark = pytest.mark.every_kernel
@@ -59,8 +59,8 @@ def test_software_paths(runs, truth):
 
 def test_lbr_paths(runs, truth):
     for event, call in zip(runs["lbr"], truth, strict=True):
-        shown = oracle.reported_edges(event)
-        assert shown and shown == oracle.edges(call)[-len(shown):]
+        entries = [entry for entry in event["branches"]["entries"] if entry["depth"] >= 0]
+        assert entries and rebuilt.agrees(event["branches"], entries, call[1:]), event
 
 
 @pytest.mark.parametrize("run", ["calls", "stack"])

@@ -7,7 +7,7 @@ from harness.guest import LBR_16_STALE, LBR_32, LBR_MUTE, NO_LBR
 
 FILTERS = {f"filter_{word}" for word in ("cond", "call", "any_call", "any_return", "ind_call", "ind_jump")}
 SAMPLING = {"sampling", "sampling_cond"}
-CHECKS = {"snapshot", "kinds", "call_stack"} | FILTERS | SAMPLING
+CHECKS = {"snapshot", "kinds", "call_stack", "rebuilding"} | FILTERS | SAMPLING
 
 HARDEN = "sysctl -qw net.core.bpf_jit_harden=2; defer sysctl -qw net.core.bpf_jit_harden=0"
 HYBRID = """
@@ -79,20 +79,20 @@ def test_a_wrong_target_is_shown_beside_the_right_one(guest):
 @pytest.mark.parametrize("fault, failed", [
     ("reverse", {"snapshot"} | SAMPLING),
     ("short", {"snapshot"}),
-    ("type", {"kinds"}),
+    ("type", {"kinds", "rebuilding"}),
     ("no_pop", {"call_stack"}),
     ("samples", SAMPLING),
 ])
 def test_a_fault_fails_its_own_checks(guest, fault, failed):
     report = Report(guest, f"fault={fault}")
     assert (report.verdict, report.named("failed")) == ("failed", failed)
-    assert all(report[name]["expected"] and report[name]["seen"] for name in failed)
+    assert all(report[name]["expected"] and report[name]["seen"] for name in failed - {"rebuilding"})
 
 
 def test_an_ignored_filter_fails_each_that_the_hardware_was_given(guest):
     report = Report(guest, "fault=filter")
     unfiltered = {"filter_ind_jump"} if report.machine["indirect_thunks"] else set()
-    assert report.named("failed") == FILTERS - unfiltered | {"sampling_cond"}
+    assert report.named("failed") == FILTERS - unfiltered | {"sampling_cond", "rebuilding"}
 
 
 def test_each_kind_of_core_is_checked_and_interrupts_are_no_fault(guest):

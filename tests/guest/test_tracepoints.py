@@ -78,8 +78,7 @@ def test_a_string_field_filters(guest):
 
 
 def test_the_branches_before_a_hit_are_the_kernel_s_own(guest):
-    trace = guest.trace("--raw-tracepoint mmap_lock_released -t mmap_lock_released --branch-source lbr -- mprotect",
-                        lbr=LBR_32)
+    trace = guest.trace("--raw-tracepoint mmap_lock_released --branch-source lbr -- mprotect", lbr=LBR_32)
     paths = [event["branches"] for event in trace.events if event.get("branches", {}).get("entries")]
     assert paths and not any(path["complete"] for path in paths)
     for path in paths:

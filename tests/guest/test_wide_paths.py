@@ -6,6 +6,8 @@ import pytest
 from harness import oracle
 from harness.guest import LBR_32
 
+pytestmark = pytest.mark.every_kernel
+
 # Functions that `mprotect` never calls, to make the trace wide.
 IDLE = "tcp_v4_*,tcp_v6_*,udp_*,inet_csk_*"
 WIDE = f"-k 'do_mprotect_pkey,{IDLE}' --comm step-mprotect"
@@ -26,8 +28,9 @@ def truth(guest):
 
 @pytest.mark.parametrize("mode", ["exit", "both"])
 def test_a_wide_trace_keeps_its_paths(guest, truth, mode):
-    trace = guest.trace(f"{WIDE} -m {mode} -- mprotect", lbr=LBR_32)
-    narrow = guest.trace(f"-k do_mprotect_pkey --comm step-mprotect -m {mode} -- mprotect", lbr=LBR_32)
+    trace = guest.trace(f"{WIDE} -m {mode} --branch-filter any -- mprotect", lbr=LBR_32)
+    narrow = guest.trace(f"-k do_mprotect_pkey --comm step-mprotect -m {mode} --branch-filter any -- mprotect",
+                         lbr=LBR_32)
     exits, alone = ([event for event in run.events if event["phase"] == "exit"] for run in (trace, narrow))
     assert [event["retval"] for event in exits] == [-22, -22, -22, -22, 0]
     assert trace.notices("almost no path") == []

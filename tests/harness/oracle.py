@@ -26,11 +26,12 @@ def edges(branches):
 
 
 def reported_edges(event):
-    return [(entry["from"]["addr"], entry["to"]["addr"], entry["kind"]) for entry in event["branches"]["entries"]]
+    return [(entry.get("from", {}).get("addr"), entry.get("to", {}).get("addr"), entry["kind"])
+            for entry in event["branches"]["entries"]]
 
 
 def reported_places(event):
-    return [entry[end] for entry in event["branches"]["entries"] for end in ("from", "to")]
+    return [entry[end] for entry in event["branches"]["entries"] for end in ("from", "to") if end in entry]
 
 
 def reported_frames(place):
@@ -42,6 +43,10 @@ def step(guest, command, before=""):
     """Every branch that the stepped tasks of `command` take with no probe attached, thunks folded."""
     log = guest.run(f"{before}\necho >/sys/kernel/debug/steplbr\n{command} >&2\ncat /sys/kernel/debug/steplbr",
                     lbr=LBR_32).stdout
+    return read_log(log)
+
+
+def read_log(log):
     return fold_thunks(Branch(int(source, 16), int(target, 16), *rest)
                        for source, target, *rest in LOG_LINE.findall(log))
 

@@ -335,6 +335,55 @@ static void call_stack_mode(void **state)
 	check_call_stack((struct hop)JMP(TRACED, TRAMPOLINE));
 }
 
+static void rebuild(struct run *run, const struct hop *hops, uint16_t cycles)
+{
+	run->session.lbr.recorded.kinds = BRANCH_UNTOLD;
+	record(run, hops, SNAPSHOT_MAX, true, 1 << PERF_BR_COND);
+	for (size_t i = 0; i < run->filled; i++)
+		run->snapshot[i].cycles = cycles + i;
+	analyze(run);
+}
+
+static void calls_and_returns_are_rebuilt_and_have_no_cycles(void **state)
+{
+	const struct hop *hops =
+		HOPS(JCC(TRACED + 0x10, TRACED + 0x20), CALL(TRACED + 0x30, CALLEE), JCC(CALLEE + 0x10, CALLEE + 0x20),
+		     RET(CALLEE + 0x28, TRACED + 0x35), RET(TRACED + 0x50, TRAMPOLINE));
+	cleanup(run_free) struct run run = run_new(hops);
+
+	/* The second time, the path is remembered and only its cycles are new. */
+	for (uint16_t cycles = 10; cycles <= 20; cycles += 10) {
+		const uint32_t wanted_cycles[] = { cycles + 1, 0, cycles, 0, 0 };
+
+		rebuild(&run, hops, cycles);
+		assert_int_equal(assert_ends(&run.path, WANT({ TRACED + 0x10, TRACED + 0x20, BRANCH_JCC, 0 },
+							     { TRACED + 0x30, CALLEE, BRANCH_REL_CALL, 0 },
+							     { CALLEE + 0x10, CALLEE + 0x20, BRANCH_JCC, 1 },
+							     { CALLEE + 0x28, TRACED + 0x35, BRANCH_RETURN, 1 },
+							     WANT_RETURN(TRACED + 0x50))),
+				 0);
+		for (size_t i = 0; i < COUNT_OF(wanted_cycles); i++) {
+			assert_int_equal(run.path.branches.items[i].cycles, wanted_cycles[i]);
+			assert_int_equal(run.path.branches.items[i].rebuilt, !wanted_cycles[i]);
+		}
+	}
+}
+
+static void two_calls_that_fit_one_entry_leave_a_gap(void **state)
+{
+	const struct hop *hops =
+		HOPS(JCC(TRACED + 0x10, TRACED + 0x20), CALL(TRACED + 0x30, CALLEE), JCC(CALLEE + 0x10, CALLEE + 0x20),
+		     RET(CALLEE + 0x28, TRACED + 0x35), CALL(TRACED + 0x40, CALLEE), RET(TRACED + 0x50, TRAMPOLINE));
+	cleanup(run_free) struct run run = run_new(hops);
+	size_t gaps = 0;
+
+	rebuild(&run, hops, 1);
+	vec_each (branch, &run.path.branches)
+		gaps += branch->after_gap && branch > run.path.branches.items;
+	assert_true(gaps);
+	assert_int_equal(vec_last(&run.path.branches)->from, TRACED + 0x50);
+}
+
 /* A recording can hold anything. */
 static void random_snapshots_are_survived(void **state)
 {
@@ -375,6 +424,8 @@ int main(void)
 		cmocka_unit_test(entry_shows_what_led_to_the_call),
 		cmocka_unit_test(filters),
 		cmocka_unit_test(call_stack_mode),
+		cmocka_unit_test(calls_and_returns_are_rebuilt_and_have_no_cycles),
+		cmocka_unit_test(two_calls_that_fit_one_entry_leave_a_gap),
 		cmocka_unit_test(random_snapshots_are_survived),
 	};
 

@@ -133,7 +133,7 @@ static struct sighting sighting_of(struct casebook *casebook, const struct event
 }
 
 static void note_sighting(struct casebook *casebook, struct task *task, const struct event *event,
-			  const struct findings *findings)
+			  const struct findings *findings, enum probe_role role)
 {
 	struct timed_sighting *slot = &task->sightings[task->sighting_count++ % SIGHTINGS_MAX];
 	struct findings reused = slot->sighting.findings;
@@ -141,6 +141,7 @@ static void note_sighting(struct casebook *casebook, struct task *task, const st
 	*slot = (struct timed_sighting){ event->call->time_ns, sighting_of(casebook, event) };
 	findings_copy(&reused, findings);
 	slot->sighting.findings = reused;
+	slot->sighting.is_glance = role == ROLE_GLANCE;
 }
 
 static void note_complaint(struct casebook *casebook, const struct event *event)
@@ -239,6 +240,8 @@ static void take_sighting(struct casebook *casebook, struct cause *cause, const 
 	size_t probed = cause->probed.count, above = cause->above;
 
 	cause_take_sighting(cause, casebook->catalog, sighting, asks(casebook, QUESTION_HAS_COMMAND));
+	if (sighting->is_glance)
+		cause_doubt_glance(cause);
 	cause->sighted_in_run = casebook->runs + 1;
 	cause->roles_when_sighted = casebook->roles.count;
 	cause->misses = 0;
@@ -335,6 +338,18 @@ static void take_first_report(struct casebook *casebook, const struct report *re
 	cause->complaints = casebook->complaints.size;
 }
 
+/* Of several such calls, the one at the place of the first run's is the likeliest to be the same. */
+static void take_late_chain(const struct casebook *casebook, struct cause *cause, const struct report *report)
+{
+	cleanup_vec link_vec chain = { 0 };
+
+	if (!cause->awaits_survey || (cause->is_surveyed && cause->ordinal != report->ordinal))
+		return;
+	find_chain(casebook, report, &chain);
+	if (chain.count)
+		cause_take_chain(cause, &chain);
+}
+
 static void take_repeated_report(struct casebook *casebook, const struct report *report)
 {
 	cleanup_vec cause_vec same = { 0 };
@@ -348,6 +363,8 @@ static void take_repeated_report(struct casebook *casebook, const struct report 
 			 (*each)->sighted_in_run <= casebook->runs)
 			vec_push(&in_place, *each);
 	}
+	vec_each (each, same.count ? &same : &in_place)
+		take_late_chain(casebook, *each, report);
 	cause = choose_by_path(casebook, same.count ? &same : &in_place, report);
 	if (cause)
 		cause->is_by_position = !same.count;
@@ -423,8 +440,8 @@ static struct error *take_event(void *context, const struct event *event, const 
 	task = task_of(casebook, event->call);
 	if (role->value == ROLE_SURVEY) {
 		note_exit(task, event);
-	} else if (role->value == ROLE_INSIDE) {
-		note_sighting(casebook, task, event, findings);
+	} else if (role->value == ROLE_INSIDE || role->value == ROLE_GLANCE) {
+		note_sighting(casebook, task, event, findings, role->value);
 	} else if (role->value == ROLE_COMPLAINT) {
 		note_complaint(casebook, event);
 	} else if (role->value == ROLE_KERNEL_LOG || role->value == ROLE_MOUNT_LOG ||
@@ -479,6 +496,8 @@ static void end_run(struct casebook *casebook, uint32_t status)
 		casebook->status = status;
 		if (blames(casebook))
 			assign_blame(casebook);
+		vec_each (cause, &casebook->causes)
+			(*cause)->awaits_survey = cause_is_open(*cause) && !(*cause)->is_surveyed;
 	}
 	/* A settled cause still takes the calls that are its own, which would else make twins of another. */
 	vec_each (cause, &casebook->causes)

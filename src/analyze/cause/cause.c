@@ -22,6 +22,10 @@ static void enter_chain_at(struct cause *cause, size_t position)
 
 void cause_take_chain(struct cause *cause, link_vec *chain)
 {
+	vec_free(&cause->chain);
+	findings_free(&cause->findings);
+	cause->findings = (struct findings){ 0 };
+	cause->tested = NULL;
 	cause->chain = *chain;
 	*chain = (link_vec){ 0 };
 	cause->is_surveyed = cause->chain.count;
@@ -150,6 +154,15 @@ void cause_take_sighting(struct cause *cause, struct catalog *catalog, const str
 		if (by_guess && cause->failure.code)
 			probe_ahead(cause, catalog, deeper);
 	}
+}
+
+void cause_doubt_glance(struct cause *cause)
+{
+	const struct why_step *answer = answer_of(&cause->findings);
+
+	if (!answer || findings_lack_window(&cause->findings) ||
+	    !(answer->is_condition || is_stock_check(answer->call)))
+		cause->is_settled = false;
 }
 
 bool cause_fits(const struct cause *cause, const struct sighting *sighting)

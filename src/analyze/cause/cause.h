@@ -9,6 +9,7 @@
 struct sighting {
 	const struct symbol *function; /* the hooked one, or NULL */
 	int code;
+	bool is_glance;
 	struct findings findings;
 };
 
@@ -26,6 +27,7 @@ struct cause {
 	link_vec chain;
 	size_t above; /* how many links lie above the hooks */
 	bool is_surveyed, is_settled, is_pursued;
+	bool awaits_survey;  /* the first run had none, and left it open */
 	bool is_by_position; /* its path is from a call with other arguments, at the same point of a repeat */
 
 	/* The leads. Without entrances, the hook is that of the failing call itself. */
@@ -42,10 +44,12 @@ static inline bool cause_is_open(const struct cause *cause)
 	return !cause->is_settled || cause->tested;
 }
 
-/* Takes over a chain from the survey, and derives the leads from it. */
+/* Takes over a chain from the survey in place of what was known, and derives the leads from it. */
 void cause_take_chain(struct cause *cause, link_vec *chain);
 /* Takes the path of one such call, and extends the leads, `by_guess` also to where the error may come from. */
 void cause_take_sighting(struct cause *cause, struct catalog *catalog, const struct sighting *sighting, bool by_guess);
+/* After a sighting from the LBR that a survey can follow: keeps the cause open unless that showed the condition. */
+void cause_doubt_glance(struct cause *cause);
 /* Whether a sighting has the cause's answer, or goes on from where that ended. */
 bool cause_fits(const struct cause *cause, const struct sighting *sighting);
 /* Makes findings.why the whole answer: chain, candidates and doubts. `unfinished` says why it is still open. */

@@ -39,18 +39,24 @@ static bool fill(struct catalog *catalog, uint64_t address, const struct branch 
 void path_instructions(struct catalog *catalog, const struct path *path, executed_vec *instructions)
 {
 	uint64_t address = path->start;
+	bool follows_unseen = false; /* only the target of the branch before is known */
 
 	instructions->count = 0;
 	vec_each (branch, &path->branches) {
+		size_t first = instructions->count;
 		bool opens_path = branch == path->branches.items && !address;
 		bool joins = !branch->after_gap && (opens_path || fill(catalog, address, branch, instructions));
+		bool had_unseen = follows_unseen;
 		struct executed executed;
 
-		address = 0;
-		if (!fetch(catalog, branch->from, branch->depth, &executed))
+		if (follows_unseen && instructions->count > first)
+			instructions->items[first].after_gap = true;
+		address = branch->from ? 0 : branch->to;
+		follows_unseen = !fetch(catalog, branch->from, branch->depth, &executed);
+		if (follows_unseen)
 			continue;
 		executed.taken = branch;
-		executed.after_gap = !joins;
+		executed.after_gap = !joins || (had_unseen && instructions->count == first);
 		vec_push(instructions, executed);
 		address = branch_goes_on_at(branch);
 	}

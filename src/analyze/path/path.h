@@ -17,6 +17,7 @@ struct branch {
 	uint32_t cycles; /* since the branch before; 0 if unknown */
 	int depth;	 /* of `from`: 0 in the traced function, 1 in its callees, -1 in its caller */
 	bool after_gap;	 /* branches may be missing before this one */
+	bool rebuilt;	 /* from the code, between the entries of an LBR */
 	bool opaque;	 /* a call that came back, but whose inside, return included, was not observed */
 	/* Where an opaque one came back to: after a tail jump, that is in the caller. 0 if unknown. */
 	uint64_t comes_back_to;

@@ -6,7 +6,8 @@
 
 /* No run of code without a branch is longer. */
 #define STRAIGHT_MAX 4096
-#define REACHED_MAX 16
+/* The room that a compiler leaves before each function, for mitigations. */
+#define PADDING_SIZE 16
 
 static const struct {
 	const char *prefix;
@@ -76,6 +77,33 @@ struct site site_at(struct catalog *catalog, uint64_t address)
 	const struct symbol *symbol = catalog_symbol(catalog, address);
 
 	return (struct site){ address, symbol, role_of(symbol, address) };
+}
+
+static struct site after_padding(struct catalog *catalog, struct site site)
+{
+	struct site next = site_at(catalog, (site.address | (PADDING_SIZE - 1)) + 1);
+
+	return site_is_start(&next) && next.symbol->kind != SYMBOL_TRAMPOLINE ? next : site;
+}
+
+struct site site_entered_at(struct catalog *catalog, uint64_t address)
+{
+	struct site site = site_at(catalog, address);
+
+	return site.symbol ? site : after_padding(catalog, site);
+}
+
+struct site site_called_at(struct catalog *catalog, uint64_t address)
+{
+	struct site site = site_at(catalog, address);
+
+	return site_is_start(&site) || site_in_thunk(&site) ? site : after_padding(catalog, site);
+}
+
+bool site_releases_for_hooks(const struct site *site)
+{
+	return site->symbol && (strstr(site->symbol->name, "_enable") || strstr(site->symbol->name, "_unlock") ||
+				ends_with(site->symbol->name, "_sub"));
 }
 
 bool site_serves_hooks(const struct site *site)
@@ -169,50 +197,65 @@ bool has_tail_jump(struct catalog *catalog, const struct symbol *function, const
 	return false;
 }
 
-struct reached {
-	const struct symbol *symbols[REACHED_MAX];
-	size_t count;
-};
-
-static bool has_reached(const struct reached *reached, const struct symbol *symbol)
+bool tail_group_holds(const struct tail_group *group, const struct symbol *function)
 {
-	for (size_t i = 0; i < reached->count; i++)
-		if (reached->symbols[i] == symbol)
+	for (size_t i = 0; i < group->count; i++)
+		if (same_function(group->functions[i], function))
 			return true;
 	return false;
 }
 
-/* Adds where `function` jumps to, to `reached`. False if that is not all known. */
-static bool add_jump_targets(struct catalog *catalog, const struct symbol *function, struct reached *reached)
+/* A cold part is a member of its own, since it has jumps of its own. */
+static bool is_member(const struct tail_group *group, const struct symbol *symbol)
+{
+	for (size_t i = 0; i < group->count; i++)
+		if (group->functions[i] == symbol)
+			return true;
+	return false;
+}
+
+/* Adds where `function` jumps to. False if that is not all known. */
+static bool add_jump_targets(struct catalog *catalog, const struct symbol *function, struct tail_group *group)
 {
 	const uint8_t *code = catalog_code(catalog, function);
 	struct instruction instruction;
+	bool is_known = true;
 
 	for (uint64_t at = function->start; at - function->start < function->size; at += instruction.size) {
 		struct site to;
 
-		if (!decode_in(function, code, at, &instruction) || instruction.flow == FLOW_IND_JMP)
+		if (!decode_in(function, code, at, &instruction))
 			return false;
+		is_known &= instruction.flow != FLOW_IND_JMP;
 		if (!instruction.target || instruction.flow == FLOW_REL_CALL ||
 		    instruction.target - function->start < function->size || goes_to_entry_hook(catalog, &instruction))
 			continue;
-		to = site_at(catalog, instruction.target);
-		if (to.role == CODE_RETURN_THUNK || has_reached(reached, to.symbol))
+		to = site_entered_at(catalog, instruction.target);
+		if (to.role == CODE_RETURN_THUNK || is_member(group, to.symbol))
 			continue;
-		if (!to.symbol || site_in_thunk(&to) || reached->count == REACHED_MAX)
-			return false;
-		reached->symbols[reached->count++] = to.symbol;
+		if (!to.symbol || site_in_thunk(&to) || group->count == TAIL_GROUP_MAX)
+			is_known = false;
+		else
+			group->functions[group->count++] = to.symbol;
 	}
-	return true;
+	return is_known;
+}
+
+struct tail_group tail_group_of(struct catalog *catalog, const struct symbol *function)
+{
+	struct tail_group group = { { function }, 1, false };
+
+	for (size_t i = 0; i < group.count; i++)
+		group.is_open |= !add_jump_targets(catalog, group.functions[i], &group);
+	return group;
 }
 
 bool may_end_in(struct catalog *catalog, const struct symbol *function, const struct symbol *target)
 {
-	struct reached reached = { { function }, 1 };
+	struct tail_group group;
 
-	for (size_t i = 0; i < reached.count; i++)
-		if (same_function(reached.symbols[i], target) ||
-		    !add_jump_targets(catalog, reached.symbols[i], &reached))
-			return true;
-	return false;
+	if (same_function(function, target))
+		return true;
+	group = tail_group_of(catalog, function);
+	return group.is_open || tail_group_holds(&group, target);
 }

@@ -7,6 +7,8 @@
 #include "arch/arch.h"
 #include "event/catalog.h"
 
+#define TAIL_GROUP_MAX 16
+
 enum code_role {
 	CODE_ORDINARY,
 	CODE_TRAMPOLINE,  /* of BPF or ftrace; also all code that has no symbol */
@@ -26,7 +28,18 @@ struct site {
 	enum code_role role;
 };
 
+/* A function, and those that it gets to by direct jumps alone. All of them run in one call. */
+struct tail_group {
+	const struct symbol *functions[TAIL_GROUP_MAX]; /* the function first */
+	size_t count;
+	bool is_open; /* there may be more, as behind a pointer */
+};
+
 struct site site_at(struct catalog *catalog, uint64_t address);
+/* For the target of a call. One that a mitigation has moved into the padding before a function gives that function. */
+struct site site_entered_at(struct catalog *catalog, uint64_t address);
+/* The same for a call, also where the padding counts as the end of the symbol before. */
+struct site site_called_at(struct catalog *catalog, uint64_t address);
 
 static inline bool site_in_hook(const struct site *site)
 {
@@ -68,6 +81,8 @@ static inline bool site_follows_hook_call(const struct site *site)
 
 /* Whether hooks call this, although other code does too. */
 bool site_serves_hooks(const struct site *site);
+/* Of those, whether it is one that a hook calls at its end. */
+bool site_releases_for_hooks(const struct site *site);
 /* Whether both are one function, to which its .cold part belongs. False if either is NULL. */
 bool same_function(const struct symbol *a, const struct symbol *b);
 must_check bool site_decode(struct catalog *catalog, const struct site *site, struct instruction *instruction);
@@ -77,5 +92,7 @@ bool goes_to_entry_hook(struct catalog *catalog, const struct instruction *instr
 bool runs_straight(struct catalog *catalog, const struct site *start, const struct site *end);
 /* Whether `function` holds a direct jump to the start of `target`. */
 bool has_tail_jump(struct catalog *catalog, const struct symbol *function, const struct symbol *target);
+struct tail_group tail_group_of(struct catalog *catalog, const struct symbol *function);
+bool tail_group_holds(const struct tail_group *group, const struct symbol *function);
 /* Whether `function` can get to `target` by jumps alone. True where that cannot be ruled out. */
 bool may_end_in(struct catalog *catalog, const struct symbol *function, const struct symbol *target);

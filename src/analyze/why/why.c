@@ -156,6 +156,9 @@ static uint8_t descend(struct inquiry *inquiry, const struct frame_step *call, s
 	}
 	why->note = NOTE_NONE;
 	explain_span(&inner, call->inside);
+	/* What was seen of it may be only a callee of the real target. */
+	if (!call->callee && inquiry->path->source == SOURCE_LBR && why->certain)
+		doubt(why, NOTE_GAP);
 	if (takes_probes && call->callee && why->steps.count == outer_steps && inquiry->path->source == SOURCE_LBR &&
 	    !inner.frame.last.from_entry)
 		point_inside(inquiry, call->callee);

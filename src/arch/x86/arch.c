@@ -70,6 +70,12 @@ static bool enters_interrupt(const char *name, uint64_t offset)
 	return starts_with(name, "irq_entries_start") || starts_with(name, "spurious_entries_start");
 }
 
+static bool leaves_interrupt(const char *name)
+{
+	return starts_with(name, "error_return") || starts_with(name, "paranoid_exit") ||
+	       starts_with(name, "asm_exc_") || starts_with(name, "irqentry_");
+}
+
 #define CALL 0xe8
 #define JUMP 0xe9
 #define BREAKPOINT 0xcc
@@ -206,6 +212,7 @@ const struct arch arch = {
 	.thunk_register = thunk_register,
 	.saves_every_register = saves_every_register,
 	.enters_interrupt = enters_interrupt,
+	.leaves_interrupt = leaves_interrupt,
 	.call_interrupt = { "asm_sysvec_call_function", "sysvec_call_function", "__sysvec_call_function" },
 
 	.hook_site_end = hook_site_end,

@@ -125,7 +125,8 @@ static int load_code(const struct recipe *recipe, const instruction_vec *code, c
 		    .prog_flags = recipe->settings[SET_MAY_SLEEP] ? BPF_F_SLEEPABLE : 0, .log_buf = log,
 		    .log_level = log ? 1 : 0, .log_size = log ? VERIFIER_LOG_SIZE : 0);
 
-	return load_own_program(recipe->type, "lbrtrace", code, &options);
+	return load_own_program(recipe->type, recipe->template == TEMPLATE_ENTRY ? ENTRY_PROGRAM_NAME : "lbrtrace",
+				code, &options);
 }
 
 static struct error *explain_refusal(const struct log *log, const struct recipe *recipe, const instruction_vec *code)

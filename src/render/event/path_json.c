@@ -35,6 +35,7 @@ static void put_entry(struct buffer *out, struct catalog *catalog, const struct 
 	put_signed(out, branch->depth);
 	put_measures(out, branch->cycles, branch->prediction);
 	json_flag(out, "gap", branch->after_gap);
+	json_flag(out, "rebuilt", branch->rebuilt);
 	json_flag(out, "opaque", branch->opaque);
 	put_char(out, '}');
 }

@@ -6,6 +6,7 @@
 #include "source/lbr/hold.h"
 #include "source/lbr/proof.h"
 #include "source/lbr/snapshot.h"
+#include "source/lbr/toll.h"
 #include "source/source.h"
 
 struct lbr {
@@ -14,7 +15,7 @@ struct lbr {
 	struct lbr_request request;
 	struct lbr_setup setup;
 	fd_vec events; /* by CPU number */
-	bool has_warned;
+	bool rebuilds, has_warned;
 };
 
 /* An event whose CPU went offline stays dead when the CPU comes back: its clock stands still. */
@@ -60,7 +61,7 @@ static struct error *cover_online_cpus(struct lbr *lbr, bool stop_at_error)
 	return error;
 }
 
-struct error *lbr_open(struct host *host, struct branch_filter wanted, struct lbr **lbr)
+static struct error *open_with(struct host *host, struct lbr_request request, struct lbr **lbr)
 {
 	struct lbr *opened = xcalloc(1, sizeof(*opened));
 	struct pmu pmu = pmu_describe(host);
@@ -68,7 +69,7 @@ struct error *lbr_open(struct host *host, struct branch_filter wanted, struct lb
 
 	opened->source.kind = &lbr_source;
 	opened->host = host;
-	opened->request = lbr_request_for(wanted, cpus_use_indirect_thunks(host));
+	opened->request = request;
 	error = lbr_hold_share(host, &opened->request);
 	opened->setup =
 		(struct lbr_setup){ .kind = pmu.kind, .hybrid = pmu.hybrid, .recorded = opened->request.recorded };
@@ -82,6 +83,24 @@ struct error *lbr_open(struct host *host, struct branch_filter wanted, struct lb
 	}
 	*lbr = opened;
 	return NULL;
+}
+
+struct error *lbr_open(struct host *host, struct branch_filter wanted, struct lbr **lbr)
+{
+	return open_with(host, lbr_request_for(wanted, cpus_use_indirect_thunks(host)), lbr);
+}
+
+/* What goes through a retpoline is not worth the returns that it would take to see it. */
+struct error *lbr_open_for_rebuilding(struct host *host, struct lbr **lbr)
+{
+	struct error *error =
+		open_with(host, lbr_request_for((struct branch_filter){ .kinds = BRANCH_UNTOLD }, false), lbr);
+
+	if (!error || (error->code != EBUSY && error->code != EOPNOTSUPP))
+		return error;
+	/* Another user of perf may share a ring that records everything, and some CPUs have no filter. */
+	error_free(error);
+	return lbr_open(host, (struct branch_filter){ .kinds = BRANCH_ALL }, lbr);
 }
 
 const struct lbr_setup *lbr_setup(const struct lbr *lbr)
@@ -130,20 +149,56 @@ static bool suits(const struct match *match)
 	return !match->is_implied && match->probe.kind != PROBE_USER_FUNCTION;
 }
 
+/* Under a filter a hook takes an entry or two, so only a ring that records everything is measured. */
+static struct error *check_room(const struct lbr *lbr, const struct path_request *request)
+{
+	uint32_t depth = lbr->setup.depth, spent = 0;
+	struct error *error = lbr_measure_toll(lbr->host, &lbr->setup, !request->ends_at_entries, &spent);
+
+	if (error) {
+		log_debug(lbr->host->log, "%s", error->message);
+		error_free(error);
+		return NULL;
+	}
+	log_debug(lbr->host->log, "a hook takes %u of the LBR's %u entries", spent, depth);
+	if (spent < depth)
+		return NULL;
+	error = error_fix(error_new("with every kind of branch recorded, the tracer's own fill all %u entries", depth),
+			  "trace exits, without --branch-filter any and without a ring held by 'lbrtrace lbr'");
+	if (request->source == SOURCE_AUTO)
+		return error;
+	log_error(lbr->host->log, error, "paths will be empty");
+	return NULL;
+}
+
 static struct error *open_source(struct host *host, const struct path_request *request, struct source **source)
 {
-	return lbr_open(host, request->branch_filter, (struct lbr **)source);
+	struct lbr *lbr = NULL;
+	struct error *error = request->needs_raw_lbr ? lbr_open(host, request->branch_filter, &lbr)
+						     : lbr_open_for_rebuilding(host, &lbr);
+
+	if (!error && lbr->setup.recorded.kinds == BRANCH_ALL)
+		error = check_room(lbr, request);
+	if (error) {
+		lbr_close(lbr);
+		return error;
+	}
+	lbr->rebuilds = lbr_is_rebuilt(request->branch_filter, lbr->setup.recorded);
+	*source = &lbr->source;
+	return NULL;
 }
 
 static struct error *cover(struct source *source, const target_vec *targets, struct arena *arena)
 {
-	(void)source;
+	const struct lbr *lbr = (const struct lbr *)source;
+
 	vec_each (target, targets) {
 		struct attachment way = *(*target)->attachment;
 
 		if (way.source || (*target)->match->probe.kind == PROBE_USER_FUNCTION)
 			continue;
 		way.source = SOURCE_LBR;
+		way.marks_entry = lbr->rebuilds;
 		target_reattach(*target, way, arena);
 	}
 	return NULL;

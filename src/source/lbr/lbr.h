@@ -8,6 +8,8 @@ struct lbr;
 
 /* Opens the perf events and proves them with a real snapshot. The error says why there is no usable LBR. */
 must_check struct error *lbr_open(struct host *host, struct branch_filter wanted, struct lbr **lbr);
+/* The same with the filter of rebuilt paths, or with none if that cannot be had. */
+must_check struct error *lbr_open_for_rebuilding(struct host *host, struct lbr **lbr);
 const struct lbr_setup *lbr_setup(const struct lbr *lbr);
 
 void lbr_close(struct lbr *lbr);

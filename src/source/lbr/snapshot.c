@@ -1,9 +1,8 @@
 #include "source/lbr/snapshot.h"
 
 #include "base/text.h"
-#include "source/lbr/snapshot_window.h"
+#include "source/lbr/rebuild.h"
 
-#define FLAW_STARTS_INSIDE "the window starts inside the call"
 #define FLAW_BEFORE_CALL "the branches that led to the call"
 #define FLAW_BEFORE_HIT "the branches that led to the tracepoint"
 #define FLAW_FILTERED_HIT "under a branch filter, the way to a tracepoint cannot be told from the tracer's"
@@ -155,6 +154,22 @@ static void copy_wanted(const struct window *window, uint32_t kinds, uint64_t ca
 	path->ends_in_gap = gap;
 }
 
+static void rebuild(struct catalog *catalog, const struct event *event, const struct symbol *function,
+		    struct path *path)
+{
+	uint64_t caller = real_caller(catalog, event);
+	struct branch *last;
+
+	path->flaw = rebuild_path(catalog, event, function, path);
+	path->complete = !path->flaw;
+	last = path->branches.count && !path->ends_in_gap ? vec_last(&path->branches) : NULL;
+	if (last)
+		*(last->opaque ? &last->comes_back_to : &last->to) = caller;
+	path_add_call_in(catalog, path, caller);
+	if (path->branches.count && path->branches.items[0].depth < 0)
+		path->branches.items[0].rebuilt = true;
+}
+
 void path_from_snapshot(struct catalog *catalog, const struct event *event, struct path *path)
 {
 	const struct session *session = catalog_session(catalog);
@@ -178,6 +193,10 @@ void path_from_snapshot(struct catalog *catalog, const struct event *event, stru
 	window.function = window.at_hit ? NULL : traced_function(catalog, event);
 	if (!window.function && !window.at_hit) {
 		path->flaw = "the address of the function is unknown";
+		return;
+	}
+	if (lbr_is_rebuilt(session->filter, *recorded) && window.at_exit) {
+		rebuild(catalog, event, window.function, path);
 		return;
 	}
 	window_read(&window, event);

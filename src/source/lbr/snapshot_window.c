@@ -48,6 +48,8 @@ struct step step_from_entry(struct catalog *catalog, const struct perf_branch_en
 
 	if (step.kind == BRANCH_UNKNOWN)
 		step.kind = kind_from_code(catalog, &step);
+	if (!step.to.symbol && step.from.symbol && step.kind != BRANCH_JCC)
+		step.to = site_entered_at(catalog, entry->to);
 	return step;
 }
 

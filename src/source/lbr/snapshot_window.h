@@ -1,4 +1,4 @@
-/* A snapshot on its way to being a path. Only the snapshot*.c files use this. */
+/* A snapshot on its way to being a path. */
 #pragma once
 
 #include "analyze/path/path.h"
@@ -25,6 +25,7 @@ struct window {
 	struct step steps[SNAPSHOT_MAX]; /* oldest first */
 };
 
+#define FLAW_STARTS_INSIDE "the window starts inside the call"
 /* Why a window gives no path. */
 #define FLAW_NOT_RECORDED "the LBR did not record this call"
 #define FLAW_ONLY_TRACER "the tracer's own branches fill the window"

@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "event/function.h"
 #include "match/names.h"
 
 typedef vec(struct symbol_list) symbol_list_vec;
