@@ -117,6 +117,23 @@ static void replace_marks(instruction_vec *code, const uint64_t *settings, const
 	}
 }
 
+/*
+ * Since Linux 6.13 a program's stack may be private to the CPU. Nothing keeps a second task out of a uprobe's program
+ * while the first is preempted, so they would share it. A tail call, even one that never runs, turns that off.
+ */
+static void refuse_private_stack(instruction_vec *code)
+{
+	struct assembler start = { 0 };
+
+	asm_alu_imm(&start, BPF_MOV, BPF_REG_0, 0);
+	vec_push(&start.code, { .code = BPF_JMP | BPF_JEQ | BPF_K, .dst_reg = BPF_REG_0, .off = 1 });
+	asm_call(&start, BPF_FUNC_tail_call);
+	vec_each (instruction, code)
+		vec_push(&start.code, *instruction);
+	vec_assign(code, &start.code);
+	asm_free(&start);
+}
+
 static int load_code(const struct recipe *recipe, const instruction_vec *code, char *log)
 {
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = recipe->attach_type,
@@ -207,6 +224,8 @@ struct error *loader_load(struct loader *loader, struct recipe *recipe, int *fd)
 	append_code(&code, &loader->commons->templates.code[recipe->template]);
 	link_generated(&code, generated);
 	replace_marks(&code, recipe->settings, recipe->own_maps ?: &loader->maps);
+	if (recipe->settings[SET_CONTEXT] == CONTEXT_USER)
+		refuse_private_stack(&code);
 	error = loader_load_code(loader, recipe, &code, fd);
 	if (error)
 		return error;
