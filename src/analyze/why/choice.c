@@ -307,7 +307,7 @@ static bool choose_maker(struct chooser *chooser, struct fork last)
 /* The same where the compiler knew the outcome of that `if` from an earlier test, and dropped it. */
 static bool choose_dropped_maker(struct chooser *chooser, struct fork last)
 {
-	const struct passed_if *maker;
+	const struct passed_if *maker = NULL;
 	int32_t made =
 		find_error_maker(chooser->catalog, chooser->frame, result_errno(chooser->premises.result), &maker);
 	struct fork fork = fork_before(chooser, made, &chooser->premises);

@@ -169,7 +169,9 @@ bool find_test_of_search(struct catalog *catalog, const struct replayed_frame *f
 	for (int32_t step = index + 1; name_end && step < end; step++) {
 		const struct source_line *line = line_at(catalog, frame, step);
 
-		for (const struct passed_if *passed = line->ifs; passed < line->ifs + line->if_count; passed++) {
+		for (size_t i = 0; i < line->if_count; i++) {
+			const struct passed_if *passed = &line->ifs[i];
+
 			if (is_below(passed->file, passed->line, &call, TEST_LINES_MAX) &&
 			    memmem(passed->text, strlen(passed->text), call.text, (size_t)(name_end - call.text))) {
 				*test = line_of_if(passed, call);
@@ -194,9 +196,11 @@ int32_t find_error_maker(struct catalog *catalog, const struct replayed_frame *f
 	for (int32_t step = (int32_t)frame->steps.count - 1; step >= 0; step--) {
 		const struct source_line *line = line_at(catalog, frame, step);
 
-		for (*maker = line->ifs; *maker < line->ifs + line->if_count; ++*maker)
+		for (size_t i = 0; i < line->if_count; i++) {
+			*maker = &line->ifs[i];
 			if ((*maker)->has_held && assigns_error((*maker)->body, code))
 				return step;
+		}
 	}
 	return NO_STEP;
 }

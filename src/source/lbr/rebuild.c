@@ -153,6 +153,7 @@ static void walk_forward(struct rebuilder *rebuilder, struct range range, size_t
 
 	stretch_free(stretch);
 	*level = (struct level){ .stretch = { .catalog = rebuilder->catalog, .traced = rebuilder->traced } };
+	vec_reserve(&stretch->branches, 1); /* a walk without branches still points into them */
 	stretch->goal = index > range.newest ? &rebuilder->entries[index - 1] : NULL;
 	for (size_t i = 0; older && i < older->stretch.walks.count; i++)
 		if (older->position_of[i] == i)
