@@ -345,23 +345,30 @@ static void explain_call(struct inquiry *inquiry, const struct value *value)
 	explain_value(inquiry, frame_state(&inquiry->frame, value->step)->registers[argument], value->step);
 }
 
+/* Whether a jump before the step `before` showed that a callee's result is not `number`. */
+static bool was_ruled_out(const struct inquiry *inquiry, const struct value *value, int32_t before, int64_t number)
+{
+	for (int32_t index = value->step + 1; index < before; index++) {
+		const struct value *tested;
+
+		if (step_at(inquiry, index)->move != MOVE_CONDITIONAL)
+			continue;
+		tested = tested_result(&inquiry->frame, index);
+		if (tested && same_value(tested, value) &&
+		    test_rules_out(&inquiry->frame, test_of_jump(&inquiry->frame, index), number))
+			return true;
+	}
+	return false;
+}
+
 /* Whether a value cannot be the result: by its number, or by a test of it before the step `before`. */
 static bool rules_out(const struct inquiry *inquiry, const struct value *value, int32_t before)
 {
 	int code = result_errno(inquiry->result);
 
-	if (value->known || value->origin != ORIGIN_CALL || !code)
-		return inquiry->result.size && value->known && !value_is_result(value, inquiry->result);
-	for (int32_t index = value->step + 1; index < before; index++) {
-		const struct value *tested = step_at(inquiry, index)->move == MOVE_CONDITIONAL
-						     ? tested_result(&inquiry->frame, index)
-						     : NULL;
-
-		if (tested && same_value(tested, value) &&
-		    test_rules_out(&inquiry->frame, test_of_jump(&inquiry->frame, index), -code))
-			return true;
-	}
-	return false;
+	if (value->known)
+		return inquiry->result.size && !value_is_result(value, inquiry->result);
+	return value->origin == ORIGIN_CALL && code && was_ruled_out(inquiry, value, before, -code);
 }
 
 static bool has_branch_between(const struct inquiry *inquiry, int32_t first, int32_t last)
@@ -384,15 +391,7 @@ static bool is_shown_error(const struct inquiry *inquiry, int32_t select, const 
 	/* As in `return error ?: count`. */
 	if (rival->origin == ORIGIN_EARLIER)
 		return true;
-	for (int32_t index = value->step + 1; index < select; index++) {
-		if (step_at(inquiry, index)->move != MOVE_CONDITIONAL)
-			continue;
-		tested = tested_result(&inquiry->frame, index);
-		if (tested && same_value(tested, value) &&
-		    test_rules_out(&inquiry->frame, test_of_jump(&inquiry->frame, index), 0))
-			return true;
-	}
-	return false;
+	return was_ruled_out(inquiry, value, select, 0);
 }
 
 /* The result tells which of its two values a conditional move chose. One that was made elsewhere only passed by. */
