@@ -27,6 +27,7 @@ enum record_type {
 	RECORD_WITHDRAWAL,
 	RECORD_CALLEE,
 	RECORD_MILESTONE,
+	RECORD_BUILD,
 };
 
 enum phase {

@@ -14,6 +14,13 @@ bool ends_with(const char *text, const char *suffix)
 	return length >= suffix_length && !strcmp(text + length - suffix_length, suffix);
 }
 
+bool is_plain_word(const char *text)
+{
+	static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+~-";
+
+	return *text && *text != '.' && !text[strspn(text, allowed)];
+}
+
 bool has_wildcard(const char *pattern)
 {
 	return strpbrk(pattern, "*?[");

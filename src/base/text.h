@@ -17,6 +17,8 @@ static inline bool starts_with(const char *text, const char *prefix)
 }
 
 bool ends_with(const char *text, const char *suffix);
+/* Whether it can stand in a path or a pattern as one name: letters, digits and ._+~- but no leading dot. */
+bool is_plain_word(const char *text);
 bool has_wildcard(const char *pattern);
 /* Shell wildcards. */
 bool glob_match(const char *pattern, const char *text) __asm__("lbrtrace_glob_match"); /* libbpf.a has its own */

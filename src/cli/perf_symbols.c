@@ -207,7 +207,7 @@ static void perf_files_close(struct perf_files *files)
 }
 
 /* What this machine has of one recorded object. */
-struct build {
+struct perf_build {
 	struct perf_files files;
 	vec(GElf_Phdr) segments; /* of code */
 	bool symbols_read, lines_opened;
@@ -219,16 +219,16 @@ struct build {
 	struct debug_file *lines;
 };
 
-static const struct elf_image *main_image(const struct build *build)
+static const struct elf_image *main_image(const struct perf_build *build)
 {
 	if (build->files.code.path)
 		return &build->files.code.image;
 	return build->files.dwarf.path ? &build->files.dwarf.image : NULL;
 }
 
-static struct build *build_of(struct perf_symbols *symbols, const struct perf_object *object)
+static struct perf_build *build_of(struct perf_symbols *symbols, const struct perf_object *object)
 {
-	struct build *build = table_get(&symbols->builds, object->number);
+	struct perf_build *build = table_get(&symbols->builds, object->number);
 	GElf_Phdr header;
 
 	if (build)
@@ -252,7 +252,7 @@ static struct build *build_of(struct perf_symbols *symbols, const struct perf_ob
 }
 
 /* Where the file has the start of a mapping. A debug file has lost its offsets, so there only the size can tell. */
-static bool find_mapped(const struct build *build, uint64_t offset, uint64_t size, uint64_t *address)
+static bool find_mapped(const struct perf_build *build, uint64_t offset, uint64_t size, uint64_t *address)
 {
 	vec_each (segment, &build->segments) {
 		uint64_t lead = segment->p_vaddr % PAGE_BYTES;
@@ -271,7 +271,7 @@ static uint64_t place_range(void *context, const struct sample_range *range)
 {
 	struct perf_symbols *symbols = context;
 	const struct perf_object *object = perf_object_at(&symbols->objects, range->location);
-	const struct build *build = build_of(symbols, object);
+	const struct perf_build *build = build_of(symbols, object);
 	uint64_t address;
 
 	if (!main_image(build))
@@ -295,7 +295,7 @@ static uint64_t symbol_address(const struct perf_file *file, const char *name)
 	return 0;
 }
 
-static void read_elf_symbols(struct build *build, uint64_t base)
+static void read_elf_symbols(struct perf_build *build, uint64_t base)
 {
 	const struct perf_files *files = &build->files;
 	bool is_split = files->code.path && files->dwarf.path && !text_equal(files->code.path, files->dwarf.path);
@@ -308,7 +308,7 @@ static void read_elf_symbols(struct build *build, uint64_t base)
 }
 
 /* The kernel moves at each boot. perf has noted where one symbol was. */
-static void read_kernel_symbols(struct build *build)
+static void read_kernel_symbols(struct perf_build *build)
 {
 	const struct perf_object *object = build->files.object;
 	uint64_t anchor = symbol_address(&build->files.code, object->anchor)
@@ -324,7 +324,7 @@ static void read_kernel_symbols(struct build *build)
 	}
 }
 
-static void tell_of_lack(struct build *build, const char *what)
+static void tell_of_lack(struct perf_build *build, const char *what)
 {
 	struct perf_files *files = &build->files;
 	const struct perf_object *object = files->object;
@@ -345,7 +345,7 @@ static void tell_of_lack(struct build *build, const char *what)
 		  consequence);
 }
 
-static void read_symbols(struct build *build)
+static void read_symbols(struct perf_build *build)
 {
 	const struct perf_object *object = build->files.object;
 
@@ -362,7 +362,7 @@ static void read_symbols(struct build *build)
 		tell_of_lack(build, "symbols");
 }
 
-static const struct symbol *function_at(const struct build *build, uint64_t location)
+static const struct symbol *function_at(const struct perf_build *build, uint64_t location)
 {
 	const struct symbol *function =
 		build->functions ? symbol_holding(build->functions, location - build->shift) : NULL;
@@ -372,7 +372,7 @@ static const struct symbol *function_at(const struct build *build, uint64_t loca
 }
 
 /* Shrinks a stretch of code to the part around `location` that no function holds. */
-static void narrow_to_gap(const struct build *build, uint64_t location, struct symbol *gap)
+static void narrow_to_gap(const struct perf_build *build, uint64_t location, struct symbol *gap)
 {
 	uint64_t end = gap->start + gap->size;
 
@@ -389,7 +389,7 @@ static void narrow_to_gap(const struct build *build, uint64_t location, struct s
 }
 
 /* Code without a symbol is named after its file and offset. */
-static void add_gap(struct perf_symbols *symbols, const struct build *build, uint64_t location, struct symbol gap)
+static void add_gap(struct perf_symbols *symbols, const struct perf_build *build, uint64_t location, struct symbol gap)
 {
 	const struct perf_object *object = build->files.object;
 	uint64_t base = object->in_kernel ? object->start : user_location(object->number, 0);
@@ -408,7 +408,7 @@ static void add_gap(struct perf_symbols *symbols, const struct build *build, uin
 	catalog_add_symbol(symbols->catalog, &gap);
 }
 
-static void add_symbol(struct perf_symbols *symbols, const struct build *build, uint64_t location)
+static void add_symbol(struct perf_symbols *symbols, const struct perf_build *build, uint64_t location)
 {
 	const struct perf_object *object = build->files.object;
 	const struct symbol *function = function_at(build, location);
@@ -425,7 +425,7 @@ static void add_symbol(struct perf_symbols *symbols, const struct build *build, 
 	catalog_add_symbol(symbols->catalog, &symbol);
 }
 
-static void open_lines(struct build *build)
+static void open_lines(struct perf_build *build)
 {
 	struct perf_files *files = &build->files;
 
@@ -436,7 +436,7 @@ static void open_lines(struct build *build)
 		tell_of_lack(build, "source lines");
 }
 
-static void add_line(struct perf_symbols *symbols, struct build *build, const struct symbol *function,
+static void add_line(struct perf_symbols *symbols, struct perf_build *build, const struct symbol *function,
 		     uint64_t location)
 {
 	struct source_line line = { 0 };
@@ -451,7 +451,7 @@ static void add_line(struct perf_symbols *symbols, struct build *build, const st
 	catalog_add_line(symbols->catalog, location, &line);
 }
 
-static void add_code(struct perf_symbols *symbols, const struct build *build, const struct symbol *function)
+static void add_code(struct perf_symbols *symbols, const struct perf_build *build, const struct symbol *function)
 {
 	const struct elf_image *image = &build->files.code.image;
 	uint64_t start = function->start + build->shift;
@@ -475,7 +475,7 @@ static void provide(void *context, enum catalog_need need, uint64_t location)
 {
 	struct perf_symbols *symbols = context;
 	const struct perf_object *object = perf_object_at(&symbols->objects, location);
-	struct build *build = object ? build_of(symbols, object) : NULL;
+	struct perf_build *build = object ? build_of(symbols, object) : NULL;
 	const struct symbol *function;
 
 	if (!build)
@@ -515,7 +515,7 @@ void perf_symbols_close(struct perf_symbols *symbols)
 {
 	host_close(&symbols->host);
 	table_each (slot, &symbols->builds) {
-		struct build *build = slot->value;
+		struct perf_build *build = slot->value;
 
 		debug_file_close(build->lines);
 		kallsyms_free(&build->kallsyms);

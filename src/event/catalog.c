@@ -9,6 +9,7 @@
 
 struct known_symbol {
 	struct symbol symbol;
+	const struct build *build;
 	const uint8_t *code;
 	const char *refusal;
 	bool code_asked, refusal_asked;
@@ -23,7 +24,8 @@ struct catalog {
 	struct arena arena;
 	struct catalog_provider provider;
 	struct session session;
-	bool omits_source_text;
+	bool omits_source_text, completes_lines;
+	struct table builds, owners_with_lines; /* by owner_key() */
 	struct table probes, places, strings;
 	vec(struct known_symbol *) symbols; /* by start */
 	vec(struct graph *) graphs;
@@ -64,6 +66,8 @@ void catalog_free(struct catalog *catalog)
 	if (!catalog)
 		return;
 	forget(catalog);
+	table_free(&catalog->builds);
+	table_free(&catalog->owners_with_lines);
 	table_free(&catalog->probes);
 	table_free(&catalog->places);
 	table_free(&catalog->strings);
@@ -135,6 +139,64 @@ void catalog_omit_source_text(struct catalog *catalog)
 	catalog->omits_source_text = true;
 }
 
+void catalog_complete_lines(struct catalog *catalog)
+{
+	catalog->completes_lines = true;
+}
+
+void catalog_ask_again(struct catalog *catalog)
+{
+	table_each (slot, &catalog->places) {
+		struct known_place *known = slot->value;
+
+		known->symbol_asked = false;
+		known->line_asked = known->place.source.text;
+	}
+	forget(catalog);
+}
+
+/* Tells apart vmlinux, each module and each user object. */
+static uint64_t owner_key(uint32_t object, const char *module)
+{
+	if (object || !module)
+		return object;
+	return hash_string(module) | UINT64_C(1) << 63;
+}
+
+static uint64_t owner_key_of(const struct symbol *symbol)
+{
+	return owner_key(location_object(symbol->start), symbol->module);
+}
+
+bool catalog_add_build(struct catalog *catalog, const struct build *build)
+{
+	if (build_is_vmlinux(build) && catalog_kernel_build(catalog))
+		return false;
+	table_put(&catalog->builds, owner_key(build->object, build->name),
+		  arena_memdup(&catalog->arena, build, sizeof(*build)));
+	return true;
+}
+
+const struct build *catalog_kernel_build(const struct catalog *catalog)
+{
+	return table_get(&catalog->builds, owner_key(0, NULL));
+}
+
+const struct build *catalog_build(const struct catalog *catalog, uint64_t location)
+{
+	const struct known_symbol *known;
+
+	if (location_object(location))
+		return table_get(&catalog->builds, owner_key(location_object(location), NULL));
+	known = find_symbol(catalog, location);
+	return known ? known->build : NULL;
+}
+
+bool catalog_has_lines_beside(const struct catalog *catalog, const struct symbol *symbol)
+{
+	return table_get(&catalog->owners_with_lines, owner_key_of(symbol));
+}
+
 void catalog_add_session(struct catalog *catalog, const struct session *session)
 {
 	catalog->session = *session;
@@ -151,6 +213,9 @@ void catalog_add_symbol(struct catalog *catalog, const struct symbol *symbol)
 	known->symbol = *symbol;
 	known->symbol.name = intern(catalog, symbol->name);
 	known->symbol.module = intern(catalog, symbol->module);
+	/* A module of this name may be loaded again later, as another build or at another address. */
+	if (symbol->kind == SYMBOL_KERNEL)
+		known->build = table_get(&catalog->builds, owner_key_of(symbol));
 	vec_push(&catalog->symbols, known);
 	items = catalog->symbols.items;
 	memmove(&items[at + 1], &items[at], (catalog->symbols.count - 1 - at) * sizeof(struct known_symbol *));
@@ -184,7 +249,9 @@ void catalog_add_line(struct catalog *catalog, uint64_t address, const struct so
 		inlined[i].text = with_text ? intern(catalog, line->inlined[i].text) : NULL;
 		inlined[i].line = line->inlined[i].line;
 	}
-	known->line_asked = true;
+	if (owner && owner->symbol.kind != SYMBOL_BPF)
+		table_put(&catalog->owners_with_lines, owner_key_of(&owner->symbol), catalog);
+	known->line_asked |= line->text || !with_text || !catalog->completes_lines;
 	known->place.source = *line;
 	known->place.source.function = intern(catalog, line->function);
 	known->place.source.file = intern(catalog, line->file);
@@ -243,6 +310,16 @@ const struct graph *catalog_graph(const struct catalog *catalog, uint32_t site)
 	const struct graph *graph = before ? catalog->graphs.items[before - 1] : NULL;
 
 	return graph && site - graph->first_site <= graph->count ? graph : NULL;
+}
+
+const struct graph *catalog_graph_by_index(const struct catalog *catalog, size_t index)
+{
+	return index < catalog->graphs.count ? catalog->graphs.items[index] : NULL;
+}
+
+const struct symbol *catalog_symbol_by_index(const struct catalog *catalog, size_t index)
+{
+	return index < catalog->symbols.count ? &catalog->symbols.items[index]->symbol : NULL;
 }
 
 const struct session *catalog_session(const struct catalog *catalog)

@@ -8,6 +8,7 @@
 #include "event/graph.h"
 #include "event/probe.h"
 #include "event/stream.h"
+#include "sym/build.h"
 #include "sym/place.h"
 
 /* How the run was set up. */
@@ -43,7 +44,14 @@ void catalog_set_provider(struct catalog *catalog, struct catalog_provider provi
 /* A recording has the source text for every view, where a live run has it only for some. BPF code always has it. */
 void catalog_omit_source_text(struct catalog *catalog);
 
+/* From now on the provider is also asked about a line that came without its text. */
+void catalog_complete_lines(struct catalog *catalog);
+/* The provider has learnt something, so it is asked once more about the symbols, lines and text that are missing. */
+void catalog_ask_again(struct catalog *catalog);
+
 void catalog_add_session(struct catalog *catalog, const struct session *session);
+/* What it points to lives in catalog_arena(). It holds for the symbols that follow. False for a second vmlinux. */
+must_check bool catalog_add_build(struct catalog *catalog, const struct build *build);
 /* These copy what they are given. */
 void catalog_add_symbol(struct catalog *catalog, const struct symbol *symbol);
 void catalog_add_line(struct catalog *catalog, uint64_t address, const struct source_line *line);
@@ -63,8 +71,18 @@ const struct session *catalog_session(const struct catalog *catalog);
 const struct probe *catalog_probe(const struct catalog *catalog, uint32_t id);
 /* The graph that a site of the software engine belongs to, or NULL. */
 const struct graph *catalog_graph(const struct catalog *catalog, uint32_t site);
+/* All of them, in the order of their sites. NULL past the last. */
+const struct graph *catalog_graph_by_index(const struct catalog *catalog, size_t index);
 /* The symbol that holds an address, or NULL. One symbol is always the same pointer. */
 const struct symbol *catalog_symbol(struct catalog *catalog, uint64_t address);
+/* All that are known, by address. NULL past the last. */
+const struct symbol *catalog_symbol_by_index(const struct catalog *catalog, size_t index);
+/* The build that the code at a location was, or NULL. It does not ask the provider. */
+const struct build *catalog_build(const struct catalog *catalog, uint64_t location);
+/* That of vmlinux, or NULL. */
+const struct build *catalog_kernel_build(const struct catalog *catalog);
+/* Whether a line has been added for any code of the same vmlinux, module or user object as `symbol`. */
+bool catalog_has_lines_beside(const struct catalog *catalog, const struct symbol *symbol);
 /* Never NULL. Dearer than catalog_symbol() the first time, since it needs debug symbols. */
 const struct place *catalog_place(struct catalog *catalog, uint64_t address);
 /* symbol->size bytes, or NULL. Read while tracing, the entry of a traced function holds a call to its hook. */

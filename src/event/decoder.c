@@ -8,6 +8,7 @@
 #define FIELD_BYTES_MIN 14
 #define NODE_BYTES_MIN 8
 #define FRAME_BYTES_MIN 4
+#define LANDMARK_BYTES_MIN 3
 
 static uint32_t read_u32(struct cursor *cursor)
 {
@@ -138,6 +139,41 @@ static void decode_graph(struct catalog *catalog, struct cursor *cursor)
 		node->condition = cursor_below(cursor, UINT8_MAX);
 	}
 	cursor->failed = cursor->failed || !catalog_add_graph(catalog, graph);
+}
+
+static struct landmarks read_landmarks(struct cursor *cursor, struct arena *arena)
+{
+	size_t count = read_count(cursor, LANDMARK_BYTES_MIN);
+	struct landmark *items = arena_alloc(arena, count * sizeof(*items));
+
+	for (size_t i = 0; i < count && !cursor->failed; i++) {
+		items[i].name = arena_strdup(arena, read_name(cursor));
+		items[i].address = cursor_varint(cursor);
+	}
+	return (struct landmarks){ items, count };
+}
+
+/* It becomes part of paths and patterns, so one that could lead elsewhere counts as unknown. */
+static const char *read_plain_word(struct cursor *cursor, struct arena *arena)
+{
+	const char *word = cursor_string(cursor);
+
+	return word && is_plain_word(word) ? arena_strdup(arena, word) : "";
+}
+
+static void decode_build(struct catalog *catalog, struct cursor *cursor)
+{
+	struct arena *arena = catalog_arena(catalog);
+	struct build build = { .object = cursor_below(cursor, OBJECTS_MAX + 1) };
+
+	build.name = arena_strdup(arena, build.object ? read_name(cursor) : cursor_string(cursor));
+	cursor->failed |= !build_id_parse(&build.id, cursor_string(cursor) ?: "");
+	build.sections = read_landmarks(cursor, arena);
+	build.functions = read_landmarks(cursor, arena);
+	build.release = read_plain_word(cursor, arena);
+	build.version = read_plain_word(cursor, arena);
+	build.distribution = read_plain_word(cursor, arena);
+	cursor->failed = cursor->failed || !catalog_add_build(catalog, &build);
 }
 
 static void decode_symbol(struct catalog *catalog, struct cursor *cursor)
@@ -331,6 +367,7 @@ static struct error *decode(void *context, const struct record *record)
 		[RECORD_GRAPH] = decode_graph,
 		[RECORD_REFUSAL] = decode_refusal,
 		[RECORD_WITHDRAWAL] = decode_withdrawal,
+		[RECORD_BUILD] = decode_build,
 	};
 	struct decoder *decoder = context;
 	struct cursor cursor = cursor_over(record->bytes, record->size);

@@ -81,6 +81,30 @@ struct error *encode_milestone(const struct record_sink *sink, const struct mile
 	return send(sink, RECORD_MILESTONE, &body);
 }
 
+static void put_landmarks(struct buffer *out, struct landmarks landmarks)
+{
+	put_varint(out, landmarks.count);
+	for (size_t i = 0; i < landmarks.count; i++) {
+		put_string(out, landmarks.items[i].name);
+		put_varint(out, landmarks.items[i].address);
+	}
+}
+
+struct error *encode_build(const struct record_sink *sink, const struct build *build)
+{
+	struct buffer body = { 0 };
+
+	put_varint(&body, build->object);
+	put_string(&body, build->name);
+	put_string(&body, build->id.hex);
+	put_landmarks(&body, build->sections);
+	put_landmarks(&body, build->functions);
+	put_string(&body, build->release);
+	put_string(&body, build->version);
+	put_string(&body, build->distribution);
+	return send(sink, RECORD_BUILD, &body);
+}
+
 struct error *encode_symbol(const struct record_sink *sink, const struct symbol *symbol)
 {
 	struct buffer body = { 0 };

@@ -9,6 +9,7 @@ must_check struct error *encode_session(const struct record_sink *sink, const st
 must_check struct error *encode_probe(const struct record_sink *sink, const struct probe *probe);
 must_check struct error *encode_graph(const struct record_sink *sink, const struct graph *graph);
 must_check struct error *encode_withdrawal(const struct record_sink *sink, uint32_t first_site, uint32_t end_site);
+must_check struct error *encode_build(const struct record_sink *sink, const struct build *build);
 must_check struct error *encode_symbol(const struct record_sink *sink, const struct symbol *symbol);
 must_check struct error *encode_line(const struct record_sink *sink, uint64_t address, const struct source_line *line);
 must_check struct error *encode_code(const struct record_sink *sink, uint64_t start, const void *bytes, size_t size);

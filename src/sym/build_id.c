@@ -14,6 +14,16 @@ bool build_id_set(struct build_id *id, const uint8_t *bytes, size_t size)
 	return true;
 }
 
+bool build_id_parse(struct build_id *id, const char *hex)
+{
+	size_t length = strspn(hex, "0123456789abcdef");
+
+	if (hex[length] || length % 2 || length >= sizeof(id->hex))
+		return false;
+	memcpy(id->hex, hex, length + 1);
+	return true;
+}
+
 bool build_id_from_notes(const void *notes, size_t size, struct build_id *id)
 {
 	struct cursor cursor = cursor_over(notes, size);

@@ -15,5 +15,7 @@ struct build_id {
 
 /* Finds it among ELF notes. */
 bool build_id_from_notes(const void *notes, size_t size, struct build_id *id);
+/* False unless `hex` is empty, or whole bytes in lower-case digits. */
+bool build_id_parse(struct build_id *id, const char *hex);
 /* False if there are no bytes, or too many. */
 bool build_id_set(struct build_id *id, const uint8_t *bytes, size_t size);
