@@ -7,7 +7,14 @@ from harness.source import Condition
 
 MOUNT = "mount -t tmpfs -o size=x none /mnt"
 BAD_SIZE = Condition("mm/shmem.c", "shmem_parse_one", r"\*rest\)")
-SAME_FILE_SYSTEM = "mkdir -p /tmp/a /tmp/b; touch /tmp/a/f; mount --bind /tmp/b /tmp/b; trap 'umount /tmp/b' EXIT"
+TWO_MOUNTS = """top=$(mktemp -d); defer "rm -r $top"; mkdir $top/a $top/b; touch $top/a/f
+    mount --bind $top/b $top/b; defer "umount -l $top/b" """
+LINK = "link $top/a/f $top/b/f"
+
+
+def again_and_again(command):
+    """The loop ends before anything that it uses is taken away."""
+    return f'while :; do {command} 2>/dev/null || sleep 0.3; done & defer "kill $!; wait $!"'
 
 
 def ask(guest, arguments, before=":"):
@@ -50,14 +57,14 @@ def test_an_exit_that_no_call_explains_is_not_repeated(guest):
 
 
 def test_a_running_process_is_explained_as_it_goes_on(guest):
-    loop = f"{SAME_FILE_SYSTEM}; while :; do link /tmp/a/f /tmp/b/f 2>/dev/null || sleep 0.3; done &"
+    loop = f"{TWO_MOUNTS}; {again_and_again(LINK)}"
     status, causes, summary, _ = ask(guest, "--comm link --errors=EXDEV --duration 200s", before=loop)
     assert (status, summary["runs"]) == (0, 0)
     assert [cause["why"]["source"] for cause in causes] == ["if (old_path.mnt != new_path.mnt)"]
 
 
 def test_a_running_process_in_a_body_that_takes_no_probes_gets_candidates_and_ends(guest):
-    loop = "while :; do fails sample-rate 2>/dev/null || sleep 0.3; done &"
+    loop = again_and_again("fails sample-rate")
     status, (cause,), _, _ = ask(guest, "--comm fails --errors=EINVAL", before=loop)
     assert (status, cause["probe"], cause["why"]["certain"]) == (0, "perf_event_open", False)
     rate = Condition("kernel/events/core.c", r"SYSCALL_DEFINE5(?=\(perf_event_open)", r"sample_freq > sysctl_perf")
@@ -74,7 +81,7 @@ def test_a_message_from_the_calls_own_log_is_shown(guest, failure, words):
 
 
 def test_the_tree_holds_the_way_of_the_error_and_replays(guest):
-    _, (cause,), _, _ = ask(guest, "--tree -w $SHARED/why.lbr -- link /tmp/a/f /tmp/b/f", before=SAME_FILE_SYSTEM)
+    _, (cause,), _, _ = ask(guest, f"--tree -w $SHARED/why.lbr -- {LINK}", before=TWO_MOUNTS)
     assert cause["why"]["source"] == "if (old_path.mnt != new_path.mnt)"
     calls = list(walk(cause["tree"]))
     assert {call["function"] for call in calls} >= {"filename_lookup", "filename_create"}

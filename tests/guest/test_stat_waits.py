@@ -54,5 +54,6 @@ def test_runq_agrees_with_schedstat(guest):
     _, delay, runs = (new - old for old, new in zip(before, after))
     [row] = result.of_type("stat")
     assert row["key"]["comm"] == "sh" and runs > 5
-    assert row["count"] == pytest.approx(runs, abs=1)
+    # schedstat leaves out the waits of a task that is preempted while it is stopping itself.
+    assert row["count"] == pytest.approx(runs, abs=3, rel=0.02)
     assert row["sum"] == pytest.approx(delay, rel=0.2)
