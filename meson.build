@@ -4,7 +4,7 @@ project('lbrtrace', 'c', version: '0.1.0', license: 'MIT', meson_version: '>= 1.
 add_project_arguments('-D_GNU_SOURCE', '-DLBRTRACE_VERSION="@0@"'.format(meson.project_version()),
                       '-Wshadow', '-Wmissing-prototypes', '-Wformat=2', '-Wno-format-nonliteral', language: 'c')
 
-libraries = []
+libraries = [dependency('threads')]
 foreach name : ['libbpf', 'libelf', 'libdw', 'libzstd', 'liblzma', 'zlib', 'capstone', 'libpcap', 'libtraceevent']
   libraries += dependency(name, include_type: 'system')
 endforeach

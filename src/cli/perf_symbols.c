@@ -7,6 +7,7 @@
 #include "arch/arch.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "host/downloads.h"
 #include "host/source_text.h"
 #include "host/user/objects_search.h"
 #include "sym/debuginfod.h"
@@ -22,7 +23,7 @@ struct perf_file {
 
 /* The files, on this machine, of the very build that a perf.data names. Set the first four in a zeroed one. */
 struct perf_files {
-	const struct host *host;
+	struct host *host;
 	const string_vec *binaries; /* --binary */
 	const struct perf_object *object;
 	const char *build_id;
@@ -139,7 +140,8 @@ static void perf_files_search(struct perf_files *files)
 /* Asks the debuginfod servers, if there are any and DWARF is still missing. */
 static void perf_files_download(struct perf_files *files)
 {
-	cleanup_free char *path = NULL;
+	cleanup_free char *linked = NULL;
+	const char *path = NULL;
 	struct build_id id;
 	struct error *error = NULL;
 
@@ -148,12 +150,12 @@ static void perf_files_download(struct perf_files *files)
 	snprintf(id.hex, sizeof(id.hex), "%s", files->build_id);
 	/* With the program at hand, its .gnu_debuglink is followed first. */
 	if (files->code.path)
-		error = object_debug_search(files->host, files->code.path, &files->code.image, &path);
+		error = object_debug_search(files->host, files->code.path, &files->code.image, &linked);
 	else if (*id.hex && debuginfod_enabled())
-		error = debuginfod_fetch(&id, files->object->path, files->host->log, &path);
+		error = download_debug_file(files->host, &id, basename(files->object->path), &path);
 	files->refusal = error_first(files->refusal, error);
-	if (path)
-		try_file(files, path, true);
+	if (linked || path)
+		try_file(files, linked ?: path, true);
 }
 
 static bool read_kallsyms(const char *path, struct kallsyms *table)
@@ -447,7 +449,7 @@ static void add_line(struct perf_symbols *symbols, struct perf_build *build, con
 		return;
 	line.function = line.function ?: function->name;
 	/* Also for the kernel, whose text must not come from the source tree of the running one. */
-	source_text_fill(&symbols->host, build->lines, SYMBOL_USER, &line);
+	source_text_fill(&symbols->host, build->lines, NULL, &line);
 	catalog_add_line(symbols->catalog, location, &line);
 }
 

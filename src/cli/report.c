@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/perf_symbols.h"
 #include "cli/request_options.h"
+#include "host/recorded_lines.h"
 #include "render/report.h"
 #include "store/perf/data.h"
 #include "store/reader.h"
@@ -30,9 +31,9 @@ static const struct option_spec report_options[] = {
 	{ "function", 0, OPTION_LIST, REPORT(options.functions), "FUNC", "the same as --kfunc", apply_target_names },
 	{ "top", 0, OPTION_COUNT, REPORT(options.top), "N", "rows in a profile; default 20, 0 for all", NULL },
 	{ "disasm-intel-syntax", 0, OPTION_FLAG, REPORT(common.intel_syntax), NULL, "Intel's syntax for --view asm", NULL },
-	{ "binary", 0, OPTION_TEXTS, REPORT(binaries), "FILE", "for a perf.data: a recorded program", NULL },
-	{ "vmlinux", 0, OPTION_TEXT, REPORT(common.vmlinux), "FILE", "for a perf.data: the recorded kernel", NULL },
-	{ "source-dir", 0, OPTION_TEXTS, REPORT(common.source_folders), "DIR", "for a perf.data: the source text", NULL },
+	{ "binary", 0, OPTION_TEXTS, REPORT(binaries), "FILE", "a program's or module's debug symbols", NULL },
+	{ "vmlinux", 0, OPTION_TEXT, REPORT(common.vmlinux), "FILE", "the recorded kernel's debug symbols", NULL },
+	{ "source-dir", 0, OPTION_TEXTS, REPORT(common.source_folders), "DIR", "where the source text is", NULL },
 	{ "program", 0, OPTION_TEXT, REPORT(options.program), "NAME", "for brstack: its addresses as in its file", NULL },
 	{ "output", 'o', OPTION_TEXT, REPORT(output_path), "FILE", "write results there", NULL },
 	{ "format", 0, OPTION_CHOICE, REPORT(options.format), REPORT_FORMAT_WORDS, "for flame graphs, Perfetto, Graphviz, perf", NULL },
@@ -60,7 +61,7 @@ static struct error *parse(struct invocation *invocation, struct report_choice *
 			 "is standard input.",
 		.explained = "why|view|paths|kfunc|top|binary|vmlinux|source-dir|output|format",
 		.mentioned = "tree|depth|disasm-intel-syntax|program",
-		.examples = "  lbrtrace report opens.lbr --why\n"
+		.examples = "  lbrtrace report opens.lbr --why --vmlinux vmlinux\n"
 			    "  lbrtrace report opens.lbr --paths\n"
 			    "  lbrtrace report perf.data --format folded\n",
 		.max_operands = 1,
@@ -75,8 +76,17 @@ static struct error *parse(struct invocation *invocation, struct report_choice *
 	return error;
 }
 
-static struct error *read_any(struct input *input, struct perf_symbols *symbols, struct catalog *catalog,
-			      const struct record_sink *sink)
+static struct error *read_recording(struct input *input, struct recorded_lines *lines)
+{
+	const struct record_sink sink = recorded_lines_sink(lines);
+	struct error *error = recorded_lines_serve(lines) ?: recording_read(input, UINT64_MAX, &sink);
+
+	if (!error)
+		recorded_lines_finish(lines);
+	return error;
+}
+
+static struct error *read_any(struct input *input, struct perf_symbols *symbols, struct recorded_lines *lines)
 {
 	const void *start;
 	size_t size;
@@ -85,9 +95,10 @@ static struct error *read_any(struct input *input, struct perf_symbols *symbols,
 	if (error)
 		return error;
 	if (is_recording(start, size))
-		return recording_read(input, UINT64_MAX, sink);
+		return read_recording(input, lines);
 	if (is_perf_data(start, size))
-		return perf_symbols_serve(symbols, catalog) ?: perf_data_read(input, &symbols->objects, sink);
+		return perf_symbols_serve(symbols, lines->catalog)
+			       ?: perf_data_read(input, &symbols->objects, &lines->decoder);
 	return error_fix(error_new("%s is %s", input->name, size ? "neither a recording nor a perf.data" : "empty"),
 			 "make one with lbrtrace record or perf record -b");
 }
@@ -102,15 +113,17 @@ static struct error *print_report(struct input *input, const struct report_choic
 		.catalog = reporter.printer.catalog = catalog_new(),
 		.events = reporter_sink(&reporter),
 	};
-	struct record_sink sink = decoder_sink(&decoder);
+	cleanup(recorded_lines_close) struct recorded_lines lines = { request_host(&choice->common, log),
+								      &choice->binaries, decoder.catalog,
+								      .decoder = decoder_sink(&decoder) };
 	cleanup(perf_symbols_close) struct perf_symbols symbols = { .host = request_host(&choice->common, log),
 								    .binaries = &choice->binaries };
 	struct error *error;
 
-	if (!choice->common.request.paths.why && choice->common.view == VIEW_BRANCHES &&
-	    !choice->options.groups_paths && choice->options.format != REPORT_DOT)
+	lines.host.wants_source_text |= choice->options.groups_paths || choice->options.format == REPORT_DOT;
+	if (!lines.host.wants_source_text)
 		catalog_omit_source_text(decoder.catalog);
-	error = read_any(input, &symbols, decoder.catalog, &sink);
+	error = read_any(input, &symbols, &lines);
 	if (!error && !reporter.has_ended)
 		log_notice(log,
 			   "%s has no summary: its run was killed or is still going, so the last events and losses are "

@@ -2,13 +2,16 @@
 
 #include <bpf/btf.h>
 #include <errno.h>
+#include <glob.h>
 #include <sys/ioctl.h>
 
 #include "base/buffer.h"
 #include "host/bpf/feature_probe.h"
 #include "host/cpus.h"
+#include "host/debug_search.h"
 #include "host/features.h"
 #include "host/host.h"
+#include "host/kernel/builds.h"
 #include "host/kernel/lines.h"
 #include "host/kernel/mounts.h"
 #include "host/kernel/symbols.h"
@@ -238,15 +241,42 @@ static void check_tracefs(const struct host *host, struct checkup *checkup)
 	add(checkup, "tracefs", error ? error_wrap(error, "-t cannot work") : NULL, "readable, for -t");
 }
 
-/* True if the kernel's addresses are visible. */
-static bool check_symbols(struct host *host, struct checkup *checkup)
+/* Debian 12 has it only under a name with a version. */
+static const char *gsym_converter(const struct host *host, struct arena *arena)
 {
-	struct symbol_list functions = { 0 };
-	const char *path = NULL;
+	cleanup_free char *pattern = host_path(host, "/usr/bin/llvm-gsymutil*");
+	const char *name = "llvm-gsymutil";
+	glob_t found = { 0 };
+
+	if (!glob(pattern, 0, NULL, &found))
+		name = arena_strdup(arena, basename(found.gl_pathv[0]));
+	globfree(&found);
+	return name;
+}
+
+static void check_debug_symbols(struct host *host, struct checkup *checkup)
+{
+	const char *id = kernel_build(host, NULL)->id.hex, *path = NULL;
 	struct error *error = kernel_debug_file(host, NULL, &path);
 
+	if (error && error->fix && *id && !host->vmlinux) {
+		const char *usual = arena_strdup(&checkup->arena, error->fix);
+
+		error = error_fix(
+			error,
+			"%s. Or, in 20 MB: where this kernel's vmlinux is, run `%s --convert vmlinux --out-file "
+			"%s.gsym`, and copy the result to " GSYM_FOLDER " here",
+			usual, gsym_converter(host, &checkup->arena), id);
+	}
 	add(checkup, "debug_symbols", error, path);
-	error = kernel_functions(host, &functions);
+}
+
+/* True if the kernel's addresses are visible. */
+static bool check_kallsyms(struct host *host, struct checkup *checkup)
+{
+	struct symbol_list functions = { 0 };
+	struct error *error = kernel_functions(host, &functions);
+
 	return add(checkup, "kallsyms", error,
 		   arena_printf(&checkup->arena, "the addresses of %zu functions are visible", functions.count));
 }
@@ -276,7 +306,8 @@ void checkup_run(struct host *host, struct checkup *checkup)
 	check_uprobe(host, checkup);
 	check_tracefs(host, checkup);
 	can.use_lbr = check_lbr(host, checkup);
-	can.see_addresses = check_symbols(host, checkup);
+	check_debug_symbols(host, checkup);
+	can.see_addresses = check_kallsyms(host, checkup);
 	checkup->can_trace = can.trace;
 	checkup->verdict = verdict(can);
 }

@@ -25,7 +25,7 @@ struct catalog {
 	struct catalog_provider provider;
 	struct session session;
 	bool omits_source_text, completes_lines;
-	struct table builds, owners_with_lines; /* by owner_key() */
+	struct table builds, owners_with_lines, owners_with_text; /* by owner_key() */
 	struct table probes, places, strings;
 	vec(struct known_symbol *) symbols; /* by start */
 	vec(struct graph *) graphs;
@@ -68,6 +68,7 @@ void catalog_free(struct catalog *catalog)
 	forget(catalog);
 	table_free(&catalog->builds);
 	table_free(&catalog->owners_with_lines);
+	table_free(&catalog->owners_with_text);
 	table_free(&catalog->probes);
 	table_free(&catalog->places);
 	table_free(&catalog->strings);
@@ -144,13 +145,21 @@ void catalog_complete_lines(struct catalog *catalog)
 	catalog->completes_lines = true;
 }
 
+static bool has_all_text(const struct source_line *line)
+{
+	for (size_t i = 0; i < line->inlined_count; i++)
+		if (!line->inlined[i].text)
+			return false;
+	return line->text;
+}
+
 void catalog_ask_again(struct catalog *catalog)
 {
 	table_each (slot, &catalog->places) {
 		struct known_place *known = slot->value;
 
 		known->symbol_asked = false;
-		known->line_asked = known->place.source.text;
+		known->line_asked = has_all_text(&known->place.source);
 	}
 	forget(catalog);
 }
@@ -192,9 +201,9 @@ const struct build *catalog_build(const struct catalog *catalog, uint64_t locati
 	return known ? known->build : NULL;
 }
 
-bool catalog_has_lines_beside(const struct catalog *catalog, const struct symbol *symbol)
+bool catalog_has_lines_beside(const struct catalog *catalog, const struct symbol *symbol, bool with_text)
 {
-	return table_get(&catalog->owners_with_lines, owner_key_of(symbol));
+	return table_get(with_text ? &catalog->owners_with_text : &catalog->owners_with_lines, owner_key_of(symbol));
 }
 
 void catalog_add_session(struct catalog *catalog, const struct session *session)
@@ -249,8 +258,11 @@ void catalog_add_line(struct catalog *catalog, uint64_t address, const struct so
 		inlined[i].text = with_text ? intern(catalog, line->inlined[i].text) : NULL;
 		inlined[i].line = line->inlined[i].line;
 	}
-	if (owner && owner->symbol.kind != SYMBOL_BPF)
+	if (owner && owner->symbol.kind != SYMBOL_BPF) {
 		table_put(&catalog->owners_with_lines, owner_key_of(&owner->symbol), catalog);
+		if (line->text)
+			table_put(&catalog->owners_with_text, owner_key_of(&owner->symbol), catalog);
+	}
 	known->line_asked |= line->text || !with_text || !catalog->completes_lines;
 	known->place.source = *line;
 	known->place.source.function = intern(catalog, line->function);

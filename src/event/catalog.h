@@ -81,8 +81,8 @@ const struct symbol *catalog_symbol_by_index(const struct catalog *catalog, size
 const struct build *catalog_build(const struct catalog *catalog, uint64_t location);
 /* That of vmlinux, or NULL. */
 const struct build *catalog_kernel_build(const struct catalog *catalog);
-/* Whether a line has been added for any code of the same vmlinux, module or user object as `symbol`. */
-bool catalog_has_lines_beside(const struct catalog *catalog, const struct symbol *symbol);
+/* Whether a line, or one with its text, has come for any code of the vmlinux, module or user object of `symbol`. */
+bool catalog_has_lines_beside(const struct catalog *catalog, const struct symbol *symbol, bool with_text);
 /* Never NULL. Dearer than catalog_symbol() the first time, since it needs debug symbols. */
 const struct place *catalog_place(struct catalog *catalog, uint64_t address);
 /* symbol->size bytes, or NULL. Read while tracing, the entry of a traced function holds a call to its hook. */

@@ -3,7 +3,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "host/bpf/programs.h"
+#include "host/downloads.h"
 #include "host/features.h"
+#include "host/kernel/builds.h"
 #include "host/kernel/lines.h"
 #include "host/kernel/memory.h"
 #include "host/kernel/symbols.h"
@@ -21,11 +23,13 @@ void host_close(struct host *host)
 	source_texts_close(take(host->sources));
 	features_close(take(host->features));
 	kernel_lines_close(take(host->lines));
+	kernel_builds_close(take(host->builds));
 	kernel_symbols_close(take(host->symbols));
 	user_objects_close(take(host->objects));
 	programs_close(take(host->programs));
 	kernel_memory_close(take(host->memory));
 	kernel_types_close(take(host->types));
+	downloads_close(take(host->downloads));
 }
 
 char *host_path(const struct host *host, const char *format, ...)

@@ -13,9 +13,11 @@ struct host {
 	const char *vmlinux;		  /* --vmlinux, or NULL */
 	const string_vec *source_folders; /* --source-dir, or NULL */
 	bool wants_source_text;
+	bool (*cannot_wait)(void); /* whether a download has to go on beside the caller; NULL for never */
 
 	struct kernel_types *types;
 	struct kernel_symbols *symbols;
+	struct kernel_builds *builds;
 	struct kernel_lines *lines;
 	struct kernel_memory *memory;
 	struct programs *programs;
@@ -24,6 +26,7 @@ struct host {
 	struct own_catalog *catalog;
 	struct kprobe_sites *kprobes;
 	struct source_texts *sources;
+	struct downloads *downloads;
 	u64_vec ftrace_sites;
 	unsigned int ftrace_sites_age; /* one more than the changes of modules when they were read, or 0 */
 };

@@ -5,12 +5,17 @@
 
 #include "event/decoder.h"
 #include "event/encoder.h"
+#include "host/downloads.h"
+#include "host/kernel/builds.h"
 #include "host/kernel/lines.h"
 #include "host/kernel/symbols.h"
 #include "host/kernel/text.h"
 #include "host/user/objects.h"
+#include "sym/debuginfod.h"
 
 #define CODE_SIZE_MAX (4 << 20)
+/* Each takes a dozen source files, so a wide trace would be slow to start. */
+#define PREPARED_MAX 32
 
 struct own_catalog {
 	struct decoder decoder;
@@ -40,7 +45,29 @@ static struct error *provide_code(const struct provider *provider, const struct 
 	return NULL;
 }
 
-static struct error *answer_for_user(const struct provider *provider, enum catalog_need need, uint64_t location)
+static struct error *introduce(struct provider *provider, const struct build *build)
+{
+	if (table_get(&provider->introduced, (uintptr_t)build))
+		return NULL;
+	table_put(&provider->introduced, (uintptr_t)build, provider);
+	return encode_build(provider->sink, build);
+}
+
+/* A module's debug symbols are found by the kernel's release. */
+static struct error *provide_symbol(struct provider *provider, const struct symbol *symbol)
+{
+	struct host *host = provider->host;
+	struct error *error = NULL;
+
+	if (symbol->kind == SYMBOL_USER)
+		error = introduce(provider, &user_object_at(host, symbol->start)->build);
+	else if (symbol->kind == SYMBOL_KERNEL)
+		error = introduce(provider, kernel_build(host, NULL))
+				?: introduce(provider, kernel_build(host, symbol->module));
+	return error ?: encode_symbol(provider->sink, symbol);
+}
+
+static struct error *answer_for_user(struct provider *provider, enum catalog_need need, uint64_t location)
 {
 	const struct symbol *symbol = user_symbol_at(provider->host, location);
 	struct source_line line;
@@ -49,7 +76,7 @@ static struct error *answer_for_user(const struct provider *provider, enum catal
 	if (!symbol)
 		return NULL;
 	if (need == NEED_SYMBOL)
-		return encode_symbol(provider->sink, symbol);
+		return provide_symbol(provider, symbol);
 	if (need == NEED_LINE)
 		return user_line_at(provider->host, location, &line) ? encode_line(provider->sink, location, &line)
 								     : NULL;
@@ -57,7 +84,7 @@ static struct error *answer_for_user(const struct provider *provider, enum catal
 	return code ? encode_code(provider->sink, symbol->start, code, symbol->size) : NULL;
 }
 
-static struct error *answer_for_kernel(const struct provider *provider, enum catalog_need need, uint64_t address)
+static struct error *answer_for_kernel(struct provider *provider, enum catalog_need need, uint64_t address)
 {
 	const struct symbol *symbol = kernel_symbol_at(provider->host, address);
 	struct source_line line = { 0 };
@@ -65,13 +92,13 @@ static struct error *answer_for_kernel(const struct provider *provider, enum cat
 	if (!symbol)
 		return NULL;
 	if (need == NEED_SYMBOL)
-		return encode_symbol(provider->sink, symbol);
+		return provide_symbol(provider, symbol);
 	if (need == NEED_CODE)
 		return provide_code(provider, symbol);
 	return kernel_line_at(provider->host, address, &line) ? encode_line(provider->sink, address, &line) : NULL;
 }
 
-static struct error *answer(const struct provider *provider, enum catalog_need need, uint64_t address)
+static struct error *answer(struct provider *provider, enum catalog_need need, uint64_t address)
 {
 	const char *refusal;
 
@@ -94,6 +121,46 @@ struct catalog_provider provider_for_catalog(struct provider *provider)
 	return (struct catalog_provider){ provide, provider };
 }
 
+void provider_prepare_kernel(struct provider *provider, const char *module)
+{
+	const char *path;
+
+	if (debuginfod_enabled())
+		error_free(kernel_debug_file(provider->host, module, &path));
+}
+
+void provider_prepare_function(struct provider *provider, uint64_t location)
+{
+	struct host *host = provider->host;
+	bool is_user = location_object(location);
+	const struct symbol *symbol;
+	struct source_line line;
+
+	if (!debuginfod_enabled() || !host->wants_source_text || provider->prepared.count == PREPARED_MAX)
+		return;
+	symbol = (is_user ? user_symbol_at : kernel_symbol_at)(host, location);
+	if (!symbol || symbol->size > CODE_SIZE_MAX || table_get(&provider->prepared, symbol->start))
+		return;
+	table_put(&provider->prepared, symbol->start, provider);
+	for (uint64_t offset = 0; offset < symbol->size; offset++)
+		(is_user ? user_line_at : kernel_line_at)(host, symbol->start + offset, &line);
+}
+
+void provider_catch_up(struct provider *provider, struct catalog *catalog)
+{
+	downloads_tend(provider->host);
+	if (provider->downloads_seen != downloads_ended(provider->host))
+		catalog_ask_again(catalog);
+	provider->downloads_seen = downloads_ended(provider->host);
+}
+
+void provider_free(struct provider *provider)
+{
+	error_free(take(provider->error));
+	table_free(&provider->introduced);
+	table_free(&provider->prepared);
+}
+
 struct catalog *host_catalog(struct host *host)
 {
 	struct own_catalog *own = host->catalog;
@@ -112,7 +179,7 @@ void own_catalog_close(struct own_catalog *own)
 {
 	if (!own)
 		return;
-	error_free(own->provider.error);
+	provider_free(&own->provider);
 	decoder_free(&own->decoder);
 	free(own);
 }

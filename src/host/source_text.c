@@ -7,25 +7,24 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "host/host.h"
+#include "host/downloads.h"
 #include "sym/debuginfod.h"
 
 /* Where the source files that debug symbols name are on this machine. */
 
 /* Set `host` in a zeroed one. */
 struct source_search {
-	const struct host *host;
+	struct host *host;
 
-	const char *release;
-	const char *version;  /* as the running kernel's Makefile had it: "6.12.9" */
-	string_vec trees;     /* of the kernel, in the usual places, but for those of another version */
-	const char *mismatch; /* about the first that was left out */
+	const struct build *kernel; /* NULL until its source is wanted */
+	string_vec trees;	    /* of the kernel, in the usual places, but for those of another version */
+	const char *mismatch;	    /* about the first that was left out */
+	bool is_awaited;	    /* the last file that was looked for is being downloaded */
 	bool told_of_kernel, told_of_user, told_of_change, servers_failed;
 	struct arena arena;
 };
 
 #define SOURCE_SIZE_MAX (32 << 20)
-#define DIGITS "0123456789"
 
 /* Files of /proc claim to be empty, and some of them never end. */
 static bool is_source_file(const char *path)
@@ -42,26 +41,6 @@ static const char *file_in(struct source_search *search, const char *folder, con
 	return is_source_file(path) ? arena_strdup(&search->arena, path) : NULL;
 }
 
-/* The length of "6.12" in "6.12.9-amd64". */
-static int series_length(const char *release)
-{
-	size_t major = strspn(release, DIGITS);
-
-	return (int)(release[major] == '.' ? major + 1 + strspn(release + major + 1, DIGITS) : major);
-}
-
-/* The releases of Debian and Ubuntu can say 6.1.0 for any 6.1, but both tell the true version elsewhere. */
-static const char *running_version(struct source_search *search)
-{
-	const char *debian = strstr(host_text(search->host, "/proc/sys/kernel/version", &search->arena), "Debian ");
-	const char *ubuntu = strrchr(host_text(search->host, "/proc/version_signature", &search->arena), ' ');
-	const char *version = debian ? debian + strlen("Debian ") : ubuntu ? ubuntu + 1 : search->release;
-	int length = series_length(version);
-
-	return arena_printf(&search->arena, "%.*s.%lu", length, version,
-			    version[length] == '.' ? strtoul(version + length + 1, NULL, 10) : 0);
-}
-
 static bool makefile_number(const char *makefile, const char *assignment, unsigned long *number)
 {
 	const char *found = strstr(makefile, assignment);
@@ -70,14 +49,14 @@ static bool makefile_number(const char *makefile, const char *assignment, unsign
 	return found;
 }
 
-/* Says how a tree differs from the running kernel. NULL if it does not, or if that cannot be told. */
+/* Says how a tree differs from the traced kernel. NULL if it does not, or if that cannot be told. */
 static const char *version_mismatch(struct source_search *search, const char *tree)
 {
 	const char *path = file_in(search, tree, "Makefile"), *version;
 	cleanup_buffer struct buffer text = { 0 };
 	unsigned long major, minor, patch;
 
-	if (!path || !*search->release)
+	if (!path || !*search->kernel->version)
 		return NULL;
 	put_char(&text, '\n');
 	error_free(file_read(path, &text));
@@ -86,9 +65,10 @@ static const char *version_mismatch(struct source_search *search, const char *tr
 	    !makefile_number(text.bytes, "\nSUBLEVEL =", &patch))
 		return NULL;
 	version = arena_printf(&search->arena, "%lu.%lu.%lu", major, minor, patch);
-	if (text_equal(version, search->version))
+	if (text_equal(version, search->kernel->version))
 		return NULL;
-	return arena_printf(&search->arena, "%s holds Linux %s, but %s is running", tree, version, search->version);
+	return arena_printf(&search->arena, "%s holds Linux %s, but the traced kernel is %s", tree, version,
+			    search->kernel->version);
 }
 
 static bool accept_tree(struct source_search *search, const char *tree)
@@ -104,19 +84,19 @@ static void add_trees(struct source_search *search, const char *before, const ch
 	const char *pattern = arena_printf(&search->arena, "%s%s%s%s", search->host->root, before, name, after);
 	glob_t found = { 0 };
 
-	if (!glob(pattern, GLOB_ONLYDIR, NULL, &found))
+	if (*name && !glob(pattern, GLOB_ONLYDIR, NULL, &found))
 		for (size_t i = 0; i < found.gl_pathc; i++)
 			if (accept_tree(search, found.gl_pathv[i]))
 				vec_push(&search->trees, arena_strdup(&search->arena, found.gl_pathv[i]));
 	globfree(&found);
 }
 
-static void find_trees(struct source_search *search)
+static void find_trees(struct source_search *search, const struct build *kernel)
 {
-	const char *release = search->release = system_release(search->host, &search->arena);
+	const char *release = kernel->release;
 	const char *series = arena_strndup(&search->arena, release, (size_t)series_length(release));
 
-	search->version = running_version(search);
+	search->kernel = kernel;
 	add_trees(search, "/usr/src/linux-", release, "");
 	add_trees(search, "/usr/src/debug/kernel-*/linux-", release, "");
 	add_trees(search, "/lib/modules/", release, "/source");
@@ -124,7 +104,7 @@ static void find_trees(struct source_search *search)
 	add_trees(search, "/usr/src/linux-source-", series, "");
 	add_trees(search, "/usr/src/linux-source-", series, ".*");
 	add_trees(search, "/usr/src/linux-source-", series, ".*/linux-source-*");
-	add_trees(search, "/usr/src/linux-", search->version, "");
+	add_trees(search, "/usr/src/linux-", kernel->version, "");
 	if (!search->host->source_folders)
 		return;
 	vec_each (folder, search->host->source_folders) {
@@ -202,16 +182,17 @@ static const char *find_in_trees(struct source_search *search, const char *name)
 
 static const char *find_on_servers(struct source_search *search, const struct debug_file *file, const char *compiled)
 {
-	cleanup_free char *path = NULL;
+	const char *path = NULL;
 	struct error *error;
 
 	/* The protocol has no way to ask for a relative path. */
 	if (!debuginfod_enabled() || search->servers_failed || *compiled != '/' || !*debug_file_build_id(file)->hex)
 		return NULL;
-	error = debuginfod_fetch_source(debug_file_build_id(file), compiled, search->host->log, &path);
+	error = download_source(search->host, debug_file_build_id(file), compiled, &path);
 	if (!error)
-		return is_source_file(path) ? arena_strdup(&search->arena, path) : NULL;
-	search->servers_failed = error->code != ENOENT;
+		return is_source_file(path) ? path : NULL;
+	search->is_awaited = is_awaited(error);
+	search->servers_failed = error->code != ENOENT && !search->is_awaited;
 	if (search->servers_failed)
 		log_error(search->host->log, error, "no more source text is downloaded");
 	else
@@ -221,17 +202,17 @@ static const char *find_on_servers(struct source_search *search, const struct de
 
 static const char *kernel_advice(struct source_search *search)
 {
-	const struct host *host = search->host;
-	int series = series_length(search->release);
+	const struct build *kernel = search->kernel;
+	int series = series_length(kernel->release);
 
-	if (system_is_like(host, "ubuntu"))
+	if (text_equal(kernel->distribution, "ubuntu"))
 		return arena_printf(&search->arena, "install linux-source-%.*s.0 and unpack its tarball in /usr/src",
-				    series, search->release);
-	if (system_is_like(host, "debian"))
+				    series, kernel->release);
+	if (text_equal(kernel->distribution, "debian"))
 		return arena_printf(&search->arena,
 				    "install version %s of linux-source-%.*s and unpack its tarball in /usr/src",
-				    search->version, series, search->release);
-	if (system_is_like(host, "fedora") || system_is_like(host, "rhel"))
+				    kernel->version, series, kernel->release);
+	if (text_equal(kernel->distribution, "fedora"))
 		return "install the kernel-debuginfo-common package of this kernel";
 	return "install the kernel's source";
 }
@@ -255,26 +236,32 @@ static void tell_of_lack(struct source_search *search, const char *name, bool in
 		log_notice(log, "no source text for %s; give --source-dir DIR", name);
 }
 
-/* The path of a regular file of a sane size, which lives as long as the search; else NULL, with a notice at first. */
+/*
+ * The path of a regular file of a sane size, which lives as long as the search; else NULL, with a notice at first.
+ * Without a `file`, the name is from a recording, which must not lead outside the source trees.
+ */
 static const char *source_search_find(struct source_search *search, const struct debug_file *file,
-				      const struct source_file *source, bool in_kernel)
+				      const struct source_file *source, const struct build *kernel)
 {
 	const char *compiled = *source->path == '/' || !*source->directory
 				       ? source->path
 				       : arena_printf(&search->arena, "%s/%s", source->directory, source->path);
 	const char *path;
 
-	if (in_kernel && !search->release)
-		find_trees(search);
-	path = find_in_given(search, source->name, compiled, in_kernel);
-	if (!path && (path = find_as_compiled(search, source->name, compiled, in_kernel)))
+	search->is_awaited = false;
+	if (!file && strstr(compiled, "../"))
+		return NULL;
+	if (kernel && !search->kernel)
+		find_trees(search, kernel);
+	path = find_in_given(search, source->name, compiled, kernel);
+	if (!path && file && (path = find_as_compiled(search, source->name, compiled, kernel)))
 		tell_of_change(search, path, debug_file_path(file));
-	if (!path && in_kernel)
+	if (!path && kernel)
 		path = find_in_trees(search, source->name);
-	if (!path)
+	if (!path && file)
 		path = find_on_servers(search, file, compiled);
-	if (!path)
-		tell_of_lack(search, source->name, in_kernel);
+	if (!path && !search->is_awaited)
+		tell_of_lack(search, source->name, kernel);
 	return path;
 }
 
@@ -289,6 +276,8 @@ static void source_search_free(struct source_search *search)
 struct source_text {
 	struct buffer contents;
 	string_vec lines; /* none if the file was not found */
+	bool is_awaited;
+	unsigned int searched_at; /* downloads_ended() at the time */
 };
 
 struct source_texts {
@@ -333,21 +322,24 @@ static void read_lines(const struct log *log, const char *path, struct source_te
 	}
 }
 
-static const char *text_at(struct source_texts *texts, const struct debug_file *file, enum symbol_kind kind,
+static const char *text_at(struct source_texts *texts, const struct debug_file *file, const struct build *kernel,
 			   const char *name, uint32_t line)
 {
-	const struct source_file *source = name && line ? debug_file_source(file, name) : NULL;
+	const struct source_file named = { name, name, "" }, *source = &named;
 	struct source_text *text = table_get(&texts->by_name, (uintptr_t)name);
+	const struct host *host = texts->search.host;
 
-	if (!source)
+	if (!name || !line || (file && !(source = debug_file_source(file, name))))
 		return NULL;
-	if (!text) {
-		const char *path = source_search_find(&texts->search, file, source, kind == SYMBOL_KERNEL);
+	if (!text || (text->is_awaited && text->searched_at != downloads_ended(host))) {
+		const char *path = source_search_find(&texts->search, file, source, kernel);
 
-		text = arena_new(&texts->arena, struct source_text);
+		text = text ?: arena_new(&texts->arena, struct source_text);
+		text->is_awaited = texts->search.is_awaited;
+		text->searched_at = downloads_ended(host);
 		table_put(&texts->by_name, (uintptr_t)name, text);
 		if (path)
-			read_lines(texts->search.host->log, path, text);
+			read_lines(host->log, path, text);
 	}
 	return line <= text->lines.count && *text->lines.items[line - 1] ? text->lines.items[line - 1] : NULL;
 }
@@ -359,16 +351,16 @@ static bool is_if(const char *text)
 }
 
 /* Completes a statement that is an `if`, or that names an error on the line after one. */
-static bool read_if(struct source_texts *texts, const struct debug_file *file, enum symbol_kind kind,
+static bool read_if(struct source_texts *texts, const struct debug_file *file, const struct build *kernel,
 		    struct passed_if *statement)
 {
-	const char *text = text_at(texts, file, kind, statement->file, statement->line);
+	const char *text = text_at(texts, file, kernel, statement->file, statement->line);
 	uint32_t next = statement->line;
 	int open = 0;
 
 	if (text && !is_if(text) && strstr(text, "-E")) {
 		statement->has_held = true;
-		text = text_at(texts, file, kind, statement->file, next = --statement->line);
+		text = text_at(texts, file, kernel, statement->file, next = --statement->line);
 	}
 	if (!is_if(text))
 		return false;
@@ -376,13 +368,13 @@ static bool read_if(struct source_texts *texts, const struct debug_file *file, e
 	do {
 		for (; *text; text++)
 			open += (*text == '(') - (*text == ')');
-		text = text_at(texts, file, kind, statement->file, ++next);
+		text = text_at(texts, file, kernel, statement->file, ++next);
 	} while (text && open > 0);
 	statement->body = text;
 	return !statement->has_held || next == statement->line + 1;
 }
 
-static void keep_ifs(struct source_texts *texts, const struct debug_file *file, enum symbol_kind kind,
+static void keep_ifs(struct source_texts *texts, const struct debug_file *file, const struct build *kernel,
 		     struct source_line *line, size_t statement_count)
 {
 	cleanup_vec vec(struct passed_if) ifs = { 0 };
@@ -390,7 +382,7 @@ static void keep_ifs(struct source_texts *texts, const struct debug_file *file, 
 	for (size_t i = 0; i < statement_count; i++) {
 		struct passed_if statement = line->ifs[i];
 
-		if (read_if(texts, file, kind, &statement))
+		if (read_if(texts, file, kernel, &statement))
 			vec_push(&ifs, statement);
 	}
 	line->if_count = ifs.count;
@@ -398,7 +390,8 @@ static void keep_ifs(struct source_texts *texts, const struct debug_file *file, 
 		line->ifs = arena_memdup(&texts->arena, ifs.items, ifs.count * sizeof(*ifs.items));
 }
 
-void source_text_fill(struct host *host, const struct debug_file *file, enum symbol_kind kind, struct source_line *line)
+void source_text_fill(struct host *host, const struct debug_file *file, const struct build *kernel,
+		      struct source_line *line)
 {
 	size_t statement_count = line->if_count;
 	struct inline_frame *frames;
@@ -410,13 +403,13 @@ void source_text_fill(struct host *host, const struct debug_file *file, enum sym
 		host->sources = xcalloc(1, sizeof(*host->sources));
 		host->sources->search.host = host;
 	}
-	line->text = text_at(host->sources, file, kind, line->file, line->line);
-	keep_ifs(host->sources, file, kind, line, statement_count);
+	line->text = text_at(host->sources, file, kernel, line->file, line->line);
+	keep_ifs(host->sources, file, kernel, line, statement_count);
 	if (!line->inlined_count)
 		return;
 	frames = arena_memdup(&host->sources->arena, line->inlined, line->inlined_count * sizeof(*frames));
 	for (size_t i = 0; i < line->inlined_count; i++)
-		frames[i].text = text_at(host->sources, file, kind, frames[i].file, frames[i].line);
+		frames[i].text = text_at(host->sources, file, kernel, frames[i].file, frames[i].line);
 	line->inlined = frames;
 }
 

@@ -24,6 +24,7 @@ struct error *tracer_open(struct tracer *tracer, struct host *host, const struct
 	tracer->commons =
 		(struct commons){ .host = host, .tasks = &request->tasks, .event_limit = request->event_limit };
 	signals_admit();
+	host->cannot_wait = run_cannot_wait;
 	if (!error)
 		error = request_check_pids(request) ?: feature_require(host, FEATURE_BPF) ?: kernel_types(host, NULL, &library);
 	return error || !host->vmlinux ? error : kernel_debug_file(host, NULL, &path);
@@ -123,17 +124,48 @@ static struct error *attach(struct tracer *tracer, struct hook_set *set, const s
 	return error ?: attached_programs_attach(&set->programs, loader);
 }
 
+/* Downloads what the events of a plan are sure to need, before anything is attached for it. */
+static void prepare_lines(struct tracer *tracer, const struct plan *plan)
+{
+	const struct request *request = tracer->request;
+
+	vec_each (target, &plan->targets) {
+		const struct probe *probe = &(*target)->match->probe;
+		bool has_path = !(*target)->skipped && (*target)->attachment->source;
+
+		if (request->capture.stack || (probe->kind != PROBE_USER_FUNCTION && (has_path || request->paths.why)))
+			provider_prepare_kernel(&tracer->provider, NULL);
+		if (has_path && probe->kind == PROBE_KERNEL_FUNCTION)
+			provider_prepare_kernel(&tracer->provider, probe->module);
+		if (has_path)
+			provider_prepare_function(&tracer->provider, (*target)->attachment->address);
+	}
+}
+
+/* The same for the functions that have probes. */
+static void prepare_probed_lines(struct tracer *tracer)
+{
+	const struct graph *graph;
+
+	for (size_t i = 0; (graph = catalog_graph_by_index(tracer->catalog, i)); i++)
+		provider_prepare_function(&tracer->provider, graph->start);
+}
+
 /* `replaced` may be NULL. It goes off first, so that no call is reported twice. */
 static struct error *add_hooks(struct tracer *tracer, const struct plan *plan, struct hook_set *replaced,
 			       struct hook_set **added)
 {
-	struct error *error = tracer->commons.maps.is_open ? NULL : open_commons(tracer);
 	struct hook_set *set;
+	struct error *error;
 
+	prepare_lines(tracer, plan);
+	error = tracer->commons.maps.is_open ? NULL : open_commons(tracer);
 	if (error)
 		return explain_denial(plan->host, error);
 	set = xcalloc(1, sizeof(*set));
 	error = explain_denial(plan->host, attach(tracer, set, plan));
+	if (!error)
+		prepare_probed_lines(tracer);
 	error = error ?: check_not_stopped("attaching");
 	if (!error && replaced)
 		error = maps_switch(&replaced->loader.maps, false);
@@ -164,6 +196,7 @@ static struct error *pass_on_events(struct tracer *tracer)
 {
 	const struct record_sink *sink = tracer->ring.sink;
 
+	provider_catch_up(&tracer->provider, tracer->catalog);
 	return ring_drain(&tracer->ring) ?: take(tracer->provider.error) ?: sink->flush(sink->context);
 }
 
@@ -181,9 +214,11 @@ struct error *tracer_probe(struct tracer *tracer, struct hook_set *set, const u6
 	if (!targets_use_source(&set->loader.targets, SOURCE_SOFT))
 		return error_new("these hooks were not made to keep the hits of probes");
 	error = hook_set_arm(set, set->loader.plan->sources[SOURCE_SOFT], arming_of(tracer), functions);
-	if (!error)
-		*batch = *vec_last(&set->batches);
-	return error;
+	if (error)
+		return error;
+	*batch = *vec_last(&set->batches);
+	prepare_probed_lines(tracer);
+	return NULL;
 }
 
 struct error *tracer_unprobe(struct tracer *tracer, struct hook_set *set, struct batch *batch)
@@ -370,6 +405,6 @@ struct command tracer_close(struct tracer *tracer)
 	unwinder_close(&tracer->unwinder);
 	maps_close(&tracer->commons.maps);
 	templates_close(&tracer->commons.templates);
-	error_free(tracer->provider.error);
+	provider_free(&tracer->provider);
 	return tracer->command;
 }

@@ -7,7 +7,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "sym/dwarf_types.h"
+#include "sym/elf_check.h"
 #include "sym/elf_image.h"
+#include "sym/gsym.h"
 #include "sym/unit.h"
 #include "sym/unit_index.h"
 
@@ -72,6 +74,10 @@ static void supplement_close(struct supplement *supplement)
 
 struct debug_file {
 	char *path;
+	struct gsym *gsym; /* in place of the image and its DWARF */
+	struct error *damage;
+	bool told_of_damage;
+
 	struct elf_image image;
 	Elf_Scn *info_section;
 	struct cursor info;
@@ -86,16 +92,20 @@ struct debug_file {
 	struct arena arena;
 };
 
-static struct error *load(struct debug_file *file, const struct build_id *wanted)
+static struct error *check_build(const struct debug_file *file, const struct build_id *wanted)
 {
-	struct error *error = elf_image_open(file->path, &file->image);
-	const char *found = file->image.build_id.hex;
+	const char *found = debug_file_build_id(file)->hex;
 
-	if (error)
-		return error;
-	if (wanted && !text_equal(found, wanted->hex))
-		return error_new("%s is from another build: its build ID is %s, not %s", file->path,
-				 *found ? found : "missing", wanted->hex);
+	if (!wanted || text_equal(found, wanted->hex) || (file->gsym && !*found))
+		return NULL;
+	return error_new("%s is from another build: its build ID is %s, not %s", file->path, *found ? found : "missing",
+			 wanted->hex);
+}
+
+static struct error *load_dwarf(struct debug_file *file)
+{
+	struct error *error;
+
 	file->info_section = elf_image_section(&file->image, ".debug_info");
 	if (!file->info_section || !elf_image_section(&file->image, ".debug_line"))
 		return error_new("%s has no line information", file->path);
@@ -112,12 +122,27 @@ static struct error *load(struct debug_file *file, const struct build_id *wanted
 	return NULL;
 }
 
+static struct error *load(struct debug_file *file, const struct build_id *wanted)
+{
+	cleanup_close int fd = -1;
+	uint64_t stored_size;
+	struct error *error = open_decompressed(file->path, &fd, &stored_size);
+
+	if (error)
+		return error;
+	if (is_gsym(fd))
+		return gsym_open(file->path, fd, &file->sources, &file->gsym) ?: check_build(file, wanted);
+	error = elf_image_adopt(file->path, take_fd(&fd), stored_size, &file->image);
+	return error ?: check_build(file, wanted) ?: load_dwarf(file);
+}
+
 struct error *debug_file_open(const char *path, const struct build_id *wanted, struct debug_file **file)
 {
 	struct debug_file *opened = xcalloc(1, sizeof(*opened));
 	struct error *error;
 
 	opened->path = xstrdup(path);
+	opened->image.fd = -1;
 	error = load(opened, wanted);
 	if (error)
 		debug_file_close(opened);
@@ -133,7 +158,31 @@ const char *debug_file_path(const struct debug_file *file)
 
 const struct build_id *debug_file_build_id(const struct debug_file *file)
 {
-	return &file->image.build_id;
+	return file->gsym ? gsym_build_id(file->gsym) : &file->image.build_id;
+}
+
+bool debug_file_is_dwarf(const struct debug_file *file)
+{
+	return !file->gsym;
+}
+
+void debug_file_each_function(const struct debug_file *file, function_visitor *visit, void *context)
+{
+	Elf_Scn *section = elf_image_section(&file->image, ".symtab");
+	Elf_Data *table = elf_getdata(section, NULL);
+	const char *name;
+	uint64_t address;
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	for (size_t i = 0; file->gsym && (name = gsym_function(file->gsym, i, &address)); i++)
+		visit(context, name, address);
+	if (!table || !gelf_getshdr(section, &header))
+		return;
+	for (int i = 0; gelf_getsym(table, i, &symbol); i++)
+		if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+			visit(context, elf_strptr(file->image.elf, header.sh_link, symbol.st_name) ?: "",
+			      symbol.st_value);
 }
 
 const code_section_vec *debug_file_code(const struct debug_file *file)
@@ -196,10 +245,33 @@ static const struct unit *unit_at_offset(struct debug_file *file, uint64_t offse
 
 const struct type *debug_file_prototype(struct debug_file *file, uint64_t address)
 {
-	const struct unit_range *range = unit_index_find(&file->index, address);
+	const struct unit_range *range = file->gsym ? NULL : unit_index_find(&file->index, address);
 	Dwarf_Die root;
 
 	return range && find_root(file->dwarf, range->unit, &root) ? prototype_at(&file->types, &root, address) : NULL;
+}
+
+static void find_line(struct debug_file *file, uint64_t address, struct source_line *line)
+{
+	const struct unit_range *range;
+	const struct unit *unit;
+
+	if (file->gsym) {
+		file->damage = error_first(file->damage, gsym_line_at(file->gsym, address, &file->arena, line));
+		return;
+	}
+	range = unit_index_find(&file->index, address);
+	unit = range ? unit_at_offset(file, range->unit) : NULL;
+	if (unit)
+		unit_line_at(unit, address, &file->arena, line);
+}
+
+struct error *debug_file_take_damage(struct debug_file *file)
+{
+	if (!file->damage || file->told_of_damage)
+		return NULL;
+	file->told_of_damage = true;
+	return take(file->damage);
 }
 
 bool debug_file_line_at(struct debug_file *file, uint64_t address, struct source_line *line)
@@ -207,12 +279,8 @@ bool debug_file_line_at(struct debug_file *file, uint64_t address, struct source
 	struct source_line *known = table_get(&file->lines, address);
 
 	if (!known) {
-		const struct unit_range *range = unit_index_find(&file->index, address);
-		const struct unit *unit = range ? unit_at_offset(file, range->unit) : NULL;
-
 		known = arena_new(&file->arena, struct source_line);
-		if (unit)
-			unit_line_at(unit, address, &file->arena, known);
+		find_line(file, address, known);
 		table_put(&file->lines, address, known);
 	}
 	*line = *known;
@@ -308,6 +376,8 @@ void debug_file_close(struct debug_file *file)
 	dwarf_end(file->dwarf);
 	supplement_close(&file->supplement);
 	elf_image_close(&file->image);
+	gsym_close(file->gsym);
+	error_free(file->damage);
 	free(file->path);
 	free(file);
 }

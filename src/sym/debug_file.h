@@ -1,6 +1,6 @@
 /*
- * Source lines from the DWARF of a program, library or relocatable object. Addresses are the file's own: the caller
- * removes the load address. What is returned lives as long as the file.
+ * Source lines from the DWARF of a program, library or relocatable object, or from GSYM. Addresses are the file's own:
+ * the caller removes the load address. What is returned lives as long as the file.
  */
 #pragma once
 
@@ -11,13 +11,23 @@
 
 struct debug_file;
 
-/* Fails if the file has no lines, or is not of the build `wanted`, which may be NULL. It may be compressed. */
+typedef void function_visitor(void *context, const char *name, uint64_t address);
+
+/*
+ * Fails if the file has no lines, or is not of the build `wanted`, which may be NULL. It may be compressed. GSYM that
+ * names no build passes, and is for build_lines_open() to check.
+ */
 must_check struct error *debug_file_open(const char *path, const struct build_id *wanted, struct debug_file **file);
 const char *debug_file_path(const struct debug_file *file);
 const struct build_id *debug_file_build_id(const struct debug_file *file);
+/* Else it is GSYM, which has no sections, columns or prototypes. */
+bool debug_file_is_dwarf(const struct debug_file *file);
+void debug_file_each_function(const struct debug_file *file, function_visitor *visit, void *context);
 const code_section_vec *debug_file_code(const struct debug_file *file);
 /* Without the source text. The function is NULL where DWARF names none, as in some assembly code. */
 bool debug_file_line_at(struct debug_file *file, uint64_t address, struct source_line *line);
+/* Why a line was missing, if the file is to blame. Given only once. */
+must_check struct error *debug_file_take_damage(struct debug_file *file);
 /* Of the function that starts there; NULL unless it is C or C++ and obeys the ABI. */
 const struct type *debug_file_prototype(struct debug_file *file, uint64_t address);
 /* Where to look for the text of a `file` pointer in a line or inline frame; NULL if it is not from here. */

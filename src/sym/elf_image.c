@@ -91,12 +91,19 @@ static void survey_section(struct elf_image *image, Elf_Scn *section, bool reloc
 
 struct error *elf_image_open(const char *path, struct elf_image *image)
 {
-	struct error *error;
 	uint64_t stored_size;
-	GElf_Ehdr header;
+	int fd;
 
 	*image = (struct elf_image){ .fd = -1 };
-	error = open_decompressed(path, &image->fd, &stored_size) ?: elf_check(path, image->fd, stored_size);
+	return open_decompressed(path, &fd, &stored_size) ?: elf_image_adopt(path, fd, stored_size, image);
+}
+
+struct error *elf_image_adopt(const char *path, int fd, uint64_t stored_size, struct elf_image *image)
+{
+	struct error *error = elf_check(path, fd, stored_size);
+	GElf_Ehdr header;
+
+	*image = (struct elf_image){ .fd = fd };
 	if (error)
 		return error;
 	elf_version(EV_CURRENT);

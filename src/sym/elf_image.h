@@ -27,6 +27,8 @@ struct elf_image {
 
 /* Reads only headers and notes, and checks what they claim. Close the image even if this fails. */
 must_check struct error *elf_image_open(const char *path, struct elf_image *image);
+/* The same for what open_decompressed() gave. The image owns `fd`. */
+must_check struct error *elf_image_adopt(const char *path, int fd, uint64_t stored_size, struct elf_image *image);
 /* Unpacks and relocates the debug sections that lines need, and hides the others from libdw. */
 must_check struct error *elf_image_load_dwarf(struct elf_image *image);
 /* NULL if it is missing or has no contents. */

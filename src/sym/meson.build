@@ -1,5 +1,6 @@
 sources += files(
   'build_id.c',
+  'build_lines.c',
   'debug_file.c',
   'debuginfod.c',
   'dwarf_types.c',
@@ -7,6 +8,7 @@ sources += files(
   'elf_image.c',
   'elf_symbols.c',
   'frame_rule.c',
+  'gsym.c',
   'kallsyms.c',
   'source_files.c',
   'unit.c',

@@ -86,8 +86,15 @@ static void read_as_program(const char *path)
 		use_function(&host, &functions.items[i]);
 }
 
+static void note_start(void *starts, const char *name, uint64_t address)
+{
+	if (strlen(name))
+		vec_push((u64_vec *)starts, address);
+}
+
 static void read_as_debug_file(const char *path)
 {
+	cleanup_vec u64_vec starts = { 0 };
 	struct debug_file *file = NULL;
 	struct source_line line;
 
@@ -100,6 +107,11 @@ static void read_as_debug_file(const char *path)
 			if (debug_file_line_at(file, section->address + at, &line))
 				use_line(&line);
 	}
+	debug_file_each_function(file, note_start, &starts);
+	for (size_t i = 0; i < MIN(starts.count, FUNCTIONS_MAX); i++)
+		for (uint64_t at = 0; at < ADDRESSES_MAX; at += 7)
+			if (debug_file_line_at(file, starts.items[i] + at, &line))
+				use_line(&line);
 	debug_file_inlines(file, "weigh", NS_PER_SECOND);
 	debug_file_close(file);
 }

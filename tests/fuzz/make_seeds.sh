@@ -17,4 +17,5 @@ done
 cd "$out/elf"
 objcopy --compress-debug-sections=zlib library zlib-sections
 objcopy --compress-debug-sections=zstd library zstd-sections
+"$(llvm-config --bindir)/llvm-gsymutil" --convert library --out-file gsym >/dev/null
 for packer in gzip xz zstd; do $packer <module >"module.$packer"; done

@@ -38,6 +38,9 @@ executable('host_guest_test', 'host_guest_test.c', dependencies: [core_dependenc
 # Host and guest tests compare what it prints with objdump.
 executable('boundaries', 'boundaries.c', dependencies: core_dependency)
 
+# Host and guest tests compare what it prints with addr2line.
+executable('lines', 'lines.c', dependencies: core_dependency)
+
 # A host test compares what it prints with the C compiler.
 executable('evaluate', 'evaluate.c', dependencies: core_dependency)
 

@@ -1,4 +1,5 @@
 #include "base/buffer.h"
+#include "host/kernel/builds.h"
 #include "host/source_text.h"
 #include "scratch.h"
 
@@ -38,14 +39,15 @@ static void assert_text(enum symbol_kind kind, const char *folder, bool is_found
 	const struct log log = { .write = keep_notice };
 	const string_vec folders = { .items = &folder, .count = folder != NULL };
 	struct host host = { .root = "root", .log = &log, .source_folders = &folders, .wants_source_text = true };
+	const struct build *kernel = kind == SYMBOL_KERNEL ? kernel_build(&host, NULL) : NULL;
 	struct debug_file *file = NULL;
 	struct source_line line;
 
 	notices.size = 0;
 	assert_ok(debug_file_open("a.o", NULL, &file));
 	assert_true(debug_file_line_at(file, debug_file_code(file)->items[0].address, &line));
-	source_text_fill(&host, file, kind, &line);
-	source_text_fill(&host, file, kind, &line);
+	source_text_fill(&host, file, kernel, &line);
+	source_text_fill(&host, file, kernel, &line);
 	assert_string_equal(line.text ? line.text : "", is_found ? "int f(void) { return 1; }" : "");
 	assert_non_null(strstr(buffer_text(&notices), notice ? notice : ""));
 	assert_int_equal(notices.size, notice ? strcspn(notices.bytes, "\n") + 1 : 0);
@@ -60,7 +62,7 @@ static void a_guessed_tree_must_be_of_the_running_version(void **state)
 	write_text(TREE "/Makefile", "VERSION = 6\nPATCHLEVEL = 1\nSUBLEVEL = 140\n");
 	assert_text(SYMBOL_KERNEL, NULL, true, NULL);
 	write_text(TREE "/Makefile", "VERSION = 6\nPATCHLEVEL = 1\nSUBLEVEL = 14\n");
-	assert_text(SYMBOL_KERNEL, NULL, false, "holds Linux 6.1.14, but 6.1.140 is running");
+	assert_text(SYMBOL_KERNEL, NULL, false, "holds Linux 6.1.14, but the traced kernel is 6.1.140");
 	assert_text(SYMBOL_KERNEL, TREE, true, "may be of the wrong lines");
 }
 

@@ -6,7 +6,8 @@
 
 /* False if the line is unknown; for lack of debug symbols it says why, once per object, through the log. */
 bool kernel_line_at(struct host *host, uint64_t address, struct source_line *line);
-/* The debug file of vmlinux (`module` NULL) or a module, checked by build ID, or why there is none and the fix. */
+/* The debug file of vmlinux (`module` NULL) or a module, checked to be of its build, or why there is none and the fix.
+ */
 must_check struct error *kernel_debug_file(struct host *host, const char *module, const char **path);
 /* Whether the debug symbols know a function of this name that was only ever inlined. May take seconds. */
 bool kernel_function_was_inlined(struct host *host, const char *name);

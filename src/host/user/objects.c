@@ -8,6 +8,8 @@
 
 #include "arch/arch.h"
 #include "base/file.h"
+#include "host/debug_search.h"
+#include "host/downloads.h"
 #include "host/source_text.h"
 #include "host/user/objects_search.h"
 
@@ -26,11 +28,13 @@ struct object {
 
 	bool symbols_read, stripped;
 	struct elf_symbols symbols;
-	char *debug_path;   /* of a separate file, or NULL */
-	struct error *lack; /* why there is none, although it is needed */
+	char *debug_path;		 /* of a separate file, or NULL */
+	struct error *lack;		 /* why there is none, although it is needed */
+	unsigned int searched_at;	 /* downloads_ended() at the time */
+	struct elf_symbols late_symbols; /* from a debug file that came after `symbols` were handed out */
 
 	bool lines_opened;
-	struct debug_file *lines;
+	struct build_lines lines;
 	Dwarf_CFI *unwind_table;
 };
 
@@ -41,10 +45,11 @@ struct user_objects {
 static void object_free(struct object *object)
 {
 	dwarf_cfi_end(object->unwind_table);
-	debug_file_close(object->lines);
+	build_lines_close(&object->lines);
 	error_free(object->lack);
 	free(object->debug_path);
 	elf_symbols_free(&object->symbols);
+	elf_symbols_free(&object->late_symbols);
 	vec_free(&object->segments);
 	if (object->contents)
 		munmap((void *)object->contents, object->status.st_size);
@@ -127,7 +132,7 @@ static struct error *load(struct object *object)
 
 	name_object(object);
 	error = check_kind(object) ?: elf_image_open(object->public.access_path, &object->image);
-	object->public.build_id = object->image.build_id;
+	object->public.build = (struct build){ .name = object->public.path, .id = object->image.build_id };
 	return error ?: read_segments(object);
 }
 
@@ -160,7 +165,7 @@ struct error *user_object_open(struct host *host, const char *name, pid_t pid, c
 		return error;
 	}
 	vec_push(&host->objects->all, object);
-	object->public.number = (uint32_t)host->objects->all.count;
+	object->public.number = object->public.build.object = (uint32_t)host->objects->all.count;
 	*opened = &object->public;
 	return NULL;
 }
@@ -183,26 +188,38 @@ char *user_object_held_path(struct host *host, uint64_t location)
 	return xasprintf("/proc/self/fd/%d", numbered(host, location_object(location))->fd);
 }
 
-static struct object *with_symbols(const struct host *host, uint32_t number)
+static void read_symbols(struct host *host, struct object *object, struct elf_symbols *symbols)
 {
-	struct object *object = numbered(host, number);
 	cleanup(elf_image_close) struct elf_image debug = { .fd = -1 };
 
-	if (!object || object->symbols_read)
-		return object;
-	object->symbols_read = true;
-	if (!elf_image_section(&object->image, ".debug_info"))
-		object->lack = object_debug_search(host, object->public.path, &object->image, &object->debug_path);
 	if (object->debug_path) {
 		log_debug(host->log, "the debug symbols of %s are in %s", object->public.path, object->debug_path);
 		object->lack = elf_image_open(object->debug_path, &debug);
 	}
 	object->stripped = !elf_image_section(&object->image, ".symtab") && !elf_image_section(&debug, ".symtab");
-	elf_symbols_read(&object->image, debug.elf ? &debug : NULL, user_location(number, 0), object->public.path,
-			 &object->symbols);
-	if (object->symbols.is_partial)
+	elf_symbols_read(&object->image, debug.elf ? &debug : NULL, user_location(object->public.number, 0),
+			 object->public.path, symbols);
+	if (symbols->is_partial)
 		log_notice(host->log, "some symbols are missing: the symbol table of %s is corrupt",
 			   object->public.path);
+}
+
+static struct object *with_symbols(struct host *host, uint32_t number)
+{
+	struct object *object = numbered(host, number);
+
+	if (!object ||
+	    (object->symbols_read && (!is_awaited(object->lack) || object->searched_at == downloads_ended(host))))
+		return object;
+	error_free(take(object->lack));
+	if (!elf_image_section(&object->image, ".debug_info"))
+		object->lack = object_debug_search(host, object->public.path, &object->image, &object->debug_path);
+	object->searched_at = downloads_ended(host);
+	if (!object->symbols_read)
+		read_symbols(host, object, &object->symbols);
+	else if (object->debug_path)
+		read_symbols(host, object, &object->late_symbols);
+	object->symbols_read = true;
 	return object;
 }
 
@@ -217,6 +234,8 @@ unsigned int user_function_traits(struct host *host, const struct symbol *functi
 {
 	const struct elf_symbols *symbols = &numbered(host, location_object(function->start))->symbols;
 
+	if ((uintptr_t)function - (uintptr_t)symbols->functions.items >= symbols->functions.count * sizeof(*function))
+		symbols = &numbered(host, location_object(function->start))->late_symbols;
 	return symbols->traits[function - symbols->functions.items];
 }
 
@@ -229,18 +248,30 @@ const struct symbol *user_symbol_at(struct host *host, uint64_t location)
 {
 	const struct object *object = with_symbols(host, location_object(location));
 
-	return object ? symbol_holding(&object->symbols.functions, location) : NULL;
+	if (!object)
+		return NULL;
+	return symbol_holding(&object->symbols.functions, location)
+		       ?: symbol_holding(&object->late_symbols.functions, location);
 }
 
-static struct object *with_dwarf(const struct host *host, uint32_t number)
+static struct object *with_lines(struct host *host, uint32_t number)
 {
 	struct object *object = with_symbols(host, number);
+	struct error *error;
 
-	if (!object || object->lines_opened)
+	if (!object || object->lines_opened || is_awaited(object->lack))
 		return object;
 	object->lines_opened = true;
-	if (!object->lack)
-		object->lack = debug_file_open(object->debug_path ?: object->public.access_path, NULL, &object->lines);
+	if (!object->lack) {
+		object->lack =
+			build_lines_open_own(object->debug_path ?: object->public.access_path, number, &object->lines);
+		return object;
+	}
+	error = debug_search_gsym(host, &object->public.build, &object->lines);
+	if (error || object->lines.file) {
+		error_free(object->lack);
+		object->lack = error;
+	}
 	return object;
 }
 
@@ -253,27 +284,27 @@ static void explain_lack(const struct host *host, struct object *object)
 
 const struct type *user_prototype(struct host *host, const struct symbol *function)
 {
-	const struct object *object = with_dwarf(host, location_object(function->start));
+	const struct object *object = with_lines(host, location_object(function->start));
 
 	/* A clone is described like its original, but takes other arguments. */
-	if (!object || !object->lines || strchr(function->name, '.'))
+	if (!object || !object->lines.file || strchr(function->name, '.'))
 		return NULL;
-	return debug_file_prototype(object->lines, location_address(function->start));
+	return debug_file_prototype(object->lines.file, location_address(function->start));
 }
 
 bool user_line_at(struct host *host, uint64_t location, struct source_line *line)
 {
-	struct object *object = with_dwarf(host, location_object(location));
+	struct object *object = with_lines(host, location_object(location));
 	const struct symbol *symbol = user_symbol_at(host, location);
 
 	*line = (struct source_line){ 0 };
-	if (object && object->lack)
+	if (object && object->lack && !is_awaited(object->lack))
 		explain_lack(host, object);
-	if (!object || !object->lines || !debug_file_line_at(object->lines, location_address(location), line))
+	if (!object || !build_lines_at(&object->lines, location, host->log, line))
 		return false;
 	if (!line->function && symbol)
 		line->function = symbol->name;
-	source_text_fill(host, object->lines, SYMBOL_USER, line);
+	source_text_fill(host, object->lines.file, NULL, line);
 	return true;
 }
 

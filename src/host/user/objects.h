@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "host/kernel/symbols.h"
+#include "sym/build.h"
 #include "sym/elf_symbols.h"
 #include "sym/frame_rule.h"
 #include "type/type.h"
@@ -15,7 +16,7 @@ struct user_object {
 	uint32_t number;
 	const char *path;	 /* to show: as its processes see it, without symbolic links */
 	const char *access_path; /* by which this process can open it */
-	struct build_id build_id;
+	struct build build;
 };
 
 /*

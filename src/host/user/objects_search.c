@@ -14,6 +14,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "host/downloads.h"
 #include "host/user/processes.h"
 #include "sym/debuginfod.h"
 
@@ -261,8 +262,16 @@ static void follow_link(struct debug_lookup *search, const struct host *host, co
 	try_file(search, host_path(host, "/usr/lib/debug%.*s%s", folder, path, name));
 }
 
-struct error *object_debug_search(const struct host *host, const char *path, const struct elf_image *image,
-				  char **found)
+char *object_linked_debug_file(const struct host *host, const char *path, const struct elf_image *image)
+{
+	struct debug_lookup search = { .image = image };
+
+	follow_link(&search, host, path);
+	error_free(search.refusal);
+	return search.found;
+}
+
+struct error *object_debug_search(struct host *host, const char *path, const struct elf_image *image, char **found)
 {
 	struct debug_lookup search = { .image = image };
 	const char *id = image->build_id.hex;
@@ -271,11 +280,12 @@ struct error *object_debug_search(const struct host *host, const char *path, con
 		try_file(&search, host_path(host, "/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2));
 	follow_link(&search, host, path);
 	if (!search.found && *id && debuginfod_enabled()) {
-		char *cached = NULL;
+		const char *cached = NULL;
+		struct error *error = download_debug_file(host, &image->build_id, basename(path), &cached);
 
 		search.refusal =
-			error_first(search.refusal, debuginfod_fetch(&image->build_id, path, host->log, &cached));
-		try_file(&search, cached);
+			is_awaited(error) ? error_first(error, search.refusal) : error_first(search.refusal, error);
+		try_file(&search, cached ? xstrdup(cached) : NULL);
 	}
 	*found = search.found;
 	if (search.found) {

@@ -10,5 +10,7 @@
 must_check struct error *object_search(const struct host *host, const char *name, pid_t pid, int *fd);
 
 /* Finds it by build ID, .gnu_debuglink or debuginfod, and only of the same build. The caller frees `*found`. */
-must_check struct error *object_debug_search(const struct host *host, const char *path, const struct elf_image *image,
+must_check struct error *object_debug_search(struct host *host, const char *path, const struct elf_image *image,
 					     char **found);
+/* The same by .gnu_debuglink alone. NULL if there is none. */
+char *object_linked_debug_file(const struct host *host, const char *path, const struct elf_image *image);

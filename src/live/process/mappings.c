@@ -219,7 +219,7 @@ static const struct user_object *open_as(struct mappings *mappings, const struct
 		return NULL;
 	}
 	mappings->open_files = MAX(mappings->open_files, object->number);
-	return starts_with(object->build_id.hex, file->build_id.hex) ? object : NULL;
+	return starts_with(object->build.id.hex, file->build_id.hex) ? object : NULL;
 }
 
 static void open_file(struct mappings *mappings, uint32_t pid, const struct mapping *mapping)

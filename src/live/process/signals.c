@@ -138,6 +138,11 @@ void signals_disable(const int *events, size_t count)
 	perf_event_count = count;
 }
 
+bool run_cannot_wait(void)
+{
+	return last_signal || (armed_flag && *armed_flag);
+}
+
 void signals_forget(void)
 {
 	perf_event_count = 0;

@@ -25,5 +25,7 @@ bool stop_signal_from_terminal(void);
 void signals_disarm(volatile uint32_t *armed, pid_t child, uint64_t duration_ns);
 /* From now on whatever clears `*armed` also switches these perf events off. */
 void signals_disable(const int *events, size_t count);
+/* Whether that flag is set or a stop signal has come: either way, this is no time to wait for anything else. */
+bool run_cannot_wait(void);
 /* Call before `armed` is unmapped. */
 void signals_forget(void);

@@ -17,6 +17,7 @@ struct error *sampler_open(struct sampler *sampler, struct host *host, const str
 	sampler->host = host;
 	sampler->request = request;
 	signals_admit();
+	host->cannot_wait = run_cannot_wait;
 	raise_descriptor_limit();
 	error = error ?: request_check_pids(request) ?: sampling_events_open(&sampler->events, host, &request->tasks, request->paths.branch_filter, request->buffer_size);
 	if (!error && host->vmlinux)
@@ -53,8 +54,10 @@ static void announce(const struct sampler *sampler)
 static struct error *pass_on_samples(struct sampler *sampler)
 {
 	const struct record_sink *sink = sampler->reader.sink;
-	struct error *error = sampling_read(&sampler->reader);
+	struct error *error;
 
+	provider_catch_up(&sampler->provider, sampler->reader.catalog);
+	error = sampling_read(&sampler->reader);
 	mappings_maintain(sampler->reader.mappings);
 	if (!error)
 		error = take(sampler->provider.error);
@@ -122,6 +125,6 @@ struct command sampler_close(struct sampler *sampler)
 	sampling_events_close(&sampler->events);
 	mappings_close(sampler->reader.mappings);
 	sampling_reader_free(&sampler->reader);
-	error_free(sampler->provider.error);
+	provider_free(&sampler->provider);
 	return sampler->command;
 }
