@@ -496,8 +496,15 @@ static void provide(void *context, enum catalog_need need, uint64_t location)
 static struct error *check_given(const char *path)
 {
 	cleanup(elf_image_close) struct elf_image image = { .fd = -1 };
+	struct build_id id;
+	struct error *error = path ? elf_image_open(path, &image) : NULL;
+	struct error *as_any = error ? file_build_id(path, &id) : NULL;
 
-	return path ? elf_image_open(path, &image) : NULL;
+	if (!error || as_any)
+		return error_first(as_any, error);
+	error_free(error);
+	return error_fix(error_new("%s is GSYM, which is not read for a perf.data", path),
+			 "give the file that it was made from");
 }
 
 struct error *perf_symbols_serve(struct perf_symbols *symbols, struct catalog *catalog)

@@ -32,6 +32,11 @@ struct downloads {
 	bool told_of_source;
 };
 
+static const struct log *log_of(const struct host *host)
+{
+	return host->download_log ?: host->log;
+}
+
 static bool can_wait(const struct host *host)
 {
 	return !host->cannot_wait || !host->cannot_wait();
@@ -59,7 +64,7 @@ static void report_progress(const struct host *host, struct download *download, 
 		return;
 	download->next_report_ns = monotonic_ns() + (is_beside ? NOTICE_INTERVAL_NS : NS_PER_SECOND);
 	text = describe_progress(download);
-	(is_beside ? log_notice : log_progress)(host->log, "%s", text);
+	(is_beside ? log_notice : log_progress)(log_of(host), "%s", text);
 }
 
 static void end(struct host *host, struct download *download)
@@ -68,7 +73,7 @@ static void end(struct host *host, struct download *download)
 	host->downloads->running--;
 	host->downloads->ended += download->was_awaited;
 	if (download->path && download->is_announced)
-		log_notice(host->log, "downloaded %s", download->title);
+		log_notice(log_of(host), "downloaded %s", download->title);
 }
 
 /* Holds back the signals that would end lbrtrace or its run, so that a download can clean up first. */
@@ -131,10 +136,11 @@ static void leave_running(struct host *host, struct download *download)
 	download->next_report_ns = monotonic_ns() + NOTICE_INTERVAL_NS;
 	download->is_announced = !download->source;
 	if (!download->source)
-		log_notice(host->log, "downloading %s beside the trace; until then, events lack those lines",
+		log_notice(log_of(host), "downloading %s beside the trace; until then, events lack those lines",
 			   download->title);
 	else if (!host->downloads->told_of_source)
-		log_notice(host->log, "downloading source files beside the trace; until then, events lack their text");
+		log_notice(log_of(host),
+			   "downloading source files beside the trace; until then, events lack their text");
 	host->downloads->told_of_source |= download->source != NULL;
 }
 
@@ -148,7 +154,7 @@ static void follow_new(struct host *host, struct download *download)
 	}
 	download->is_announced = !download->source && (state.is_remote || !state.has_ended);
 	if (download->is_announced)
-		log_notice(host->log, "downloading %s; unset DEBUGINFOD_URLS to skip this", download->title);
+		log_notice(log_of(host), "downloading %s; unset DEBUGINFOD_URLS to skip this", download->title);
 	wait_for(host, download);
 }
 
@@ -174,7 +180,7 @@ static struct error *obtain(struct host *host, const struct build_id *id, const 
 
 		if (error)
 			return error;
-		log_debug(host->log, "asking debuginfod for %s", title);
+		log_debug(log_of(host), "asking debuginfod for %s", title);
 		download = xmalloc(sizeof(*download));
 		*download = (struct download){ *id, source ? xstrdup(source) : NULL, xstrdup(title), .fetch = fetch,
 					       .next = downloads->newest };
@@ -216,7 +222,8 @@ void downloads_tend(struct host *host)
 			end(host, download);
 		} else if (can_wait(host)) {
 			if (download->is_announced)
-				log_notice(host->log, "waiting for %s; Ctrl-C goes on without them", download->title);
+				log_notice(log_of(host), "waiting for %s; Ctrl-C goes on without them",
+					   download->title);
 			wait_for(host, download);
 		} else if (download->is_announced) {
 			report_progress(host, download, true);

@@ -10,6 +10,7 @@
 struct host {
 	const char *root; /* put before /proc, /sys and the like: "" for this machine */
 	const struct log *log;
+	const struct log *download_log;	  /* if downloads must be told although `log` is quiet; else NULL */
 	const char *vmlinux;		  /* --vmlinux, or NULL */
 	const string_vec *source_folders; /* --source-dir, or NULL */
 	bool wants_source_text;

@@ -54,14 +54,12 @@ static struct error *introduce(struct provider *provider, const struct build *bu
 }
 
 /* A module's debug symbols are found by the kernel's release. */
-static struct error *provide_symbol(struct provider *provider, const struct symbol *symbol)
+static struct error *provide_kernel_symbol(struct provider *provider, const struct symbol *symbol)
 {
 	struct host *host = provider->host;
 	struct error *error = NULL;
 
-	if (symbol->kind == SYMBOL_USER)
-		error = introduce(provider, &user_object_at(host, symbol->start)->build);
-	else if (symbol->kind == SYMBOL_KERNEL)
+	if (symbol->kind == SYMBOL_KERNEL)
 		error = introduce(provider, kernel_build(host, NULL))
 				?: introduce(provider, kernel_build(host, symbol->module));
 	return error ?: encode_symbol(provider->sink, symbol);
@@ -69,14 +67,17 @@ static struct error *provide_symbol(struct provider *provider, const struct symb
 
 static struct error *answer_for_user(struct provider *provider, enum catalog_need need, uint64_t location)
 {
+	const struct user_object *object = user_object_at(provider->host, location);
 	const struct symbol *symbol = user_symbol_at(provider->host, location);
+	/* Also for code without a name, which a reader may find in the debug file. */
+	struct error *error = object ? introduce(provider, &object->build) : NULL;
 	struct source_line line;
 	const uint8_t *code;
 
-	if (!symbol)
-		return NULL;
+	if (error || !symbol)
+		return error;
 	if (need == NEED_SYMBOL)
-		return provide_symbol(provider, symbol);
+		return encode_symbol(provider->sink, symbol);
 	if (need == NEED_LINE)
 		return user_line_at(provider->host, location, &line) ? encode_line(provider->sink, location, &line)
 								     : NULL;
@@ -92,7 +93,7 @@ static struct error *answer_for_kernel(struct provider *provider, enum catalog_n
 	if (!symbol)
 		return NULL;
 	if (need == NEED_SYMBOL)
-		return provide_symbol(provider, symbol);
+		return provide_kernel_symbol(provider, symbol);
 	if (need == NEED_CODE)
 		return provide_code(provider, symbol);
 	return kernel_line_at(provider->host, address, &line) ? encode_line(provider->sink, address, &line) : NULL;

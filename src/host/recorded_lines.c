@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "host/debug_search.h"
 #include "host/source_text.h"
 
@@ -10,6 +11,7 @@
 
 /* vmlinux, a module or a user object. */
 struct owner {
+	const struct build *build; /* NULL in an old recording */
 	struct build_lines lines;
 	bool is_settled;
 	bool wants_text; /* for the lines that the recording has */
@@ -33,6 +35,7 @@ static struct owner *owner_of(struct recorded_lines *recorded, const struct buil
 
 	if (!owner) {
 		owner = arena_new(&recorded->arena, struct owner);
+		owner->build = build;
 		table_put(&recorded->owners, key, owner);
 	}
 	return owner;
@@ -70,66 +73,89 @@ static void tell_of_lack(struct recorded_lines *recorded, const struct symbol *s
 }
 
 /* A recording that has all it needs reads the same everywhere, unless the user names files. */
-static void settle(struct recorded_lines *recorded, const struct symbol *symbol, const struct build *build,
-		   struct owner *owner)
+static void settle(struct recorded_lines *recorded, const struct symbol *symbol, struct owner *owner)
 {
-	const struct host *host = &recorded->host;
-	bool lacks_lines = !catalog_has_lines_beside(recorded->catalog, symbol, false);
-	bool lacks_text = host->wants_source_text && !catalog_has_lines_beside(recorded->catalog, symbol, true);
-	bool is_lacking = lacks_lines || lacks_text;
+	struct host *host = &recorded->host;
+	bool lacks_lines = !catalog_has_lines_beside(recorded->catalog, symbol, false), lacks_text, is_lacking;
 	struct error *lack;
 
+	host->wants_source_text |= catalog_session(recorded->catalog)->asked_why;
+	lacks_text = host->wants_source_text && !catalog_has_lines_beside(recorded->catalog, symbol, true);
+	is_lacking = lacks_lines || lacks_text;
 	owner->is_settled = true;
 	owner->wants_text = lacks_text || host->source_folders->count;
 	if (owner->lines.file || !(is_lacking || host->vmlinux || recorded->binaries->count))
 		return;
-	lack = build ? search(recorded, build, !is_lacking, owner) : lack_of_build(symbol);
+	lack = owner->build ? search(recorded, owner->build, !is_lacking, owner) : lack_of_build(symbol);
 	if (lack && lacks_lines)
 		tell_of_lack(recorded, symbol, lack);
 	else
 		error_free(lack);
 }
 
-static void provide(void *context, enum catalog_need need, uint64_t location)
+static const struct owner *settled_owner(struct recorded_lines *recorded, const struct symbol *symbol)
 {
-	struct recorded_lines *recorded = context;
-	struct catalog *catalog = recorded->catalog;
-	const struct symbol *symbol = need == NEED_LINE ? catalog_symbol(catalog, location) : NULL;
-	const struct build *build = catalog_build(catalog, location), *kernel;
-	struct source_line line;
-	struct owner *owner;
+	struct owner *owner = owner_of(recorded, catalog_build(recorded->catalog, symbol->start), symbol->module);
 
-	if (!symbol || (symbol->kind != SYMBOL_KERNEL && symbol->kind != SYMBOL_USER))
-		return;
-	recorded->host.wants_source_text |= catalog_session(catalog)->asked_why;
-	kernel = symbol->kind == SYMBOL_KERNEL ? vmlinux_of(recorded) : NULL;
-	owner = owner_of(recorded, build, symbol->module);
 	if (!owner->is_settled)
-		settle(recorded, symbol, build, owner);
+		settle(recorded, symbol, owner);
+	return owner;
+}
+
+static void provide_line(struct recorded_lines *recorded, uint64_t location)
+{
+	const struct place *place = catalog_place(recorded->catalog, location);
+	const struct symbol *symbol = place->symbol;
+	const struct build *kernel = symbol->kind == SYMBOL_KERNEL ? vmlinux_of(recorded) : NULL;
+	const struct owner *owner;
+	struct source_line line;
+
+	if (symbol->kind != SYMBOL_KERNEL && symbol->kind != SYMBOL_USER)
+		return;
+	owner = settled_owner(recorded, symbol);
 	if (build_lines_at(&owner->lines, location, recorded->host.log, &line)) {
 		line.function = line.function ?: symbol->name;
 		source_text_fill(&recorded->host, owner->lines.file, kernel, &line);
-	} else {
-		line = catalog_place(catalog, location)->source;
-		if (!line.file || !owner->wants_text)
-			return;
+	} else if (place->source.file && owner->wants_text) {
+		line = place->source;
 		line.if_count = 0;
 		source_text_fill(&recorded->host, NULL, kernel, &line);
+	} else {
+		return;
 	}
-	catalog_add_line(catalog, location, &line);
+	catalog_add_line(recorded->catalog, location, &line);
 }
 
-static struct error *check_exists(const char *path)
+/* On the traced machine, a stripped program had names only for the functions that it exports. */
+static void provide_user_symbol(struct recorded_lines *recorded, uint64_t location)
 {
-	return path && access(path, R_OK) ? error_os(errno, "cannot open %s", path) : NULL;
+	const struct build *build = catalog_build(recorded->catalog, location);
+	struct symbol symbol = { .module = build ? build->name : NULL, .start = location, .kind = SYMBOL_USER }, found;
+	struct debug_file *file = build ? settled_owner(recorded, &symbol)->lines.file : NULL;
+
+	if (!file || !debug_file_function_at(file, location_address(location), &found))
+		return;
+	symbol.name = found.name;
+	symbol.start = user_location(build->object, found.start);
+	symbol.size = found.size;
+	catalog_add_symbol(recorded->catalog, &symbol);
+}
+
+static void provide(void *context, enum catalog_need need, uint64_t location)
+{
+	if (need == NEED_LINE)
+		provide_line(context, location);
+	else if (need == NEED_SYMBOL && location_object(location))
+		provide_user_symbol(context, location);
 }
 
 struct error *recorded_lines_serve(struct recorded_lines *recorded)
 {
-	struct error *error = check_exists(recorded->host.vmlinux);
+	const char *vmlinux = recorded->host.vmlinux;
+	struct error *error = vmlinux && access(vmlinux, R_OK) ? error_os(errno, "cannot open %s", vmlinux) : NULL;
 
 	vec_each (binary, recorded->binaries)
-		error = error ?: check_exists(*binary);
+		error = error ?: file_build_id(*binary, vec_push(&recorded->binary_ids, { 0 }));
 	recorded->old_vmlinux = (struct build){ .release = "", .version = "", .distribution = "" };
 	catalog_complete_lines(recorded->catalog);
 	catalog_set_provider(recorded->catalog, (struct catalog_provider){ provide, recorded });
@@ -196,10 +222,31 @@ struct record_sink recorded_lines_sink(struct recorded_lines *recorded)
 	return (struct record_sink){ pass_record, pass_flush, recorded };
 }
 
+static bool was_wanted(const struct recorded_lines *recorded, const struct build_id *id)
+{
+	table_each (slot, &recorded->owners) {
+		const struct build *build = ((const struct owner *)slot->value)->build;
+
+		if (build && !build_is_vmlinux(build) && *id->hex && text_equal(build->id.hex, id->hex))
+			return true;
+	}
+	return false;
+}
+
 void recorded_lines_finish(const struct recorded_lines *recorded)
 {
+	const struct log *log = recorded->host.log;
+
 	if (recorded->host.vmlinux && !recorded->has_checked_vmlinux)
-		log_notice(recorded->host.log, "--vmlinux is not used: the recording names no code of the kernel");
+		log_notice(log, "--vmlinux is not used: the recording names no code of the kernel");
+	for (size_t i = 0; i < recorded->binary_ids.count; i++) {
+		const struct build_id *id = &recorded->binary_ids.items[i];
+
+		if (!was_wanted(recorded, id))
+			log_notice(log,
+				   "%s is not used: no module or program that lacks lines here has its build ID, %s",
+				   recorded->binaries->items[i], *id->hex ? id->hex : "which is missing");
+	}
 }
 
 void recorded_lines_close(struct recorded_lines *recorded)
@@ -208,5 +255,6 @@ void recorded_lines_close(struct recorded_lines *recorded)
 	table_each (slot, &recorded->owners)
 		build_lines_close(&((struct owner *)slot->value)->lines);
 	table_free(&recorded->owners);
+	vec_free(&recorded->binary_ids);
 	arena_free(&recorded->arena);
 }

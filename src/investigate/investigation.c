@@ -32,6 +32,7 @@ struct error *investigation_open(struct investigation *investigation, struct hos
 {
 	investigation->host = host;
 	investigation->quiet_log = (struct log){ write_quietly, investigation, investigation->log->verbose };
+	host->download_log = investigation->log;
 	host->log = &investigation->quiet_log;
 	/* The limit is on failures, which are few among the events. */
 	investigation->common = *investigation->request;

@@ -9,6 +9,7 @@
 #include "sym/dwarf_types.h"
 #include "sym/elf_check.h"
 #include "sym/elf_image.h"
+#include "sym/elf_symbols.h"
 #include "sym/gsym.h"
 #include "sym/unit.h"
 #include "sym/unit_index.h"
@@ -84,6 +85,8 @@ struct debug_file {
 	Dwarf *dwarf;
 	struct supplement supplement;
 
+	struct elf_symbols symbols;
+	bool symbols_read;
 	struct unit_index index;
 	struct table units; /* by offset */
 	struct table lines; /* by address; without a file where there is no line */
@@ -122,32 +125,44 @@ static struct error *load_dwarf(struct debug_file *file)
 	return NULL;
 }
 
-static struct error *load(struct debug_file *file, const struct build_id *wanted)
+/* Reads little more than headers. Close the file even if this fails. */
+static struct error *begin(const char *path, struct debug_file **begun)
 {
+	struct debug_file *file = *begun = xcalloc(1, sizeof(*file));
 	cleanup_close int fd = -1;
 	uint64_t stored_size;
-	struct error *error = open_decompressed(file->path, &fd, &stored_size);
+	struct error *error = open_decompressed(path, &fd, &stored_size);
 
+	file->path = xstrdup(path);
+	file->image.fd = -1;
 	if (error)
 		return error;
 	if (is_gsym(fd))
-		return gsym_open(file->path, fd, &file->sources, &file->gsym) ?: check_build(file, wanted);
-	error = elf_image_adopt(file->path, take_fd(&fd), stored_size, &file->image);
-	return error ?: check_build(file, wanted) ?: load_dwarf(file);
+		return gsym_open(file->path, fd, &file->sources, &file->gsym);
+	return elf_image_adopt(path, take_fd(&fd), stored_size, &file->image);
 }
 
 struct error *debug_file_open(const char *path, const struct build_id *wanted, struct debug_file **file)
 {
-	struct debug_file *opened = xcalloc(1, sizeof(*opened));
-	struct error *error;
+	struct debug_file *opened;
+	struct error *error = begin(path, &opened) ?: check_build(opened, wanted);
 
-	opened->path = xstrdup(path);
-	opened->image.fd = -1;
-	error = load(opened, wanted);
+	if (!error && !opened->gsym)
+		error = load_dwarf(opened);
 	if (error)
 		debug_file_close(opened);
 	else
 		*file = opened;
+	return error;
+}
+
+struct error *file_build_id(const char *path, struct build_id *id)
+{
+	struct debug_file *file;
+	struct error *error = begin(path, &file);
+
+	*id = *debug_file_build_id(file);
+	debug_file_close(file);
 	return error;
 }
 
@@ -183,6 +198,21 @@ void debug_file_each_function(const struct debug_file *file, function_visitor *v
 		if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
 			visit(context, elf_strptr(file->image.elf, header.sh_link, symbol.st_name) ?: "",
 			      symbol.st_value);
+}
+
+bool debug_file_function_at(struct debug_file *file, uint64_t address, struct symbol *function)
+{
+	const struct symbol *found;
+
+	if (file->gsym)
+		return gsym_function_at(file->gsym, address, function);
+	if (!file->symbols_read)
+		elf_symbols_read(&file->image, NULL, 0, NULL, &file->symbols);
+	file->symbols_read = true;
+	found = symbol_holding(&file->symbols.functions, address);
+	if (found)
+		*function = *found;
+	return found;
 }
 
 const code_section_vec *debug_file_code(const struct debug_file *file)
@@ -369,6 +399,7 @@ void debug_file_close(struct debug_file *file)
 		unit_free(slot->value);
 	table_free(&file->units);
 	table_free(&file->lines);
+	elf_symbols_free(&file->symbols);
 	unit_index_free(&file->index);
 	dwarf_types_free(&file->types);
 	source_files_free(&file->sources);

@@ -18,11 +18,15 @@ typedef void function_visitor(void *context, const char *name, uint64_t address)
  * names no build passes, and is for build_lines_open() to check.
  */
 must_check struct error *debug_file_open(const char *path, const struct build_id *wanted, struct debug_file **file);
+/* The build ID of any ELF or GSYM file; empty if it has none. */
+must_check struct error *file_build_id(const char *path, struct build_id *id);
 const char *debug_file_path(const struct debug_file *file);
 const struct build_id *debug_file_build_id(const struct debug_file *file);
 /* Else it is GSYM, which has no sections, columns or prototypes. */
 bool debug_file_is_dwarf(const struct debug_file *file);
 void debug_file_each_function(const struct debug_file *file, function_visitor *visit, void *context);
+/* Of a linked file. Sets the name, the start and the size. */
+bool debug_file_function_at(struct debug_file *file, uint64_t address, struct symbol *function);
 const code_section_vec *debug_file_code(const struct debug_file *file);
 /* Without the source text. The function is NULL where DWARF names none, as in some assembly code. */
 bool debug_file_line_at(struct debug_file *file, uint64_t address, struct source_line *line);

@@ -209,6 +209,22 @@ const char *gsym_function(const struct gsym *gsym, size_t index, uint64_t *addre
 	return string_at(gsym, cursor_integer(&cursor, WORD)) ?: "";
 }
 
+static size_t functions_up_to(const struct gsym *gsym, uint64_t address)
+{
+	return count_leading(i, gsym->function_count, start_of(gsym, i) <= address);
+}
+
+bool gsym_function_at(const struct gsym *gsym, uint64_t address, struct symbol *symbol)
+{
+	size_t before = functions_up_to(gsym, address);
+	struct function_parts function;
+
+	if (!before || !read_function(gsym, before - 1, &function) || address - function.start >= function.size)
+		return false;
+	*symbol = (struct symbol){ .name = function.name, .start = function.start, .size = function.size };
+	return true;
+}
+
 static bool file_at(const struct gsym *gsym, uint64_t index, const char **folder, const char **name)
 {
 	if (index >= gsym->file_count)
@@ -404,7 +420,7 @@ static void list_statements(struct gsym *gsym, const row_vec *rows, struct curso
 
 struct error *gsym_line_at(struct gsym *gsym, uint64_t address, struct arena *arena, struct source_line *line)
 {
-	size_t before = count_leading(i, gsym->function_count, start_of(gsym, i) <= address);
+	size_t before = functions_up_to(gsym, address);
 	cleanup_vec row_vec rows = { 0 };
 	struct source_line found = { 0 };
 	struct function_parts function;

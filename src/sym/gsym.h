@@ -19,6 +19,8 @@ must_check struct error *gsym_open(const char *path, int fd, struct source_files
 const struct build_id *gsym_build_id(const struct gsym *gsym);
 /* The functions by address. NULL past the last. */
 const char *gsym_function(const struct gsym *gsym, size_t index, uint64_t *address);
+/* Sets the name, the start and the size. */
+bool gsym_function_at(const struct gsym *gsym, uint64_t address, struct symbol *function);
 /* Leaves `line` alone if the address has none, or if its function is damaged, which is the error. */
 must_check struct error *gsym_line_at(struct gsym *gsym, uint64_t address, struct arena *arena,
 				      struct source_line *line);

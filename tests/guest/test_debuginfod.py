@@ -62,3 +62,12 @@ def test_what_an_event_needs_comes_beside_the_reader(guest, program):
     before, after = map(own_frames, guest.read("out").events)
     assert (before, after) == ([("weigh", None), (None, None)], [("weigh", 8), ("hidden", 12)])
     assert list(map(own_frames, result.events)) == [[("weigh", 8), ("hidden", 12)]] and not result.notices("download")
+
+
+def test_why_has_the_source_for_its_first_call_and_tells_of_the_download(guest, program):
+    result = guest.run(f"""{SERVE}
+        touch $served/go
+        lbrtrace why --format json -u $SHARED/slow/split:weigh --filter 'retval < 0' -- $SHARED/slow/split""")
+    why = result.of_type("cause")[0]["why"]
+    assert why["source"] == split_program.SOURCE.splitlines()[why["line"] - 1].strip()
+    assert result.notices("downloading the debug symbols of split") and not result.notices("beside the trace")

@@ -27,7 +27,7 @@ def recorded(guest, program):
         lbrtrace record {MPROTECT} -w full.lbr -- mprotect
         lbrtrace why -w full-why.lbr -- {MOUNT} || true
         {BARE}
-        lbrtrace record {MPROTECT} -k loop:lo_ioctl -u ./split:weigh -w bare.lbr \\
+        lbrtrace record {MPROTECT} -k loop:lo_ioctl -u ./split:weigh --output-ustack -w bare.lbr \\
             -- sh -c 'mprotect; loop_status; ./split'
         lbrtrace why -w bare-why.lbr -- {MOUNT} || true
         lbrtrace doctor --format json >doctor""", timeout=300)
@@ -115,6 +115,8 @@ def test_a_program_gets_its_lines_and_source(report, program, tmp_path, way):
     result = report("bare.lbr", *flags, env=environment)
     places = [place for place in places_of(result.events_of("weigh")) if place.get("symbol") == "weigh"]
     assert places and "if (is_odd(n)" in result.stdout
+    assert ("hidden", 12) in [(frame.get("symbol"), frame.get("line")) for frame in result.events[-1]["ustack"]]
+    assert not result.notices("not used")
     for place, frames in zip(places, oracle.frames(program.debug, [int(place["addr"], 16) for place in places])):
         oracle.assert_same_frames(place, frames)
 

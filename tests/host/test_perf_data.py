@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import perf_file as perf
+from harness import gsym, perf_file as perf
 from harness.perf_file import Event, file_form, pipe_form, words
 
 FOLDER = os.environ.get("LBRTRACE_RECORDINGS")
@@ -210,6 +210,8 @@ def test_kernel_is_relocated(report, tmp_path):
     assert places(report(recording(kernel.build_id), "--vmlinux", kernel.path)) == KNOWN
     other = report(recording("ab" * 20), "--vmlinux", kernel.path)
     assert places(other)[1] == ("[kernel]", 0, None) and other.notices("another build")
+    small = gsym.convert(kernel.path, tmp_path / "small")
+    assert report(recording(kernel.build_id), "--vmlinux", small, status=1).notices("is GSYM, which is not read")
     kernel.cache(tmp_path, "kallsyms").write_text(output("nm", "-n", kernel.path) + f"{start + 4096:x} T _etext\n")
     assert places(report(recording(kernel.build_id))) == [("main", 1, None), ("callee", 0, None)]
     shutil.copy(kernel.path, kernel.cache(tmp_path, "elf"))

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "host/bpf/calls.h"
+#include "host/kernel/builds.h"
 #include "host/kernel/lines.h"
 
 /* Longer than any name that the kernel gives a module. */
@@ -111,7 +112,7 @@ static struct btf *read_vmlinux(struct host *host, const char **path)
 {
 	struct error *error;
 
-	if (!exists_in(host, "/sys/kernel", "notes"))
+	if (!*kernel_build(host, NULL)->id.hex)
 		return NULL;
 	error = kernel_debug_file(host, NULL, path);
 	error_free(error);
