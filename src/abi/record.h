@@ -28,6 +28,7 @@ enum record_type {
 	RECORD_CALLEE,
 	RECORD_MILESTONE,
 	RECORD_BUILD,
+	RECORD_FACT,
 };
 
 enum phase {

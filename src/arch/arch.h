@@ -6,7 +6,7 @@
 #pragma once
 
 #include "abi/hook.h"
-#include "arch/instruction.h"
+#include "arch/computation.h"
 #include "base/buffer.h"
 #include "base/text.h"
 #include "type/type.h"
@@ -77,6 +77,7 @@ struct arch {
 	 */
 	bool (*decode)(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *instruction);
 	struct effects (*effects)(const uint8_t *bytes, size_t size);
+	struct computation (*computation)(const uint8_t *bytes, size_t size);
 	/* The mnemonic, padded if anything follows, and the operands. The caller names the target of a direct branch.
 	 */
 	void (*put_text)(struct buffer *out, const uint8_t *bytes, const struct instruction *instruction,
@@ -104,8 +105,10 @@ struct arch {
 	/* Where a probe's saved registers hold it. NO_REGISTER stays as it is. */
 	uint8_t (*saved_at)(uint8_t number);
 	uint8_t saved_instruction_pointer;
+	const char *(*register_name)(uint8_t number);
 	struct {
 		uint8_t stack_pointer, frame_pointer, return_address;
+		uint8_t registers[CPU_REGISTER_COUNT]; /* by DWARF's number */
 	} dwarf;
 	/* `locations` has room for every parameter of `function`. */
 	enum result_home (*locate_arguments)(const struct type *function, struct argument_location *locations);

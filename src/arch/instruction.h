@@ -91,6 +91,13 @@ enum condition {
 	CONDITION_OTHER,
 };
 
+/* How a condition came out. */
+enum outcome {
+	OUTCOME_OPEN,
+	OUTCOME_TRUE,
+	OUTCOME_FALSE,
+};
+
 struct effects {
 	enum operation operation;
 	struct effect_operand target, source;

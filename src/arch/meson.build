@@ -1,5 +1,6 @@
 sources += files(
   'x86/arch.c',
+  'x86/computation.c',
   'x86/convention.c',
   'x86/decode.c',
   'x86/effects.c',

@@ -2,6 +2,7 @@
 #include "bpf/aggregate.h"
 #include "bpf/blind_spells.h"
 #include "bpf/frames.h"
+#include "bpf/gauge.h"
 #include "bpf/packet.h"
 #include "bpf/report.h"
 #include "bpf/task.h"
@@ -266,15 +267,29 @@ TEMPLATE int on_callee_exit(void *context)
 	return 0;
 }
 
+static __always_inline __u64 probed_location(void *context)
+{
+	if (SETTING(SET_CONTEXT) == CONTEXT_USER)
+		return bpf_get_attach_cookie(context);
+	return saved_register(context, ip) - KPROBE_IP_OFFSET;
+}
+
 /* A probe of the software engine. */
 TEMPLATE int on_site(void *context)
 {
 	struct task_ids ids = current_ids();
 
-	if (!process_is_traced(&ids) || !IS_SWITCHED_ON)
-		return 0;
-	log_site(context, SETTING(SET_CONTEXT) == CONTEXT_USER ? bpf_get_attach_cookie(context)
-							       : saved_register(context, ip) - KPROBE_IP_OFFSET);
+	if (process_is_traced(&ids) && IS_SWITCHED_ON)
+		log_site(context, probed_location(context));
+	return 0;
+}
+
+TEMPLATE int on_gauge(void *context)
+{
+	struct task_ids ids = current_ids();
+
+	if (process_is_traced(&ids) && IS_SWITCHED_ON)
+		gauge_log(context, probed_location(context));
 	return 0;
 }
 

@@ -29,6 +29,7 @@ struct catalog {
 	struct table probes, places, strings;
 	vec(struct known_symbol *) symbols; /* by start */
 	vec(struct graph *) graphs;
+	struct glossary glossary;
 	struct {
 		struct arena arena;
 		struct table by_key;
@@ -36,9 +37,23 @@ struct catalog {
 	} remembered;
 };
 
+static void ask(const struct catalog *catalog, enum catalog_need need, uint64_t address)
+{
+	if (catalog->provider.provide)
+		catalog->provider.provide(catalog->provider.context, need, address);
+}
+
+static void ask_for_fact(void *catalog, enum fact_kind kind, uint64_t key)
+{
+	ask(catalog, NEED_FACT + kind, key);
+}
+
 struct catalog *catalog_new(void)
 {
-	return xcalloc(1, sizeof(struct catalog));
+	struct catalog *catalog = xcalloc(1, sizeof(*catalog));
+
+	catalog->glossary = (struct glossary){ &catalog->arena, ask_for_fact, .context = catalog };
+	return catalog;
 }
 
 static void forget(struct catalog *catalog)
@@ -66,6 +81,7 @@ void catalog_free(struct catalog *catalog)
 	if (!catalog)
 		return;
 	forget(catalog);
+	glossary_free(&catalog->glossary);
 	table_free(&catalog->builds);
 	table_free(&catalog->owners_with_lines);
 	table_free(&catalog->owners_with_text);
@@ -88,10 +104,9 @@ struct arena *catalog_arena(struct catalog *catalog)
 	return &catalog->arena;
 }
 
-static void ask(const struct catalog *catalog, enum catalog_need need, uint64_t address)
+struct glossary *catalog_glossary(struct catalog *catalog)
 {
-	if (catalog->provider.provide)
-		catalog->provider.provide(catalog->provider.context, need, address);
+	return &catalog->glossary;
 }
 
 /* File and function names repeat for nearly every address. */

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "event/branch.h"
+#include "event/glossary.h"
 #include "event/graph.h"
 #include "event/probe.h"
 #include "event/stream.h"
@@ -27,6 +28,7 @@ enum catalog_need {
 	NEED_LINE,
 	NEED_CODE,
 	NEED_REFUSAL,
+	NEED_FACT, /* plus its enum fact_kind; the address is its key */
 };
 
 /* Asked once about each thing that the catalog lacks. It answers with records, or not at all. */
@@ -66,6 +68,7 @@ must_check bool catalog_add_graph(struct catalog *catalog, struct graph *graph);
 /* Those whose sites are numbered from `first_site` up to but without `end_site`. */
 void catalog_withdraw_graphs(struct catalog *catalog, uint32_t first_site, uint32_t end_site);
 struct arena *catalog_arena(struct catalog *catalog);
+struct glossary *catalog_glossary(struct catalog *catalog);
 
 const struct session *catalog_session(const struct catalog *catalog);
 const struct probe *catalog_probe(const struct catalog *catalog, uint32_t id);

@@ -381,6 +381,8 @@ static struct error *decode(void *context, const struct record *record)
 		error = decode_session(decoder->catalog, &cursor);
 	else if (record->type == RECORD_HITS)
 		decode_hits(decoder, &cursor);
+	else if (record->type == RECORD_FACT)
+		decode_fact(catalog_glossary(decoder->catalog), &cursor);
 	else if (record->type == RECORD_LOSS)
 		error = decode_count(decoder, &cursor, decoder->events.loss);
 	else if (record->type == RECORD_DROPPED)

@@ -5,8 +5,10 @@ sources += files(
   'decoder.c',
   'encoder.c',
   'function.c',
+  'glossary.c',
   'graph.c',
   'hits.c',
   'probe.c',
+  'readings.c',
   'scrub.c',
 )

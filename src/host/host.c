@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "host/bpf/programs.h"
 #include "host/downloads.h"
+#include "host/facts.h"
 #include "host/features.h"
 #include "host/kernel/builds.h"
 #include "host/kernel/lines.h"
@@ -18,6 +19,7 @@
 void host_close(struct host *host)
 {
 	vec_free(&host->ftrace_sites);
+	facts_close(host->facts);
 	own_catalog_close(take(host->catalog));
 	kprobe_sites_close(take(host->kprobes));
 	source_texts_close(take(host->sources));

@@ -25,6 +25,7 @@ struct host {
 	struct user_objects *objects;
 	struct features *features;
 	struct own_catalog *catalog;
+	struct facts *facts;
 	struct kprobe_sites *kprobes;
 	struct source_texts *sources;
 	struct downloads *downloads;

@@ -7,6 +7,7 @@
 #include "event/encoder.h"
 #include "host/downloads.h"
 #include "host/kernel/builds.h"
+#include "host/facts.h"
 #include "host/kernel/lines.h"
 #include "host/kernel/symbols.h"
 #include "host/kernel/text.h"
@@ -103,6 +104,8 @@ static struct error *answer(struct provider *provider, enum catalog_need need, u
 {
 	const char *refusal;
 
+	if (need >= NEED_FACT)
+		return facts_answer(provider->host, provider->sink, need - NEED_FACT, address);
 	if (need != NEED_REFUSAL)
 		return (location_object(address) ? answer_for_user : answer_for_kernel)(provider, need, address);
 	refusal = provider->refusal_of ? provider->refusal_of(provider->context, address) : NULL;

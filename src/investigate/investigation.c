@@ -2,11 +2,13 @@
 
 #include <errno.h>
 
+#include "analyze/condition/foresight.h"
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "event/encoder.h"
 #include "host/features.h"
+#include "investigate/gauges.h"
 #include "live/process/signals.h"
 #include "match/syscalls.h"
 
@@ -15,6 +17,8 @@
 #define SURVEY_NS (20 * NS_PER_SECOND)
 /* Once there is an answer, other failures get this long to come again. */
 #define PATIENCE_NS (2 * NS_PER_SECOND)
+/* With more named functions than this, their values wait for a repeat. */
+#define FORESEEN_TARGETS_MAX 4
 /* By the kernel's convention, the function that takes the requests of a netlink protocol. */
 #define NETLINK_RECEIVERS "*_rcv_msg"
 #define IO_URING_ISSUER "io_issue_sqe"
@@ -174,21 +178,29 @@ static struct error *hook_entrances(struct investigation *investigation)
 	if (!lacks_one)
 		return NULL;
 	error = lookout_end(inside, &investigation->tracer);
-	investigation->probed[ROLE_INSIDE].count = 0;
+	investigation->probed[ROLE_INSIDE].count = investigation->gauged[ROLE_INSIDE].count = 0;
 	lookout_prepare(inside, investigation->request, ROLE_INSIDE);
 	vec_assign(&inside->request.targets.kernel_functions, &words);
 	return error ?: lookout_begin(inside, &investigation->tracer, ROLE_INSIDE);
 }
 
+/* Those of a role, if the software engine gives their paths; else NULL. */
+static struct hook_set *probed_hooks(const struct investigation *investigation, enum probe_role role)
+{
+	struct hook_set *set = investigation->lookouts[role].set;
+
+	return set && targets_use_source(&set->loader.targets, SOURCE_SOFT) ? set : NULL;
+}
+
 /* `*is_new` is set if anything was added. */
 static struct error *probe_leads(struct investigation *investigation, enum probe_role role, bool *is_new)
 {
-	struct hook_set *set = investigation->lookouts[role].set;
+	struct hook_set *set = probed_hooks(investigation, role);
 	u64_vec *probed = &investigation->probed[role];
 	cleanup_vec u64_vec functions = { 0 };
 	struct batch *batch;
 
-	if (!set || !targets_use_source(&set->loader.targets, SOURCE_SOFT))
+	if (!set)
 		return NULL;
 	vec_each (cause, &investigation->casebook->causes)
 		vec_each (function, &(*cause)->probed)
@@ -199,6 +211,78 @@ static struct error *probe_leads(struct investigation *investigation, enum probe
 			}
 	*is_new |= functions.count;
 	return functions.count ? tracer_probe(&investigation->tracer, set, &functions, &batch) : NULL;
+}
+
+/* The run goes on without gauges that fail. False if there are no new ones. */
+static bool place_gauges(struct investigation *investigation, enum probe_role role, const gauge_wish_vec *wishes)
+{
+	struct hook_set *set = probed_hooks(investigation, role);
+	cleanup_vec gauge_vec gauges = { 0 };
+	struct error *error;
+
+	if (set)
+		gauges_plan(investigation->host, wishes, &investigation->gauged[role], &gauges);
+	if (!gauges.count)
+		return false;
+	error = tracer_gauge(&investigation->tracer, set, &gauges);
+	if (error)
+		log_error(stop_signal() ? NULL : investigation->log, error, "cannot read the values of conditions");
+	return !error && (*vec_last(&set->batches))->probe_count;
+}
+
+static bool lacks_values(const struct investigation *investigation, const struct cause *cause)
+{
+	return casebook_shows(investigation->casebook, cause) && cause->findings.why.condition.lacks_values;
+}
+
+/* Repeats are few, so for a command the gauges go in with the probes, wherever the answer may turn out to be. */
+static void wish_for_values(const struct investigation *investigation, const struct cause *cause,
+			    gauge_wish_vec *wishes)
+{
+	struct catalog *catalog = investigation->casebook->catalog;
+	const struct why *why = &cause->findings.why;
+	bool has_command = investigation->request->tasks.command;
+
+	if (why->steps.count && vec_last(&why->steps)->tested_at &&
+	    (!has_command || lacks_values(investigation, cause) || cause_is_open(cause)))
+		condition_wish(catalog, &cause->findings.instructions, vec_last(&why->steps)->tested_at - 1, wishes);
+	if (!has_command || !cause_is_open(cause))
+		return;
+	if (cause->tested)
+		foresee_wishes(catalog, cause->tested, 0, wishes);
+	else if (cause->chain.count && !vec_last(&cause->chain)->is_unseen)
+		foresee_wishes(catalog, vec_last(&cause->chain)->function, cause->failure.code, wishes);
+}
+
+static bool gauge_leads(struct investigation *investigation, enum probe_role role)
+{
+	cleanup_vec gauge_wish_vec wishes = { 0 };
+
+	vec_each (cause, &investigation->casebook->causes)
+		if (casebook_shows(investigation->casebook, *cause) && role_for(investigation, *cause) == role &&
+		    probed_hooks(investigation, role))
+			wish_for_values(investigation, *cause, &wishes);
+	return place_gauges(investigation, role, &wishes);
+}
+
+/* A command that succeeds is not repeated, so the functions that the user has named get their gauges at once. */
+static void gauge_targets(struct investigation *investigation)
+{
+	const struct hook_set *set = probed_hooks(investigation, ROLE_FAILED_CALL);
+	struct catalog *catalog = investigation->casebook->catalog;
+	cleanup_vec gauge_wish_vec wishes = { 0 };
+
+	if (!set || set->loader.targets.count > FORESEEN_TARGETS_MAX)
+		return;
+	vec_each (target, &set->loader.targets) {
+		const struct attachment *way = (*target)->attachment;
+		const struct symbol *function =
+			way->source == SOURCE_SOFT ? catalog_symbol(catalog, way->address) : NULL;
+
+		if (function)
+			foresee_wishes(catalog, function, 0, &wishes);
+	}
+	place_gauges(investigation, ROLE_FAILED_CALL, &wishes);
 }
 
 /* These system calls put their messages in a log of their own, which is only worth hooks once one has failed. */
@@ -300,10 +384,13 @@ static bool look_deeper(struct investigation *investigation)
 
 	if (!error)
 		error = listen_for_messages(investigation) ?: hook_trees(investigation);
-	if (!error)
-		return is_new || investigation->tracer.probe_ids != probes_before;
-	log_error(stop_signal() ? NULL : investigation->log, error, "cannot look deeper");
-	return false;
+	if (error) {
+		log_error(stop_signal() ? NULL : investigation->log, error, "cannot look deeper");
+		return false;
+	}
+	is_new |= gauge_leads(investigation, ROLE_INSIDE);
+	is_new |= gauge_leads(investigation, ROLE_FAILED_CALL);
+	return is_new || investigation->tracer.probe_ids != probes_before;
 }
 
 static bool goes_on(const struct investigation *investigation)
@@ -365,7 +452,8 @@ static void announce_repeat(const struct investigation *investigation)
 			   deepest ? deepest->name : cause->failure.probe->name);
 		return;
 	}
-	log_notice(investigation->log, "running the command again for the tree of its calls");
+	log_notice(investigation->log, "running the command again for the %s",
+		   investigation->request->tree_depth ? "tree of its calls" : "values of the condition");
 }
 
 static struct error *run_command(struct investigation *investigation)
@@ -407,6 +495,8 @@ struct error *investigation_run(struct investigation *investigation, const struc
 			?: mark(investigation, MILESTONE_QUESTION, question_of(investigation));
 	if (!error && surveys && !glance(investigation))
 		error = begin_if_possible(investigation, ROLE_SURVEY, NULL);
+	if (!error && has_command)
+		gauge_targets(investigation);
 	error = error ?: tracer_start(tracer);
 	if (error)
 		return error;
@@ -422,6 +512,7 @@ struct command investigation_close(struct investigation *investigation)
 	for (size_t role = 0; role < PROBE_ROLE_COUNT; role++) {
 		lookout_free(&investigation->lookouts[role]);
 		vec_free(&investigation->probed[role]);
+		vec_free(&investigation->gauged[role]);
 	}
 	arena_free(&investigation->arena);
 	return command;

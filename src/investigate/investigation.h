@@ -22,7 +22,7 @@ struct investigation {
 	const struct casebook *casebook;
 	struct lookout lookouts[PROBE_ROLE_COUNT];
 	bool was_tried[PROBE_ROLE_COUNT];
-	u64_vec probed[PROBE_ROLE_COUNT];
+	u64_vec probed[PROBE_ROLE_COUNT], gauged[PROBE_ROLE_COUNT];
 	uint64_t tree_progress; /* the casebook's, when the hooks of trees were chosen */
 	struct arena arena;
 	int status; /* of the command's first run, once that has ended */

@@ -1,4 +1,5 @@
 sources += files(
+  'gauges.c',
   'investigation.c',
   'lookout.c',
   'reinforcement.c',

@@ -221,6 +221,14 @@ struct error *tracer_probe(struct tracer *tracer, struct hook_set *set, const u6
 	return NULL;
 }
 
+struct error *tracer_gauge(struct tracer *tracer, struct hook_set *set, const gauge_vec *gauges)
+{
+	struct arming arming = arming_of(tracer);
+
+	arming.gauges = gauges;
+	return hook_set_arm(set, set->loader.plan->sources[SOURCE_SOFT], arming, NULL);
+}
+
 struct error *tracer_unprobe(struct tracer *tracer, struct hook_set *set, struct batch *batch)
 {
 	/* Calls that have ended already are whole, and are decoded before the stream says otherwise. */

@@ -49,6 +49,8 @@ must_check struct error *tracer_remove_hooks(struct tracer *tracer, struct hook_
 /* Lets the paths of a set that has the software engine go on into more functions. Those that refuse are left out. */
 must_check struct error *tracer_probe(struct tracer *tracer, struct hook_set *set, const u64_vec *functions,
 				      struct batch **batch);
+/* Reads values in functions that have such probes. A place that refuses is left out. They go with the set. */
+must_check struct error *tracer_gauge(struct tracer *tracer, struct hook_set *set, const gauge_vec *gauges);
 /* Frees the batch even after a failure. A call that is inside one of its functions gets a gap. */
 must_check struct error *tracer_unprobe(struct tracer *tracer, struct hook_set *set, struct batch *batch);
 

@@ -5,6 +5,7 @@
 
 #include "base/escape.h"
 #include "base/text.h"
+#include "render/event/condition.h"
 #include "render/event/path.h"
 #include "render/event/tree.h"
 #include "render/event/why.h"
@@ -14,6 +15,8 @@
 #define INDENT "           "
 #define CANDIDATES_SHOWN 4
 #define FUNCTIONS_SHOWN 6
+
+static const struct condition_labels labels = { "  test     ", INDENT, "  about    " };
 
 struct causes {
 	struct casebook casebook; /* first, since its sink gets this context */
@@ -105,7 +108,9 @@ static void put_reason(struct printer *printer, const struct why *why)
 		put_line(printer, "  inside   ", answer->place.symbol->name);
 	else
 		why_put_step(out, &printer->style, why->certain ? "  because  " : "  perhaps  ", answer);
-	if (answer->call && !meaning && !strstr(answer->place.source.text ?: "", answer->call->name))
+	condition_put_test(out, &labels, &why->condition);
+	if (answer->call && !meaning && !strstr(answer->place.source.text ?: "", answer->call->name) &&
+	    !strstr(why->condition.test, answer->call->name))
 		put_line(printer, answer->is_condition ? INDENT "tests the result of " : INDENT "gets it from ",
 			 answer->call->name);
 	vec_each (step, &why->also)
@@ -134,6 +139,7 @@ static void put_cause_text(struct printer *printer, const struct casebook *caseb
 		put_reason(printer, &findings->why);
 	else
 		put_line(printer, "  unknown  ", why_note_text(&findings->why));
+	condition_put_objects(out, &labels, &findings->why.condition);
 	put_line(printer, "  message  ", cause->failure.message);
 	if (findings->why.steps.count > 1)
 		put_chain(out, &findings->why.steps);

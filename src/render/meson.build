@@ -1,6 +1,7 @@
 sources += files(
   'causes.c',
   'event/catalog_prefetch.c',
+  'event/condition.c',
   'event/field.c',
   'event/json.c',
   'event/packet.c',

@@ -16,6 +16,7 @@ sources += files(
   'sampling/reader.c',
   'sampling/sampler.c',
   'soft/batch.c',
+  'soft/batch_gauges.c',
   'soft/batch_kernel.c',
   'soft/batch_user.c',
   'soft/follow.c',

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "abi/gauge.h"
 #include "analyze/path/path.h"
 #include "base/buffer.h"
 #include "codegen/target.h"
@@ -35,6 +36,15 @@ struct batch {
 
 typedef vec(struct batch *) batch_vec;
 
+/* A place on a path where values are to be read. The holders of its objects are numbers of registers. */
+struct gauge {
+	uint64_t location;
+	size_t object_count;
+	struct gauge_object objects[GAUGE_OBJECTS];
+};
+
+typedef vec(struct gauge) gauge_vec;
+
 /* Where a batch goes. */
 struct arming {
 	struct loader *loader;	/* of the hooks whose calls get the paths */
@@ -42,6 +52,7 @@ struct arming {
 	const struct record_sink *sink;
 	struct catalog *catalog; /* that of the sink */
 	uint32_t *next_site;	 /* numbers are never used twice in a run */
+	const gauge_vec *gauges; /* unless it is NULL, the batch is these, in functions that are armed already */
 };
 
 /* What is marked as optional may be NULL. */

@@ -57,7 +57,7 @@ static struct error *read_file_header(struct input *input)
 static bool is_description(uint32_t type)
 {
 	return type == RECORD_PROBE || type == RECORD_SYMBOL || type == RECORD_LINE || type == RECORD_CODE ||
-	       type == RECORD_GRAPH || type == RECORD_REFUSAL || type == RECORD_BUILD;
+	       type == RECORD_GRAPH || type == RECORD_REFUSAL || type == RECORD_BUILD || type == RECORD_FACT;
 }
 
 static struct error *pass_on_records(const struct input *input, struct cursor cursor, struct totals *totals,

@@ -9,6 +9,8 @@
  * of code, so this much from its start cannot reach into another.
  */
 #define LAST_SYMBOL_SIZE 4096
+/* It does not tell the size of a variable either. */
+#define VARIABLE_SIZE_MAX 16384
 #define HIDDEN_ADDRESS "0000000000000000"
 
 bool module_names_equal(const char *a, const char *b, size_t length)
@@ -233,6 +235,28 @@ uint64_t kallsyms_address(const struct kallsyms *table, const char *module, cons
 			return entry->address;
 	}
 	return 0;
+}
+
+/* The linker's names for the edges of sections share the address of the variable that comes first. */
+static size_t obscurity_of_variable(const char *name)
+{
+	return 2 * strspn(name, "_") + (ends_with(name, "_start") || ends_with(name, "_end") ? 8 : 0);
+}
+
+const char *kallsyms_nearest(const struct kallsyms *table, uint64_t address, uint64_t *offset)
+{
+	size_t count = count_leading(i, table->entries.count, table->entries.items[i].address <= address);
+	const struct kallsyms_entry *best = count ? &table->entries.items[count - 1] : NULL;
+
+	if (!best || address - best->address > VARIABLE_SIZE_MAX || (is_code(best) && address != best->address))
+		return NULL;
+	for (const struct kallsyms_entry *alias = best;
+	     alias-- > table->entries.items && alias->address == best->address;)
+		if (obscurity_of_variable(table->names + alias->name) <=
+		    obscurity_of_variable(table->names + best->name))
+			best = alias;
+	*offset = address - best->address;
+	return table->names + best->name;
 }
 
 const struct symbol *symbol_holding(const symbol_vec *symbols, uint64_t address)

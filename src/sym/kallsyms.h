@@ -29,6 +29,8 @@ bool kallsyms_number_if_hidden(struct buffer *text);
 void kallsyms_parse(struct buffer *text, bool with_vmlinux, struct kallsyms *table);
 /* `module` is NULL for vmlinux. 0 if there is no such symbol. */
 uint64_t kallsyms_address(const struct kallsyms *table, const char *module, const char *name);
+/* The name of the nearest entry at or below an address, unless that is code and lies below; or NULL. */
+const char *kallsyms_nearest(const struct kallsyms *table, uint64_t address, uint64_t *offset);
 void kallsyms_free(struct kallsyms *table);
 
 /* The first of the sorted symbols that hold an address, or NULL. */

@@ -34,7 +34,7 @@ static bool is_encoded(const struct type *owner, const struct member *member)
 	return owner->kind == TYPE_FUNCTION || member_fits(owner, member);
 }
 
-static void encode_members(struct buffer *out, const struct type *type)
+static void encode_members(struct buffer *out, const struct type *type, const struct type_numbering *numbering)
 {
 	struct members members = type->size || type->kind == TYPE_FUNCTION ? type_members(type) : (struct members){ 0 };
 	size_t count = 0;
@@ -50,22 +50,26 @@ static void encode_members(struct buffer *out, const struct type *type)
 		put_string(out, member->name);
 		put_varint(out, member->bit_offset);
 		put_varint(out, member->bit_size);
-		type_encode(out, member->type);
+		type_encode_linked(out, member->type, numbering);
 	}
 }
 
-void type_encode(struct buffer *out, const struct type *type)
+/* Without a numbering it is the plain form. */
+void type_encode_linked(struct buffer *out, const struct type *type, const struct type_numbering *numbering)
 {
 	encode_label(out, type);
 	put_varint(out, type->size);
 	put_varint(out, type->style);
 	switch (type->kind) {
 	case TYPE_POINTER:
-		encode_label(out, type->target);
+		if (numbering)
+			type_encode_linked(out, type->target, numbering);
+		else
+			encode_label(out, type->target);
 		break;
 	case TYPE_ARRAY:
 		put_varint(out, type->count);
-		type_encode(out, type->target);
+		type_encode_linked(out, type->target, numbering);
 		break;
 	case TYPE_ENUM:
 		put_varint(out, type->count);
@@ -75,21 +79,30 @@ void type_encode(struct buffer *out, const struct type *type)
 		}
 		break;
 	case TYPE_FUNCTION:
-		type_encode(out, type->target);
-		encode_members(out, type);
+		type_encode_linked(out, type->target, numbering);
+		encode_members(out, type, numbering);
 		break;
 	case TYPE_STRUCT:
 	case TYPE_UNION:
-		encode_members(out, type);
+		if (numbering)
+			put_varint(out, numbering->number_of(numbering->context, type));
+		else
+			encode_members(out, type, NULL);
 		break;
 	default:
 		break;
 	}
 }
 
+void type_encode(struct buffer *out, const struct type *type)
+{
+	type_encode_linked(out, type, NULL);
+}
+
 struct decoder {
 	struct cursor *cursor;
 	struct arena *arena;
+	const struct type_loader *loader; /* NULL for the plain form */
 	unsigned int depth;
 	uint64_t cost;
 };
@@ -130,15 +143,13 @@ static struct type *decode_label(struct decoder *decoder)
 
 static bool decode_pointer(struct decoder *decoder, struct type *type)
 {
-	struct type *target = decode_label(decoder);
+	struct type *label = decoder->loader ? NULL : decode_label(decoder);
 
-	if (!target)
-		return false;
 	/* Whoever follows a chain of pointers or arrays must find an end. */
-	if (target->kind == TYPE_POINTER || target->kind == TYPE_ARRAY)
-		target->target = &type_void;
-	type->target = target;
-	return type->size == 8 || type->size == 4;
+	if (label && (label->kind == TYPE_POINTER || label->kind == TYPE_ARRAY))
+		label->target = &type_void;
+	type->target = decoder->loader ? decode(decoder) : label;
+	return type->target && (type->size == 8 || type->size == 4);
 }
 
 static bool decode_array(struct decoder *decoder, struct type *type)
@@ -187,6 +198,14 @@ static bool decode_members(struct decoder *decoder, struct type *type)
 	return true;
 }
 
+static bool decode_link(struct decoder *decoder, struct type *type)
+{
+	type->load_members = decoder->loader->load_members;
+	type->origin = decoder->loader->origin;
+	type->origin_id = decode_at_most(decoder, UINT32_MAX);
+	return true;
+}
+
 static bool decode_contents(struct decoder *decoder, struct type *type)
 {
 	switch (type->kind) {
@@ -202,7 +221,7 @@ static bool decode_contents(struct decoder *decoder, struct type *type)
 		return decode_array(decoder, type);
 	case TYPE_STRUCT:
 	case TYPE_UNION:
-		return decode_members(decoder, type);
+		return decoder->loader ? decode_link(decoder, type) : decode_members(decoder, type);
 	case TYPE_FUNCTION:
 		type->target = decode(decoder);
 		return type->target && !type->size && decode_members(decoder, type);
@@ -230,10 +249,15 @@ static const struct type *decode(struct decoder *decoder)
 	return type;
 }
 
-const struct type *type_decode(struct cursor *cursor, struct arena *arena)
+const struct type *type_decode_linked(struct cursor *cursor, struct arena *arena, const struct type_loader *loader)
 {
-	const struct type *type = decode(&(struct decoder){ .cursor = cursor, .arena = arena });
+	const struct type *type = decode(&(struct decoder){ .cursor = cursor, .arena = arena, .loader = loader });
 
 	cursor->failed |= !type;
 	return type;
+}
+
+const struct type *type_decode(struct cursor *cursor, struct arena *arena)
+{
+	return type_decode_linked(cursor, arena, NULL);
 }

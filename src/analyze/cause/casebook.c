@@ -238,6 +238,7 @@ static struct cause *add_cause(struct casebook *casebook, struct cause *cause, c
 static void take_sighting(struct casebook *casebook, struct cause *cause, const struct sighting *sighting)
 {
 	size_t probed = cause->probed.count, above = cause->above;
+	bool had_test = *cause->findings.why.condition.test;
 
 	cause_take_sighting(cause, casebook->catalog, sighting, asks(casebook, QUESTION_HAS_COMMAND));
 	if (sighting->is_glance)
@@ -245,7 +246,8 @@ static void take_sighting(struct casebook *casebook, struct cause *cause, const 
 	cause->sighted_in_run = casebook->runs + 1;
 	cause->roles_when_sighted = casebook->roles.count;
 	cause->misses = 0;
-	casebook->progress += probed != cause->probed.count || above != cause->above;
+	casebook->progress += probed != cause->probed.count || above != cause->above ||
+			      (!had_test && *cause->findings.why.condition.test);
 }
 
 /* If no callee of a function that takes no probes has failed, the answer lies in the function itself. */
@@ -368,8 +370,14 @@ static void take_repeated_report(struct casebook *casebook, const struct report 
 	cause = choose_by_path(casebook, same.count ? &same : &in_place, report);
 	if (cause)
 		cause->is_by_position = !same.count;
-	if (cause && same.count && explains_each(casebook))
+	/* The values are those of this call, so its arguments are the ones to show. */
+	if (cause && same.count) {
+		cleanup_free char *message = take(cause->failure.message);
+
 		failure_keep(&cause->failure, &report->failure);
+		if (!cause->failure.message)
+			cause->failure.message = take(message);
+	}
 	if (cause || same.count == 1)
 		take_details(cause ?: same.items[0], report);
 }

@@ -121,8 +121,10 @@ static void merge_why(struct why *kept, const struct why *why)
 	const struct place *b = why->steps.count ? &vec_last(&why->steps)->place : NULL;
 
 	kept->certain &= why->certain;
-	if (a && b ? a->address == b->address && a->source.line == b->source.line : a == b)
+	if (a && b ? a->address == b->address && a->source.line == b->source.line : a == b) {
+		condition_keep_common(&kept->condition, &why->condition);
 		return;
+	}
 	why_free(kept);
 	*kept = (struct why){ .note = NOTE_DIFFERS };
 }

@@ -61,6 +61,7 @@ static const struct executed *add_step(struct catalog *catalog, const struct exe
 				       struct replayed_frame *frame)
 {
 	struct frame_step step = {
+		.executed = at,
 		.instruction = at->instruction,
 		.effects = instruction_effects(at->bytes, at->instruction.size),
 		.move = move_of(catalog, at),

@@ -18,6 +18,7 @@ enum move {
 };
 
 struct frame_step {
+	const struct executed *executed; /* NULL for a call that was not seen */
 	struct instruction instruction;
 	struct effects effects;
 	enum move move;

@@ -54,12 +54,6 @@ struct machine {
 	bool from_entry;
 };
 
-enum outcome {
-	OUTCOME_OPEN,
-	OUTCOME_TRUE,
-	OUTCOME_FALSE,
-};
-
 void machine_start(struct machine *machine, bool from_entry);
 void machine_run(struct machine *machine, const struct effects *effects, int32_t step);
 /* A whole call, up to its return. `callee` may be NULL. */

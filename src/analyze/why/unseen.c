@@ -24,7 +24,8 @@ struct survey {
 	struct catalog *catalog;
 	struct function function;
 	struct premises premises;
-	struct why *why;
+	why_step_vec *candidates;
+	u64_vec *addresses; /* either of the two may be NULL */
 	struct mark *marks; /* for each instruction */
 	vec(struct visit) pending;
 	struct table seen;
@@ -86,11 +87,15 @@ static void judge(struct survey *survey, size_t position, const uint64_t address
 	if (survey->marks[position].is_candidate || fails[0] == fails[1] || is_bound[0] == is_bound[1])
 		return;
 	survey->marks[position].is_candidate = true;
+	if (survey->addresses)
+		vec_push(survey->addresses, all[position].address);
+	if (!survey->candidates)
+		return;
 	if (all[position].flow == FLOW_JCC || !comparison)
 		step.place = place_of_condition(survey->catalog, all[position].address, comparison);
 	else
 		step.place = place_of_condition(survey->catalog, comparison, all[position].address);
-	vec_push(&survey->why->candidates, step);
+	vec_push(survey->candidates, step);
 }
 
 static void fork_at(struct survey *survey, size_t position, const struct effects *effects,
@@ -188,26 +193,39 @@ static const struct symbol *failing_callee(const struct survey *survey)
 	return NULL;
 }
 
+static void survey_function(struct survey *survey, const struct symbol *function)
+{
+	struct error *error = function_decode(survey->catalog, function, &survey->function);
+
+	if (!error) {
+		survey->marks = xcalloc(survey->function.instructions.count, sizeof(*survey->marks));
+		survey->premises.failing = failing_callee(survey);
+		run_survey(survey);
+	}
+	error_free(error);
+	free(survey->marks);
+	vec_free(&survey->pending);
+	table_free(&survey->seen);
+	function_free(&survey->function);
+}
+
+void failing_conditions(struct catalog *catalog, const struct symbol *function, int code, u64_vec *addresses)
+{
+	survey_function(&(struct survey){ .catalog = catalog, .premises = failing_with(code), .addresses = addresses },
+			function);
+}
+
 void why_candidates(struct catalog *catalog, const struct symbol *function, int code, struct why *why)
 {
-	struct survey survey = { .catalog = catalog, .premises = failing_with(code), .why = why };
-	struct error *error = function_decode(catalog, function, &survey.function);
 	size_t kept = 0;
 
 	why->candidates.count = 0;
-	if (!error) {
-		survey.marks = xcalloc(survey.function.instructions.count, sizeof(*survey.marks));
-		survey.premises.failing = failing_callee(&survey);
-		run_survey(&survey);
-	}
+	survey_function(
+		&(struct survey){ .catalog = catalog, .premises = failing_with(code), .candidates = &why->candidates },
+		function);
 	vec_sort(&why->candidates, compare_lines);
 	vec_each (step, &why->candidates)
 		if (!kept || !same_line(&step->place, &why->candidates.items[kept - 1].place))
 			why->candidates.items[kept++] = *step;
 	why->candidates.count = kept;
-	error_free(error);
-	free(survey.marks);
-	vec_free(&survey.pending);
-	table_free(&survey.seen);
-	function_free(&survey.function);
 }

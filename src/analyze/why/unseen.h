@@ -10,3 +10,5 @@ bool always_fails_after(struct catalog *catalog, uint64_t returns_to, int callee
  * in the order of the source. The work is bounded, so a huge function may have more.
  */
 void why_candidates(struct catalog *catalog, const struct symbol *function, int code, struct why *why);
+/* Appends the addresses of the instructions that act on those conditions. */
+void failing_conditions(struct catalog *catalog, const struct symbol *function, int code, u64_vec *addresses);

@@ -19,6 +19,7 @@
 struct inquiry {
 	struct catalog *catalog;
 	const struct path *path;
+	const executed_vec *instructions;
 	struct why *why;
 	int nesting;
 	const struct inquiry *outer;
@@ -133,6 +134,7 @@ static uint8_t descend(struct inquiry *inquiry, const struct frame_step *call, s
 {
 	struct inquiry inner = { .catalog = inquiry->catalog,
 				 .path = inquiry->path,
+				 .instructions = inquiry->instructions,
 				 .why = inquiry->why,
 				 .nesting = inquiry->nesting + 1,
 				 .outer = inquiry,
@@ -241,7 +243,10 @@ static void explain_condition(struct inquiry *inquiry, struct test test)
 {
 	struct why *why = inquiry->why;
 	struct why_step *answer = vec_push(&why->steps, condition_at(inquiry, test.step));
+	const struct executed *executed = step_at(inquiry, test.step)->executed;
 
+	answer->tested_at = executed ? executed - inquiry->instructions->items + 1 : 0;
+	answer->outcome = test.outcome;
 	if (why->note != NOTE_FURTHEST_TURN &&
 	    (find_merged_ifs(inquiry->catalog, &inquiry->frame, test.step, &answer->place, &why->candidates) ||
 	     merges_conditions(inquiry->catalog, &inquiry->frame, test.step, &answer->place)))
@@ -516,11 +521,21 @@ void why_copy(struct why *to, const struct why *from)
 	to->candidates = copy_steps(&from->candidates);
 }
 
+static void rebuild_answer(struct catalog *catalog, const struct event *event, const executed_vec *instructions,
+			   struct why *why)
+{
+	const struct why_step *answer = why->steps.count ? vec_last(&why->steps) : NULL;
+
+	if (answer && answer->tested_at)
+		condition_rebuild(catalog, event, instructions, answer->tested_at - 1, answer->outcome,
+				  answer->place.source.text, &why->condition);
+}
+
 void why_find(struct catalog *catalog, const struct event *event, const struct path *path,
 	      const executed_vec *instructions, struct why *why)
 {
 	const struct field *field = probe_result(event->probe);
-	struct inquiry inquiry = { .catalog = catalog, .path = path, .why = why };
+	struct inquiry inquiry = { .catalog = catalog, .path = path, .instructions = instructions, .why = why };
 	const struct session *session = catalog_session(catalog);
 
 	*why = (struct why){ .steps = why->steps, .also = why->also, .candidates = why->candidates, .certain = true };
@@ -538,5 +553,6 @@ void why_find(struct catalog *catalog, const struct event *event, const struct p
 		inquiry.result.size = MIN(field->type->size, sizeof(inquiry.result.number));
 		memcpy(&inquiry.result.number, event->payload + field->offset, inquiry.result.size);
 		explain_span(&inquiry, traced_call(instructions));
+		rebuild_answer(catalog, event, instructions, why);
 	}
 }

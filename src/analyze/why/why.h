@@ -1,7 +1,7 @@
 /* Finds the condition that decided what a call returned, and where to look next if the path does not show it. */
 #pragma once
 
-#include "analyze/path/executed.h"
+#include "analyze/condition/condition.h"
 #include "analyze/why/stock.h"
 #include "event/event.h"
 
@@ -59,6 +59,8 @@ struct why_step {
 	bool is_jump, taken;
 	const struct symbol *call; /* the function whose result is tested or passed on here */
 	bool finds_null;	   /* the test shows that it returned a null pointer */
+	size_t tested_at; /* 1 + the position among the path's instructions of the one that acted on the flags; or 0 */
+	enum outcome outcome;
 };
 
 typedef vec(struct why_step) why_step_vec;
@@ -75,7 +77,8 @@ struct why {
 	why_step_vec also;	 /* further conditions that were all needed, the most telling first */
 	why_step_vec within;	 /* of a cause: the tests of callees that the answer is inside, from there outwards */
 	why_step_vec candidates; /* see why_candidates(); or the conditions that were merged into the answer */
-	struct why_meaning meaning; /* of the stock check that failed at the answer */
+	struct why_meaning meaning;	    /* of the stock check that failed at the answer */
+	struct rebuilt_condition condition; /* of the answer */
 	bool certain;
 	enum why_note note;	     /* without steps, why there are none */
 	const char *flaw;	     /* the path's, for NOTE_FLAWED_PATH */

@@ -34,6 +34,11 @@ static uint8_t saved_at(uint8_t number)
 	return number < COUNT_OF(registers) ? registers[number].offset : NO_REGISTER;
 }
 
+static const char *register_name(uint8_t number)
+{
+	return registers[number].name;
+}
+
 static enum thunk_kind thunk_kind(const char *name)
 {
 	static const char *const returns[] = {
@@ -184,6 +189,7 @@ const struct arch arch = {
 
 	.decode = x86_decode,
 	.effects = x86_effects,
+	.computation = x86_computation,
 	.put_text = x86_put_text,
 	.is_filler = x86_is_filler,
 	.branch_condition = x86_branch_condition,
@@ -204,7 +210,12 @@ const struct arch arch = {
 	.caller_saved = ARGUMENT_SET | CPU_BIT(CPU_AX) | CPU_BIT(CPU_R10) | CPU_BIT(CPU_R11),
 	.saved_at = saved_at,
 	.saved_instruction_pointer = SAVED(rip),
-	.dwarf = { .stack_pointer = 7, .frame_pointer = 6, .return_address = 16 },
+	.register_name = register_name,
+	.dwarf.stack_pointer = 7,
+	.dwarf.frame_pointer = 6,
+	.dwarf.return_address = 16,
+	.dwarf.registers = { CPU_AX, CPU_DX, CPU_CX, CPU_BX, CPU_SI, CPU_DI, CPU_BP, CPU_SP, 8, 9, 10, 11, 12, 13, 14,
+			     15 },
 	.locate_arguments = x86_locate_arguments,
 	.trampoline_obstacle = x86_trampoline_obstacle,
 

@@ -2,10 +2,9 @@
  * x86-64. Capstone 4 often misreports which operands an instruction writes (test, cmpxchg, vector stores), so that is
  * told from the mnemonic and the operand's position. Only its list of implicit registers is used, and added to.
  */
-#include <capstone/capstone.h>
 #include <string.h>
 
-#include "arch/x86/x86.h"
+#include "arch/x86/reading.h"
 #include "base/bits.h"
 #include "base/table.h"
 #include "base/text.h"
@@ -14,6 +13,7 @@
 
 struct memo {
 	struct effects effects;
+	struct computation computation;
 	uint8_t bytes[INSTRUCTION_MAX], size;
 };
 
@@ -23,7 +23,7 @@ struct reader {
 	struct memo memos[MEMO_SLOTS];
 };
 
-static uint8_t general_register(unsigned int name)
+uint8_t x86_general_register(unsigned int name)
 {
 	static const x86_reg names[CPU_REGISTER_COUNT][5] = {
 		{ X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH },
@@ -51,7 +51,7 @@ static uint8_t general_register(unsigned int name)
 	return CPU_NO_REGISTER;
 }
 
-static bool is_high_byte(x86_reg name)
+bool x86_is_high_byte(x86_reg name)
 {
 	return name == X86_REG_AH || name == X86_REG_BH || name == X86_REG_CH || name == X86_REG_DH;
 }
@@ -64,8 +64,8 @@ static struct effect_operand operand_at(const cs_x86 *detail, int position)
 	if (position >= detail->op_count)
 		return operand;
 	if (given->type == X86_OP_REG) {
-		operand.base = general_register(given->reg);
-		if (operand.base != CPU_NO_REGISTER && !is_high_byte(given->reg))
+		operand.base = x86_general_register(given->reg);
+		if (operand.base != CPU_NO_REGISTER && !x86_is_high_byte(given->reg))
 			operand.kind = OPERAND_REGISTER;
 	} else if (given->type == X86_OP_IMM) {
 		operand.kind = OPERAND_IMMEDIATE;
@@ -75,13 +75,12 @@ static struct effect_operand operand_at(const cs_x86 *detail, int position)
 		operand.number = given->mem.disp;
 		if (given->mem.index == X86_REG_INVALID && given->mem.segment != X86_REG_FS &&
 		    given->mem.segment != X86_REG_GS)
-			operand.base = general_register(given->mem.base);
+			operand.base = x86_general_register(given->mem.base);
 	}
 	return operand;
 }
 
-/* Whether a list of words, each between spaces, holds one. */
-static bool is_among(const char *word, const char *list)
+bool x86_is_among(const char *word, const char *list)
 {
 	size_t length = strlen(word);
 
@@ -91,7 +90,7 @@ static bool is_among(const char *word, const char *list)
 	return false;
 }
 
-static enum condition condition_named(const char *suffix)
+enum condition x86_condition_named(const char *suffix)
 {
 	static const char *const suffixes[] = { "e", "ne", "b", "ae", "a", "be", "l", "ge", "g", "le", "s", "ns" };
 	size_t i = 0;
@@ -123,7 +122,7 @@ static enum operation operation_named(const char *name)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(operations); i++)
-		if (is_among(name, operations[i].names))
+		if (x86_is_among(name, operations[i].names))
 			return operations[i].operation;
 	if (starts_with(name, "cmov"))
 		return OPERATION_SELECT;
@@ -137,24 +136,24 @@ static void add_implicit(const cs_insn *decoded, const char *name, struct effect
 	unsigned int clobbers = 0;
 
 	for (size_t i = 0; i < decoded->detail->regs_write_count; i++) {
-		clobbers |= CPU_BIT(general_register(decoded->detail->regs_write[i]));
+		clobbers |= CPU_BIT(x86_general_register(decoded->detail->regs_write[i]));
 		effects->sets_flags |= decoded->detail->regs_write[i] == X86_REG_EFLAGS;
 	}
-	if (is_among(name, " cmpxchg syscall "))
+	if (x86_is_among(name, " cmpxchg syscall "))
 		clobbers |= CPU_BIT(CPU_AX);
-	if (is_among(name, " syscall "))
+	if (x86_is_among(name, " syscall "))
 		clobbers |= CPU_BIT(CPU_CX) | CPU_BIT(CPU_R11);
-	if (is_among(name, " cwd cdq cqo "))
+	if (x86_is_among(name, " cwd cdq cqo "))
 		clobbers = CPU_BIT(CPU_DX);
-	if (is_among(name, " xadd "))
+	if (x86_is_among(name, " xadd "))
 		clobbers |= CPU_BIT(effects->source.base);
 	if (effects->target.kind == OPERAND_OTHER && effects->operation != OPERATION_NONE &&
 	    effects->operation != OPERATION_COMPARE && effects->operation != OPERATION_TEST)
 		clobbers |= CPU_BIT(effects->target.base);
 	effects->clobbers = clobbers & ~CPU_BIT(CPU_SP);
-	effects->sets_flags |= is_among(name, " cmp test bt cmpxchg xadd ");
+	effects->sets_flags |= x86_is_among(name, " cmp test bt cmpxchg xadd ");
 	/* These write flags, but none that a condition reads. */
-	effects->sets_flags &= !is_among(name, " stac clac cli sti cld std ");
+	effects->sets_flags &= !x86_is_among(name, " stac clac cli sti cld std ");
 }
 
 static void become_constant(struct effects *effects, int64_t number)
@@ -172,17 +171,18 @@ static void simplify(const char *name, struct effects *effects)
 	bool with_number = source->kind == OPERAND_IMMEDIATE;
 	int64_t number = sign_extended(source->number, target->size);
 
-	if ((with_itself && is_among(name, " xor sub ")) || (with_number && !number && is_among(name, " and "))) {
+	if ((with_itself && x86_is_among(name, " xor sub ")) ||
+	    (with_number && !number && x86_is_among(name, " and "))) {
 		become_constant(effects, 0);
-	} else if (with_number && number == -1 && is_among(name, " or ")) {
+	} else if (with_number && number == -1 && x86_is_among(name, " or ")) {
 		become_constant(effects, -1);
 	} else if (with_itself && effects->operation == OPERATION_TEST) {
 		become_constant(effects, 0);
 		effects->operation = OPERATION_COMPARE;
-	} else if (with_number && is_among(name, " add sub ")) {
+	} else if (with_number && x86_is_among(name, " add sub ")) {
 		effects->operation = OPERATION_ADD;
 		source->number = name[0] == 's' ? -number : number;
-	} else if (is_among(name, " cdqe cwde cbw ")) {
+	} else if (x86_is_among(name, " cdqe cwde cbw ")) {
 		uint8_t size = name[1] == 'd' ? 4 : name[1] == 'w' ? 2 : 1;
 
 		*source = (struct effect_operand){ OPERAND_REGISTER, CPU_AX, size, 0 };
@@ -193,32 +193,34 @@ static void simplify(const char *name, struct effects *effects)
 	}
 }
 
-static struct effects read_effects(struct reader *reader, const uint8_t *bytes, size_t size)
+static void read_instruction(struct reader *reader, const uint8_t *bytes, size_t size, struct memo *memo)
 {
-	struct effects effects = { .condition = CONDITION_OTHER };
+	struct effects *effects = &memo->effects;
 	cs_insn *decoded = reader->scratch;
 	uint64_t address = 0;
 	const char *name;
 
+	*memo = (struct memo){ .effects.condition = CONDITION_OTHER, .size = size };
+	memcpy(memo->bytes, bytes, size);
 	if (!decoded || !cs_disasm_iter(reader->handle, &bytes, &size, &address, decoded)) {
-		effects.clobbers = (uint16_t)~CPU_BIT(CPU_SP);
-		effects.sets_flags = true;
-		return effects;
+		effects->clobbers = (uint16_t)~CPU_BIT(CPU_SP);
+		effects->sets_flags = true;
+		return;
 	}
 	name = cs_insn_name(reader->handle, decoded->id);
-	effects.operation = operation_named(name);
-	effects.target = operand_at(&decoded->detail->x86, 0);
-	effects.source = operand_at(&decoded->detail->x86, 1);
+	effects->operation = operation_named(name);
+	effects->target = operand_at(&decoded->detail->x86, 0);
+	effects->source = operand_at(&decoded->detail->x86, 1);
 	if (name[0] == 'j')
-		effects.condition = condition_named(name + strlen("j"));
-	else if (effects.operation == OPERATION_SELECT)
-		effects.condition = condition_named(name + strlen("cmov"));
-	add_implicit(decoded, name, &effects);
-	simplify(name, &effects);
-	return effects;
+		effects->condition = x86_condition_named(name + strlen("j"));
+	else if (effects->operation == OPERATION_SELECT)
+		effects->condition = x86_condition_named(name + strlen("cmov"));
+	add_implicit(decoded, name, effects);
+	simplify(name, effects);
+	memo->computation = x86_read_computation(decoded, name);
 }
 
-struct effects x86_effects(const uint8_t *bytes, size_t size)
+static const struct memo *memo_of(const uint8_t *bytes, size_t size)
 {
 	static _Thread_local struct reader *reader;
 	struct memo *memo;
@@ -232,10 +234,17 @@ struct effects x86_effects(const uint8_t *bytes, size_t size)
 	}
 	size = MIN(size, INSTRUCTION_MAX);
 	memo = &reader->memos[hash_bytes(bytes, size) % MEMO_SLOTS];
-	if (memo->size != size || memcmp(memo->bytes, bytes, size) != 0) {
-		memo->effects = read_effects(reader, bytes, size);
-		memo->size = size;
-		memcpy(memo->bytes, bytes, size);
-	}
-	return memo->effects;
+	if (memo->size != size || memcmp(memo->bytes, bytes, size) != 0)
+		read_instruction(reader, bytes, size, memo);
+	return memo;
+}
+
+struct effects x86_effects(const uint8_t *bytes, size_t size)
+{
+	return memo_of(bytes, size)->effects;
+}
+
+struct computation x86_computation(const uint8_t *bytes, size_t size)
+{
+	return memo_of(bytes, size)->computation;
 }

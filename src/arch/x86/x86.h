@@ -59,6 +59,7 @@ must_check bool x86_spell(const uint8_t *bytes, uint64_t address, const struct x
 
 bool x86_decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *instruction);
 struct effects x86_effects(const uint8_t *bytes, size_t size);
+struct computation x86_computation(const uint8_t *bytes, size_t size);
 void x86_put_text(struct buffer *out, const uint8_t *bytes, const struct instruction *instruction, bool intel_syntax);
 bool x86_is_filler(const uint8_t *bytes, const struct instruction *instruction);
 bool x86_branch_condition(const uint8_t *bytes, const struct instruction *instruction, uint8_t *condition);

@@ -170,6 +170,15 @@ const struct symbol *kernel_symbol_at(struct host *host, uint64_t address)
 	return NULL;
 }
 
+const char *kernel_variable_at(struct host *host, uint64_t address, uint64_t *offset)
+{
+	const struct kallsyms *table = whole_table(host);
+
+	if (table && address > vec_last(&table->entries)->address)
+		table = module_table(host);
+	return table ? kallsyms_nearest(table, address, offset) : NULL;
+}
+
 uint64_t kernel_text_start(struct host *host)
 {
 	const struct kallsyms *table = whole_table(host);

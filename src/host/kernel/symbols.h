@@ -24,6 +24,8 @@ bool kernel_has_symbol(struct host *host, const char *name);
 uint64_t kernel_symbol_address(struct host *host, const char *module, const char *name);
 /* The symbol that holds an address, or NULL: never just the nearest lower one. Of aliases, the one people know. */
 const struct symbol *kernel_symbol_at(struct host *host, uint64_t address);
+/* The name of the nearest symbol at or below an address, data too, and the distance from it; or NULL. */
+const char *kernel_variable_at(struct host *host, uint64_t address, uint64_t *offset);
 /* Where the code of vmlinux starts; 0 if that is hidden. */
 uint64_t kernel_text_start(struct host *host);
 /* How often modules have been seen to come or go. */

@@ -13,6 +13,7 @@ static const char *const names[TEMPLATE_COUNT] = {
 	[TEMPLATE_ENTRY] = "on_entry",
 	[TEMPLATE_EXIT] = "on_exit",
 	[TEMPLATE_SITE] = "on_site",
+	[TEMPLATE_GAUGE] = "on_gauge",
 	[TEMPLATE_FORK] = "on_fork",
 	[TEMPLATE_TASK_FREE] = "on_task_free",
 	[TEMPLATE_LEAVING_CPU] = "on_leaving_cpu",

@@ -1,5 +1,6 @@
 #include "render/event/why.h"
 
+#include "render/event/condition.h"
 #include "render/json.h"
 #include "render/place.h"
 
@@ -184,6 +185,7 @@ static void put_steps_text(struct buffer *out, const struct style *style, const 
 
 static void put_lines(struct buffer *out, const struct style *style, const struct why *why)
 {
+	static const struct condition_labels labels = { "  test  ", INDENT, "  about " };
 	cleanup_buffer struct buffer scratch = { 0 };
 	const char *meaning = why_meaning_text(why, &scratch);
 
@@ -193,12 +195,14 @@ static void put_lines(struct buffer *out, const struct style *style, const struc
 		return;
 	}
 	why_put_step(out, style, "  why   ", vec_last(&why->steps));
+	condition_put_test(out, &labels, &why->condition);
 	if (meaning)
 		put_note_text(out, style, INDENT, meaning);
 	else if (vec_last(&why->steps)->call)
 		put_callee_text(out, style, why);
 	if (why->note)
 		put_note_text(out, style, why->certain ? INDENT : INDENT "unsure: ", why_note_text(why));
+	condition_put_objects(out, &labels, &why->condition);
 	put_steps_text(out, style, "  also  ", &why->also);
 	put_steps_text(out, style, "  maybe ", &why->candidates);
 	for (size_t i = why->steps.count - 1; i-- > 0;)
@@ -251,6 +255,7 @@ void why_put_json(struct buffer *out, const struct why *why)
 	else
 		put_char(out, '{');
 	json_bool(out, "certain", has_answer && why->certain);
+	condition_put_json(out, &why->condition);
 	json_string(out, "note", why_note_text(why));
 	json_string(out, "meaning", why_meaning_text(why, &scratch));
 	json_string(out, "follow", why->follow ? why->follow->name : NULL);
@@ -260,4 +265,5 @@ void why_put_json(struct buffer *out, const struct why *why)
 	put_steps_json(out, "candidates", why->candidates.items, why->candidates.count);
 	put_steps_json(out, "via", why->steps.items, why->steps.count - has_answer);
 	put_char(out, '}');
+	condition_put_objects_json(out, &why->condition);
 }

@@ -12,5 +12,5 @@ const char *why_meaning_text(const struct why *why, struct buffer *scratch);
 void why_put_step(struct buffer *out, const struct style *style, const char *label, const struct why_step *step);
 /* Whole lines, to go under the event's. */
 void why_put_text(struct buffer *out, const struct style *style, const struct why *why);
-/* A member of the event's object: "why" or "why_unknown". */
+/* Members of the event's object: "why" and "about", or "why_unknown". */
 void why_put_json(struct buffer *out, const struct why *why);

@@ -159,9 +159,13 @@ struct error *probe_batch_arm(struct source *source, const struct arming *arming
 				       .loader = arming->loader,
 				       .maps = maps_inside(&arming->loader->maps) };
 	batch->first_site = batch->end_site = *arming->next_site;
-	add_functions(batch, arming->armed, functions);
-	*arming->next_site = batch->end_site;
-	error = batch->functions.count ? put_in_place(batch, arming) : NULL;
+	if (arming->gauges) {
+		error = probe_batch_place_gauges(batch, arming);
+	} else {
+		add_functions(batch, arming->armed, functions);
+		*arming->next_site = batch->end_site;
+		error = batch->functions.count ? put_in_place(batch, arming) : NULL;
+	}
 	if (error)
 		return error_first(error, probe_batch_disarm(&batch->batch, NULL));
 	*armed = &batch->batch;

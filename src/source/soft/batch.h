@@ -28,6 +28,9 @@ uint64_t probe_batch_count_missed(const struct batch *armed);
 /* For this folder. Each places the probes on its side, if there are any. */
 must_check struct error *probe_batch_place_in_kernel(struct probe_batch *batch);
 must_check struct error *probe_batch_place_in_user_code(struct probe_batch *batch);
+must_check struct error *probe_batch_place_gauges(struct probe_batch *batch, const struct arming *arming);
+/* That of the hooks on user functions, which their probes use too. */
+enum mechanism probe_batch_user_mechanism(const struct probe_batch *batch);
 /* A user target's entry hook logs the hit on its entry. This makes it start or stop. */
 must_check struct error *probe_batch_switch_user_entries(const struct probe_batch *batch, bool on);
 

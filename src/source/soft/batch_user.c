@@ -111,16 +111,24 @@ static uint32_t object_of(const struct probed_function *probed)
 	return location_object(probed->symbol->start);
 }
 
+enum mechanism probe_batch_user_mechanism(const struct probe_batch *batch)
+{
+	enum mechanism mechanism = VIA_UPROBE;
+
+	vec_each (target, &batch->loader->targets)
+		if ((*target)->match->probe.kind == PROBE_USER_FUNCTION)
+			mechanism = (*target)->attachment->mechanism;
+	return mechanism;
+}
+
 struct error *probe_batch_place_in_user_code(struct probe_batch *batch)
 {
-	struct placer placer = { batch, .linking = { .program = -1, .links = &batch->links } };
+	struct placer placer = { batch, probe_batch_user_mechanism(batch),
+				 .linking = { .program = -1, .links = &batch->links } };
 	struct progress progress = progress_start(batch->loader->host->log, "placing probes", batch->functions.count);
 	struct probed_function *const *functions = batch->functions.items;
 	struct error *error = NULL;
 
-	vec_each (target, &batch->loader->targets)
-		if ((*target)->match->probe.kind == PROBE_USER_FUNCTION)
-			placer.mechanism = (*target)->attachment->mechanism;
 	for (size_t first = 0, end; first < batch->functions.count && !error; first = end) {
 		for (end = first + 1; end < batch->functions.count && placer.mechanism == VIA_UPROBE_MULTI &&
 				      object_of(functions[end]) == object_of(functions[first]);)

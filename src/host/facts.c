@@ -1,0 +1,206 @@
+#include "host/facts.h"
+
+#include "arch/arch.h"
+#include "base/text.h"
+#include "host/kernel/symbols.h"
+#include "host/kernel/sysctls.h"
+#include "host/kernel/types.h"
+#include "host/user/objects.h"
+
+struct facts {
+	struct arena arena;
+	vec(const struct type *) aggregates; /* by number */
+	struct table numbers;		     /* one more than each */
+	sysctl_vec sysctls;
+	bool has_listed_sysctls;
+};
+
+static uint32_t number_of(void *context, const struct type *aggregate)
+{
+	struct facts *facts = context;
+	/* Typedefs and qualifiers make copies of one struct. */
+	const uint64_t identity[] = { (uintptr_t)(aggregate->origin ?: aggregate), aggregate->origin_id };
+	uint64_t key = hash_bytes(identity, sizeof(identity));
+
+	if (!table_get(&facts->numbers, key)) {
+		vec_push(&facts->aggregates, aggregate);
+		table_put(&facts->numbers, key, (void *)facts->aggregates.count);
+	}
+	return (uintptr_t)table_get(&facts->numbers, key) - 1;
+}
+
+static void add_entry(fact_entry_vec *entries, const char *name, const struct type *type, int64_t offset)
+{
+	vec_push(entries, { name, type, offset, .holder = CPU_NO_REGISTER });
+}
+
+static const struct type *pointer_to(struct host *host, const char *name)
+{
+	return type_pointer_to(&host->facts->arena, kernel_type(host, name) ?: &type_void);
+}
+
+/* "const struct timespec *timeout" */
+static struct member parse_parameter(struct host *host, const char *declaration)
+{
+	const char *start = declaration + (starts_with(declaration, "const ") ? strlen("const ") : 0);
+	const char *star = strchr(start, '*'), *name = (strrchr(start, '*') ?: strrchr(start, ' ')) + 1;
+	cleanup_free char *base = xstrndup(start, (star ?: name) - 1 - start);
+
+	if (!star)
+		return (struct member){ name, .type = kernel_type(host, base) ?: &type_register };
+	return (struct member){ name, .type = pointer_to(host, star + 1 == name ? base : "void") };
+}
+
+/* The function of a system call gets the saved registers. Its prototype is given as that of the call. */
+static const struct type *syscall_prototype(struct host *host, const char *function)
+{
+	struct arena *arena = &host->facts->arena;
+	cleanup_vec string_vec declarations = { 0 };
+	struct member *parameters;
+
+	for (const struct syscall *call = arch.syscalls.table; call < arch.syscalls.table + *arch.syscalls.count;
+	     call++)
+		if (call->parameters && !declarations.count && text_equal(call->function ?: call->name, function))
+			split_list(call->parameters, arena, &declarations);
+	parameters = arena_alloc(arena, declarations.count * sizeof(*parameters));
+	for (size_t i = 0; i < declarations.count; i++)
+		parameters[i] = parse_parameter(host, declarations.items[i]);
+	return type_function(arena, type_integer(sizeof(long), true),
+			     (struct members){ parameters, declarations.count }, false);
+}
+
+static bool has_namesake(struct host *host, const struct symbol *function)
+{
+	struct symbol_list all = { 0 };
+
+	error_free(kernel_functions(host, &all));
+	for (const struct symbol *other = all.items; other && other < all.items + all.count; other++)
+		if (other->start != function->start && text_equal(other->name, function->name) &&
+		    text_equal(other->module, function->module))
+			return true;
+	return false;
+}
+
+static const struct type *kernel_prototype(struct host *host, const struct symbol *function)
+{
+	const char *syscall_prefix = arch.syscalls.by_abi[ABI_64].prefix;
+	cleanup_free char *name = xstrndup(function->name, strcspn(function->name, "."));
+	struct type_library *library = NULL;
+	const struct type *prototype, *result;
+	unsigned int count = 0;
+	uint32_t id;
+
+	if (starts_with(name, syscall_prefix))
+		return syscall_prototype(host, name + strlen(syscall_prefix));
+	error_free(kernel_types(host, function->module, &library));
+	id = library ? type_library_function(library, name, &count) : 0;
+	if (count != 1 || has_namesake(host, function))
+		return NULL;
+	prototype = type_library_get(library, id);
+	/* A descriptor's look-up gives its file, with flags in the lowest bits. */
+	result = glob_match("*fdget*", name) ? pointer_to(host, "struct file") : prototype->target;
+	/* A compiler's clone returns what its original does, but may take other arguments. */
+	if (!text_equal(name, function->name))
+		return type_function(&host->facts->arena, result, (struct members){ 0 }, true);
+	return type_function(&host->facts->arena, result, type_members(prototype), prototype->is_variadic);
+}
+
+static void find_prototype(struct host *host, uint64_t start, fact_entry_vec *entries)
+{
+	const struct symbol *function = (location_object(start) ? user_symbol_at : kernel_symbol_at)(host, start);
+	const struct type *prototype = NULL;
+
+	if (function && function->kind == SYMBOL_KERNEL)
+		prototype = kernel_prototype(host, function);
+	else if (function && function->kind == SYMBOL_USER)
+		prototype = user_prototype(host, function);
+	if (prototype)
+		add_entry(entries, function->name, prototype, 0);
+}
+
+static const struct type *aggregate_numbered(const struct facts *facts, uint64_t number)
+{
+	return number < facts->aggregates.count ? facts->aggregates.items[number] : &type_void;
+}
+
+static void find_members(struct host *host, uint64_t number, fact_entry_vec *entries)
+{
+	struct members members = type_members(aggregate_numbered(host->facts, number));
+
+	for (size_t i = 0; i < members.count; i++) {
+		add_entry(entries, members.items[i].name, members.items[i].type, members.items[i].bit_offset);
+		vec_last(entries)->width = members.items[i].bit_size;
+	}
+}
+
+static void find_variable(struct host *host, uint64_t address, fact_entry_vec *entries)
+{
+	uint64_t offset;
+	const char *name = kernel_variable_at(host, address, &offset);
+
+	if (!name)
+		return;
+	/* Some kernels keep it as the first member of pcpu_hot. Both have second names that begin with const_. */
+	if (!offset && (ends_with(name, "current_task") || ends_with(name, "pcpu_hot")))
+		add_entry(entries, "current", pointer_to(host, "struct task_struct"), 0);
+	else
+		add_entry(entries, name, NULL, (int64_t)offset);
+}
+
+static void find_setting(struct host *host, uint64_t address, fact_entry_vec *entries)
+{
+	struct facts *facts = host->facts;
+
+	if (!facts->has_listed_sysctls)
+		sysctls_list(host, &facts->arena, &facts->sysctls);
+	facts->has_listed_sysctls = true;
+	vec_each (sysctl, &facts->sysctls)
+		if (address - sysctl->address < sysctl->size && !entries->count)
+			add_entry(entries, sysctl->name, NULL, 0);
+}
+
+/* Every namespace keeps a setting in the same member as the first does. */
+static void find_member_setting(struct host *host, uint64_t key, fact_entry_vec *entries)
+{
+	uint64_t first = first_namespace(host, aggregate_numbered(host->facts, key >> 32)->tag);
+
+	if (first && (uint32_t)key)
+		find_setting(host, first + (uint32_t)key, entries);
+}
+
+static void find_locals(struct host *host, uint64_t location, fact_entry_vec *entries)
+{
+	(void)host, (void)location, (void)entries;
+}
+
+struct error *facts_answer(struct host *host, const struct record_sink *sink, enum fact_kind kind, uint64_t key)
+{
+	static void (*const finders[FACT_KIND_COUNT])(struct host *host, uint64_t key, fact_entry_vec *entries) = {
+		[FACT_PROTOTYPE] = find_prototype,
+		[FACT_MEMBERS] = find_members,
+		[FACT_VARIABLE] = find_variable,
+		[FACT_SETTING] = find_setting,
+		[FACT_MEMBER_SETTING] = find_member_setting,
+		[FACT_LOCALS] = find_locals,
+	};
+	cleanup_vec fact_entry_vec entries = { 0 };
+
+	if (!host->facts)
+		host->facts = xcalloc(1, sizeof(*host->facts));
+	finders[kind](host, key, &entries);
+	if (!entries.count)
+		return NULL;
+	return encode_fact(sink, &(struct fact){ kind, key, entries.items, entries.count },
+			   &(struct type_numbering){ number_of, host->facts });
+}
+
+void facts_close(struct facts *facts)
+{
+	if (!facts)
+		return;
+	vec_free(&facts->aggregates);
+	vec_free(&facts->sysctls);
+	table_free(&facts->numbers);
+	arena_free(&facts->arena);
+	free(facts);
+}
