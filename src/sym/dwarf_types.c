@@ -245,6 +245,15 @@ static const struct type *convert_function(struct dwarf_types *types, Dwarf_Die 
 			     is_variadic);
 }
 
+const struct type *dwarf_variable_type(struct dwarf_types *types, Dwarf_Die *variable)
+{
+	const struct type *type;
+
+	begin_step(types);
+	type = dwarf_type_of(types, variable);
+	return types->is_corrupt ? NULL : type;
+}
+
 const struct type *dwarf_function_type(struct dwarf_types *types, Dwarf_Die *function)
 {
 	const struct type *type;

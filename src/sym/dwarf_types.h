@@ -20,6 +20,8 @@ struct dwarf_types {
 
 /* What C cannot express is void in it. NULL if the types are corrupt. */
 const struct type *dwarf_function_type(struct dwarf_types *types, Dwarf_Die *function);
+/* NULL if the types are corrupt. */
+const struct type *dwarf_variable_type(struct dwarf_types *types, Dwarf_Die *variable);
 /* Of the function that starts at `address` in the unit `root`. NULL unless it is C or C++ and obeys the ABI. */
 const struct type *prototype_at(struct dwarf_types *types, Dwarf_Die *root, uint64_t address);
 void dwarf_types_free(struct dwarf_types *types);
