@@ -6,6 +6,7 @@ sources += files(
   'cause/failure.c',
   'condition/condition.c',
   'condition/foresight.c',
+  'condition/guess.c',
   'condition/member.c',
   'condition/naming.c',
   'condition/replay.c',

@@ -16,6 +16,7 @@ enum fact_kind {
 	FACT_SETTING,	     /* an address: the sysctl that is kept there */
 	FACT_MEMBER_SETTING, /* member_setting_key(): the sysctl that each namespace keeps there */
 	FACT_LOCALS,	     /* an address of code: each variable, in a register or at an offset from the frame */
+	FACT_NEARBY_STRUCTS, /* the start of a function: the structs that it and its neighbours take or return */
 	FACT_KIND_COUNT,
 };
 

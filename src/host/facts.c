@@ -1,11 +1,15 @@
 #include "host/facts.h"
 
 #include "arch/arch.h"
+#include "base/search.h"
 #include "base/text.h"
+#include "host/kernel/lines.h"
 #include "host/kernel/symbols.h"
 #include "host/kernel/sysctls.h"
 #include "host/kernel/types.h"
 #include "host/user/objects.h"
+
+#define NEIGHBOURS 48
 
 struct facts {
 	struct arena arena;
@@ -170,7 +174,64 @@ static void find_member_setting(struct host *host, uint64_t key, fact_entry_vec 
 
 static void find_locals(struct host *host, uint64_t location, fact_entry_vec *entries)
 {
-	(void)host, (void)location, (void)entries;
+	cleanup_vec local_variable_vec locals = { 0 };
+
+	(location_object(location) ? user_locals_at : kernel_locals_at)(host, location, &locals);
+	vec_each (local, &locals)
+		vec_push(entries, { local->name, local->type, local->frame_offset, .holder = local->holder });
+}
+
+static void add_struct(fact_entry_vec *entries, const struct type *pointer)
+{
+	const struct type *type = pointer->kind == TYPE_POINTER ? type_complete(pointer->target) : pointer;
+
+	if (type->kind != TYPE_STRUCT || !type->tag || !type->size)
+		return;
+	vec_each (entry, entries)
+		if (text_equal(entry->name, type->tag))
+			return;
+	add_entry(entries, type->tag, type, 0);
+}
+
+/* Code calls its own part of an inode, a superblock or a socket after itself, and seldom passes that on. */
+static void add_namesake_structs(struct type_library *library, const struct symbol *function, fact_entry_vec *entries)
+{
+	static const char *const endings[] = { "_sock", "_inode", "_inode_info", "_sb_info" };
+	const char *name = function->name + strspn(function->name, "_");
+
+	for (size_t i = 0; library && i < COUNT_OF(endings); i++) {
+		cleanup_free char *spelt = xasprintf("struct %.*s%s", (int)strcspn(name, "_"), name, endings[i]);
+
+		add_struct(entries, type_library_find(library, spelt) ?: &type_void);
+	}
+}
+
+/* Functions that lie together mostly come from one source file. */
+static void find_nearby_structs(struct host *host, uint64_t start, fact_entry_vec *entries)
+{
+	const struct symbol *function = location_object(start) ? NULL : kernel_symbol_at(host, start);
+	struct type_library *library = NULL;
+	struct symbol_list all = { 0 };
+	size_t at;
+
+	if (!function || function->kind != SYMBOL_KERNEL)
+		return;
+	error_free(kernel_types(host, function->module, &library) ?: kernel_functions(host, &all));
+	at = count_leading(i, all.count, all.items[i].start < start);
+	for (size_t i = at - MIN(at, NEIGHBOURS); i < MIN(all.count, at + NEIGHBOURS); i++) {
+		cleanup_free char *name = xstrndup(all.items[i].name, strcspn(all.items[i].name, "."));
+		uint32_t id = text_equal(all.items[i].module, function->module)
+				      ? type_library_function(library, name, NULL)
+				      : 0;
+		const struct type *prototype = id ? type_library_get(library, id) : NULL;
+
+		if (!prototype || prototype->kind != TYPE_FUNCTION)
+			continue;
+		add_struct(entries, prototype->target);
+		for (size_t parameter = 0; parameter < prototype->members.count; parameter++)
+			add_struct(entries, prototype->members.items[parameter].type);
+	}
+	add_namesake_structs(library, function, entries);
 }
 
 struct error *facts_answer(struct host *host, const struct record_sink *sink, enum fact_kind kind, uint64_t key)
@@ -182,6 +243,7 @@ struct error *facts_answer(struct host *host, const struct record_sink *sink, en
 		[FACT_SETTING] = find_setting,
 		[FACT_MEMBER_SETTING] = find_member_setting,
 		[FACT_LOCALS] = find_locals,
+		[FACT_NEARBY_STRUCTS] = find_nearby_structs,
 	};
 	cleanup_vec fact_entry_vec entries = { 0 };
 

@@ -176,6 +176,13 @@ bool build_lines_at(const struct build_lines *lines, uint64_t location, const st
 	return false;
 }
 
+void build_locals_at(const struct build_lines *lines, uint64_t location, local_variable_vec *locals)
+{
+	vec_each (placement, &lines->placements)
+		if (location - placement->start < placement->size)
+			debug_file_locals(lines->file, placement->file_address + (location - placement->start), locals);
+}
+
 void build_lines_close(struct build_lines *lines)
 {
 	debug_file_close(lines->file);

@@ -26,4 +26,5 @@ must_check struct error *build_lines_open_own(const char *path, uint32_t object,
 /* Without the source text. Says once through `log` if the file turns out to be damaged. */
 bool build_lines_at(const struct build_lines *lines, uint64_t location, const struct log *log,
 		    struct source_line *line);
+void build_locals_at(const struct build_lines *lines, uint64_t location, local_variable_vec *locals);
 void build_lines_close(struct build_lines *lines);

@@ -281,6 +281,15 @@ const struct type *debug_file_prototype(struct debug_file *file, uint64_t addres
 	return range && find_root(file->dwarf, range->unit, &root) ? prototype_at(&file->types, &root, address) : NULL;
 }
 
+void debug_file_locals(struct debug_file *file, uint64_t address, local_variable_vec *locals)
+{
+	const struct unit_range *range = file->gsym ? NULL : unit_index_find(&file->index, address);
+	Dwarf_Die root;
+
+	if (range && find_root(file->dwarf, range->unit, &root))
+		locals_at(&file->types, &root, address, locals);
+}
+
 static void find_line(struct debug_file *file, uint64_t address, struct source_line *line)
 {
 	const struct unit_range *range;

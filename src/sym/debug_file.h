@@ -5,6 +5,7 @@
 #pragma once
 
 #include "sym/elf_image.h"
+#include "sym/locals.h"
 #include "sym/place.h"
 #include "sym/source_files.h"
 #include "type/type.h"
@@ -34,6 +35,8 @@ bool debug_file_line_at(struct debug_file *file, uint64_t address, struct source
 must_check struct error *debug_file_take_damage(struct debug_file *file);
 /* Of the function that starts there; NULL unless it is C or C++ and obeys the ABI. */
 const struct type *debug_file_prototype(struct debug_file *file, uint64_t address);
+/* Appends them. GSYM has none. */
+void debug_file_locals(struct debug_file *file, uint64_t address, local_variable_vec *locals);
 /* Where to look for the text of a `file` pointer in a line or inline frame; NULL if it is not from here. */
 const struct source_file *debug_file_source(const struct debug_file *file, const char *name);
 /* Whether a function of this name is inlined somewhere. Gives up, with false, after `patience_ns`. */

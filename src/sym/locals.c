@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "arch/arch.h"
+#include "base/text.h"
 #include "sym/die.h"
 
 struct search {
@@ -20,7 +21,8 @@ static const Dwarf_Op *operation_at(Dwarf_Die *die, unsigned int name, uint64_t 
 	Dwarf_Op *operations;
 	size_t count;
 
-	if (!dwarf_attr(die, name, &attribute) || dwarf_getlocation_addr(&attribute, address, &operations, &count, 1) != 1)
+	if (!dwarf_attr(die, name, &attribute) ||
+	    dwarf_getlocation_addr(&attribute, address, &operations, &count, 1) != 1)
 		return NULL;
 	return count == 1 ? operations : NULL;
 }

@@ -10,6 +10,7 @@ sources += files(
   'frame_rule.c',
   'gsym.c',
   'kallsyms.c',
+  'locals.c',
   'source_files.c',
   'unit.c',
   'unit_index.c',

@@ -1,4 +1,5 @@
 sources += files(
+  'capability.c',
   'codec.c',
   'errno.c',
   'json.c',

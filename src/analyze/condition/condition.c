@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "type/print.h"
 
-/* Of the calls before a condition, this many may have found its object. */
-#define FINDERS_MAX 8
+/* Of the parameters and results before a condition, this many may be its objects. */
+#define POINTERS_MAX 16
 
 static void keep_text(char *kept, size_t size, const char *text)
 {
@@ -93,7 +93,9 @@ static void add_object(const struct object_reading *reading, struct rebuilt_cond
 		if (condition->objects[i].kind == reading->kind &&
 		    text_equal(condition->objects[i].name, buffer_text(&name)))
 			return;
-	if (!name.size || condition->object_count == OBJECTS_SHOWN)
+	/* The root of a file system is called so, wherever it is mounted. */
+	if (!name.size || (reading->kind == OBJECT_FILE && text_equal(buffer_text(&name), "/")) ||
+	    condition->object_count == OBJECTS_SHOWN)
 		return;
 	condition->objects[condition->object_count].kind = reading->kind;
 	keep_text(condition->objects[condition->object_count++].name, OBJECT_NAME_SIZE, buffer_text(&name));
@@ -153,6 +155,7 @@ void condition_rebuild(struct catalog *catalog, const struct event *event, const
 	condition->is_outcome_open = outcome == OUTCOME_OPEN;
 	keep_text(condition->test, TEST_SIZE, spell_truth(&namer, replayed.comparison, outcome != OUTCOME_FALSE).text);
 	vec_each (operand, &namer.operands) {
+		condition->has_guess |= operand->phrase.is_guess;
 		if (!operand->has_value)
 			condition->lacks_values |= sight_of(operand, replayed.compared_at).address != 0;
 		else if (!is_repeated(&namer, operand) && condition->value_count < OPERANDS_MAX)
@@ -183,29 +186,26 @@ void condition_keep_common(struct rebuilt_condition *kept, const struct rebuilt_
 	kept->object_count = 0;
 }
 
-static void wish_for_object(struct namer *namer, const struct term *pointer, gauge_wish_vec *wishes)
+void wish_for_object(const struct type *type, uint64_t location, uint8_t holder, gauge_wish_vec *wishes)
 {
-	const struct type *type = declared_type(namer, pointer);
-
 	if (type && type->kind == TYPE_POINTER && type->target->kind == TYPE_STRUCT)
-		vec_push(wishes, { pointer->first.address, .object = type->target, .holder = pointer->first.holder });
+		vec_push(wishes, { location, type->target, holder });
 }
 
 /* The parameters of the condition's function, and what its last callees have found. */
 static void wish_for_objects(struct namer *namer, gauge_wish_vec *wishes)
 {
 	const struct replayed *replayed = namer->replayed;
+	cleanup_vec vec(const struct term *) pointers = { 0 };
 
 	for (size_t i = 0; replayed->frame && i < ARGUMENT_REGISTERS; i++)
-		wish_for_object(namer, replayed->frame->parameters[i], wishes);
-	for (size_t back = 1; back <= MIN(replayed->calls.count, FINDERS_MAX); back++) {
-		const struct term *result = replayed->calls.items[replayed->calls.count - back]->result;
-
-		if (!result)
-			return;
-		if (result->last.address)
-			wish_for_object(namer, result, wishes);
-	}
+		vec_push(&pointers, replayed->frame->parameters[i]);
+	for (size_t i = replayed->calls.count;
+	     i-- > 0 && replayed->calls.items[i]->result && pointers.count < POINTERS_MAX;)
+		vec_push(&pointers, replayed->calls.items[i]->result);
+	vec_each (pointer, &pointers)
+		wish_for_object(declared_type(namer, *pointer), (*pointer)->first.address, (*pointer)->first.holder,
+				wishes);
 }
 
 void condition_wish(struct catalog *catalog, const executed_vec *instructions, size_t position, gauge_wish_vec *wishes)

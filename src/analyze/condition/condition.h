@@ -41,6 +41,7 @@ struct concerned_object {
 struct rebuilt_condition {
 	char test[TEST_SIZE]; /* as it came out true; empty if it could not be rebuilt */
 	bool is_outcome_open; /* it is not known which way it came out */
+	bool has_guess;	      /* some cast in it was guessed */
 	bool lacks_values;    /* that gauges could read */
 	size_t value_count, object_count;
 	struct tested_value values[OPERANDS_MAX];
@@ -65,3 +66,5 @@ typedef vec(struct gauge_wish) gauge_wish_vec;
 
 /* Appends what would give the values and objects of that condition in a later call that goes the same way. */
 void condition_wish(struct catalog *catalog, const executed_vec *instructions, size_t position, gauge_wish_vec *wishes);
+/* Appends one if `type`, which may be NULL, points to a struct. */
+void wish_for_object(const struct type *type, uint64_t location, uint8_t holder, gauge_wish_vec *wishes);

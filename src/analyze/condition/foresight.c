@@ -1,5 +1,6 @@
 #include "analyze/condition/foresight.h"
 
+#include "analyze/condition/replay.h"
 #include "analyze/path/site.h"
 #include "analyze/why/unseen.h"
 #include "event/function.h"
@@ -63,15 +64,29 @@ static void wish_along_way(struct catalog *catalog, const struct function *funct
 
 static void list_conditions(struct catalog *catalog, const struct function *function, int code, u64_vec *addresses)
 {
-	if (code) {
-		failing_conditions(catalog, function->parts[0].symbol, code, addresses);
-		return;
-	}
 	vec_each (instruction, &function->instructions)
 		if (instruction->flow == FLOW_JCC ||
 		    arch.computation(function_bytes(function, instruction), instruction->size).condition !=
 			    CONDITION_OTHER)
 			vec_push(addresses, instruction->address);
+	if (code && addresses->count > CONDITIONS_MAX) {
+		addresses->count = 0;
+		failing_conditions(catalog, function->parts[0].symbol, code, addresses);
+	}
+}
+
+/* Any look-up may have found the object that the failure is about. */
+static void wish_for_results(struct catalog *catalog, const struct function *function, gauge_wish_vec *wishes)
+{
+	vec_each (instruction, &function->instructions) {
+		const struct type *prototype =
+			instruction->flow == FLOW_REL_CALL
+				? prototype_of(catalog, catalog_symbol(catalog, instruction->target))
+				: NULL;
+
+		if (prototype)
+			wish_for_object(prototype->target, instruction_end(instruction), arch.results[0], wishes);
+	}
 }
 
 void foresee_wishes(struct catalog *catalog, const struct symbol *symbol, int code, gauge_wish_vec *wishes)
@@ -88,6 +103,7 @@ void foresee_wishes(struct catalog *catalog, const struct symbol *symbol, int co
 	list_conditions(catalog, &function, code, &conditions);
 	/* The way to the entry itself still gives the objects among the parameters. */
 	wish_along_way(catalog, &function, before, 0, wishes);
+	wish_for_results(catalog, &function, wishes);
 	for (size_t i = 0; conditions.count <= CONDITIONS_MAX && i < conditions.count; i++) {
 		size_t goal = function_find(&function, conditions.items[i]);
 

@@ -3,5 +3,5 @@
 
 #include "analyze/condition/condition.h"
 
-/* Appends the wishes of each condition that can make it fail with `code`; or of all, if that is 0 and they are few. */
+/* Appends the wishes of all its conditions if they are few, and else of those that can make it fail with `code`. */
 void foresee_wishes(struct catalog *catalog, const struct symbol *function, int code, gauge_wish_vec *wishes);

@@ -2,14 +2,17 @@
 
 #include <inttypes.h>
 
+#include "analyze/condition/guess.h"
 #include "analyze/condition/member.h"
 #include "analyze/condition/spelling.h"
 #include "base/text.h"
 
 #define WORD_BITS 64
 #define ARGUMENTS_LENGTH_MAX 56
-#define BASE_LENGTH_MAX 64
+#define BASE_LENGTH_MAX 80
+#define CALL_AS_BASE_LENGTH_MAX 32
 #define CALLS_SEARCHED 64
+#define WORK_OF_A_GUESS 100
 /* No member lies further out, and offsets in bits cannot overflow. */
 #define OFFSET_MAX (1 << 24)
 
@@ -123,6 +126,26 @@ static struct phrase name_by_register(struct namer *namer, const struct term *te
 	return (struct phrase){ name, BINDS_POSTFIX, .has_register = true };
 }
 
+/* The numbers among the arguments of a tested call are operands too. */
+static const char *name_argument(struct namer *namer, struct term *argument, const struct member *parameter)
+{
+	bool is_number = type_is_integer(parameter->type);
+	const char *source = namer->source;
+	size_t operands = namer->operands.count;
+	struct phrase phrase;
+
+	namer->source = source ?: parameter->name;
+	namer->muted += !is_number;
+	phrase = spell_as(namer, term_narrowed(&namer->replayed->arena, argument, MAX(parameter->type->size, 1)),
+			  parameter);
+	namer->muted -= !is_number;
+	namer->source = source;
+	if (!phrase.has_register && !phrase.is_guess)
+		return phrase.text;
+	namer->operands.count = operands;
+	return "...";
+}
+
 static struct phrase name_call(struct namer *namer, const struct term *result)
 {
 	const struct call *call = result->call;
@@ -132,18 +155,10 @@ static struct phrase name_call(struct namer *namer, const struct term *result)
 	cleanup_buffer struct buffer arguments = { 0 };
 
 	for (size_t i = 0; is_whole && i < count; i++) {
-		const struct type *type = type_members(prototype).items[i].type;
-		bool is_number = type_is_integer(type);
-		struct phrase argument;
-
 		is_whole = parameter_index(prototype, i) == i;
-		if (!is_whole)
-			break;
-		namer->muted += !is_number;
-		argument =
-			spell_as(namer, term_narrowed(&namer->replayed->arena, call->arguments[i], type->size), type);
-		namer->muted -= !is_number;
-		put_format(&arguments, "%s%s", i ? ", " : "", argument.has_register ? "..." : argument.text);
+		if (is_whole)
+			put_format(&arguments, "%s%s", i ? ", " : "",
+				   name_argument(namer, call->arguments[i], &type_members(prototype).items[i]));
 	}
 	if (!is_whole || arguments.size > ARGUMENTS_LENGTH_MAX) {
 		arguments.size = 0;
@@ -171,11 +186,19 @@ static bool is_scaled(const struct term *term)
 	return term_is_with_number(term, CALC_MULTIPLY) || term_is_with_number(term, CALC_SHIFT_LEFT);
 }
 
+/* Compilers may add part of an array's offset to the index. */
 static void take_index(struct address *address, struct term *index)
 {
-	for (address->scale = 1; is_scaled(index); index = index->left)
-		address->scale *=
-			term_is(index, CALC_MULTIPLY) ? index->right->number : 1ULL << index->right->number % 32;
+	for (address->scale = 1;; index = index->left) {
+		if (term_is_with_number(index, CALC_MULTIPLY))
+			address->scale *= index->right->number;
+		else if (term_is_with_number(index, CALC_SHIFT_LEFT))
+			address->scale <<= index->right->number % 32;
+		else if (term_is_with_number(index, CALC_ADD) && index->size == sizeof(uint64_t))
+			address->offset = (int64_t)(address->offset + index->right->number * address->scale);
+		else
+			break;
+	}
 	address->index = index;
 }
 
@@ -202,6 +225,8 @@ static struct phrase spell_base(struct namer *namer, struct term *base)
 	namer->muted++;
 	phrase = spell(namer, base);
 	namer->muted--;
+	if (base->kind == TERM_RESULT && strlen(phrase.text) > CALL_AS_BASE_LENGTH_MAX && strchr(phrase.text, '('))
+		phrase.text = PRINTED(namer, "%.*s(...)", (int)strcspn(phrase.text, "("), phrase.text);
 	if (!phrase.has_register && base->kind != TERM_RESULT && strlen(phrase.text) <= BASE_LENGTH_MAX)
 		return phrase;
 	local = name_by_register(namer, base);
@@ -228,9 +253,12 @@ static bool take_member(struct namer *namer, const struct anchor *anchor, const 
 	if (!member_find(&namer->replayed->arena, anchor->type, &access, &found))
 		return false;
 	operand->phrase =
-		(struct phrase){ PRINTED(namer, "%s%s", owner, found.path), BINDS_POSTFIX,
+		(struct phrase){ PRINTED(namer, "%s%s", owner, found.path),
+				 BINDS_POSTFIX,
 				 found.is_type_certain || found.type->kind != TYPE_POINTER ? found.type : NULL,
-				 found.name ?: anchor->phrase.name, anchor->phrase.has_register };
+				 found.name ?: anchor->phrase.name,
+				 anchor->phrase.has_register,
+				 anchor->phrase.is_guess };
 	if (anchor->is_variable && starts_with(found.path, "->")) {
 		operand->phrase.text = PRINTED(namer, "%s.%s", owner, found.path + strlen("->"));
 	} else if (!anchor->is_variable && !*found.path) {
@@ -261,6 +289,28 @@ static bool anchor_of_copy(struct namer *namer, const struct call *call, struct 
 	return !anchor->phrase.has_register;
 }
 
+/* Two variables that were passed as parameters of one name are told apart by a number. */
+static const char *borrow_name(struct namer *namer, const char *name, struct term *address)
+{
+	unsigned int namesakes = 0;
+
+	for (size_t i = 0; i < BORROWED_MAX; i++) {
+		int64_t own = 0, other = 0;
+
+		if (!namer->borrowed[i]) {
+			namer->borrowed[i] = name;
+			namer->borrowers[i] = address;
+		}
+		if (!text_equal(namer->borrowed[i], name))
+			continue;
+		if (term_without_offset(namer->borrowers[i], &other) == term_without_offset(address, &own) &&
+		    own == other)
+			break;
+		namesakes++;
+	}
+	return namesakes ? PRINTED(namer, "%s%u", name, namesakes + 1) : name;
+}
+
 /* An object that was passed to a callee has the type of that parameter, and borrows its name. */
 static bool find_by_use(struct namer *namer, const struct address *address, const struct access *access,
 			struct operand *operand)
@@ -278,14 +328,20 @@ static bool find_by_use(struct namer *namer, const struct address *address, cons
 			if (lent.base != address->base || lent.index || anchor.offset < 0)
 				continue;
 			parameter = declared_parameter(namer, call, i);
-			if (parameter && parameter->name && (i || !anchor_of_copy(namer, call, &anchor))) {
-				anchor.phrase = variable_phrase(parameter->name, parameter->type);
+			if (!parameter || !parameter->name)
+				continue;
+			if (i || !anchor_of_copy(namer, call, &anchor)) {
+				anchor.phrase = (struct phrase){ 0 };
 				anchor.type = pointee(parameter->type);
 				anchor.is_variable = address->base->kind == TERM_STACK;
 			}
 			/* What lies past a scalar on the stack is another variable. */
-			if (anchor.type && anchor.offset < anchor.type->size && !anchor.type->is_char &&
-			    take_member(namer, &anchor, address, *access, operand))
+			if (!anchor.type || anchor.offset >= anchor.type->size || anchor.type->is_char)
+				continue;
+			if (!anchor.phrase.text)
+				anchor.phrase = variable_phrase(borrow_name(namer, parameter->name, call->arguments[i]),
+								parameter->type);
+			if (take_member(namer, &anchor, address, *access, operand))
 				return true;
 		}
 	}
@@ -328,6 +384,29 @@ static bool find_by_local(struct namer *namer, const struct term *load, const st
 			   address, *access, operand);
 }
 
+static bool find_by_guess(struct namer *namer, const struct anchor *declared, const struct address *address,
+			  const struct access *access, struct operand *operand)
+{
+	struct anchor anchor = *declared;
+	struct guessed_object guess;
+
+	namer->work += WORK_OF_A_GUESS;
+	if (namer->work >= NAMING_WORK_MAX ||
+	    !guess_object(namer->catalog, namer->replayed, address->base, declared->type, &guess))
+		return false;
+	anchor.type = guess.type;
+	anchor.offset = (int64_t)((uint64_t)anchor.offset + guess.offset);
+	anchor.phrase.is_guess = true;
+	anchor.phrase.binding = guess.offset ? BINDS_POSTFIX : BINDS_PREFIX;
+	if (guess.offset)
+		anchor.phrase.text = PRINTED(namer, "container_of(%s, struct %s, %s)", declared->phrase.text,
+					     guess.type->tag, guess.member ?: "");
+	else
+		anchor.phrase.text = PRINTED(namer, "(struct %s *)%s", guess.type->tag,
+					     phrase_within(namer, declared->phrase, BINDS_PREFIX));
+	return take_member(namer, &anchor, address, *access, operand);
+}
+
 /* A helper's `atomic_t *v` says nothing, but its caller may have passed the address of a member. */
 static bool is_vague(const struct type *target)
 {
@@ -355,7 +434,8 @@ static bool find_member(struct namer *namer, const struct term *load, struct add
 			return true;
 	}
 	return take_member(namer, &anchor, &address, *access, operand) ||
-	       find_by_local(namer, load, &address, access, operand) || find_by_use(namer, &address, access, operand);
+	       find_by_local(namer, load, &address, access, operand) || find_by_use(namer, &address, access, operand) ||
+	       find_by_guess(namer, &anchor, &address, access, operand);
 }
 
 static bool find_global(struct namer *namer, uint64_t location, const struct term *load, struct operand *operand)
@@ -389,6 +469,10 @@ static struct phrase name_raw_load(struct namer *namer, struct term *load, const
 	base = spell_base(namer, rest);
 	if (base.has_register && load->last.address && load->last.holder != CPU_NO_REGISTER)
 		return local;
+	if (!offset)
+		return (struct phrase){ PRINTED(namer, "*(u%d *)%s", 8 * load->size,
+						phrase_within(namer, base, BINDS_PREFIX)),
+					BINDS_PREFIX, .has_register = true };
 	return (struct phrase){ PRINTED(namer, "*(u%d *)((void *)%s %c %#" PRIx64 ")", 8 * load->size,
 					phrase_within(namer, base, BINDS_PREFIX), offset < 0 ? '-' : '+',
 					offset < 0 ? -(uint64_t)offset : (uint64_t)offset),
@@ -469,6 +553,7 @@ bool name_address(struct namer *namer, struct term *term, struct phrase *phrase)
 	namer->muted++;
 	is_found = take_member(namer, &anchor, &address, (struct access){ 0, 8, .wants_address = true }, &operand);
 	namer->muted--;
+	is_found &= !operand.rivals;
 	if (is_found)
 		*phrase = (struct phrase){ PRINTED(namer, "&%s", operand.phrase.text), BINDS_PREFIX,
 					   operand.phrase.type

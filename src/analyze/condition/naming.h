@@ -24,6 +24,7 @@ struct phrase {
 	const struct type *type; /* NULL if it is unknown */
 	const char *name;	 /* the last identifier in it, if it is a variable or member */
 	bool has_register;	 /* some part has no name */
+	bool is_guess;		 /* it rests on a cast that was guessed */
 };
 
 /* A variable, member or result that holds some of the bits of a term. */
@@ -38,6 +39,8 @@ struct operand {
 	uint64_t value;
 };
 
+#define BORROWED_MAX 4
+
 struct namer {
 	struct catalog *catalog;
 	struct replayed *replayed;
@@ -45,6 +48,8 @@ struct namer {
 	vec(struct operand) operands; /* that have been spelt, in their order */
 	unsigned int muted;	      /* while it is not 0, none are added */
 	unsigned int depth, work;
+	struct term *borrowers[BORROWED_MAX]; /* the addresses of the variables that go by `borrowed` names */
+	const char *borrowed[BORROWED_MAX];
 };
 
 /* The operand that holds the bits from `first_bit` up to `end_bit` of a term, whatever its kind. */

@@ -323,7 +323,8 @@ static enum condition condition_of(const struct executed *executed)
 void replay_to_condition(struct catalog *catalog, const struct event *event, const executed_vec *instructions,
 			 size_t position, struct replayed *replayed)
 {
-	struct replay replay = { catalog, event, instructions, replayed, .state.arena = &replayed->arena };
+	struct replay replay = { catalog, event, instructions, replayed,
+				 .state = { &replayed->arena, .accesses = &replayed->accesses } };
 	cleanup_vec u64_vec steps = { 0 };
 
 	*replayed = (struct replayed){ 0 };
@@ -347,6 +348,7 @@ void replay_to_condition(struct catalog *catalog, const struct event *event, con
 
 void replayed_free(struct replayed *replayed)
 {
+	vec_free(&replayed->accesses);
 	vec_free(&replayed->calls);
 	vec_free(&replayed->readings);
 	vec_free(&replayed->own_readings);

@@ -13,11 +13,12 @@ typedef vec(struct call *) call_vec;
 
 struct replayed {
 	struct arena arena;
-	struct term *comparison;  /* 1 if the instruction's condition holds */
-	uint64_t compared_at;	  /* the instruction that set the flags */
-	call_vec calls;		  /* in their order */
-	const struct call *frame; /* the call that holds the condition; NULL if its start was not seen */
-	bool is_contradicted;	  /* some reading differs from what the terms say, so neither can be trusted */
+	struct term *comparison;    /* 1 if the instruction's condition holds */
+	uint64_t compared_at;	    /* the instruction that set the flags */
+	memory_access_vec accesses; /* outside the stack */
+	call_vec calls;		    /* in their order */
+	const struct call *frame;   /* the call that holds the condition; NULL if its start was not seen */
+	bool is_contradicted;	    /* some reading differs from what the terms say, so neither can be trusted */
 
 	reading_vec readings;
 	vec(const struct reading *) own_readings; /* taken in the calls that were gone into, the latest last */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "type/capability.h"
 #include "type/errno.h"
 #include "type/print.h"
 
@@ -73,6 +74,8 @@ const char *value_name(struct namer *namer, const struct phrase *about, uint64_t
 			return type->enumerators[i].name;
 	if (text_equal(about->name, "skc_state"))
 		return socket_state_name(namer, value);
+	if (text_equal(about->name, "cap") && type && type->kind == TYPE_INT && !*about->text)
+		return capability_name(value);
 	if (type && type->kind == TYPE_POINTER && !value)
 		return "NULL";
 	if (type && type->kind == TYPE_BOOL && value <= 1)
@@ -105,13 +108,14 @@ static struct phrase spell_number(struct namer *namer, uint64_t number, uint8_t 
 	const char *name = value_name(namer, peer, number);
 	int64_t with_sign = sign_extended(number, size);
 	bool is_signed = peer->type ? peer->type->is_signed : size >= sizeof(int);
-	bool prefers_hex = peer->type && number > 9 && value_prefers_hex(peer->type, peer->name);
+	bool prefers_hex = (peer->type && number > 9 && value_prefers_hex(peer->type, peer->name)) ||
+			   (number > (peer->name ? DECIMAL_MAX : PAGE_BYTES) && number % 1000);
 
 	if (name)
 		return (struct phrase){ name, .binding = BINDS_PREFIX };
 	if (with_sign < 0 && with_sign >= -DECIMAL_MAX && is_signed)
 		return (struct phrase){ PRINTED(namer, "%" PRId64, with_sign), .binding = BINDS_PREFIX };
-	return (struct phrase){ PRINTED(namer, number > DECIMAL_MAX || prefers_hex ? "%#" PRIx64 : "%" PRIu64, number),
+	return (struct phrase){ PRINTED(namer, prefers_hex ? "%#" PRIx64 : "%" PRIu64, number),
 				.binding = BINDS_POSTFIX };
 }
 
@@ -125,13 +129,14 @@ static struct phrase joined(struct namer *namer, struct phrase left, const char 
 
 	return (struct phrase){ PRINTED(namer, "%s %s %s", phrase_within(namer, left, least), sign,
 					phrase_within(namer, right, least)),
-				binding, .has_register = left.has_register || right.has_register };
+				binding, .has_register = left.has_register || right.has_register,
+				.is_guess = left.is_guess || right.is_guess };
 }
 
 static struct phrase prefixed(struct namer *namer, const char *prefix, struct phrase phrase, const struct type *type)
 {
 	return (struct phrase){ PRINTED(namer, "%s%s", prefix, phrase_within(namer, phrase, BINDS_PREFIX)),
-				BINDS_PREFIX, type, .has_register = phrase.has_register };
+				BINDS_PREFIX, type, .has_register = phrase.has_register, .is_guess = phrase.is_guess };
 }
 
 static struct phrase cast(struct namer *namer, struct phrase phrase, uint8_t size, bool is_signed)
@@ -226,10 +231,11 @@ struct phrase spell(struct namer *namer, struct term *term)
 	return with_shift(namer, spell_slice(namer, term));
 }
 
-struct phrase spell_as(struct namer *namer, struct term *term, const struct type *type)
+struct phrase spell_as(struct namer *namer, struct term *term, const struct member *parameter)
 {
 	if (term->kind == TERM_NUMBER)
-		return spell_number(namer, term->number, term->size, &(struct phrase){ "", .type = type });
+		return spell_number(namer, term->number, term->size,
+				    &(struct phrase){ "", .type = parameter->type, .name = parameter->name });
 	return spell(namer, term);
 }
 
@@ -389,6 +395,11 @@ static bool is_truth(const struct term *term)
 	return term->kind == TERM_COMPARISON;
 }
 
+static bool is_round(uint64_t number)
+{
+	return number >= 10 && (number % 10 == 0 || !(number & (number - 1)));
+}
+
 static struct phrase spell_against_number(struct namer *namer, struct term *left, enum condition condition,
 					  uint64_t number, uint8_t size)
 {
@@ -412,6 +423,15 @@ static struct phrase spell_against_number(struct namer *namer, struct term *left
 	if (number == -(uint64_t)MAX_ERRNO - 1 && (condition & ~1U) == CONDITION_ABOVE)
 		return (struct phrase){ PRINTED(namer, "%sIS_ERR(%s)", condition & 1 ? "!" : "", phrase.text),
 					BINDS_PREFIX, .has_register = phrase.has_register };
+	/* The lowest bits of a pointer may be flags. */
+	if (phrase.type && phrase.type->kind == TYPE_POINTER && number < sizeof(void *) &&
+	    (condition & ~1U) == CONDITION_ABOVE)
+		return condition == CONDITION_ABOVE ? phrase : prefixed(namer, "!", phrase, NULL);
+	/* Compilers turn `>= 1000` into `> 999`. */
+	if (condition / 2 % 2 == 0 && is_round(number + 1) && number + 1 < ones(8 * size - 1)) {
+		condition = (condition - 2) ^ 1;
+		number++;
+	}
 	phrase = with_signedness(namer, phrase, condition, size);
 	phrase.type = phrase.type ?: type_integer(size, condition >= CONDITION_LESS);
 	return joined(namer, phrase, sign_of(condition), spell_number(namer, number, size, &phrase), BINDS_COMPARISON);

@@ -10,8 +10,8 @@
 
 /* These add the operands that they show to the namer's. */
 struct phrase spell(struct namer *namer, struct term *term);
-/* A number is written as one of `type`. */
-struct phrase spell_as(struct namer *namer, struct term *term, const struct type *type);
+/* A number is written as a value of that parameter. */
+struct phrase spell_as(struct namer *namer, struct term *term, const struct member *parameter);
 /* The condition that the term is not 0, or else that it is. */
 struct phrase spell_truth(struct namer *namer, struct term *term, bool holds);
 

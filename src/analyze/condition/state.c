@@ -128,8 +128,10 @@ static struct term *load(struct state *state, struct term *address, const struct
 	struct term *loaded = NULL;
 	int64_t offset;
 
-	if (!state_stack_offset(state, address, &offset))
+	if (!state_stack_offset(state, address, &offset)) {
+		vec_push(state->accesses, { address, operand->size });
 		return load_anew(state, address, operand);
+	}
 	vec_each (slot, &state->slots) {
 		int64_t skipped = offset - slot->offset;
 
@@ -198,12 +200,14 @@ static void store(struct state *state, struct term *address, uint8_t size, struc
 {
 	int64_t offset;
 
-	if (state_stack_offset(state, address, &offset))
+	if (state_stack_offset(state, address, &offset)) {
 		keep_slot(state, offset, size, term);
-	else if (lies_on_stack(state, address))
+	} else if (lies_on_stack(state, address)) {
 		forget_slots(state, offset, INT64_MAX);
-	else
+	} else {
+		vec_push(state->accesses, { address, size });
 		state_forget_shared(state);
+	}
 }
 
 static void set_register(struct state *state, uint8_t number, struct term *term)

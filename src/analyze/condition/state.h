@@ -33,6 +33,7 @@ struct state {
 	struct term *stack, *private_area;
 	vec(struct stack_slot) slots; /* by their offset from `stack` */
 	int64_t lowest_shared;	      /* other code may know the addresses of the slots from here up */
+	memory_access_vec *accesses;
 	struct call *frame;
 	bool is_syscall; /* the frame's first argument is the saved registers */
 

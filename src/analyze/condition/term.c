@@ -123,13 +123,40 @@ static struct term *simplified_with_number(struct arena *arena, enum calculation
 	return NULL;
 }
 
+/* Takes constant factors off a term. */
+static struct term *without_factor(struct term *term, uint8_t size, uint64_t *factor)
+{
+	for (*factor = 1; term->size == size; term = term->left) {
+		if (term_is_with_number(term, CALC_MULTIPLY))
+			*factor *= term->right->number;
+		else if (term_is_with_number(term, CALC_SHIFT_LEFT))
+			*factor = calculate(CALC_SHIFT_LEFT, *factor, term->right->number, size);
+		else
+			break;
+	}
+	return term;
+}
+
+/* Compilers multiply by adding and subtracting shifted copies. NULL for any other sum or difference. */
+static struct term *as_multiple(struct arena *arena, enum calculation calculation, struct term *left,
+				struct term *right, uint8_t size)
+{
+	uint64_t first, second;
+
+	left = without_factor(left, size, &first);
+	right = without_factor(right, size, &second);
+	if (left != right && (left->kind != TERM_NARROWED || right->kind != TERM_NARROWED ||
+			      left->left != right->left || left->size != right->size))
+		return NULL;
+	return term_calculated(arena, CALC_MULTIPLY, left,
+			       term_number(arena, calculate(calculation, first, second, size), size), size);
+}
+
 /* A constant summand goes last, where an address has its offset. */
 static struct term *simplified_sum(struct arena *arena, struct term *left, struct term *right, uint8_t size)
 {
 	struct term *both[] = { left, right };
 
-	if (left == right)
-		return term_calculated(arena, CALC_MULTIPLY, left, term_number(arena, 2, size), size);
 	for (size_t i = 0; i < COUNT_OF(both); i++)
 		if (term_is_with_number(both[i], CALC_ADD) && both[i]->size == size)
 			return term_calculated(
@@ -156,7 +183,9 @@ struct term *term_calculated(struct arena *arena, enum calculation calculation, 
 		return left;
 	if (right->kind == TERM_NUMBER)
 		simpler = simplified_with_number(arena, calculation, left, right, size);
-	else if (calculation == CALC_ADD)
+	else if (calculation == CALC_ADD || calculation == CALC_SUBTRACT)
+		simpler = as_multiple(arena, calculation, left, right, size);
+	if (!simpler && calculation == CALC_ADD && right->kind != TERM_NUMBER)
 		simpler = simplified_sum(arena, left, right, size);
 	if (simpler)
 		return simpler;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "base/vec.h"
 #include "sym/place.h"
 
 enum term_kind {
@@ -61,6 +62,13 @@ struct term {
 	uint8_t known; /* low bytes of `value` */
 	uint64_t value;
 };
+
+struct memory_access {
+	struct term *address;
+	uint8_t size;
+};
+
+typedef vec(struct memory_access) memory_access_vec;
 
 /* Parameters beyond the registers are numbered on, by their words on the stack. Those of a system call start here. */
 #define FIRST_SYSCALL_PARAMETER 64

@@ -90,6 +90,14 @@ bool kernel_line_at(struct host *host, uint64_t address, struct source_line *lin
 	return true;
 }
 
+void kernel_locals_at(struct host *host, uint64_t address, local_variable_vec *locals)
+{
+	const struct symbol *symbol = kernel_symbol_at(host, address);
+
+	if (symbol && symbol->kind == SYMBOL_KERNEL)
+		build_locals_at(&find_object(host, symbol->module)->lines, address, locals);
+}
+
 struct error *kernel_debug_file(struct host *host, const char *module, const char **path)
 {
 	const struct object *object = find_object(host, module);

@@ -292,6 +292,14 @@ const struct type *user_prototype(struct host *host, const struct symbol *functi
 	return debug_file_prototype(object->lines.file, location_address(function->start));
 }
 
+void user_locals_at(struct host *host, uint64_t location, local_variable_vec *locals)
+{
+	const struct object *object = with_lines(host, location_object(location));
+
+	if (object)
+		build_locals_at(&object->lines, location, locals);
+}
+
 bool user_line_at(struct host *host, uint64_t location, struct source_line *line)
 {
 	struct object *object = with_lines(host, location_object(location));

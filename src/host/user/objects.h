@@ -10,6 +10,7 @@
 #include "sym/build.h"
 #include "sym/elf_symbols.h"
 #include "sym/frame_rule.h"
+#include "sym/locals.h"
 #include "type/type.h"
 
 struct user_object {
@@ -47,6 +48,8 @@ const struct symbol *user_symbol_at(struct host *host, uint64_t location);
 bool user_line_at(struct host *host, uint64_t location, struct source_line *line);
 /* From DWARF. NULL without it, for a clone such as f.isra.0, and for languages other than C and C++. */
 const struct type *user_prototype(struct host *host, const struct symbol *function);
+/* Appends those that its DWARF knows, if it has any. */
+void user_locals_at(struct host *host, uint64_t location, local_variable_vec *locals);
 /* From .eh_frame, which stripped files have too. False if the caller of that code cannot be found. */
 bool user_frame_rule(struct host *host, uint64_t location, struct frame_rule *rule);
 

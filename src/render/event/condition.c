@@ -43,7 +43,8 @@ void condition_put_test(struct buffer *out, const struct condition_labels *label
 		return;
 	put_text(out, labels->test);
 	put_safe(out, condition->test);
-	put_text(out, condition->is_outcome_open ? "  (or its opposite)\n" : "\n");
+	put_text(out, condition->is_outcome_open ? "  (or its opposite)" : "");
+	put_text(out, condition->has_guess ? "  (the struct is a guess)\n" : "\n");
 	for (size_t i = 0; i < condition->value_count; i++) {
 		put_text(out, labels->value);
 		put_value(out, &condition->values[i]);
@@ -93,6 +94,7 @@ void condition_put_json(struct buffer *out, const struct rebuilt_condition *cond
 		return;
 	json_string(out, "test", condition->test);
 	json_flag(out, "outcome_unknown", condition->is_outcome_open);
+	json_flag(out, "struct_guessed", condition->has_guess);
 	json_open(out, "values", '[');
 	for (size_t i = 0; i < condition->value_count; i++)
 		put_value_json(out, &condition->values[i]);

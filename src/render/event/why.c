@@ -3,6 +3,7 @@
 #include "render/event/condition.h"
 #include "render/json.h"
 #include "render/place.h"
+#include "type/capability.h"
 
 #define INDENT "        "
 
@@ -59,53 +60,10 @@ const char *why_note_text(const struct why *why)
 
 static const char *capability_text(int capability, struct buffer *scratch)
 {
-	/* By number. */
-	static const char *const names[] = { "CHOWN",
-					     "DAC_OVERRIDE",
-					     "DAC_READ_SEARCH",
-					     "FOWNER",
-					     "FSETID",
-					     "KILL",
-					     "SETGID",
-					     "SETUID",
-					     "SETPCAP",
-					     "LINUX_IMMUTABLE",
-					     "NET_BIND_SERVICE",
-					     "NET_BROADCAST",
-					     "NET_ADMIN",
-					     "NET_RAW",
-					     "IPC_LOCK",
-					     "IPC_OWNER",
-					     "SYS_MODULE",
-					     "SYS_RAWIO",
-					     "SYS_CHROOT",
-					     "SYS_PTRACE",
-					     "SYS_PACCT",
-					     "SYS_ADMIN",
-					     "SYS_BOOT",
-					     "SYS_NICE",
-					     "SYS_RESOURCE",
-					     "SYS_TIME",
-					     "SYS_TTY_CONFIG",
-					     "MKNOD",
-					     "LEASE",
-					     "AUDIT_WRITE",
-					     "AUDIT_CONTROL",
-					     "SETFCAP",
-					     "MAC_OVERRIDE",
-					     "MAC_ADMIN",
-					     "SYSLOG",
-					     "WAKE_ALARM",
-					     "BLOCK_SUSPEND",
-					     "AUDIT_READ",
-					     "PERFMON",
-					     "BPF",
-					     "CHECKPOINT_RESTORE" };
-
-	if (capability < 0 || (size_t)capability >= COUNT_OF(names))
+	if (!capability_name(capability))
 		return "the task lacks a capability";
 	scratch->size = 0;
-	put_format(scratch, "the task lacks CAP_%s", names[capability]);
+	put_format(scratch, "the task lacks %s", capability_name(capability));
 	return buffer_text(scratch);
 }
 
