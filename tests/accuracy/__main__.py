@@ -10,7 +10,8 @@ from pathlib import Path
 from harness.guest import Guest
 
 from .corpus import CORPUS
-from .run import OUTPUTS, check, measure
+from .run import OUTPUTS, check, measure, measure_values
+from .values import value_figures
 from .verdict import WRONG, figures
 
 KERNELS = ["6.12", "6.1", "newest"]
@@ -34,14 +35,14 @@ def check_all(guest, entries):
     return good == len(entries)
 
 
-def measure_all(guest, entries, folder):
+def measure_all(guest, entries, folder, values):
     verdicts = []
     for entry in entries:
-        verdicts.append(measure(guest, entry))
+        verdicts.append((measure_values if values else measure)(guest, entry))
         print(verdicts[-1], flush=True)
         for name in OUTPUTS if folder else []:
             shutil.copy(guest.shared / name, folder / name.replace("why", entry.case.name))
-    print(f"\nLinux {guest.series}, no LBR", *figures(verdicts), sep="\n")
+    print(f"\nLinux {guest.series}, no LBR", *(value_figures if values else figures)(verdicts), sep="\n")
     return all(verdict.word != WRONG for verdict in verdicts)
 
 
@@ -50,6 +51,7 @@ def main():
     parser.add_argument("globs", nargs="*", metavar="CASE",
                         help="a glob for a name, a subject, SUBJECT/NAME, development or held-out")
     parser.add_argument("--check", action="store_true", help="only check that each command fails with its errno")
+    parser.add_argument("--values", action="store_true", help="hide symbols and source, and judge names and values")
     parser.add_argument("--list", action="store_true", help="only list the cases")
     parser.add_argument("--save", type=Path, metavar="FOLDER", help="keep each case's output, JSON and recording")
     options = parser.parse_intermixed_args()
@@ -68,7 +70,9 @@ def main():
         options.save.mkdir(parents=True, exist_ok=True)
     os.environ.pop("DEBUGINFOD_URLS", None)
     with contextlib.closing(Guest(kernel)) as guest:
-        return check_all(guest, entries) if options.check else measure_all(guest, entries, options.save)
+        if options.check:
+            return check_all(guest, entries)
+        return measure_all(guest, entries, options.save, options.values)
 
 
 sys.exit(0 if main() else 1)

@@ -5,27 +5,40 @@ import re
 
 from harness import ROOT
 
+from .values import UNNAMED, ValueVerdict, judge_values
 from .verdict import UNSURE, Verdict, judge
 
 OUTPUTS = ["why.json", "why.log", "why.lbr"]
+HIDE_SYMBOLS = 'for top in /usr/lib/debug /usr/src; do mount -t tmpfs none $top; defer "umount $top"; done'
 
 
 def run_case(guest, case, script):
     return guest.run(f". {ROOT}/tests/accuracy/setup.sh\n{{\nin_scratch\n{case.setup}\n}} >&2\n{script}", timeout=300)
 
 
-def measure(guest, entry):
-    """What `lbrtrace why` makes of the command. Leaves OUTPUTS in the guest's shared folder."""
+def ask_why(guest, case, before=""):
+    """The JSON of `lbrtrace why`, and the seconds that it took. Leaves OUTPUTS in the guest's shared folder."""
     for name in OUTPUTS:
         (guest.shared / name).write_text("")
+    done = run_case(guest, case, f"""{before}
+        rm $SHARED/why.lbr
+        SECONDS=0
+        lbrtrace why --format json -o $SHARED/why.json -w $SHARED/why.lbr -- {case.command} &>$SHARED/why.log || true
+        echo $SECONDS""")
+    return guest.read("why.json"), int(done.stdout)
+
+
+def measure_values(guest, entry):
     try:
-        done = run_case(guest, entry.case, f"""
-            rm $SHARED/why.lbr
-            SECONDS=0
-            lbrtrace why --format json -o $SHARED/why.json -w $SHARED/why.lbr \\
-                -- {entry.case.command} &>$SHARED/why.log || true
-            echo $SECONDS""")
-        return judge(entry, guest.source, guest.read("why.json"), int(done.stdout))
+        return judge_values(entry, ask_why(guest, entry.case, HIDE_SYMBOLS)[0])
+    except (AssertionError, ValueError) as trouble:
+        guest.power_off()
+        return ValueVerdict(entry, UNNAMED, None, 0, f"no answer: {trouble}")
+
+
+def measure(guest, entry):
+    try:
+        return judge(entry, guest.source, *ask_why(guest, entry.case))
     except (AssertionError, ValueError) as trouble:
         # Its clean-up may not have run.
         guest.power_off()

@@ -10,6 +10,7 @@
 #define GUESSED_BYTES_MAX 4096
 /* Each look inside a tested callee costs a repeat, and there is an answer without it. */
 #define TESTED_MAX 3
+#define WRAPPER_BYTES_MAX 64
 
 static void enter_chain_at(struct cause *cause, size_t position)
 {
@@ -18,6 +19,15 @@ static void enter_chain_at(struct cause *cause, size_t position)
 	vec_push(&cause->entrances, cause->chain.items[position].function->start);
 	for (size_t i = position + 1; i < cause->chain.count; i++)
 		vec_push(&cause->probed, cause->chain.items[i].function->start);
+}
+
+/* A thin wrapper costs few probes, and shows where the arguments of its callee came from, as a limit does. */
+static size_t with_wrapper(const link_vec *chain, size_t position)
+{
+	const struct link *caller = position ? &chain->items[position - 1] : NULL;
+
+	return position -
+	       (caller && !caller->is_unseen && !caller[1].is_unseen && caller->function->size <= WRAPPER_BYTES_MAX);
 }
 
 void cause_take_chain(struct cause *cause, link_vec *chain)
@@ -31,7 +41,7 @@ void cause_take_chain(struct cause *cause, link_vec *chain)
 	cause->is_surveyed = cause->chain.count;
 	if (!cause->is_surveyed)
 		return;
-	enter_chain_at(cause, chain_first_doubt(&cause->chain));
+	enter_chain_at(cause, with_wrapper(&cause->chain, chain_first_doubt(&cause->chain)));
 	cause->is_settled = vec_last(&cause->chain)->is_unseen;
 }
 

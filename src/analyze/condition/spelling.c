@@ -272,6 +272,8 @@ static struct phrase spell_binary(struct namer *namer, struct term *term)
 		left = prefixed(namer, "(void *)", left, NULL);
 	if (is_number && term->calculation >= CALC_AND && term->calculation <= CALC_XOR)
 		right = spell_mask(namer, term->right->number, 8 * term->size);
+	else if (term->calculation >= CALC_SHIFT_LEFT && term->right->kind == TERM_NARROWED)
+		right = spell(namer, term_narrowed(&namer->replayed->arena, term->right->left, sizeof(int)));
 	else
 		right = spell(namer,
 			      subtracts ? term_number(&namer->replayed->arena, -number, term->size) : term->right);
@@ -373,7 +375,14 @@ static bool spell_range(struct namer *namer, struct term *left, enum condition c
 	struct phrase tested;
 
 	span -= condition == CONDITION_BELOW || condition == CONDITION_NOT_BELOW;
-	if (low <= 0 || condition >= CONDITION_LESS || span > ones(8 * left->size - 1) - low)
+	/* The range may be the one that lies just below. */
+	if (sign_extended(span, left->size) < -1 && low > 0) {
+		low += sign_extended(span, left->size) + 1;
+		span = -(uint64_t)sign_extended(span, left->size) - 2;
+		is_outside = !is_outside;
+	}
+	if (low <= 0 || condition >= CONDITION_LESS || (uint64_t)low > ones(8 * left->size - 1) ||
+	    span > ones(8 * left->size - 1) - low)
 		return false;
 	tested = spell(namer, left->left);
 	*phrase = joined(namer,
@@ -405,6 +414,7 @@ static struct phrase spell_against_number(struct namer *namer, struct term *left
 {
 	struct arena *arena = &namer->replayed->arena;
 	bool is_equal = condition == CONDITION_EQUAL;
+	struct masked masked;
 	struct phrase phrase;
 
 	if (condition <= CONDITION_NOT_EQUAL) {
@@ -419,7 +429,13 @@ static struct phrase spell_against_number(struct namer *namer, struct term *left
 	}
 	if (spell_range(namer, left, condition, number, &phrase))
 		return phrase;
-	phrase = spell(namer, left);
+	masked = spell_slice(namer, left);
+	/* A bit-field is compared where it lies. */
+	if (masked.shift < 0 && (condition & ~1U) == CONDITION_ABOVE) {
+		number = shifted_right(number, -masked.shift);
+		masked.shift = 0;
+	}
+	phrase = with_shift(namer, masked);
 	if (number == -(uint64_t)MAX_ERRNO - 1 && (condition & ~1U) == CONDITION_ABOVE)
 		return (struct phrase){ PRINTED(namer, "%sIS_ERR(%s)", condition & 1 ? "!" : "", phrase.text),
 					BINDS_PREFIX, .has_register = phrase.has_register };

@@ -63,6 +63,8 @@ static struct term *use_register(const struct state *state, uint8_t number)
 	struct term *term = state->registers[number];
 
 	term->last = (struct sight){ state->executed->instruction.address, number };
+	if (term->kind == TERM_EXTENDED || term->kind == TERM_PARTIAL)
+		term->left->last = term->last;
 	return term;
 }
 

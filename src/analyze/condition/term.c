@@ -15,7 +15,7 @@ struct term *term_new(struct arena *arena, struct term model)
 	/* A parameter has a name of its own, whatever its history. */
 	if (model.kind == TERM_PARAMETER)
 		weight = 1;
-	if (weight > WEIGHT_MAX)
+	if (weight > (model.kind == TERM_COMPARISON ? 2 * WEIGHT_MAX + 1 : WEIGHT_MAX))
 		return term_unknown(arena, model.size);
 	model.weight = weight;
 	return arena_memdup(arena, &model, sizeof(model));
