@@ -193,10 +193,10 @@ static void add_struct(fact_entry_vec *entries, const struct type *pointer)
 	add_entry(entries, type->tag, type, 0);
 }
 
-/* Code calls its own part of an inode, a superblock or a socket after itself, and seldom passes that on. */
+/* Code calls its own part of a socket, an inode, a superblock or a cgroup after itself, and seldom passes that on. */
 static void add_namesake_structs(struct type_library *library, const struct symbol *function, fact_entry_vec *entries)
 {
-	static const char *const endings[] = { "_sock", "_inode", "_inode_info", "_sb_info" };
+	static const char *const endings[] = { "_sock", "_inode", "_inode_info", "_sb_info", "_cgroup" };
 	const char *name = function->name + strspn(function->name, "_");
 
 	for (size_t i = 0; library && i < COUNT_OF(endings); i++) {

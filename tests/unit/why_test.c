@@ -239,7 +239,7 @@ static void the_line_is_that_of_the_if_around_a_helper(void **state)
 	why_put_json(&out, &bench->why);
 	assert_non_null(
 		strstr(buffer_text(&out), "  why   a.c:7   if (IS_ERR(p))\n  via   tail_jumps+0x5\n{\"why\":{"));
-	assert_non_null(strstr(buffer_text(&out), "\"line\":30}],\"taken\":true,\"certain\":true,\"via\":[{"));
+	assert_non_null(strstr(buffer_text(&out), "\"line\":30}],\"taken\":true,\"certain\":true,\"test\":"));
 	assert_non_null(strstr(buffer_text(&out), "\"offset\":5,\"call\":\"shared_return\"}]}"));
 }
 

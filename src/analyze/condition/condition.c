@@ -145,6 +145,7 @@ void condition_rebuild(struct catalog *catalog, const struct event *event, const
 {
 	cleanup(replayed_free) struct replayed replayed;
 	struct namer namer = { catalog, &replayed, .source = source };
+	struct phrase test;
 
 	*condition = (struct rebuilt_condition){ 0 };
 	replay_to_condition(catalog, event, instructions, position, &replayed);
@@ -153,7 +154,8 @@ void condition_rebuild(struct catalog *catalog, const struct event *event, const
 	if (replayed.is_contradicted || replayed.comparison->kind != TERM_COMPARISON)
 		return;
 	condition->is_outcome_open = outcome == OUTCOME_OPEN;
-	keep_text(condition->test, TEST_SIZE, spell_truth(&namer, replayed.comparison, outcome != OUTCOME_FALSE).text);
+	test = spell_truth(&namer, replayed.comparison, outcome != OUTCOME_FALSE);
+	keep_text(condition->test, TEST_SIZE, test.text);
 	vec_each (operand, &namer.operands) {
 		condition->has_guess |= operand->phrase.is_guess;
 		if (!operand->has_value)
@@ -161,6 +163,7 @@ void condition_rebuild(struct catalog *catalog, const struct event *event, const
 		else if (!is_repeated(&namer, operand) && condition->value_count < OPERANDS_MAX)
 			add_value(&namer, operand, condition);
 	}
+	condition->adds_nothing = source && test.has_register && !condition->value_count;
 	vec_free(&namer.operands);
 }
 

@@ -42,6 +42,7 @@ struct rebuilt_condition {
 	char test[TEST_SIZE]; /* as it came out true; empty if it could not be rebuilt */
 	bool is_outcome_open; /* it is not known which way it came out */
 	bool has_guess;	      /* some cast in it was guessed */
+	bool adds_nothing;    /* to the source line: it has a part without a name, and no value */
 	bool lacks_values;    /* that gauges could read */
 	size_t value_count, object_count;
 	struct tested_value values[OPERANDS_MAX];

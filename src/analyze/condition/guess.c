@@ -9,7 +9,7 @@
 #define USES_MAX 32
 #define CANDIDATES_MAX 256
 #define PLACES_MAX 16
-#define EMBEDDING_DEPTH_MAX 4
+#define EMBEDDING_DEPTH_MAX 8
 #define VISITS_MAX 100000
 #define OFFSET_MAX (1 << 20)
 
@@ -84,7 +84,7 @@ static void find_embedded(struct guesser *guesser, const struct type *outer, con
 
 		if (!type_is_aggregate(member->type))
 			continue;
-		if (member->name)
+		if (member->name && *member->name)
 			inner.member = at.member ? arena_printf(guesser->arena, "%s.%s", at.member, member->name)
 						 : member->name;
 		find_embedded(guesser, member->type, tag, inner, depth + 1, places);
@@ -118,23 +118,40 @@ static int evidence_of_use(struct guesser *guesser, const struct guessed_object 
 	return use->size == 1 || (found.first_bit == access.first_bit && found.width < 8U * use->size) ? 0 : MISFIT;
 }
 
-/* Whether the first word of the struct's name is in that of the function or its module. */
+/* Whether a word of the struct's name is in that of the function or its module. */
 static bool is_namesake(const struct symbol *function, const struct type *type)
 {
-	cleanup_free char *word = xstrndup(type->tag, strcspn(type->tag, "_"));
+	cleanup_free char *words = xstrdup(type->tag);
+	char *rest = words;
 
-	return strlen(word) > 2 &&
-	       (strstr(function->name, word) || (function->module && strstr(function->module, word)));
+	for (const char *word; (word = strsep(&rest, "_"));)
+		if (strlen(word) > 2 &&
+		    (strstr(function->name, word) || (function->module && strstr(function->module, word))))
+			return true;
+	return false;
+}
+
+static size_t depth_of(const struct guessed_object *guess)
+{
+	size_t depth = 0;
+
+	for (const char *dot = guess->member; dot; dot = strchr(dot + 1, '.'))
+		depth++;
+	return depth;
 }
 
 static void weigh(struct guesser *guesser, struct guessed_object guess, int evidence)
 {
+	int order;
+
 	evidence += is_namesake(guesser->function, guess.type);
 	vec_each (use, &guesser->uses)
 		evidence += evidence < 0 ? 0 : evidence_of_use(guesser, &guess, use);
-	if (evidence < guesser->best_evidence)
+	/* What holds the right struct fits just as well. */
+	order = ORDER(evidence, guesser->best_evidence) ?: ORDER(depth_of(&guesser->best), depth_of(&guess));
+	if (order < 0)
 		return;
-	guesser->is_tied = evidence == guesser->best_evidence;
+	guesser->is_tied = !order;
 	guesser->best_evidence = evidence;
 	guesser->best = guess;
 }

@@ -39,7 +39,7 @@ static void put_value(struct buffer *out, const struct tested_value *value)
 void condition_put_test(struct buffer *out, const struct condition_labels *labels,
 			const struct rebuilt_condition *condition)
 {
-	if (!*condition->test)
+	if (!*condition->test || condition->adds_nothing)
 		return;
 	put_text(out, labels->test);
 	put_safe(out, condition->test);
