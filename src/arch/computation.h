@@ -48,3 +48,9 @@ struct computation {
 	struct term_operand left, right;
 	enum condition condition;
 };
+
+static inline bool are_one_register(const struct term_operand *a, const struct term_operand *b)
+{
+	return a->kind == OPERAND_REGISTER && b->kind == OPERAND_REGISTER && a->base == b->base &&
+	       a->is_second_byte == b->is_second_byte;
+}

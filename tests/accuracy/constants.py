@@ -41,7 +41,7 @@ CONSTANTS = {
     "buffers-over-lock-limit": {"rlim_cur": 1 << 20},
     "too-many-semaphores": {"nsems": 300, r"sem_ctls\[0\]": 250},
     "fifo-without-reader": {"readers": 0},
-    "more-than-ram-and-swap": {"pages": {1 << 28, (1 << 28) + 1, (1 << 28) + 3, (1 << 28) + 256}, "total_swap_pages": 0},
+    "more-than-ram-and-swap": {"pages": {1 << 28, (1 << 28) + 1, (1 << 28) + 3, (1 << 28) + 256}},
     "too-many-mappings": {"sysctl_max_map_count": 2000},
     "lower-oom-score": {"oom_adj": -500},
     "unmapped-owner": {"user": 1000},

@@ -307,11 +307,13 @@ static void run_arithmetic(struct state *state, const struct computation *made, 
 	struct arena *arena = state->arena;
 	enum calculation calculation = made->calculation == CALC_EXCHANGE_ADD ? CALC_ADD : made->calculation;
 	uint8_t size = made->target.size;
-	struct term *left = term_narrowed(arena, read_operand(state, &made->left, false), size), *right = NULL, *result;
+	struct term *left = term_narrowed(arena, read_operand(state, &made->left, false), size), *right, *result;
 
-	if (!memcmp(&made->left, &made->right, sizeof(made->left)))
+	if (calculation == CALC_SWAP_BYTES)
+		right = term_number(arena, 1, size);
+	else if (are_one_register(&made->left, &made->right))
 		right = left;
-	else if (calculation != CALC_SWAP_BYTES)
+	else
 		right = term_narrowed(arena, read_operand(state, &made->right, false), size);
 	result = term_calculated(arena, calculation, left, right, size);
 	if (sets_flags && calculation == CALC_SUBTRACT)
@@ -322,8 +324,7 @@ static void run_arithmetic(struct state *state, const struct computation *made, 
 		set_flags(state, FLAGS_DIFFERENCE, result, term_number(arena, 0, size), size);
 	else if (sets_flags)
 		set_flags(state,
-			  right && right->kind == TERM_NUMBER && calculation != CALC_MULTIPLY ? FLAGS_SIGN
-											      : FLAGS_UNKNOWN,
+			  right->kind == TERM_NUMBER && calculation != CALC_MULTIPLY ? FLAGS_SIGN : FLAGS_UNKNOWN,
 			  result, NULL, size);
 	if (changes_bits_in_place(made))
 		change_bits(state, made);

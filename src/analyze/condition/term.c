@@ -173,8 +173,7 @@ struct term *term_calculated(struct arena *arena, enum calculation calculation, 
 	struct term *simpler = NULL;
 
 	left = term_narrowed(arena, left, size);
-	right = is_same ? left : right;
-	right = right ? term_narrowed(arena, right, size) : term_number(arena, 1, size);
+	right = is_same ? left : term_narrowed(arena, right, size);
 	if (left->kind == TERM_NUMBER && right->kind == TERM_NUMBER)
 		return term_number(arena, calculate(calculation, left->number, right->number, size), size);
 	if (left->kind == TERM_NUMBER && commutes(calculation))

@@ -79,7 +79,7 @@ struct term *term_number(struct arena *arena, uint64_t number, uint8_t size);
 struct term *term_unknown(struct arena *arena, uint8_t size);
 struct term *term_narrowed(struct arena *arena, struct term *term, uint8_t size);
 struct term *term_extended(struct arena *arena, struct term *term, uint8_t from, uint8_t to);
-/* `right` is NULL for CALC_SWAP_BYTES. */
+/* For CALC_SWAP_BYTES, `right` is the number 1. */
 struct term *term_calculated(struct arena *arena, enum calculation calculation, struct term *left, struct term *right,
 			     uint8_t size);
 struct term *term_compared(struct arena *arena, enum condition condition, struct term *left, struct term *right,

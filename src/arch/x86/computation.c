@@ -66,12 +66,6 @@ static enum calculation calculation_named(const char *name)
 	return starts_with(name, "set") ? CALC_SET : CALC_OTHER;
 }
 
-static bool are_one_register(const struct term_operand *a, const struct term_operand *b)
-{
-	return a->kind == OPERAND_REGISTER && b->kind == OPERAND_REGISTER && a->base == b->base &&
-	       a->is_second_byte == b->is_second_byte;
-}
-
 /* Those whose operands are implied, or that stand for something simpler. */
 static void spell_out(const char *name, struct computation *made)
 {
