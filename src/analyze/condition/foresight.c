@@ -89,25 +89,25 @@ static void wish_for_results(struct catalog *catalog, const struct function *fun
 	}
 }
 
-void foresee_wishes(struct catalog *catalog, const struct symbol *symbol, int code, gauge_wish_vec *wishes)
+void foresee_wishes(struct catalog *catalog, const struct symbol *function, int code, gauge_wish_vec *wishes)
 {
-	cleanup(function_free) struct function function = { 0 };
-	struct error *error = function_decode(catalog, symbol, &function);
+	cleanup(function_free) struct function decoded = { 0 };
+	struct error *error = function_decode(catalog, function, &decoded);
 	cleanup_vec u64_vec conditions = { 0 };
 	cleanup_free size_t *before = NULL;
 
 	error_free(error);
-	if (error || !function.instructions.count)
+	if (error || !decoded.instructions.count)
 		return;
-	before = shortest_ways(catalog, &function);
-	list_conditions(catalog, &function, code, &conditions);
+	before = shortest_ways(catalog, &decoded);
+	list_conditions(catalog, &decoded, code, &conditions);
 	/* The way to the entry itself still gives the objects among the parameters. */
-	wish_along_way(catalog, &function, before, 0, wishes);
-	wish_for_results(catalog, &function, wishes);
+	wish_along_way(catalog, &decoded, before, 0, wishes);
+	wish_for_results(catalog, &decoded, wishes);
 	for (size_t i = 0; conditions.count <= CONDITIONS_MAX && i < conditions.count; i++) {
-		size_t goal = function_find(&function, conditions.items[i]);
+		size_t goal = function_find(&decoded, conditions.items[i]);
 
 		if (goal != SIZE_MAX && before[goal] != UNREACHED)
-			wish_along_way(catalog, &function, before, goal, wishes);
+			wish_along_way(catalog, &decoded, before, goal, wishes);
 	}
 }

@@ -122,19 +122,19 @@ static void visit(struct search *search, struct spot spot)
 {
 	const struct access *access = search->access;
 	const struct type *type = spot.member.type;
+	bool is_scalar = (type_is_integer(type) || type->kind == TYPE_POINTER) && spot.member.width <= 64;
+	bool starts_here = spot.names && spot.member.first_bit == access->first_bit &&
+			   spot.has_used_index == (access->index != NULL);
 
 	if (++spot.depth > DEPTH_MAX)
 		return;
-	if (access->wants_address && spot.names && spot.member.first_bit == access->first_bit &&
-	    spot.has_used_index == (access->index != NULL))
+	if (access->wants_address ? starts_here
+				  : is_scalar && access->end_bit <= spot.member.first_bit + spot.member.width)
 		add_candidate(search, &spot);
 	else if (type_is_aggregate(type))
 		visit_members(search, &spot);
 	else if (type->kind == TYPE_ARRAY)
 		visit_element(search, spot, type->target, type->count);
-	else if (!access->wants_address && (type_is_integer(type) || type->kind == TYPE_POINTER) &&
-		 spot.member.width <= 64 && access->end_bit <= spot.member.first_bit + spot.member.width)
-		add_candidate(search, &spot);
 }
 
 /* The kernel often has a member twice: once to read, and once with underscores to write. */

@@ -129,7 +129,8 @@ static void collect_steps(const executed_vec *instructions, size_t position, u64
 {
 	int depth = instructions->items[position].depth;
 
-	for (size_t at = position + 1; at-- > 0 && steps->count < STEPS_MAX;) {
+	vec_push(steps, position);
+	for (size_t at = position; at-- > 0 && steps->count < STEPS_MAX;) {
 		if (instructions->items[at].depth > depth)
 			continue;
 		depth = instructions->items[at].depth;

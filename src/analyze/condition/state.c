@@ -239,9 +239,7 @@ static void write_operand(struct state *state, const struct term_operand *operan
 		return;
 	keeps_more = before->kind == TERM_NUMBER ? before->number != low_bytes(before->number, operand->size)
 						 : before->size > operand->size;
-	if (operand->is_second_byte)
-		term = term_unknown(state->arena, WORD);
-	else if (operand->size < sizeof(uint32_t) && keeps_more && term->size < operand->size)
+	if (operand->is_second_byte || (operand->size < sizeof(uint32_t) && keeps_more && term->size < operand->size))
 		term = term_unknown(state->arena, WORD);
 	else if (operand->size < sizeof(uint32_t) && keeps_more)
 		term = term_new(state->arena, (struct term){ TERM_PARTIAL, .size = WORD, .left = term });

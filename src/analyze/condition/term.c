@@ -93,7 +93,7 @@ static uint64_t calculate(enum calculation calculation, uint64_t left, uint64_t 
 	case CALC_SHIFT_SIGNED:
 		return sign_extended(left, size) >> count;
 	default:
-		return __builtin_bswap64(left) >> (64 - 8 * size);
+		return __builtin_bswap64(left) >> ((64 - 8 * size) & 63);
 	}
 }
 
