@@ -33,6 +33,7 @@ enum setting {
 	SET_SNAPSHOT,
 	SET_MARKS_ENTRY, /* for a rebuilt LBR path */
 	SET_SOFTWARE,
+	SET_BREAKPOINTS, /* the hook logs the hit on the entry of a function that they watch */
 	SET_MAY_SLEEP,
 	SET_STACK,
 	SET_USER_STACK,
@@ -60,6 +61,7 @@ enum context_kind {
 	CONTEXT_USER, /* the registers of user code */
 	CONTEXT_SYSCALL,
 	CONTEXT_TRACEPOINT,
+	CONTEXT_BREAKPOINT, /* its first word points to the registers */
 };
 
 /* What makes a kernel that preempts skip a hook for as long as another task waits. See bpf/blind_spells.h. */
@@ -99,6 +101,8 @@ enum map_id {
 	MAP_KEYS,
 	MAP_LOGS,
 	MAP_SITES,
+	MAP_GAUGES,
+	MAP_BREAKPOINTS, /* the event of each CPU's first */
 	MAP_SYSCALLS,
 	MAP_SWITCH, /* whether a set of hooks, or a batch of probes, is whole and known to the stream */
 	MAP_COUNT,
@@ -120,7 +124,8 @@ enum generated {
 struct shared_state {
 	__u32 armed;
 	__u32 reader_asleep;
-	__u64 admitted; /* events let in under a limit */
+	__u64 breakpoint_moves; /* twice their number, and odd during one */
+	__u64 admitted;		/* events let in under a limit */
 	__u64 epoch, rows_taken[2];
 	__u64 logs_begun, trees_begun;
 	__u64 lost, missed, unmatched, filter_errors;
@@ -166,6 +171,7 @@ struct open_frame {
 	__u64 stack_address; /* 0 while the frame is not in use */
 	__u64 argument_digest;
 	__u64 blind_spells; /* of the task, at the entry */
+	__u64 breakpoint_moves;
 	__u32 payload_size; /* 0 if the call is not wanted */
 	__u32 call_start;
 	__u64 position; /* how many frames lie below; kept here, the verifier need not follow each value */
@@ -202,11 +208,11 @@ struct path_log {
 
 #define SITE_NO_REGISTER 0xff
 
-/* A probe of the software engine. Its key is its address or location, or the probe id of a user target's entry. */
+/* A probe of the software engine. Its key is its address or location, or the probe id of an entry that a hook logs. */
 struct probe_site {
 	__u32 id;
 	__u8 watch;
-	__u8 starts_path;
+	__u8 starts_path, needs_breakpoints;
 	__u8 base; /* the offset of a register among the saved ones */
 
 	/* Used only in user code: the rest of the operand, and the locations of the probe and of its object's code. */

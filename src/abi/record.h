@@ -45,8 +45,9 @@ enum call_flag {
 	CALL_HAS_STACK = 1 << 3,
 	CALL_OUTSIDE_NAMESPACE = 1 << 4, /* the task has no pid that lbrtrace's user could see */
 	CALL_HAS_HITS = 1 << 5,
-	CALL_HAS_USER_STACK = 1 << 6, /* it ends the record; see abi/user_stack.h */
-	CALL_IN_TREE = 1 << 7,	      /* a struct tree_place comes right after the payload */
+	CALL_HAS_USER_STACK = 1 << 6,	 /* it ends the record; see abi/user_stack.h */
+	CALL_IN_TREE = 1 << 7,		 /* a struct tree_place comes right after the payload */
+	CALL_BREAKPOINTS_MOVED = 1 << 8, /* meanwhile, so their hits do not tell its path */
 };
 
 /* Followed by the payload, the snapshot, the stack and a struct hits_record, each a multiple of 8 bytes. */

@@ -111,6 +111,8 @@ void findings_copy(struct findings *to, const struct findings *from)
 
 	path.branches = to->path.branches;
 	vec_assign(&path.branches, &from->path.branches);
+	path.stretches = to->path.stretches;
+	vec_assign(&path.stretches, &from->path.stretches);
 	to->path = path;
 	to->has_path = from->has_path;
 	to->has_why = from->has_why;

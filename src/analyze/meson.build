@@ -4,6 +4,7 @@ sources += files(
   'cause/cause.c',
   'cause/chain.c',
   'cause/failure.c',
+  'cause/hunt.c',
   'condition/condition.c',
   'condition/foresight.c',
   'condition/guess.c',
@@ -26,6 +27,7 @@ sources += files(
   'profile/finish.c',
   'profile/path_groups.c',
   'profile/profile.c',
+  'profile/turns.c',
   'why/choice.c',
   'why/dropped.c',
   'tree/pending.c',
@@ -36,6 +38,7 @@ sources += files(
   'why/machine.c',
   'why/meaning.c',
   'why/stock.c',
+  'why/suspects.c',
   'why/unseen.c',
   'why/why.c',
 )

@@ -87,6 +87,7 @@ struct arch {
 	/* The condition code of a conditional jump, as recordings hold it. False for a jump that tests a register. */
 	bool (*branch_condition)(const uint8_t *bytes, const struct instruction *instruction, uint8_t *code);
 	bool (*branch_is_taken)(uint8_t code, uint64_t flags);
+	bool (*flags_meet)(enum condition condition, uint64_t flags); /* not for CONDITION_OTHER */
 	/* Of an indirect call or jump. False if it has a form that `operand` cannot express. */
 	bool (*branch_operand)(const uint8_t *bytes, const struct instruction *instruction,
 			       struct target_operand *operand);
@@ -98,6 +99,7 @@ struct arch {
 		call_size_max;	  /* of a plain direct call, which is also a hook site's; of any call to a hook */
 	uint8_t landing_pad_size; /* of what may come before a function's hook site */
 	uint8_t breakpoint_size;
+	uint8_t breakpoint_length; /* what perf wants as that of a hardware breakpoint on code */
 
 	/* Registers, by number, and the calling convention. */
 	uint8_t stack_pointer, frame_pointer, arguments[ARGUMENT_REGISTERS], results[2];

@@ -48,7 +48,7 @@ static __noinline void gauge_log_object(__u64 address, const struct gauge_object
 
 static __always_inline void gauge_log(void *context, __u64 location)
 {
-	const struct gauge_site *site = bpf_map_lookup_elem(MAP(MAP_SITES), &location);
+	const struct gauge_site *site = bpf_map_lookup_elem(MAP(MAP_GAUGES), &location);
 	__u64 task = task_key();
 	struct path_log *log = site && log_is_in_use(first_frame_find(task)) ? log_find(task) : NULL;
 

@@ -120,6 +120,17 @@ static __always_inline void mark_end_of_hook(__u64 not_zero)
 	asm volatile("if %0 != 0 goto +1; %0 = 1" : "+r"(not_zero));
 }
 
+static __always_inline void path_begin(__u64 task, struct open_frame *first, struct open_frame *frame, __u64 probe)
+{
+	const struct probe_site *entry;
+
+	frame->breakpoint_moves = STATE->breakpoint_moves;
+	keep_order();
+	entry = SETTING(SET_BREAKPOINTS) ? bpf_map_lookup_elem(MAP(MAP_SITES), &probe) : NULL;
+	frame->call_start = entry ? log_enter(task, first, frame->stack_address, entry)
+				  : log_claim(task, first, frame->stack_address);
+}
+
 TEMPLATE int on_entry(void *context)
 {
 	__u64 snapshot = snapshot_take(), task, payload_size;
@@ -150,7 +161,7 @@ TEMPLATE int on_entry(void *context)
 	if (!payload_size)
 		return harmless_result();
 	if (SETTING(SET_SOFTWARE))
-		frame->call_start = log_claim(task, first, frame->stack_address);
+		path_begin(task, first, frame, probe);
 	frame->call.time_ns = bpf_ktime_get_ns();
 	if (SETTING(SET_REPORT_ENTRY) == ENTRY_AT_ONCE)
 		report_copy(context, &frame->call, payload_size, snapshot, NO_CALL_START);
@@ -176,6 +187,8 @@ static __always_inline void call_end(void *context, __u64 task, struct open_fram
 	call->phase = PHASE_EXIT;
 	call->flags |= CALL_HAS_DURATION;
 	call->time_ns = now;
+	if (SETTING(SET_SOFTWARE) && (frame->breakpoint_moves & ~1ULL) != STATE->breakpoint_moves)
+		call->flags |= CALL_BREAKPOINTS_MOVED;
 	if (SETTING(SET_TREE_ROLE)) {
 		call->flags |= CALL_IN_TREE;
 		payload_size += sizeof(struct tree_place);
@@ -290,6 +303,18 @@ TEMPLATE int on_gauge(void *context)
 
 	if (process_is_traced(&ids) && IS_SWITCHED_ON)
 		gauge_log(context, probed_location(context));
+	return 0;
+}
+
+/* A hardware breakpoint. Its 0 keeps perf from writing a sample. */
+TEMPLATE int on_breakpoint(void *context)
+{
+	struct task_ids ids = current_ids();
+
+	if (!process_is_traced(&ids))
+		return 0;
+	log_site(context, saved_register(context, ip));
+	gauge_log(context, saved_register(context, ip));
 	return 0;
 }
 

@@ -110,6 +110,32 @@ static __always_inline __u32 log_claim(__u64 task, struct open_frame *first, __u
 	return start;
 }
 
+/* A CPU loses them when it goes offline. Their handlers are skipped while an interrupted task works on a BPF map. */
+static __always_inline bool breakpoints_can_fire(void)
+{
+	struct bpf_perf_event_value value;
+
+	if (SETTING(SET_CONTEXT) == CONTEXT_TRAMPOLINE && (__u32)read_kernel_word(this_cpu_slot()->bpf_busy_address))
+		return false;
+	return !bpf_perf_event_read_value(MAP(MAP_BREAKPOINTS), BPF_F_CURRENT_CPU, &value, sizeof(value));
+}
+
+/* In place of log_claim(), where no probe is on the entry. */
+static __always_inline __u32 log_enter(__u64 task, struct open_frame *first, __u64 stack_address,
+				       const struct probe_site *site)
+{
+	bool was_in_use = log_is_in_use(first);
+	struct path_log *log;
+
+	if (site->needs_breakpoints && !breakpoints_can_fire())
+		return NO_CALL_START;
+	if (!was_in_use)
+		first->log_owner = first->depth;
+	keep_order();
+	log = was_in_use ? log_find(task) : log_begin(task);
+	return log ? log_append(log, (struct hit){ site->id, stack_address, 0 }) : NO_CALL_START;
+}
+
 /*
  * After any exit. An entry that nobody has claimed must not wait for a later call. The log is left alone if the call
  * had no part in it: it may be in an interrupt, and the task about to claim it.
@@ -151,7 +177,11 @@ static __always_inline __u64 hits_append(struct call_record *call, struct hits_r
 
 static __always_inline __u64 register_at(void *context, __u8 offset)
 {
-	return offset == SITE_NO_REGISTER ? 0 : read_kernel_word(context_address(context) + offset);
+	__u64 registers = context_address(context);
+
+	if (SETTING(SET_CONTEXT) == CONTEXT_BREAKPOINT)
+		registers = read_kernel_word(registers);
+	return offset == SITE_NO_REGISTER ? 0 : read_kernel_word(registers + offset);
 }
 
 static __always_inline bool read_user_word(__u64 address, __u64 *word)

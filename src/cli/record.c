@@ -43,6 +43,7 @@ static struct error *check_sampling_options(const struct request_choice *choice)
 		{ request->capture.filters.count, "--filter or --slower-than" },
 		{ request->capture.packet_filters.count, "--filter-pkt" },
 		{ request->paths.source == SOURCE_SOFT, "--branch-source soft" },
+		{ request->paths.source == SOURCE_BREAKPOINTS, "--branch-source breakpoints" },
 		{ request->paths.source == SOURCE_NONE, "--branch-source none" },
 		{ request->paths.why, "--why" },
 		{ choice->view != VIEW_BRANCHES, "--view" },
@@ -80,9 +81,11 @@ static struct error *finish(struct record_choice *choice, const struct invocatio
 		return check_sampling_options(&choice->common) ?: request_finish(&choice->common, invocation);
 	if (request->paths.continuous) {
 		if (request->paths.source == SOURCE_LBR || request->paths.source == SOURCE_NONE)
-			return error_fix(error_usage("--continuous with targets needs the software engine"),
-					 "drop --branch-source");
-		request->paths.source = SOURCE_SOFT;
+			return error_fix(
+				error_usage("--continuous with targets needs the software engine or breakpoints"),
+				"drop --branch-source");
+		if (request->paths.source == SOURCE_AUTO && !target_words_name_programs(&request->targets))
+			request->paths.source = SOURCE_SOFT;
 	}
 	return request_finish(&choice->common, invocation);
 }

@@ -188,7 +188,8 @@ static struct error *apply_duration(void *field, const char *value, struct arena
 /* Without a value, as for --suppress-lbr, it is none. */
 struct error *apply_branch_source(void *field, const char *value, struct arena *arena)
 {
-	static const enum branch_source sources[] = { SOURCE_AUTO, SOURCE_LBR, SOURCE_SOFT, SOURCE_NONE };
+	static const enum branch_source sources[] = { SOURCE_AUTO, SOURCE_LBR, SOURCE_SOFT, SOURCE_BREAKPOINTS,
+						      SOURCE_NONE };
 	int position;
 	struct error *error = parse_choice(SOURCE_WORDS, value ?: "none", &position);
 
@@ -341,12 +342,21 @@ static struct error *check_branch_options(const struct request_choice *choice)
 		return error_fix(
 			error_usage("%s is for the software engine; the LBR records callees by itself", callees),
 			"drop it, or use --branch-source soft");
+	if (callees && request->paths.source == SOURCE_BREAKPOINTS)
+		return error_fix(
+			error_usage("%s is for the software engine; breakpoints are too few for callees", callees),
+			"drop it, or name the callee as a target");
+	if (request->capture.mode == MODE_ENTRY && request->paths.source == SOURCE_BREAKPOINTS)
+		return error_fix(
+			error_usage(
+				"--branch-source breakpoints needs the end of the call, which -m entry does not see"),
+			"use -m exit or -m both");
 	if (request->capture.mode == MODE_ENTRY &&
 	    (request->paths.why || callees || request->paths.source == SOURCE_SOFT))
 		return error_fix(error_usage("%s needs the end of the call, which -m entry does not see",
 					     request->paths.why ? "--why" : callees ?: "--branch-source soft"),
 				 "use -m exit or -m both");
-	if (request->paths.branch_filter.call_stack && request->paths.source == SOURCE_SOFT)
+	if (request->paths.branch_filter.call_stack && source_logs_hits(request->paths.source))
 		return error_fix(error_usage("call_stack is a mode of the LBR"), "use --output-stack instead");
 	return NULL;
 }

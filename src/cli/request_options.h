@@ -42,7 +42,7 @@ must_check struct error *apply_target_names(void *field, const char *list, struc
 /* The `apply` of an enum branch_source. */
 must_check struct error *apply_branch_source(void *field, const char *value, struct arena *arena);
 
-#define SOURCE_WORDS "auto|lbr|soft|none"
+#define SOURCE_WORDS "auto|lbr|soft|breakpoints|none"
 #define TARGETS_TITLE "Targets (each takes a comma list and wildcards)"
 
 /* The groups of a verb that traces. It may continue either pair with a group that has no title. */

@@ -10,6 +10,8 @@ static const char *source_word(const struct plan *plan)
 {
 	if (targets_use_source(&plan->targets, SOURCE_SOFT))
 		return "soft";
+	if (targets_use_source(&plan->targets, SOURCE_BREAKPOINTS))
+		return "breakpoints";
 	return targets_use_source(&plan->targets, SOURCE_LBR) ? "lbr" : "none";
 }
 

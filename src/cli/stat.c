@@ -82,7 +82,7 @@ static struct error *check(const struct stat_choice *choice)
 	bool asks_for_calls = request->paths.why || request->paths.depth || request->paths.followed.count ||
 			      request->capture.values.count || request->capture.user_stack ||
 			      choice->common.view != VIEW_BRANCHES || request->paths.source == SOURCE_LBR ||
-			      request->paths.source == SOURCE_SOFT;
+			      source_logs_hits(request->paths.source);
 
 	if (request->capture.mode == MODE_BOTH)
 		return error_fix(error_usage("-m both is for trace: stat counts a call once"), "use --hist duration");

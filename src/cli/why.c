@@ -17,7 +17,7 @@ struct why_choice {
 	struct output_choice output;
 	const char *recording;
 	uint64_t runs;
-	bool wants_all, may_use_lbr;
+	bool wants_all, may_use_lbr, may_use_breakpoints;
 };
 
 static struct error *apply_view(void *field, const char *value, struct arena *arena)
@@ -117,9 +117,12 @@ static struct error *parse(struct invocation *invocation, struct why_choice *cho
 	request->tasks.command = invocation->command;
 	request->paths.why = true;
 	request->capture.errors.enabled |= !any_filter_has(request, "retval");
-	/* Only an LBR sees into BPF programs, and only probes can be added to. */
-	choice->may_use_lbr = request->paths.source != SOURCE_SOFT;
-	if (request->paths.source == SOURCE_AUTO && !target_words_name_programs(&request->targets))
+	request->paths.aims_breakpoints = true;
+	choice->may_use_lbr = !source_logs_hits(request->paths.source);
+	choice->may_use_breakpoints =
+		request->paths.source == SOURCE_AUTO || request->paths.source == SOURCE_BREAKPOINTS;
+	/* Probes do not see into BPF programs, but only they can be added to. */
+	if (choice->may_use_breakpoints && !target_words_name_programs(&request->targets))
 		request->paths.source = SOURCE_SOFT;
 	choice->common.finds_targets = true;
 	return check_question(choice) ?: request_finish(&choice->common, invocation);
@@ -151,6 +154,7 @@ static struct error *investigate(struct invocation *invocation, const struct why
 		.run_limit = choice->runs == NOT_GIVEN ? 0 : choice->runs,
 		.wants_all = choice->wants_all,
 		.may_use_lbr = choice->may_use_lbr,
+		.may_use_breakpoints = choice->may_use_breakpoints,
 		.shows_progress = isatty(STDERR_FILENO),
 	};
 	cleanup(host_close) struct host host = request_host(&choice->common, &invocation->log);

@@ -82,6 +82,6 @@ bool target_is_paired(const struct captures *captures, const struct target *targ
 	if (captures->mode != MODE_EXIT)
 		return captures->mode == MODE_BOTH;
 	/* Only a trampoline still has the arguments at the exit, and a system call may have changed its registers. */
-	return !mechanism_is_trampoline(attachment->mechanism) || attachment->source == SOURCE_SOFT ||
+	return !mechanism_is_trampoline(attachment->mechanism) || source_logs_hits(attachment->source) ||
 	       attachment->marks_entry || target->capture->needs_entry || kind == PROBE_SYSCALL;
 }

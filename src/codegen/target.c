@@ -100,3 +100,8 @@ void targets_announce(const target_vec *targets, const struct log *log)
 	if (!name_doubts)
 		log_notice(log, "showing raw registers for %zu functions whose prototype is uncertain", doubted);
 }
+
+bool targets_log_hits(const target_vec *targets)
+{
+	return targets_use_source(targets, SOURCE_SOFT) || targets_use_source(targets, SOURCE_BREAKPOINTS);
+}

@@ -62,6 +62,7 @@ struct probe target_probe(const struct target *target);
 size_t targets_traced_count(const target_vec *targets);
 size_t targets_callee_count(const target_vec *targets);
 bool targets_use_source(const target_vec *targets, enum branch_source source);
+bool targets_log_hits(const target_vec *targets);
 /* Whether the user named just one. */
 bool targets_are_one(const target_vec *targets);
 /* Fails if none is left. */

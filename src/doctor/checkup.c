@@ -12,6 +12,7 @@
 #include "host/features.h"
 #include "host/host.h"
 #include "host/kernel/builds.h"
+#include "host/kernel/debug_registers.h"
 #include "host/kernel/lines.h"
 #include "host/kernel/mounts.h"
 #include "host/kernel/symbols.h"
@@ -304,6 +305,7 @@ void checkup_run(struct host *host, struct checkup *checkup)
 	can.hook_functions = check_mechanisms(host, checkup);
 	can.place_probes = !feature_lack(host, FEATURE_KPROBE);
 	check_uprobe(host, checkup);
+	add(checkup, "breakpoints", breakpoints_prove(host), "a hardware breakpoint in the kernel fired");
 	check_tracefs(host, checkup);
 	can.use_lbr = check_lbr(host, checkup);
 	check_debug_symbols(host, checkup);

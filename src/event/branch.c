@@ -21,3 +21,10 @@ const char *lbr_kind_name(enum lbr_kind kind)
 		return "LBR of unknown kind";
 	}
 }
+
+const char *branch_source_word(enum branch_source source)
+{
+	static const char *const words[] = { "none", "lbr", "soft", "breakpoints", "auto" };
+
+	return words[source];
+}

@@ -48,8 +48,15 @@ enum branch_source {
 	SOURCE_NONE,
 	SOURCE_LBR,
 	SOURCE_SOFT,
+	SOURCE_BREAKPOINTS,
 	SOURCE_AUTO, /* only in a request */
 };
+
+/* Whether its paths come as hits in a task's log. */
+static inline bool source_logs_hits(enum branch_source source)
+{
+	return source == SOURCE_SOFT || source == SOURCE_BREAKPOINTS;
+}
 
 enum lbr_kind {
 	LBR_UNKNOWN, /* it works, but the CPU is none that we know */
@@ -67,4 +74,6 @@ struct lbr_setup {
 
 /* A word of `lbr filter`: "jcc", "rel_call". NULL for BRANCH_UNKNOWN. */
 const char *branch_kind_name(enum branch_kind kind);
+/* As --branch-source spells it. */
+const char *branch_source_word(enum branch_source source);
 const char *lbr_kind_name(enum lbr_kind kind);

@@ -421,7 +421,7 @@ const char *catalog_refusal(struct catalog *catalog, const struct symbol *functi
 bool catalog_has_graph_of(const struct catalog *catalog, uint64_t function)
 {
 	vec_each (graph, &catalog->graphs)
-		if ((*graph)->start == function && !(*graph)->is_withdrawn)
+		if ((*graph)->start == function && !(*graph)->is_withdrawn && (*graph)->placement == PLACED_PROBES)
 			return true;
 	return false;
 }

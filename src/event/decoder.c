@@ -138,6 +138,7 @@ static void decode_graph(struct catalog *catalog, struct cursor *cursor)
 		node->size = cursor_below(cursor, UINT8_MAX);
 		node->condition = cursor_below(cursor, UINT8_MAX);
 	}
+	graph->placement = cursor->left ? cursor_below(cursor, PLACEMENT_COUNT) : PLACED_PROBES;
 	cursor->failed = cursor->failed || !catalog_add_graph(catalog, graph);
 }
 

@@ -62,6 +62,7 @@ struct error *encode_graph(const struct record_sink *sink, const struct graph *g
 	for (const struct node *node = graph->nodes; node < graph->nodes + graph->count; node++)
 		put_varints(&body, node->address - graph->start, node->target, (uint32_t)(node->next + 1),
 			    (uint32_t)(node->jump + 1), node->kind, node->watch, node->size, node->condition);
+	put_varint(&body, graph->placement);
 	return send(sink, RECORD_GRAPH, &body);
 }
 

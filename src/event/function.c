@@ -155,3 +155,8 @@ bool function_never_returns(const struct symbol *symbol)
 	}
 	return false;
 }
+
+bool is_syscall_body(const struct symbol *symbol)
+{
+	return symbol && symbol->kind == SYMBOL_KERNEL && starts_with(symbol->name, "__do_sys_");
+}

@@ -31,6 +31,9 @@ size_t function_find(const struct function *function, uint64_t address);
 /* The part that holds an address, or NULL. */
 const struct function_part *function_part_at(const struct function *function, uint64_t address);
 const uint8_t *function_bytes(const struct function *function, const struct instruction *instruction);
+/* It is declared inline, so it has no entry hook even where the compiler kept it apart from its wrapper. May be NULL.
+ */
+bool is_syscall_body(const struct symbol *symbol);
 bool function_name_is_cold(const char *name);
 /* By their names alone. `part` may be NULL. */
 bool symbol_is_cold_part_of(const struct symbol *part, const struct symbol *symbol);

@@ -23,6 +23,14 @@ struct node {
 	uint8_t condition; /* of a conditional jump, as the opcode numbers it */
 };
 
+/* What watches a graph's nodes. The numbers are part of the record format. */
+enum graph_placement {
+	PLACED_PROBES,
+	PLACED_BREAKPOINTS,
+	PLACED_IN_TURNS, /* breakpoints, but too few to tell all paths apart */
+	PLACEMENT_COUNT,
+};
+
 /* Its sites are numbered from `first_site`: one per node, then one for the function's entry. */
 struct graph {
 	uint64_t start;
@@ -30,6 +38,7 @@ struct graph {
 	uint32_t entry; /* the first node after the hook site */
 	uint32_t count;
 	struct node *nodes;
+	enum graph_placement placement;
 	bool is_withdrawn; /* its probes have been removed, so the hits of a call may end early */
 };
 

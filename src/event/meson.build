@@ -9,6 +9,7 @@ sources += files(
   'graph.c',
   'hits.c',
   'probe.c',
+  'reach.c',
   'readings.c',
   'scrub.c',
 )

@@ -17,6 +17,7 @@ enum question_flag {
 	QUESTION_HAS_COMMAND = 1 << 0,
 	QUESTION_NAMES_TARGETS = 1 << 1,
 	QUESTION_WANTS_ALL = 1 << 2,
+	QUESTION_HAS_BREAKPOINTS = 1 << 3,
 };
 
 enum probe_role {

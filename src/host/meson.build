@@ -11,6 +11,7 @@ sources += files(
   'features.c',
   'host.c',
   'kernel/builds.c',
+  'kernel/debug_registers.c',
   'kernel/ftrace_sites.c',
   'kernel/hidden_edges.c',
   'kernel/lines.c',

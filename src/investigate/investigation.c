@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "event/encoder.h"
 #include "host/features.h"
+#include "host/kernel/debug_registers.h"
+#include "investigate/aiming.h"
 #include "investigate/gauges.h"
 #include "live/process/signals.h"
 #include "match/syscalls.h"
@@ -17,6 +19,8 @@
 #define SURVEY_NS (20 * NS_PER_SECOND)
 /* Once there is an answer, other failures get this long to come again. */
 #define PATIENCE_NS (2 * NS_PER_SECOND)
+/* And this long, while breakpoints have seen a call that no answer explains. */
+#define HUNT_PATIENCE_NS (15 * NS_PER_SECOND)
 /* With more named functions than this, their values wait for a repeat. */
 #define FORESEEN_TARGETS_MAX 4
 /* By the kernel's convention, the function that takes the requests of a netlink protocol. */
@@ -243,6 +247,8 @@ static void wish_for_values(const struct investigation *investigation, const str
 	const struct why *why = &cause->findings.why;
 	bool has_command = investigation->request->tasks.command;
 
+	if (cause->hunt.function || why->watched)
+		return;
 	if (why->steps.count && vec_last(&why->steps)->tested_at &&
 	    (!has_command || lacks_values(investigation, cause) || cause_is_open(cause)))
 		condition_wish(catalog, &cause->findings.instructions, vec_last(&why->steps)->tested_at - 1, wishes);
@@ -283,6 +289,48 @@ static void gauge_targets(struct investigation *investigation)
 			foresee_wishes(catalog, function, 0, &wishes);
 	}
 	place_gauges(investigation, ROLE_FAILED_CALL, &wishes);
+}
+
+/* There are breakpoints for one hunt at a time: the first that is open, or else the first that still wants values. */
+static const struct cause *hunter_of(const struct investigation *investigation)
+{
+	const struct cause *chosen = NULL;
+
+	vec_each (each, &investigation->casebook->causes) {
+		const struct cause *cause = *each;
+
+		if (!cause->hunt.function || !casebook_pursues(investigation->casebook, cause))
+			continue;
+		if (!cause->is_settled)
+			return cause;
+		chosen = chosen ?: cause;
+	}
+	return chosen;
+}
+
+static bool any_lacks_values(const struct investigation *investigation)
+{
+	vec_each (cause, &investigation->casebook->causes)
+		if (lacks_values(investigation, *cause) && (*cause)->findings.path.source == SOURCE_BREAKPOINTS)
+			return true;
+	return false;
+}
+
+/* The run goes on without breakpoints that fail. False unless they now watch something else that is worth a repeat. */
+static bool aim_breakpoints(struct investigation *investigation)
+{
+	const struct cause *hunter = hunter_of(investigation);
+	struct hook_set *set = hunter ? investigation->lookouts[role_for(investigation, hunter)].set : NULL;
+	bool has_moved = false;
+	struct error *error;
+
+	if (!set || !targets_log_hits(&set->loader.targets) || investigation->lacks_breakpoints)
+		return false;
+	error = aim_at_cause(&investigation->tracer, set, investigation->casebook->catalog, hunter, &has_moved);
+	investigation->lacks_breakpoints = error;
+	if (error)
+		log_error(stop_signal() ? NULL : investigation->log, error, "cannot look deeper with breakpoints");
+	return has_moved && (!hunter->is_settled || any_lacks_values(investigation));
 }
 
 /* These system calls put their messages in a log of their own, which is only worth hooks once one has failed. */
@@ -388,6 +436,7 @@ static bool look_deeper(struct investigation *investigation)
 		log_error(stop_signal() ? NULL : investigation->log, error, "cannot look deeper");
 		return false;
 	}
+	is_new |= aim_breakpoints(investigation);
 	is_new |= gauge_leads(investigation, ROLE_INSIDE);
 	is_new |= gauge_leads(investigation, ROLE_FAILED_CALL);
 	return is_new || investigation->tracer.probe_ids != probes_before;
@@ -399,6 +448,13 @@ static bool goes_on(const struct investigation *investigation)
 
 	return tracer_is_running(&investigation->tracer) &&
 	       (!limit || investigation->casebook->runs || investigation->casebook->failures < limit);
+}
+
+static uint64_t patience_ns(const struct investigation *investigation)
+{
+	const struct cause *hunter = hunter_of(investigation);
+
+	return hunter && !hunter->is_settled ? HUNT_PATIENCE_NS : PATIENCE_NS;
 }
 
 static struct error *watch_tasks(struct investigation *investigation)
@@ -414,7 +470,7 @@ static struct error *watch_tasks(struct investigation *investigation)
 			look_deeper(investigation);
 			last_news_ns = monotonic_ns();
 		}
-		if (casebook_count(casebook, true) && monotonic_ns() - last_news_ns > PATIENCE_NS)
+		if (casebook_count(casebook, true) && monotonic_ns() - last_news_ns > patience_ns(investigation))
 			break;
 	}
 	return error;
@@ -471,9 +527,19 @@ static struct error *run_command(struct investigation *investigation)
 	return error;
 }
 
+static bool has_breakpoints(const struct investigation *investigation)
+{
+	struct error *lack =
+		investigation->may_use_breakpoints ? breakpoints_prove(investigation->host) : error_new("not wanted");
+
+	error_free(lack);
+	return !lack;
+}
+
 static uint32_t question_of(const struct investigation *investigation)
 {
-	return (investigation->request->tasks.command ? QUESTION_HAS_COMMAND : 0) |
+	return (has_breakpoints(investigation) ? QUESTION_HAS_BREAKPOINTS : 0) |
+	       (investigation->request->tasks.command ? QUESTION_HAS_COMMAND : 0) |
 	       (names_targets(investigation) ? QUESTION_NAMES_TARGETS : 0) |
 	       (investigation->wants_all ? QUESTION_WANTS_ALL : 0);
 }

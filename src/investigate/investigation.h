@@ -12,11 +12,11 @@ struct investigation {
 	const struct request *request;
 	const struct log *log;
 	uint64_t run_limit; /* 0 repeats only a command that fails, and only a few times */
-	bool wants_all, may_use_lbr, shows_progress;
+	bool wants_all, may_use_lbr, may_use_breakpoints, shows_progress;
 
 	struct host *host;
 	struct log quiet_log; /* the host's: what trace would say of the hooks is detail here */
-	bool is_quiet;
+	bool is_quiet, lacks_breakpoints;
 	struct request common;
 	struct tracer tracer;
 	const struct casebook *casebook;

@@ -1,4 +1,5 @@
 sources += files(
+  'aiming.c',
   'gauges.c',
   'investigation.c',
   'lookout.c',

@@ -28,8 +28,8 @@ struct error *reinforcement_run(struct reinforcement *reinforcement, struct trac
 				const struct record_sink *sink, const struct analyzer *analyzer)
 {
 	const struct path_request *paths = &plan->request->paths;
-	bool may_change = paths->probes_can_come_later && paths->source == SOURCE_AUTO &&
-			  !targets_use_source(&plan->targets, SOURCE_SOFT);
+	bool may_change =
+		paths->probes_can_come_later && paths->source == SOURCE_AUTO && !targets_log_hits(&plan->targets);
 	struct hook_set *set;
 	struct error *error;
 

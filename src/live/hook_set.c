@@ -24,6 +24,13 @@ struct error *hook_set_arm_sources(struct hook_set *set, struct arming arming)
 	for (enum branch_source id = SOURCE_LBR; id < SOURCE_AUTO && !error; id++)
 		if (targets_use_source(&set->loader.targets, id) && plan->sources[id]->kind->arm)
 			error = hook_set_arm(set, plan->sources[id], arming, NULL);
+	/* They only add to the paths of probes, so the run can do without them. */
+	if (!error && !targets_use_source(&set->loader.targets, SOURCE_BREAKPOINTS) && plan->has_watched_bodies) {
+		struct error *lack = hook_set_arm(set, plan->sources[SOURCE_BREAKPOINTS], arming, NULL);
+
+		if (lack)
+			log_error(set->loader.host->log, lack, "no paths inside the system calls that take no probes");
+	}
 	return error ?: plan_check_paths(plan, &set->loader.targets);
 }
 
@@ -80,7 +87,7 @@ uint64_t hook_set_count_missed(const struct hook_set *set)
 			  kprobe_events_missed(&set->loader.kprobe_events, &set->hooks.links);
 
 	vec_each (batch, &set->batches)
-		missed += (*batch)->source->kind->count_missed(*batch);
+		missed += (*batch)->source->kind->count_missed ? (*batch)->source->kind->count_missed(*batch) : 0;
 	return missed;
 }
 

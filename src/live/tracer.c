@@ -229,12 +229,29 @@ struct error *tracer_gauge(struct tracer *tracer, struct hook_set *set, const ga
 	return hook_set_arm(set, set->loader.plan->sources[SOURCE_SOFT], arming, NULL);
 }
 
+struct error *tracer_aim(struct tracer *tracer, struct hook_set *set, const struct aim *aim, bool *has_moved)
+{
+	struct source *source = set->loader.plan->sources[SOURCE_BREAKPOINTS];
+	struct arming arming = arming_of(tracer);
+	uint64_t function = aim->function;
+	struct error *error;
+
+	vec_each (batch, &set->batches)
+		if ((*batch)->source == source)
+			return source->kind->aim(*batch, &arming, aim, has_moved);
+	error = hook_set_arm(set, source, arming, &(u64_vec){ &function, 1, 1 })
+			?: tracer_aim(tracer, set, aim, has_moved);
+	*has_moved = !error;
+	return error;
+}
+
 struct error *tracer_unprobe(struct tracer *tracer, struct hook_set *set, struct batch *batch)
 {
 	/* Calls that have ended already are whole, and are decoded before the stream says otherwise. */
 	struct error *error = pass_on_events(tracer);
 
-	tracer->missed_offset += (int64_t)batch->source->kind->count_missed(batch);
+	if (batch->source->kind->count_missed)
+		tracer->missed_offset += (int64_t)batch->source->kind->count_missed(batch);
 	return error_first(error, hook_set_disarm(set, batch, tracer->provider.sink));
 }
 
@@ -332,8 +349,20 @@ static void maintain_sources(const struct plan *plan)
 			plan->sources[id]->kind->maintain(plan->sources[id]);
 }
 
+static struct error *advance_batches(struct tracer *tracer, const struct hook_set *set, bool has_seen_calls)
+{
+	const struct arming arming = arming_of(tracer);
+	struct error *error = NULL;
+
+	vec_each (batch, &set->batches)
+		if (!error && (*batch)->source->kind->advance)
+			error = (*batch)->source->kind->advance(*batch, &arming, has_seen_calls);
+	return error;
+}
+
 struct error *tracer_poll(struct tracer *tracer)
 {
+	uint64_t events = tracer->ring.events;
 	struct error *error;
 
 	ring_wait(&tracer->ring, tracer->stat_sink ? collector_time_left(&tracer->collector) : UINT64_MAX);
@@ -341,8 +370,10 @@ struct error *tracer_poll(struct tracer *tracer)
 	if (!error && tracer->stat_sink && !collector_time_left(&tracer->collector) &&
 	    tracer->commons.maps.state->armed)
 		error = collect_rows(tracer, false);
-	vec_each (set, &tracer->sets)
+	vec_each (set, &tracer->sets) {
 		maintain_sources((*set)->loader.plan);
+		error = error ?: advance_batches(tracer, *set, tracer->ring.events != events);
+	}
 	return error;
 }
 

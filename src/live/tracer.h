@@ -51,6 +51,9 @@ must_check struct error *tracer_probe(struct tracer *tracer, struct hook_set *se
 				      struct batch **batch);
 /* Reads values in functions that have such probes. A place that refuses is left out. They go with the set. */
 must_check struct error *tracer_gauge(struct tracer *tracer, struct hook_set *set, const gauge_vec *gauges);
+/* Moves the breakpoints of a set whose hooks keep hits, and takes them first if it has none. */
+must_check struct error *tracer_aim(struct tracer *tracer, struct hook_set *set, const struct aim *aim,
+				    bool *has_moved);
 /* Frees the batch even after a failure. A call that is inside one of its functions gets a gap. */
 must_check struct error *tracer_unprobe(struct tracer *tracer, struct hook_set *set, struct batch *batch);
 

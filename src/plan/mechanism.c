@@ -64,7 +64,7 @@ enum blinding target_blinding(const struct preemption *preemption, const struct 
 	if (preemption->of_raw_tracepoints)
 		return BLINDED_BY_OWN_PROGRAM;
 	/* The probes of its path are kprobes. */
-	return target->attachment->source == SOURCE_SOFT ? BLINDED_BY_BUSY_CPU : BLINDED_BY_NOTHING;
+	return source_logs_hits(target->attachment->source) ? BLINDED_BY_BUSY_CPU : BLINDED_BY_NOTHING;
 }
 
 /*
@@ -161,7 +161,7 @@ static void avoid_preemption(struct choice *choice)
 	if (!choice->plan->preemption.of_kernel || choice->target->match->program || way->source == SOURCE_LBR)
 		return;
 	/* The software engine's probe on the entry has to run first, which is certain only among kprobes. */
-	if (way->source != SOURCE_SOFT && !lacks(choice, FEATURE_KPROBE_MULTI))
+	if (!source_logs_hits(way->source) && !lacks(choice, FEATURE_KPROBE_MULTI))
 		use_kprobe_multi(choice);
 	else if (!lacks(choice, FEATURE_KPROBE))
 		way->mechanism = VIA_KPROBE;
@@ -193,8 +193,7 @@ static void choose_for_function(struct choice *choice, bool one_link)
 
 static bool prefers_one_link(const struct plan *plan)
 {
-	bool has_branches =
-		targets_use_source(&plan->targets, SOURCE_LBR) || targets_use_source(&plan->targets, SOURCE_SOFT);
+	bool has_branches = targets_use_source(&plan->targets, SOURCE_LBR) || targets_log_hits(&plan->targets);
 	size_t functions = 0;
 
 	vec_each (target, &plan->targets)

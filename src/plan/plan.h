@@ -22,6 +22,7 @@ struct plan {
 	struct captures captures;
 	struct preemption preemption;
 	target_vec targets;		     /* in the order of the matches */
+	bool has_watched_bodies;	     /* breakpoints go on where the probes of a system call end */
 	struct source *sources[SOURCE_AUTO]; /* NULL for those that were not opened */
 	struct arena arena;
 };

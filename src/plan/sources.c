@@ -1,6 +1,7 @@
 /* Where each target's branches come from, and what the user is told when that is not the first choice. */
 #include "host/kernel/symbols.h"
 #include "plan/plan.h"
+#include "source/breakpoints/breakpoints.h"
 #include "source/soft/follow.h"
 
 struct choice {
@@ -51,6 +52,34 @@ static void use_software_if_possible(struct choice *choice)
 		log_error(choice->log, error, "no paths from the software engine");
 }
 
+static bool breakpoints_can_serve(const struct choice *choice)
+{
+	return choice->plan->request->capture.mode != MODE_ENTRY && !choice->request->branch_filter.call_stack;
+}
+
+static bool lacks_path_by_breakpoints(const struct choice *choice)
+{
+	struct error *error = lacks_source(choice, is_bpf) && breakpoints_can_serve(choice)
+				      ? breakpoint_source.cover(choice->plan->sources[SOURCE_BREAKPOINTS],
+								&choice->open, &choice->plan->arena)
+				      : NULL;
+
+	if (error)
+		log_error(choice->log, error, "no paths from breakpoints");
+	return lacks_source(choice, is_bpf);
+}
+
+/* The kernel takes no probes in them. */
+static void watch_syscall_bodies(const struct choice *choice)
+{
+	struct source *const *sources = choice->plan->sources;
+	struct error *error = breakpoints_cover_bodies(sources[SOURCE_BREAKPOINTS], sources[SOURCE_SOFT]);
+
+	if (error)
+		log_error(choice->log, error, "no paths inside the system calls that take no probes");
+	choice->plan->has_watched_bodies = breakpoints_are_used(sources[SOURCE_BREAKPOINTS]);
+}
+
 static void do_without_lbr(struct choice *choice, struct error *lack, bool software_was_tried)
 {
 	const char *consequence = "no usable LBR, so calls are shown without branches";
@@ -59,11 +88,12 @@ static void do_without_lbr(struct choice *choice, struct error *lack, bool softw
 	if (!software_was_tried)
 		use_software_if_possible(choice);
 	has_probes = targets_use_source(&choice->open, SOURCE_SOFT);
-	if (lacks_source(choice, is_bpf)) {
-		consequence =
-			"no usable LBR, which paths inside BPF programs need, so those are shown without branches";
-	} else if (has_probes || !wants_paths) {
-		consequence = has_probes ? "no usable LBR, so paths are rebuilt with probes" : consequence;
+	if (lacks_path_by_breakpoints(choice)) {
+		consequence = "no usable LBR, so some BPF programs are shown without branches";
+	} else if (targets_log_hits(&choice->open) || !wants_paths) {
+		if (targets_log_hits(&choice->open))
+			consequence = has_probes ? "no usable LBR, so paths are rebuilt with probes"
+						 : "no usable LBR, so paths come from breakpoints";
 		/* Little is lacking then, and doctor has the fix. */
 		free(take(lack->fix));
 	}
@@ -93,8 +123,7 @@ static const char *why_no_path(const struct target *target)
 {
 	if (target->attachment->no_path)
 		return target->attachment->no_path;
-	return is_bpf(target->match) ? "paths inside BPF programs need the LBR"
-				     : "it is not a function or a system call";
+	return is_bpf(target->match) ? "BPF programs take no probes" : "it is not a function or a system call";
 }
 
 struct error *plan_check_paths(const struct plan *plan, const target_vec *targets)
@@ -121,7 +150,7 @@ struct error *plan_check_paths(const struct plan *plan, const target_vec *target
 	else
 		error = error_new("the software engine has no path for any of the %zu targets; %s, for one: %s", count,
 				  first->match->probe.name, why_no_path(first));
-	return error_fix(error, "drop --branch-source soft, to use the LBR or to go without branches");
+	return error_fix(error, "drop --branch-source soft, to use the LBR or breakpoints");
 }
 
 static struct error *insist_on_software(struct choice *choice)
@@ -132,8 +161,22 @@ static struct error *insist_on_software(struct choice *choice)
 		return error_wrap(error, "the software engine cannot run");
 	error = plan_check_paths(choice->plan, &choice->plan->targets);
 	if (!error && lacks_source(choice, is_bpf))
-		log_notice(choice->log, "paths inside BPF programs need the LBR, so those are shown without branches");
+		log_notice(choice->log, "BPF programs take no probes, so those are shown without branches");
 	return error;
+}
+
+static struct error *insist_on_breakpoints(struct choice *choice)
+{
+	struct error *error = use(choice, &breakpoint_source);
+
+	if (error)
+		return error_wrap(error, "no usable breakpoints");
+	if (!choice->open.count || targets_use_source(&choice->open, SOURCE_BREAKPOINTS))
+		return NULL;
+	return error_fix(error_new("breakpoints cannot watch %s: %s", choice->open.items[0]->match->probe.name,
+				   choice->open.items[0]->attachment->no_path
+					   ?: "it is not a kernel function, a system call or a BPF program"),
+			 "drop --branch-source breakpoints");
 }
 
 static struct error *insist_on_lbr(struct choice *choice)
@@ -167,6 +210,12 @@ static void take_what_works(struct choice *choice)
 	bool has_tree = choice->plan->request->tree_depth;
 	struct error *lack;
 
+	/* No window holds every branch of a call. */
+	if (request->continuous) {
+		use_software_if_possible(choice);
+		lacks_path_by_breakpoints(choice);
+		return;
+	}
 	if (starts_with_lbr(choice))
 		error_free(use(choice, &lbr_source));
 	if (software_first || has_tree)
@@ -195,15 +244,21 @@ struct error *plan_sources(struct plan *plan)
 	vec_each (target, &plan->targets)
 		if (!(*target)->skipped && !(*target)->match->is_pathless)
 			vec_push(&choice.open, *target);
-	/* It costs nothing until it is asked about a function, as hints ask it in any run. */
-	error = soft_source.open(plan->host, choice.request, &plan->sources[SOURCE_SOFT]);
+	/* These cost nothing until they are asked about a function, as hints ask in any run. */
+	error = soft_source.open(plan->host, choice.request, &plan->sources[SOURCE_SOFT])
+			?: breakpoint_source.open(plan->host, choice.request, &plan->sources[SOURCE_BREAKPOINTS]);
 	if (!error)
 		error = check_followed(plan->host, &plan->targets, &choice.request->followed)
 				?: check_addresses(&choice);
 	if (!error && wanted == SOURCE_AUTO)
 		take_what_works(&choice);
+	else if (!error && wanted == SOURCE_BREAKPOINTS)
+		error = insist_on_breakpoints(&choice);
 	else if (!error)
 		error = wanted == SOURCE_SOFT ? insist_on_software(&choice) : insist_on_lbr(&choice);
+	if (!error && wanted == SOURCE_AUTO && !choice.request->aims_breakpoints &&
+	    targets_use_source(&choice.open, SOURCE_SOFT))
+		watch_syscall_bodies(&choice);
 	vec_free(&choice.open);
 	return error;
 }

@@ -125,7 +125,7 @@ static void put_reason(struct printer *printer, const struct why *why)
 
 static bool is_guess(const struct casebook *casebook, const struct cause *cause)
 {
-	return casebook->question == QUESTION_HAS_COMMAND && !cause->blame.is_told;
+	return (casebook->question & ~QUESTION_HAS_BREAKPOINTS) == QUESTION_HAS_COMMAND && !cause->blame.is_told;
 }
 
 static void put_cause_text(struct printer *printer, const struct casebook *casebook, const struct cause *cause)
@@ -143,6 +143,11 @@ static void put_cause_text(struct printer *printer, const struct casebook *caseb
 	put_line(printer, "  message  ", cause->failure.message);
 	if (findings->why.steps.count > 1)
 		put_chain(out, &findings->why.steps);
+	if (cause->assumed)
+		put_format(out,
+			   "  partial  breakpoints were elsewhere during %" PRIu64
+			   " of these calls, which may have other reasons\n",
+			   cause->assumed);
 	if (is_guess(casebook, cause))
 		put_line(printer, "  guess    ", "the command did not speak of this call, so it may not be the reason");
 	wrap_to_terminal(out, &printer->style, start, sizeof(INDENT) + 1);
@@ -173,6 +178,7 @@ static void put_cause_json(struct printer *printer, const struct casebook *caseb
 		json_string(out, "errno", errno_name(cause->failure.code));
 	}
 	json_number(out, "count", cause->count);
+	json_nonzero(out, "assumed", cause->assumed);
 	json_string(out, "message", cause->failure.message);
 	json_flag(out, "guess", is_guess(casebook, cause));
 	json_end(out);

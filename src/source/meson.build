@@ -1,4 +1,8 @@
 sources += files(
+  'breakpoints/breakpoints.c',
+  'breakpoints/slots.c',
+  'breakpoints/split.c',
+  'breakpoints/turns.c',
   'lbr/event.c',
   'lbr/hold.c',
   'lbr/lbr.c',
@@ -24,4 +28,5 @@ sources += files(
   'soft/probed_function.c',
   'soft/replay.c',
   'soft/soft.c',
+  'soft/unknown_stretch.c',
 )

@@ -20,6 +20,7 @@ struct path_request {
 	bool ends_at_entries;
 	bool why;
 	bool probes_can_come_later; /* so --why may begin with the LBR */
+	bool aims_breakpoints;	    /* whoever asks moves them, and puts them in system call bodies */
 	bool continuous;	    /* keep every branch of each call */
 };
 
@@ -44,6 +45,23 @@ struct gauge {
 };
 
 typedef vec(struct gauge) gauge_vec;
+
+/* A condition that may have decided, by coming out as `holds`. */
+struct aimed_suspect {
+	uint64_t address;
+	bool holds;
+	double weight;
+};
+
+typedef vec(struct aimed_suspect) aimed_suspect_vec;
+
+/* What a few breakpoints should find out about one function. */
+struct aim {
+	uint64_t function;
+	aimed_suspect_vec suspects;
+	u64_vec gauges;	   /* for those that are left over */
+	bool wants_values; /* at the suspects, even if they could show whole paths */
+};
 
 /* Where a batch goes. */
 struct arming {
@@ -79,7 +97,11 @@ struct source_kind {
 			     struct batch **batch);
 	/* Frees the batch, even if it fails. Calls that go on get a gap through `sink`, which is NULL after the run. */
 	struct error *(*disarm)(struct batch *batch, const struct record_sink *sink);
-	/* Hits that the kernel skipped before they came to a program. */
+	/* Optional, for a batch that sees only part of its functions at a time: between polls, lets it move on. */
+	struct error *(*advance)(struct batch *batch, const struct arming *arming, bool has_seen_calls);
+	/* The same, but to where it is told. It stays there. */
+	struct error *(*aim)(struct batch *batch, const struct arming *arming, const struct aim *aim, bool *has_moved);
+	/* Optional: hits that the kernel skipped before they came to a program. */
 	uint64_t (*count_missed)(const struct batch *batch);
 	/* Optional: called now and then during a run. */
 	void (*maintain)(struct source *source);
@@ -89,10 +111,11 @@ struct source_kind {
 	bool (*decode)(struct catalog *catalog, const struct event *event, struct path *path);
 };
 
-extern const struct source_kind lbr_source, soft_source;
+extern const struct source_kind lbr_source, soft_source, breakpoint_source;
 
 /* The path of an event, from whichever source saw it; false if none did. */
 static inline bool source_decode(struct catalog *catalog, const struct event *event, struct path *path)
 {
+	path->stretches.count = 0;
 	return soft_source.decode(catalog, event, path) || lbr_source.decode(catalog, event, path);
 }

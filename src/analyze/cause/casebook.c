@@ -61,13 +61,25 @@ static bool explains_each(const struct casebook *casebook)
 	return !blames(casebook) || asks(casebook, QUESTION_WANTS_ALL);
 }
 
-bool casebook_shows(const struct casebook *casebook, const struct cause *cause)
+/* Where each cause gets an answer, the one that holds a hunt stands only for the calls that its finds do not explain.
+ */
+static bool has_handed_over(const struct casebook *casebook, const struct cause *cause)
+{
+	return explains_each(casebook) && cause->hunt.answers && !hunt_is_open(&cause->hunt);
+}
+
+bool casebook_pursues(const struct casebook *casebook, const struct cause *cause)
 {
 	if (asks(casebook, QUESTION_WANTS_ALL | QUESTION_NAMES_TARGETS))
 		return true;
 	if (!blames(casebook))
 		return !failure_is_routine(&cause->failure);
 	return cause == casebook->causes.items[0] && cause->blame.weight > 0 && casebook->status;
+}
+
+bool casebook_shows(const struct casebook *casebook, const struct cause *cause)
+{
+	return casebook_pursues(casebook, cause) && !has_handed_over(casebook, cause);
 }
 
 size_t casebook_count(const struct casebook *casebook, bool settled)
@@ -235,6 +247,11 @@ static struct cause *add_cause(struct casebook *casebook, struct cause *cause, c
 	return *vec_push(&casebook->causes, cause);
 }
 
+static void hunt_if_needed(struct casebook *casebook, struct cause *cause)
+{
+	casebook->progress += asks(casebook, QUESTION_HAS_BREAKPOINTS) && cause_begin_hunt(cause);
+}
+
 static void take_sighting(struct casebook *casebook, struct cause *cause, const struct sighting *sighting)
 {
 	size_t probed = cause->probed.count, above = cause->above;
@@ -263,11 +280,49 @@ static void take_miss(const struct casebook *casebook, struct cause *cause)
 	}
 }
 
+/* The cause that has the answer of a sighting from breakpoints: one of those that are known, or else a new one. */
+static struct cause *holder_of_answer(struct casebook *casebook, const cause_vec *possible, struct cause *hunter,
+				      const struct report *report, const struct sighting *sighting)
+{
+	if (!explains_each(casebook))
+		return hunter;
+	vec_each (each, possible)
+		if (*each != hunter && cause_fits(*each, sighting))
+			return *each;
+	return casebook->causes.count < CAUSES_MAX ? add_cause(casebook, cause_split(hunter), report) : NULL;
+}
+
+/* A call that breakpoints watched. The first cause holds the hunt for all. */
+static struct cause *take_clue(struct casebook *casebook, const cause_vec *possible, const struct report *report,
+			       const struct sighting *sighting)
+{
+	struct cause *hunter = possible->items[0], *holder = NULL;
+	bool was_open = hunt_is_open(&hunter->hunt);
+
+	if (cause_take_clue(hunter, casebook->catalog, sighting))
+		holder = holder_of_answer(casebook, possible, hunter, report, sighting);
+	if (holder)
+		take_sighting(casebook, holder, sighting);
+	hunter->sighted_in_run = casebook->runs + 1;
+	hunter->is_settled = !hunt_is_open(&hunter->hunt) || hunter->hunt.is_in_vain ||
+			     (!explains_each(casebook) && hunter->hunt.answers);
+	casebook->progress += was_open || !hunter->is_settled;
+	if (holder || explains_each(casebook) || !hunter->hunt.answers)
+		return holder ?: hunter;
+	return NULL;
+}
+
 /* Among the causes that a report may be of: the one that its path fits, else a new twin, else one without a path. */
 static struct cause *choose_by_path(struct casebook *casebook, const cause_vec *possible, const struct report *report)
 {
+	const struct sighting *clue = possible->count ? evidence_for(possible->items[0], report) : NULL;
 	struct cause *parent = NULL;
 
+	if (clue && clue->findings.path.source == SOURCE_BREAKPOINTS)
+		return take_clue(casebook, possible, report, clue);
+	/* The breakpoints were not in place yet. */
+	if (possible->count && possible->items[0]->hunt.function && !possible->items[0]->hunt.answers)
+		return NULL;
 	vec_each (each, possible) {
 		const struct sighting *sighting = evidence_for(*each, report);
 
@@ -337,6 +392,7 @@ static void take_first_report(struct casebook *casebook, const struct report *re
 	take_details(cause, report);
 	cause->count++;
 	cause->ordinal = report->ordinal;
+	hunt_if_needed(casebook, cause);
 	cause->complaints = casebook->complaints.size;
 }
 
@@ -378,6 +434,8 @@ static void take_repeated_report(struct casebook *casebook, const struct report 
 		if (!cause->failure.message)
 			cause->failure.message = take(message);
 	}
+	vec_each (each, same.count ? &same : &in_place)
+		hunt_if_needed(casebook, *each);
 	if (cause || same.count == 1)
 		take_details(cause ?: same.items[0], report);
 }
@@ -509,7 +567,7 @@ static void end_run(struct casebook *casebook, uint32_t status)
 	}
 	/* A settled cause still takes the calls that are its own, which would else make twins of another. */
 	vec_each (cause, &casebook->causes)
-		(*cause)->is_pursued = casebook_shows(casebook, *cause);
+		(*cause)->is_pursued = casebook_pursues(casebook, *cause);
 	forget_tasks(casebook);
 	tally_free(&casebook->kinds);
 	casebook->kinds = (struct tally){ 0 };
@@ -534,12 +592,39 @@ struct findings_sink casebook_sink(struct casebook *casebook)
 				       .context = casebook };
 }
 
+/* The calls that a hunt saw elsewhere are counted for what it found, in the shares that it saw there. */
+static void share_out_calls(struct casebook *casebook, struct cause *hunter)
+{
+	cleanup_vec cause_vec finds = { 0 };
+	uint64_t seen = 0, left = has_handed_over(casebook, hunter) ? hunter->count : 0;
+
+	vec_each (each, &casebook->causes) {
+		if (*each == hunter || (*each)->identity != hunter->identity ||
+		    (*each)->chain_hash != hunter->chain_hash)
+			continue;
+		/* One that only a repeat has shown was among the calls of the first run. */
+		left -= left && !(*each)->count;
+		(*each)->count = MAX((*each)->count, 1);
+		seen += (*vec_push(&finds, *each))->count;
+	}
+	vec_each (each, &finds) {
+		(*each)->assumed = left * (*each)->count / seen;
+		left -= (*each)->assumed;
+		seen -= (*each)->count;
+		(*each)->count += (*each)->assumed;
+	}
+	hunter->count = has_handed_over(casebook, hunter) ? 0 : MAX(hunter->count, 1);
+}
+
 void casebook_conclude(struct casebook *casebook)
 {
 	bool was_repeated = casebook->runs > 1 || !asks(casebook, QUESTION_HAS_COMMAND);
 
 	if (!casebook->runs)
 		end_run(casebook, STATUS_STILL_RUNNING);
+	vec_each (each, &casebook->causes)
+		if ((*each)->hunt.answers && explains_each(casebook))
+			share_out_calls(casebook, *each);
 	vec_each (each, &casebook->causes) {
 		struct cause *cause = *each;
 		enum why_note unfinished = was_repeated ? NOTE_NOT_SEEN_AGAIN : NOTE_NOT_REPEATED;

@@ -32,6 +32,8 @@ struct casebook {
 
 /* It takes no summary. */
 struct findings_sink casebook_sink(struct casebook *casebook);
+/* Whether it is worth hooks and probes. */
+bool casebook_pursues(const struct casebook *casebook, const struct cause *cause);
 /* Whether the user gets an answer for it. */
 bool casebook_shows(const struct casebook *casebook, const struct cause *cause);
 /* How many of those that are shown are settled, or else are not. */

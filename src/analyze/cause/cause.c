@@ -5,6 +5,7 @@
 #include "analyze/why/line.h"
 #include "analyze/why/stock.h"
 #include "analyze/why/unseen.h"
+#include "event/function.h"
 
 /* Repeats are few, so each probes this much code ahead of what is known to matter. */
 #define GUESSED_BYTES_MAX 4096
@@ -166,6 +167,69 @@ void cause_take_sighting(struct cause *cause, struct catalog *catalog, const str
 	}
 }
 
+bool cause_begin_hunt(struct cause *cause)
+{
+	size_t count = cause->chain.count;
+	const struct link *body = count > 1 ? vec_last(&cause->chain) : NULL;
+
+	if (!cause->is_settled || cause->hunt.function || !cause->failure.code || !body || !body->is_unseen ||
+	    !is_syscall_body(body->function) || body[-1].is_unseen)
+		return false;
+	enter_chain_at(cause, count - 2);
+	cause->hunt = (struct hunt){ body->function, .result = failure_with(cause->failure.code) };
+	cause->is_settled = false;
+	return true;
+}
+
+/* The first after `tried` that the program calls and that can give the result; or NULL. */
+static const struct symbol *next_subprogram(struct catalog *catalog, const struct symbol *program,
+					    const struct symbol *tried, struct result result)
+{
+	cleanup(function_free) struct function function = { 0 };
+	const struct symbol *next = NULL;
+
+	error_free(function_decode(catalog, program, &function));
+	vec_each (instruction, &function.instructions) {
+		const struct symbol *callee =
+			instruction->flow == FLOW_REL_CALL ? catalog_symbol(catalog, instruction->target) : NULL;
+		cleanup_vec suspect_vec suspects = { 0 };
+
+		if (!callee || callee->kind != SYMBOL_BPF || callee == program ||
+		    (tried != program && callee->start <= tried->start) || (next && callee->start >= next->start))
+			continue;
+		suspects_of(catalog, callee, result, &suspects);
+		next = suspects.count ? callee : next;
+	}
+	return next;
+}
+
+bool cause_take_clue(struct cause *cause, struct catalog *catalog, const struct sighting *sighting)
+{
+	const struct why *why = &sighting->findings.why;
+	const struct symbol *deeper = deeper_function(why), *program = sighting->function;
+	struct hunt *hunt = &cause->hunt;
+	bool is_answer = why->note != NOTE_BREAKPOINTS_ELSEWHERE;
+
+	if (!hunt->function)
+		*hunt = (struct hunt){ why->watched ?: program,
+				       .result = result_as_made(
+					       result_of(cause->failure.probe, cause->failure.payload)) };
+	if (deeper && deeper->kind == SYMBOL_BPF && deeper != hunt->function) {
+		hunt_reset(hunt, deeper);
+		is_answer = false;
+	} else {
+		hunt_take(hunt, why);
+	}
+	if (hunt->is_in_vain && program && program->kind == SYMBOL_BPF) {
+		deeper = next_subprogram(catalog, program, hunt->function, hunt->result);
+		if (deeper || hunt->function != program)
+			hunt_reset(hunt, deeper ?: program);
+	}
+	if (!is_answer && !answer_of(&cause->findings) && (why->watched || !cause->findings.has_why))
+		findings_copy(&cause->findings, &sighting->findings);
+	return is_answer;
+}
+
 void cause_doubt_glance(struct cause *cause)
 {
 	const struct why_step *answer = answer_of(&cause->findings);
@@ -222,6 +286,30 @@ static void conclude_without_path(struct cause *cause, struct catalog *catalog, 
 		*vec_last(&why->steps) = why->candidates.items[0];
 }
 
+/* No call was seen at its deciding jump, so there are only the suspects that the calls have left. */
+static void conclude_hunt(struct cause *cause, struct catalog *catalog, enum why_note unfinished)
+{
+	const struct hunt *hunt = &cause->hunt;
+	struct why *why = &cause->findings.why;
+	cleanup_vec suspect_vec suspects = { 0 };
+
+	why_free(why);
+	*why = (struct why){ .note = hunt->open_sets.count || hunt->is_in_vain ? NOTE_BREAKPOINTS_ELSEWHERE
+									       : unfinished };
+	if (why->note == NOTE_NOT_SEEN_AGAIN)
+		why->note = NOTE_TAKES_NO_PROBES;
+	if (!cause->chain.count || vec_last(&cause->chain)->function != hunt->function)
+		vec_push(&cause->chain, { .function = hunt->function });
+	put_links_first(why, catalog, &cause->chain, cause->chain.count);
+	suspects_of(catalog, hunt->function, hunt->result, &suspects);
+	vec_each (suspect, &suspects)
+		if (hunt_suspects(hunt, suspect->address))
+			vec_push(&why->candidates, step_of_suspect(catalog, suspect));
+	candidates_tidy(&why->candidates);
+	if (why->candidates.count == 1 && why->candidates.items[0].place.symbol)
+		*vec_last(&why->steps) = why->candidates.items[0];
+}
+
 static void doubt(struct why *why, enum why_note note)
 {
 	if (why->certain || !why->note)
@@ -260,7 +348,9 @@ void cause_conclude(struct cause *cause, struct catalog *catalog, enum why_note 
 	struct why *why = &cause->findings.why;
 
 	cause->findings.has_why = true;
-	if (!cause->chain.count) {
+	if (cause->hunt.function && !why->steps.count) {
+		conclude_hunt(cause, catalog, unfinished);
+	} else if (!cause->chain.count) {
 		why->note = why->note ?: unfinished;
 	} else if (vec_last(&cause->chain)->is_unseen) {
 		conclude_without_path(cause, catalog,
@@ -290,6 +380,7 @@ struct cause *cause_split(const struct cause *cause)
 	twin->findings = (struct findings){ 0 };
 	twin->tree = (struct kept_tree){ 0 };
 	twin->count = 0;
+	twin->hunt = (struct hunt){ 0 };
 	twin->chain = (link_vec){ 0 };
 	twin->entrances = twin->probed = (u64_vec){ 0 };
 	vec_assign(&twin->chain, &cause->chain);
@@ -301,6 +392,7 @@ struct cause *cause_split(const struct cause *cause)
 void cause_free(struct cause *cause)
 {
 	failure_free(&cause->failure);
+	hunt_reset(&cause->hunt, NULL);
 	findings_free(&cause->findings);
 	kept_tree_free(&cause->tree);
 	vec_free(&cause->chain);

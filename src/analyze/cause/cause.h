@@ -3,6 +3,7 @@
 
 #include "analyze/cause/blame.h"
 #include "analyze/cause/chain.h"
+#include "analyze/cause/hunt.h"
 #include "analyze/findings.h"
 
 /* What the path of one call showed. */
@@ -35,6 +36,8 @@ struct cause {
 	const struct symbol
 		*tested; /* the callee whose result the answer tests, while its inside is still to be seen */
 	unsigned int tested_count;
+	struct hunt hunt;
+	uint64_t assumed; /* of `count`: calls that breakpoints did not see at the answer */
 	struct findings findings;
 	struct kept_tree tree;
 };
@@ -48,6 +51,11 @@ static inline bool cause_is_open(const struct cause *cause)
 void cause_take_chain(struct cause *cause, link_vec *chain);
 /* Takes the path of one such call, and extends the leads, `by_guess` also to where the error may come from. */
 void cause_take_sighting(struct cause *cause, struct catalog *catalog, const struct sighting *sighting, bool by_guess);
+/* Reopens one that has ended in the body of a system call, for breakpoints to go on there. False for any other. */
+bool cause_begin_hunt(struct cause *cause);
+/* Takes a sighting from breakpoints into the cause's hunt, which may go on in a subprogram. True if it has an answer.
+ */
+bool cause_take_clue(struct cause *cause, struct catalog *catalog, const struct sighting *sighting);
 /* After a sighting from the LBR that a survey can follow: keeps the cause open unless that showed the condition. */
 void cause_doubt_glance(struct cause *cause);
 /* Whether a sighting has the cause's answer, or goes on from where that ended. */

@@ -70,8 +70,12 @@ static void list_conditions(struct catalog *catalog, const struct function *func
 			    CONDITION_OTHER)
 			vec_push(addresses, instruction->address);
 	if (code && addresses->count > CONDITIONS_MAX) {
+		cleanup_vec suspect_vec suspects = { 0 };
+
 		addresses->count = 0;
-		failing_conditions(catalog, function->parts[0].symbol, code, addresses);
+		suspects_of(catalog, function->parts[0].symbol, failure_with(code), &suspects);
+		vec_each (suspect, &suspects)
+			vec_push(addresses, suspect->address);
 	}
 }
 

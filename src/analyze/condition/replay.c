@@ -144,9 +144,8 @@ static const struct symbol *function_starting_at(struct catalog *catalog, uint64
 
 	if (!site.symbol || strstr(site.symbol->name, ".cold"))
 		return NULL;
-	return site_is_start(&site) || (site.symbol->kind == SYMBOL_KERNEL && site_follows_hook_call(&site))
-		       ? site.symbol
-		       : NULL;
+	return site_is_start(&site) || (site.symbol->kind != SYMBOL_USER && site_follows_hook_call(&site)) ? site.symbol
+													   : NULL;
 }
 
 /* An argument that the event holds was captured as the call began. */
@@ -293,11 +292,13 @@ static void run_step(struct replay *replay, const struct executed *next)
 	const struct executed *executed = state->executed;
 	const struct instruction *instruction = &executed->instruction;
 	const struct symbol *entered = entered_by(replay, executed, next);
+	bool passes_gap =
+		next->after_gap && next->depth == executed->depth && next->gap.spared & CPU_BIT(arch.stack_pointer);
 
 	if (entered) {
 		state_move_stack(state, instruction_is_call(instruction) ? -(int64_t)WORD : 0);
 		enter(replay, entered, next, instruction->address);
-	} else if (!leads_to(executed, next)) {
+	} else if (!passes_gap && !leads_to(executed, next)) {
 		begin_anew(replay, next);
 	} else if (instruction_is_call(instruction)) {
 		pass_over_call(replay, executed);
@@ -312,6 +313,8 @@ static void run_step(struct replay *replay, const struct executed *next)
 		if (state->newest_parameter)
 			learn_argument(replay, state->newest_parameter);
 	}
+	if (passes_gap)
+		state_pass_gap(state, next->gap);
 }
 
 static enum condition condition_of(const struct executed *executed)

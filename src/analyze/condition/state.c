@@ -48,6 +48,15 @@ void state_forget_shared(struct state *state)
 	forget_slots(state, state->lowest_shared, INT64_MAX);
 }
 
+void state_pass_gap(struct state *state, struct gap_effects gap)
+{
+	for (size_t i = 0; i < CPU_REGISTER_COUNT; i++)
+		if (!(gap.spared & CPU_BIT(i)))
+			state->registers[i] = term_unknown(state->arena, WORD);
+	state->flags = (struct term_flags){ 0 };
+	forget_slots(state, gap.spares_stack ? state->lowest_shared : INT64_MIN, INT64_MAX);
+}
+
 static struct term *plus(const struct state *state, struct term *term, int64_t number)
 {
 	return term_calculated(state->arena, CALC_ADD, term, term_number(state->arena, number, WORD), WORD);

@@ -46,6 +46,8 @@ struct state {
 
 /* Forgets everything. */
 void state_reset(struct state *state);
+/* Forgets what unknown code of the same call may have changed. It has spared the stack pointer. */
+void state_pass_gap(struct state *state, struct gap_effects gap);
 void state_run(struct state *state);
 /* Callees may change these. */
 void state_forget_shared(struct state *state);

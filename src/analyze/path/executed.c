@@ -36,13 +36,41 @@ static bool fill(struct catalog *catalog, uint64_t address, const struct branch 
 	return address == branch->from;
 }
 
+/* Appends the stretches that come before a branch, or after the last. Gives where they end; 0 if there are none. */
+static uint64_t fill_stretches(struct catalog *catalog, const struct path *path, size_t before, size_t *done,
+			       executed_vec *instructions, struct executed *opening)
+{
+	uint64_t end = 0;
+
+	for (; *done < path->stretches.count && path->stretches.items[*done].branches_before <= before; ++*done) {
+		const struct known_stretch *stretch = &path->stretches.items[*done];
+		size_t first = instructions->count;
+		bool is_straight = fill(catalog, stretch->start,
+					&(struct branch){ stretch->end, .depth = stretch->depth }, instructions);
+
+		opening->gap = opening->after_gap || !is_straight ? (struct gap_effects){ 0 } : stretch->gap;
+		opening->after_gap |= stretch->after_gap || !is_straight;
+		if (instructions->count > first) {
+			instructions->items[first].after_gap = opening->after_gap;
+			instructions->items[first].gap = opening->gap;
+			*opening = (struct executed){ 0 };
+		}
+		end = stretch->end;
+	}
+	return end;
+}
+
 void path_instructions(struct catalog *catalog, const struct path *path, executed_vec *instructions)
 {
 	uint64_t address = path->start;
 	bool follows_unseen = false; /* only the target of the branch before is known */
+	size_t stretches = 0;
 
 	instructions->count = 0;
 	vec_each (branch, &path->branches) {
+		struct executed opening = { 0 }; /* what the next instruction has to say of a gap before it */
+		uint64_t filled = fill_stretches(catalog, path, branch - path->branches.items, &stretches, instructions,
+						 &opening);
 		size_t first = instructions->count;
 		bool opens_path = branch == path->branches.items && !address;
 		bool joins = !branch->after_gap && (opens_path || fill(catalog, address, branch, instructions));
@@ -57,7 +85,12 @@ void path_instructions(struct catalog *catalog, const struct path *path, execute
 			continue;
 		executed.taken = branch;
 		executed.after_gap = !joins || (had_unseen && instructions->count == first);
+		if (filled == branch->from) {
+			executed.after_gap = opening.after_gap;
+			executed.gap = opening.gap;
+		}
 		vec_push(instructions, executed);
 		address = branch_goes_on_at(branch);
 	}
+	fill_stretches(catalog, path, path->branches.count, &stretches, instructions, &(struct executed){ 0 });
 }

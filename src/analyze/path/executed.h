@@ -11,6 +11,7 @@ struct executed {
 	const struct branch *taken; /* the path's branch that it took, or NULL if it fell through */
 	int depth;
 	bool after_gap; /* instructions are missing before this one */
+	struct gap_effects gap;
 };
 
 typedef vec(struct executed) executed_vec;

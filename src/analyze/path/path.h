@@ -29,6 +29,21 @@ static inline uint64_t branch_goes_on_at(const struct branch *branch)
 	return branch->opaque ? branch->comes_back_to : branch->to;
 }
 
+/* What is known of the code that ran in a gap. A zeroed one says nothing. */
+struct gap_effects {
+	uint16_t spared;   /* CPU_BIT() of each register that it did not write */
+	bool spares_stack; /* it stored nothing, though its callees may have */
+};
+
+/* Straight code that is known to have run beside a gap, which the branches alone would not show. */
+struct known_stretch {
+	size_t branches_before;
+	uint64_t start, end;
+	int depth;
+	bool after_gap;
+	struct gap_effects gap;
+};
+
 #define FLAW_FILTERED "only some kinds of branches are shown"
 
 /* A zeroed path is empty. One path can be reused for many events, which keeps its allocation. */
@@ -39,6 +54,7 @@ struct path {
 	bool ends_in_gap;
 	const char *flaw;	     /* why it is not complete, for people: "the window starts inside the call" */
 	vec(struct branch) branches; /* oldest first */
+	vec(struct known_stretch) stretches; /* in their order; only breakpoints give any */
 };
 
 /* Puts the call into the function before a path that has a `start`, if the return address shows a direct one. */
@@ -47,4 +63,5 @@ void path_add_call_in(struct catalog *catalog, struct path *path, uint64_t retur
 static inline void path_free(struct path *path)
 {
 	vec_free(&path->branches);
+	vec_free(&path->stretches);
 }

@@ -2,6 +2,7 @@
 #include "analyze/path/entry.h"
 #include "analyze/path/site.h"
 #include "analyze/profile/tally.h"
+#include "analyze/profile/turns.h"
 #include "base/search.h"
 
 void profile_counts_add(struct profile_counts *sum, const struct profile_counts *counts)
@@ -149,6 +150,7 @@ void profile_finish(struct profile *profile, struct catalog *catalog)
 
 	profile->is_filtered =
 		hides_branches(&session->filter) || (session->is_sampled && hides_branches(&session->lbr.recorded));
+	profile_estimate(profile);
 	sort_tallies(profile);
 	for (size_t i = 0; i < profile->tally_count; i++) {
 		const struct profile_tally *tally = &profile->tallies[i];
@@ -178,7 +180,10 @@ struct profile_level profile_level_at(const struct profile *profile, uint64_t ad
 {
 	const struct profile_level *all = profile->levels.items;
 	size_t below = count_leading(i, profile->levels.count, all[i].address < address);
+	const struct profile_level *estimate = table_get(&profile->estimates, address);
 
+	if (estimate)
+		return *estimate;
 	if (below < profile->levels.count && all[below].address == address)
 		return all[below];
 	return (struct profile_level){ address, below ? all[below - 1].runs : 0, 0 };

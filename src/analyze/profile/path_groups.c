@@ -60,6 +60,7 @@ static void copy_path(struct path *copy, const struct path *path, struct arena *
 {
 	*copy = *path;
 	memset(&copy->branches, 0, sizeof(copy->branches));
+	memset(&copy->stretches, 0, sizeof(copy->stretches));
 	copy->flaw = arena_strdup(arena, path->flaw);
 	vec_each (branch, &path->branches) {
 		struct branch *kept = vec_push(&copy->branches, *branch);

@@ -1,6 +1,7 @@
 /* Counting, which runs once for every entry of a file and so asks the catalog nothing that it can avoid. */
 #include "analyze/path/entry.h"
 #include "analyze/profile/tally.h"
+#include "analyze/profile/turns.h"
 
 #define FIRST_ROOM 1024
 
@@ -104,8 +105,22 @@ void profile_add_path(struct profile *profile, const struct path *path)
 	}
 }
 
+void profile_add_counted(struct profile *profile, const struct branch *branch, uint64_t times)
+{
+	struct profile_branch *counted;
+
+	if (!times)
+		return;
+	make_room(profile, 1);
+	count(profile, 0, branch);
+	counted = &slot_for(profile, 0, branch->from, branch->to)->branch;
+	counted->kind = branch->kind;
+	counted->counts.taken += times - 1;
+}
+
 void profile_free(struct profile *profile)
 {
+	profile_turns_free(profile);
 	table_each (slot, &profile->last_targets)
 		free(slot->value);
 	table_free(&profile->last_targets);

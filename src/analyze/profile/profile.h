@@ -39,6 +39,9 @@ struct profile {
 	uint64_t broken_runs;			/* left out, since the code cannot run straight between their ends */
 	bool is_filtered;			/* kinds of branches are missing, so there are no levels */
 
+	struct table in_turns, estimates; /* see turns.h; by the addresses of functions, and of instructions */
+	uint64_t unwatched_jumps;	  /* that ran in such functions, by the estimate, but never had their turn */
+
 	struct profile_tally *tallies;
 	size_t tally_count, tally_room;
 	struct table last_targets; /* by CPU */

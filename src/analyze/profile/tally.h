@@ -8,3 +8,6 @@ struct profile_tally {
 	uint64_t start; /* 0 if unknown */
 	struct profile_branch branch;
 };
+
+/* Adds a branch that was taken so often, without a run before it. */
+void profile_add_counted(struct profile *profile, const struct branch *branch, uint64_t times);

@@ -17,15 +17,16 @@ struct visit {
 
 struct mark {
 	uint8_t visits;
-	bool is_reached, is_candidate;
+	bool is_reached;
+	bool was_unbound[2]; /* on each side, in some state */
+	size_t suspect;	     /* its position among them, plus 1 */
 };
 
 struct survey {
 	struct catalog *catalog;
 	struct function function;
 	struct premises premises;
-	why_step_vec *candidates;
-	u64_vec *addresses; /* either of the two may be NULL */
+	suspect_vec suspects;
 	struct mark *marks; /* for each instruction */
 	vec(struct visit) pending;
 	struct table seen;
@@ -34,7 +35,7 @@ struct survey {
 
 static struct premises failing_with(int code)
 {
-	return (struct premises){ .result = { -(int64_t)code, sizeof(int) } };
+	return (struct premises){ .result = failure_with(code) };
 }
 
 bool always_fails_after(struct catalog *catalog, uint64_t returns_to, int callee_errno, int own_errno)
@@ -67,10 +68,11 @@ static void add_visit(struct survey *survey, uint64_t address, const struct mach
 }
 
 /* Notes the condition at `position` if just one of its sides is bound to fail, and goes on with the others. */
-static void judge(struct survey *survey, size_t position, const uint64_t addresses[2], const struct machine sides[2])
+static void judge(struct survey *survey, size_t position, enum condition condition, const uint64_t addresses[2],
+		  const struct machine sides[2])
 {
 	const struct instruction *all = survey->function.instructions.items;
-	struct why_step step = { .is_condition = true };
+	struct mark *mark = &survey->marks[position];
 	int32_t compared = sides[0].flags.step;
 	uint64_t comparison = compared == NO_STEP ? 0 : all[compared].address;
 	bool fails[2], is_bound[2];
@@ -82,20 +84,19 @@ static void judge(struct survey *survey, size_t position, const uint64_t address
 		survey->instructions += outlook.instructions;
 		is_bound[i] = outlook.prospect == PROSPECT_SAME;
 		fails[i] = is_bound[i] && outlook.returns;
+		mark->was_unbound[i] |= !is_bound[i];
 		add_visit(survey, addresses[i], &sides[i]);
 	}
-	if (survey->marks[position].is_candidate || fails[0] == fails[1] || is_bound[0] == is_bound[1])
-		return;
-	survey->marks[position].is_candidate = true;
-	if (survey->addresses)
-		vec_push(survey->addresses, all[position].address);
-	if (!survey->candidates)
-		return;
-	if (all[position].flow == FLOW_JCC || !comparison)
-		step.place = place_of_condition(survey->catalog, all[position].address, comparison);
-	else
-		step.place = place_of_condition(survey->catalog, comparison, all[position].address);
-	vec_push(survey->candidates, step);
+	if (!mark->suspect && fails[0] != fails[1] && is_bound[0] != is_bound[1]) {
+		vec_push(&survey->suspects, { all[position].address, comparison, condition, fails[1],
+					      .is_jump = all[position].flow == FLOW_JCC });
+		mark->suspect = survey->suspects.count;
+	}
+	if (mark->suspect) {
+		struct suspect *suspect = &survey->suspects.items[mark->suspect - 1];
+
+		suspect->is_sure = !mark->was_unbound[suspect->holds];
+	}
 }
 
 static void fork_at(struct survey *survey, size_t position, const struct effects *effects,
@@ -115,7 +116,7 @@ static void fork_at(struct survey *survey, size_t position, const struct effects
 		machine_run(&sides[1], &move, position);
 	}
 	if (outcome == OUTCOME_OPEN)
-		judge(survey, position, addresses, sides);
+		judge(survey, position, effects->condition, addresses, sides);
 	else
 		add_visit(survey, addresses[outcome == OUTCOME_TRUE], &sides[outcome == OUTCOME_TRUE]);
 }
@@ -209,23 +210,52 @@ static void survey_function(struct survey *survey, const struct symbol *function
 	function_free(&survey->function);
 }
 
-void failing_conditions(struct catalog *catalog, const struct symbol *function, int code, u64_vec *addresses)
+void suspects_of(struct catalog *catalog, const struct symbol *function, struct result result, suspect_vec *suspects)
 {
-	survey_function(&(struct survey){ .catalog = catalog, .premises = failing_with(code), .addresses = addresses },
-			function);
+	const uint64_t question[] = { (uintptr_t)suspects_of, function->start, result.number, result.size };
+	uint64_t key = hash_bytes(question, sizeof(question));
+	struct survey survey = { .catalog = catalog, .premises.result = result };
+
+	if (!catalog_recall(catalog, key)) {
+		survey_function(&survey, function);
+		/* One without an address ends the list. */
+		vec_push(&survey.suspects, { 0 });
+		catalog_remember(catalog, key, survey.suspects.items, survey.suspects.count * sizeof(struct suspect));
+		vec_free(&survey.suspects);
+	}
+	for (const struct suspect *suspect = catalog_recall(catalog, key); suspect->address; suspect++)
+		vec_push(suspects, *suspect);
+}
+
+struct why_step step_of_suspect(struct catalog *catalog, const struct suspect *suspect)
+{
+	struct why_step step = { .is_condition = true };
+
+	if (suspect->is_jump || !suspect->comparison)
+		step.place = place_of_condition(catalog, suspect->address, suspect->comparison);
+	else
+		step.place = place_of_condition(catalog, suspect->comparison, suspect->address);
+	return step;
+}
+
+void candidates_tidy(why_step_vec *candidates)
+{
+	size_t kept = 0;
+
+	vec_sort(candidates, compare_lines);
+	vec_each (step, candidates)
+		if (!kept || !same_line(&step->place, &candidates->items[kept - 1].place))
+			candidates->items[kept++] = *step;
+	candidates->count = kept;
 }
 
 void why_candidates(struct catalog *catalog, const struct symbol *function, int code, struct why *why)
 {
-	size_t kept = 0;
+	cleanup_vec suspect_vec suspects = { 0 };
 
 	why->candidates.count = 0;
-	survey_function(
-		&(struct survey){ .catalog = catalog, .premises = failing_with(code), .candidates = &why->candidates },
-		function);
-	vec_sort(&why->candidates, compare_lines);
-	vec_each (step, &why->candidates)
-		if (!kept || !same_line(&step->place, &why->candidates.items[kept - 1].place))
-			why->candidates.items[kept++] = *step;
-	why->candidates.count = kept;
+	suspects_of(catalog, function, failure_with(code), &suspects);
+	vec_each (suspect, &suspects)
+		vec_push(&why->candidates, step_of_suspect(catalog, suspect));
+	candidates_tidy(&why->candidates);
 }

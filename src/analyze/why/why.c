@@ -11,7 +11,9 @@
 #include "analyze/why/dropped.h"
 #include "analyze/why/line.h"
 #include "analyze/why/meaning.h"
-#include "base/text.h"
+#include "analyze/why/suspects.h"
+#include "analyze/why/unseen.h"
+#include "event/function.h"
 
 #define NESTING_MAX 32
 
@@ -89,12 +91,6 @@ static bool has_entry_hook(struct catalog *catalog, const struct symbol *callee)
 	return false;
 }
 
-/* It is declared inline, so it has no entry hook even where the compiler kept it apart from its wrapper. */
-static bool is_syscall_body(const struct symbol *callee)
-{
-	return callee && callee->kind == SYMBOL_KERNEL && starts_with(callee->name, "__do_sys_");
-}
-
 static void explain_span(struct inquiry *inquiry, struct span span)
 {
 	inquiry->returned_argument = CPU_NO_REGISTER;
@@ -147,10 +143,11 @@ static uint8_t descend(struct inquiry *inquiry, const struct frame_step *call, s
 	/* A caller may have widened it. */
 	inner.result.size = MIN(result.size, sizeof(int));
 	vec_last(&why->steps)->call = call->callee;
-	if (is_stock_check(call->callee) || (!takes_probes && !is_syscall_body(call->callee)))
+	if (is_stock_check(call->callee) ||
+	    (!takes_probes && !is_syscall_body(call->callee) && call->callee->kind != SYMBOL_BPF))
 		return CPU_NO_REGISTER;
 	if (!is_observed) {
-		if (!takes_probes)
+		if (is_syscall_body(call->callee) && !takes_probes)
 			why->note = syscall_body_note(inquiry);
 		else if (call->callee)
 			point_inside(inquiry, call->callee);
@@ -519,6 +516,8 @@ void why_copy(struct why *to, const struct why *from)
 	to->also = copy_steps(&from->also);
 	to->within = copy_steps(&from->within);
 	to->candidates = copy_steps(&from->candidates);
+	to->suspects = (u64_vec){ 0 };
+	vec_assign(&to->suspects, &from->suspects);
 }
 
 static void rebuild_answer(struct catalog *catalog, const struct event *event, const executed_vec *instructions,
@@ -531,28 +530,63 @@ static void rebuild_answer(struct catalog *catalog, const struct event *event, c
 				  answer->place.source.text, &why->condition);
 }
 
+struct result result_of(const struct probe *probe, const uint8_t *payload)
+{
+	const struct field *field = probe_result(probe);
+	struct result result = { 0 };
+
+	if (!field)
+		return result;
+	result.size = MIN(field->type->size, sizeof(result.number));
+	memcpy(&result.number, payload + field->offset, result.size);
+	return result;
+}
+
+struct result result_as_made(struct result result)
+{
+	return result_errno(result) ? failure_with(result_errno(result)) : result;
+}
+
+/* A whole path from breakpoints has its answer like any other. A hunt still has to know which jump that is. */
+static void note_watched(struct catalog *catalog, const struct event *event, const executed_vec *instructions,
+			 struct why *why)
+{
+	const struct graph *graph = watched_graph(catalog, event);
+	size_t tested_at = why->steps.count ? vec_last(&why->steps)->tested_at : 0;
+
+	why->watched = graph ? catalog_symbol(catalog, graph->start) : NULL;
+	if (tested_at)
+		vec_push(&why->suspects, instructions->items[tested_at - 1].instruction.address);
+}
+
 void why_find(struct catalog *catalog, const struct event *event, const struct path *path,
 	      const executed_vec *instructions, struct why *why)
 {
-	const struct field *field = probe_result(event->probe);
-	struct inquiry inquiry = { .catalog = catalog, .path = path, .instructions = instructions, .why = why };
+	struct inquiry inquiry = { catalog, path, instructions, why,
+				   .result = result_of(event->probe, event->payload) };
 	const struct session *session = catalog_session(catalog);
 
-	*why = (struct why){ .steps = why->steps, .also = why->also, .candidates = why->candidates, .certain = true };
-	why->steps.count = why->also.count = why->candidates.count = 0;
-	if (!field) {
+	*why = (struct why){ .steps = why->steps,
+			     .also = why->also,
+			     .candidates = why->candidates,
+			     .suspects = why->suspects,
+			     .certain = true };
+	why->steps.count = why->also.count = why->candidates.count = why->suspects.count = 0;
+	if (!probe_result(event->probe)) {
 		doubt(why, NOTE_NO_RESULT);
 	} else if (!path) {
 		doubt(why, NOTE_NO_PATH);
 	} else if (session->filter.call_stack || session->filter.kinds != BRANCH_ALL) {
 		doubt(why, NOTE_FILTERED);
+	} else if (path->source == SOURCE_BREAKPOINTS && !path->complete) {
+		why_among_suspects(catalog, event, instructions, result_as_made(inquiry.result), why);
 	} else if (!instructions->count || path->ends_in_gap) {
 		why->flaw = path->flaw;
 		doubt(why, path->flaw ? NOTE_FLAWED_PATH : NOTE_NO_CODE);
 	} else {
-		inquiry.result.size = MIN(field->type->size, sizeof(inquiry.result.number));
-		memcpy(&inquiry.result.number, event->payload + field->offset, inquiry.result.size);
 		explain_span(&inquiry, traced_call(instructions));
-		rebuild_answer(catalog, event, instructions, why);
+		if (path->source == SOURCE_BREAKPOINTS)
+			note_watched(catalog, event, instructions, why);
 	}
+	rebuild_answer(catalog, event, instructions, why);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/condition/condition.h"
+#include "analyze/why/explore.h"
 #include "analyze/why/stock.h"
 #include "event/event.h"
 
@@ -43,6 +44,7 @@ enum why_note {
 	NOTE_IN_LOOP,
 	NOTE_SHARED_END,
 	NOTE_DROPPED_TEST,
+	NOTE_BREAKPOINTS_ELSEWHERE,
 	/* Of causes. */
 	NOTE_TAKES_NO_PROBES,
 	NOTE_NOT_REPEATED,
@@ -84,11 +86,17 @@ struct why {
 	const char *flaw;	     /* the path's, for NOTE_FLAWED_PATH */
 	const struct symbol *follow; /* the function to observe for a deeper answer, or NULL */
 	struct why_obstacle obstacle;
+	const struct symbol *watched; /* by breakpoints during the call, or NULL */
+	u64_vec suspects;	      /* there: the instruction that decided, or else all that may have */
 };
 
 /* For an exit. `path` is NULL if the event has none; `instructions` are those of the path. */
 void why_find(struct catalog *catalog, const struct event *event, const struct path *path,
 	      const executed_vec *instructions, struct why *why);
+/* What the event returned; its size is 0 if nothing. */
+struct result result_of(const struct probe *probe, const uint8_t *payload);
+/* An error as the int that code makes it from; any other result as it is. */
+struct result result_as_made(struct result result);
 /* `to` is zeroed or in use, and shares no memory with `from` afterwards. */
 void why_copy(struct why *to, const struct why *from);
 
@@ -98,4 +106,5 @@ static inline void why_free(struct why *why)
 	vec_free(&why->also);
 	vec_free(&why->within);
 	vec_free(&why->candidates);
+	vec_free(&why->suspects);
 }

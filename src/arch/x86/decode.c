@@ -151,6 +151,13 @@ bool x86_branch_is_taken(uint8_t condition, uint64_t flags)
 	return tests[condition >> 1 & 7] != (condition & 1);
 }
 
+bool x86_flags_meet(enum condition condition, uint64_t flags)
+{
+	static const uint8_t codes[CONDITION_OTHER] = { 0x4, 0x5, 0x2, 0x3, 0x7, 0x6, 0xc, 0xd, 0xf, 0xe, 0x8, 0x9 };
+
+	return x86_branch_is_taken(codes[condition], flags);
+}
+
 bool x86_branch_operand(const uint8_t *bytes, const struct instruction *instruction, struct target_operand *operand)
 {
 	const uint8_t *next = skip_hints(bytes, instruction), *end = bytes + instruction->size;

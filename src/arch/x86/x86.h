@@ -64,6 +64,7 @@ void x86_put_text(struct buffer *out, const uint8_t *bytes, const struct instruc
 bool x86_is_filler(const uint8_t *bytes, const struct instruction *instruction);
 bool x86_branch_condition(const uint8_t *bytes, const struct instruction *instruction, uint8_t *condition);
 bool x86_branch_is_taken(uint8_t condition, uint64_t flags);
+bool x86_flags_meet(enum condition condition, uint64_t flags);
 bool x86_branch_operand(const uint8_t *bytes, const struct instruction *instruction, struct target_operand *operand);
 bool x86_fold_addition(const uint8_t *bytes, const struct instruction *instruction, struct target_operand *operand);
 enum result_home x86_locate_arguments(const struct type *function, struct argument_location *locations);

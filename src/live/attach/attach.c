@@ -63,7 +63,8 @@ static void add_settings(const struct plan *plan, const struct target *target, e
 	settings[SET_PHASE] = stage_is_exit(stage) ? PHASE_EXIT : target->match->is_hit ? PHASE_HIT : PHASE_ENTRY;
 	settings[SET_PAYLOAD_SIZE] = MAX(settings[SET_PAYLOAD_SIZE], target->capture->probe.payload_size);
 	settings[SET_BLINDED_BY] = target_blinding(&plan->preemption, target);
-	settings[SET_SOFTWARE] |= target->attachment->source == SOURCE_SOFT;
+	settings[SET_SOFTWARE] |= source_logs_hits(target->attachment->source);
+	settings[SET_BREAKPOINTS] |= target->attachment->source == SOURCE_BREAKPOINTS;
 	settings[SET_MARKS_ENTRY] |= target->attachment->marks_entry;
 	settings[SET_TREE_ROLE] = target->match->tree_role;
 	/* The function of a system call is not a level of its own. */

@@ -24,7 +24,7 @@ static struct error *adopt_plan(struct loader *loader, struct maps *of_run, uint
 
 	vec_each (target, &plan->targets)
 		(*vec_push(&loader->targets, arena_memdup(&loader->arena, *target, sizeof(**target))))->id = first_id++;
-	settings[SET_SOFTWARE] = targets_use_source(&plan->targets, SOURCE_SOFT);
+	settings[SET_SOFTWARE] = targets_log_hits(&plan->targets);
 	settings[SET_STACK] = plan->captures.request->stack;
 	settings[SET_USER_STACK] = plan->captures.request->user_stack;
 	settings[SET_CPU_MASK] = loader->maps.cpu_mask;

@@ -78,7 +78,7 @@ static uint32_t largest_payload(const struct plan *plan, struct buffer *constant
 static uint32_t largest_tail(const struct plan *plan)
 {
 	return (targets_use_source(&plan->targets, SOURCE_LBR) ? SNAPSHOT_MAX * BRANCH_ENTRY_SIZE : 0) +
-	       (targets_use_source(&plan->targets, SOURCE_SOFT) ? sizeof(struct path_log) : 0) +
+	       (targets_log_hits(&plan->targets) ? sizeof(struct path_log) : 0) +
 	       (plan->request->capture.user_stack ? sizeof(struct user_capture) : 0) +
 	       (plan->request->capture.stack ? STACK_MAX * sizeof(uint64_t) : 0);
 }
@@ -152,6 +152,9 @@ static struct error *open_cpu_slots(struct maps *maps, const struct plan *plan)
 	slots = xcalloc(maps->cpu_mask + 1, sizeof(struct cpu_slot));
 	if (!plan->request->tasks.command || plan->request->tasks.all_tasks || plan->request->tree_depth)
 		error = prepare_for_interrupts(maps, plan, slots, cpus);
+	if (!error && targets_use_source(&plan->targets, SOURCE_BREAKPOINTS))
+		error = locate_for_slots(plan->host, PERCPU_BPF_BUSY, slots, cpus,
+					 offsetof(struct cpu_slot, bpf_busy_address));
 	if (error)
 		return error;
 	prepare_for_blind_spells(maps, plan, slots, cpus);
@@ -255,11 +258,16 @@ struct error *maps_open_for_hooks(struct maps *maps, struct maps *of_run, const 
 	error = of_run->ring_size ? NULL : open_ring(of_run, plan, maps->frame_size + tail);
 	if (!error)
 		error = open_cpu_slots(maps, plan) ?: maps_add(maps, MAP_SCRATCH, scratch) ?: maps_add_switch(maps);
-	if (error || !targets_use_source(&plan->targets, SOURCE_SOFT))
+	if (error || !targets_log_hits(&plan->targets))
 		return error;
 	logs.entries += count_threads(plan);
-	/* These sites are only the entries of user targets. */
-	return maps_add(maps, MAP_LOGS, logs) ?: maps_add_sites(maps, plan->targets.count);
+	/* These sites are only the entries that hooks log. */
+	error = maps_add(maps, MAP_LOGS, logs) ?: maps_add_sites(maps, plan->targets.count);
+	if (error || !targets_use_source(&plan->targets, SOURCE_BREAKPOINTS))
+		return error;
+	return maps_add(maps, MAP_BREAKPOINTS,
+			(struct map_shape){ "lbrtrace_breaks", BPF_MAP_TYPE_PERF_EVENT_ARRAY, sizeof(uint32_t),
+					    sizeof(int), .entries = maps->cpu_mask + 1 });
 }
 
 /* Every thread may hold a frame, and as many again may start. They are allocated now: a hook must never allocate. */

@@ -14,6 +14,7 @@ static const char *const names[TEMPLATE_COUNT] = {
 	[TEMPLATE_EXIT] = "on_exit",
 	[TEMPLATE_SITE] = "on_site",
 	[TEMPLATE_GAUGE] = "on_gauge",
+	[TEMPLATE_BREAKPOINT] = "on_breakpoint",
 	[TEMPLATE_FORK] = "on_fork",
 	[TEMPLATE_TASK_FREE] = "on_task_free",
 	[TEMPLATE_LEAVING_CPU] = "on_leaving_cpu",

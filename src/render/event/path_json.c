@@ -42,7 +42,8 @@ static void put_entry(struct buffer *out, struct catalog *catalog, const struct 
 
 void path_put_json(struct buffer *out, struct catalog *catalog, const struct path *path)
 {
-	put_text(out, path->source == SOURCE_SOFT ? "{\"source\":\"soft\"" : "{\"source\":\"lbr\"");
+	put_char(out, '{');
+	json_string(out, "source", branch_source_word(source_logs_hits(path->source) ? path->source : SOURCE_LBR));
 	json_bool(out, "complete", path->complete);
 	json_string(out, "flaw", path->flaw);
 	json_flag(out, "ends_in_gap", path->ends_in_gap);

@@ -76,7 +76,10 @@ void path_put_header(struct buffer *out, const struct style *style, const struct
 {
 	size_t start = out->size;
 
-	put_text(out, path->source == SOURCE_SOFT ? "  path  software, " : "  path  LBR, ");
+	put_format(out, "  path  %s, ",
+		   path->source == SOURCE_BREAKPOINTS ? "breakpoints"
+		   : path->source == SOURCE_SOFT      ? "software"
+						      : "LBR");
 	put_ink(out, style, path->complete ? INK_GOOD : INK_NOTE);
 	if (path->complete)
 		put_text(out, "complete");

@@ -1,6 +1,7 @@
 /* Gathers a profile, says what it rests on, and picks what to show of it. */
 #include "render/profile/profile.h"
 
+#include "analyze/profile/turns.h"
 #include "base/text.h"
 #include "render/place.h"
 
@@ -158,7 +159,7 @@ static struct error *add_event(void *context, const struct event *event, const s
 {
 	struct profiler *profiler = context;
 
-	if (findings->has_path)
+	if (findings->has_path && !profile_add_turns(&profiler->profile, profiler->printer->catalog, event))
 		profile_add_path(&profiler->profile, &findings->path);
 	profiler->incomplete += event->call->phase == PHASE_EXIT && !(findings->has_path && findings->path.complete);
 	return NULL;
@@ -208,6 +209,12 @@ static void put_header(struct buffer *out, const struct profiler *profiler, cons
 	put_char(out, '\n');
 	if (is_sampled)
 		put_coverage(out, summary);
+	if (profile->estimates.count)
+		put_text(out, "The counts are estimates: breakpoints watched the jumps in turns, and each count is "
+			      "scaled to all calls\n");
+	if (profile->unwatched_jumps)
+		put_counted(out, "Jumps that never had their turn, and count as not taken: ", profile->unwatched_jumps,
+			    "\n");
 	if (profile->is_filtered)
 		put_text(out, "Only some kinds of branches were recorded, so runs and taken shares are unknown\n");
 	if (profile->broken_runs)

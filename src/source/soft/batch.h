@@ -25,7 +25,7 @@ must_check struct error *probe_batch_arm(struct source *source, const struct arm
 must_check struct error *probe_batch_disarm(struct batch *armed, const struct record_sink *sink);
 uint64_t probe_batch_count_missed(const struct batch *armed);
 
-/* For this folder. Each places the probes on its side, if there are any. */
+/* For this folder and the breakpoints. Each places the probes on its side, if there are any. */
 must_check struct error *probe_batch_place_in_kernel(struct probe_batch *batch);
 must_check struct error *probe_batch_place_in_user_code(struct probe_batch *batch);
 must_check struct error *probe_batch_place_gauges(struct probe_batch *batch, const struct arming *arming);
@@ -36,6 +36,9 @@ must_check struct error *probe_batch_switch_user_entries(const struct probe_batc
 
 /* Tells the programs that use `maps` what a probe observes; see `struct probe_site` for the key. */
 must_check struct error *site_describe(const struct maps *maps, uint64_t key, const struct probe_site *site);
+/* The same for a gauge, in a map with room for `count` of them. */
+must_check struct error *gauges_add_map(struct maps *maps, uint32_t count);
+must_check struct error *gauge_describe(const struct maps *maps, struct catalog *catalog, const struct gauge *gauge);
 /* The probe on a function's entry, and that of one of its nodes. */
 struct probe_site site_of_entry(const struct probed_function *probed, bool starts_path);
 struct probe_site site_of_node(const struct probed_function *probed, uint32_t index);

@@ -23,7 +23,9 @@ static bool takes_probe(const struct gauger *gauger, const struct symbol *part, 
 	for (size_t i = 0; part; i++) {
 		const struct graph *armed = catalog_graph_by_index(gauger->catalog, i);
 		uint32_t index = armed ? graph_node_at(armed, location) : NO_NODE;
-		const struct probed_function *probed = index == NO_NODE ? NULL : soft_function(source, armed->start);
+		const struct probed_function *probed = index == NO_NODE || armed->placement != PLACED_PROBES
+							       ? NULL
+							       : soft_function(source, armed->start);
 
 		if (!armed || probed)
 			return probed && index < probed->graph.count && index >= probed->graph.entry &&
@@ -52,10 +54,18 @@ static void describe_memory(const uint8_t *bytes, const struct instruction *inst
 	}
 }
 
-static struct error *describe(const struct gauger *gauger, const struct symbol *part, const struct gauge *gauge)
+struct error *gauges_add_map(struct maps *maps, uint32_t count)
 {
-	const uint8_t *code = catalog_code(gauger->catalog, part);
-	uint64_t offset = gauge->location - part->start;
+	return maps_add(maps, MAP_GAUGES,
+			(struct map_shape){ "lbrtrace_gauges", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
+					    sizeof(struct gauge_site), .entries = count });
+}
+
+struct error *gauge_describe(const struct maps *maps, struct catalog *catalog, const struct gauge *gauge)
+{
+	const struct symbol *part = catalog_symbol(catalog, gauge->location);
+	const uint8_t *code = part ? catalog_code(catalog, part) : NULL;
+	uint64_t offset = part ? gauge->location - part->start : 0;
 	struct gauge_site site = { .object_count = gauge->object_count };
 	struct instruction instruction;
 
@@ -67,7 +77,7 @@ static struct error *describe(const struct gauger *gauger, const struct symbol *
 		site.objects[i] = gauge->objects[i];
 		site.objects[i].holder = arch.saved_at(gauge->objects[i].holder);
 	}
-	if (bpf_map_update_elem(gauger->batch->maps.fds[MAP_SITES], &gauge->location, &site, BPF_ANY))
+	if (bpf_map_update_elem(maps->fds[MAP_GAUGES], &gauge->location, &site, BPF_ANY))
 		return error_os(errno, "cannot describe a gauge to the kernel");
 	return NULL;
 }
@@ -107,9 +117,7 @@ static struct error *place(struct gauger *gauger, uint64_t location)
 struct error *probe_batch_place_gauges(struct probe_batch *batch, const struct arming *arming)
 {
 	struct gauger gauger = { batch, arming->catalog, .user_mechanism = probe_batch_user_mechanism(batch) };
-	const struct map_shape sites = { "lbrtrace_gauges", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
-					 sizeof(struct gauge_site), .entries = arming->gauges->count };
-	struct error *error = maps_add(&batch->maps, MAP_SITES, sites) ?: maps_add_switch(&batch->maps);
+	struct error *error = gauges_add_map(&batch->maps, arming->gauges->count) ?: maps_add_switch(&batch->maps);
 
 	gauger.kernel = gauger.user = (struct linking){ .program = -1, .links = &batch->links };
 	vec_each (gauge, arming->gauges) {
@@ -118,7 +126,8 @@ struct error *probe_batch_place_gauges(struct probe_batch *batch, const struct a
 
 		if (error || !takes_probe(&gauger, part, gauge->location))
 			continue;
-		error = load(&gauger, location_object(gauge->location)) ?: describe(&gauger, part, gauge);
+		error = load(&gauger, location_object(gauge->location))
+				?: gauge_describe(&batch->maps, arming->catalog, gauge);
 		refusal = error ? NULL : place(&gauger, gauge->location);
 		if (refusal)
 			log_debug(batch->loader->host->log, "no gauge at %#" PRIx64 ": %s", gauge->location,

@@ -249,9 +249,9 @@ static struct error *build(struct builder *builder, const hidden_edge_vec *hidde
 	struct graph *graph = &probed->graph;
 	size_t hook_end = arch.hook_site_end(builder->function.parts[0].code, symbol->size);
 
-	if (!hook_end)
+	if (!hook_end && !builder->limits.needs_no_hook_site)
 		return error_new("it has no ftrace site");
-	probed->entry_site = symbol->start + hook_end - arch.call_size;
+	probed->entry_site = symbol->start + (hook_end ? hook_end - arch.call_size : 0);
 	graph->entry = node_at(builder, symbol->start + hook_end);
 	if (graph->entry == NO_NODE)
 		return error_new("it has no code after its ftrace site");

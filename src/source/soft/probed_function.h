@@ -28,6 +28,7 @@ struct probed_function {
 /* What the kernel's emulation of a probed instruction can be trusted with. */
 struct probe_limits {
 	bool no_signed_jumps, no_indirect_calls;
+	bool needs_no_hook_site; /* as breakpoints do not */
 };
 
 /* Fills the graph and the sites, in `arena`. `hidden_edges` is NULL if they are unknown. */

@@ -5,6 +5,7 @@
 
 #include "analyze/path/site.h"
 #include "arch/arch.h"
+#include "source/soft/unknown_stretch.h"
 
 #define CALL_DEPTH_MAX 512
 /* Older branches of a call are dropped, unless the session keeps every one. */
@@ -26,7 +27,7 @@ struct replay {
 	struct link *links;
 	struct path *path;
 	struct outlook outlook;
-	bool gap;
+	bool gap, breakpoints_moved;
 };
 
 /* One call while it is walked. */
@@ -35,9 +36,10 @@ struct walk {
 	const struct graph *graph;
 	uint64_t returns_to;
 	int depth, nesting;
-	size_t item;	  /* the first that has not been used */
-	size_t own_hit;	  /* the first of its own from there on */
-	size_t confirmed; /* how many branches of the path the hits so far bear out */
+	size_t item;		       /* the first that has not been used */
+	size_t own_hit;		       /* the first of its own from there on */
+	size_t confirmed;	       /* how many branches of the path the hits so far bear out */
+	struct known_stretch straight; /* the code since its last branch or gap, if that has a start */
 };
 
 static void walk_call(struct replay *replay, size_t entry, uint64_t returns_to, int depth, int nesting);
@@ -95,11 +97,20 @@ static void mark_gap(struct replay *replay, const char *flaw)
 	replay->path->flaw = replay->path->flaw ?: flaw;
 }
 
-static void add_branch(struct replay *replay, const struct walk *walk, const struct node *node, uint64_t to,
-		       bool opaque)
+static void add_stretch(struct replay *replay, const struct walk *walk, const struct node *end)
+{
+	if (walk->straight.start)
+		vec_push(&replay->path->stretches, { replay->path->branches.count, walk->straight.start, end->address,
+						     walk->depth, walk->straight.after_gap, walk->straight.gap });
+}
+
+static void add_branch(struct replay *replay, struct walk *walk, const struct node *node, uint64_t to, bool opaque)
 {
 	uint64_t comes_back_to = node_is_call(node) ? node->address + node->size : walk->returns_to;
 
+	if (walk->straight.after_gap)
+		add_stretch(replay, walk, node);
+	walk->straight = (struct known_stretch){ .start = node_is_call(node) ? comes_back_to : to };
 	vec_push(&replay->path->branches, { .from = node->address,
 					    .to = to,
 					    .kind = node->kind,
@@ -114,6 +125,9 @@ static void add_branch(struct replay *replay, const struct walk *walk, const str
 static uint32_t lose_track(struct replay *replay, struct walk *walk)
 {
 	replay->path->branches.count = walk->confirmed;
+	while (replay->path->stretches.count && vec_last(&replay->path->stretches)->branches_before >= walk->confirmed)
+		replay->path->stretches.count--;
+	walk->straight = (struct known_stretch){ 0 };
 	mark_gap(replay, "some probe hits are missing or unexpected");
 	return next_observed(replay, walk);
 }
@@ -143,7 +157,7 @@ static size_t find_tail_callee(const struct replay *replay, const struct walk *w
 		const struct symbol *caller = catalog_symbol(replay->catalog, replay->span.hits[item].value);
 
 		if (!replay->links[item].shown && graph_of(replay, item)->start == target &&
-		    (!caller || caller->kind == SYMBOL_TRAMPOLINE))
+		    (!caller || caller->kind == SYMBOL_TRAMPOLINE || !replay->span.hits[walk->entry].value))
 			return item;
 	}
 	return own->replaced_by != NO_HIT && graph_of(replay, own->replaced_by)->start == target ? own->replaced_by
@@ -227,6 +241,21 @@ static uint32_t take_branch(struct replay *replay, struct walk *walk, const stru
 	return jump;
 }
 
+/* Breakpoints are too few for every jump, so the walk goes on wherever all ways from this one meet again. */
+static uint32_t pass_unwatched(struct replay *replay, struct walk *walk, uint32_t fork)
+{
+	struct unknown_stretch unknown =
+		unknown_stretch_after(replay->catalog, walk->graph, fork, next_observed(replay, walk));
+
+	add_stretch(replay, walk, &walk->graph->nodes[fork]);
+	mark_gap(replay, "breakpoints watched only some of the jumps");
+	walk->straight = (struct known_stretch){ .after_gap = true, .gap = unknown.effects };
+	if (unknown.join == NO_NODE)
+		return next_observed(replay, walk);
+	walk->straight.start = walk->graph->nodes[unknown.join].address;
+	return unknown.join;
+}
+
 /* Runs one node, and returns the next, or NO_NODE when the call is over. */
 static uint32_t step(struct replay *replay, struct walk *walk, uint32_t index)
 {
@@ -249,6 +278,8 @@ static uint32_t step(struct replay *replay, struct walk *walk, uint32_t index)
 		if (taken == side_leads_to(replay, walk, node, false)) {
 			if (!taken)
 				return lose_track(replay, walk);
+			if (walk->graph->placement != PLACED_PROBES)
+				return pass_unwatched(replay, walk, index);
 			mark_gap(replay, "a branch takes no probe, and its outcome cannot be inferred");
 			return next_observed(replay, walk);
 		}
@@ -296,6 +327,14 @@ static void walk_call(struct replay *replay, size_t entry, uint64_t returns_to, 
 	uint32_t node, unobserved_steps = 0;
 
 	replay->links[entry].shown = true;
+	if (walk.graph->placement != PLACED_PROBES) {
+		replay->path->source = SOURCE_BREAKPOINTS;
+		walk.straight.start = walk.graph->nodes[walk.graph->entry].address;
+		if (replay->breakpoints_moved) {
+			mark_gap(replay, "the breakpoints moved during the call");
+			return;
+		}
+	}
 	move_to_item(replay, &walk, replay->links[entry].first_item);
 	node = entry < replay->span.resumed_at ? resume(replay, &walk) : walk.graph->entry;
 	while (node != NO_NODE) {
@@ -324,6 +363,7 @@ static void keep_newest(struct path *path, size_t count)
 	memmove(path->branches.items, path->branches.items + path->branches.count - count,
 		count * sizeof(struct branch));
 	path->branches.count = count;
+	path->stretches.count = 0;
 	path->branches.items[0].after_gap = true;
 	path->start = 0;
 	path->flaw = FLAW_ONLY_NEWEST;
@@ -342,6 +382,7 @@ static void keep_kinds(struct path *path, uint32_t kinds)
 		}
 	}
 	path->branches.count = kept;
+	path->stretches.count = 0;
 	path->ends_in_gap |= gap;
 	path->flaw = path->flaw ?: FLAW_FILTERED;
 }
@@ -368,6 +409,7 @@ void path_from_hits(struct catalog *catalog, const struct event *event, struct p
 	cleanup_free struct link *links = xcalloc(event->hits.count, sizeof(*links));
 	struct replay replay = { .catalog = catalog, .span = event->hits, .links = links, .path = path };
 
+	replay.breakpoints_moved = event->call->flags & CALL_BREAKPOINTS_MOVED;
 	path->source = SOURCE_SOFT;
 	path->flaw = NULL;
 	path->branches.count = path->start = 0;
@@ -380,6 +422,9 @@ void path_from_hits(struct catalog *catalog, const struct event *event, struct p
 		path->start = replay.span.resumed_at ? 0 : event->probe->address;
 		path_add_call_in(catalog, path, returns_to);
 		walk_call(&replay, 0, returns_to, 0, 0);
+	} else if (event->probe->kind == PROBE_BPF_FUNCTION) {
+		path->source = SOURCE_BREAKPOINTS;
+		mark_gap(&replay, "the breakpoints could not fire on this CPU just then");
 	} else if (!catalog_has_graph_of(catalog, event->probe->address)) {
 		mark_gap(&replay, "the function has no probes");
 	} else {
