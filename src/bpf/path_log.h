@@ -113,11 +113,9 @@ static __always_inline __u32 log_claim(__u64 task, struct open_frame *first, __u
 /* A CPU loses them when it goes offline. Their handlers are skipped while an interrupted task works on a BPF map. */
 static __always_inline bool breakpoints_can_fire(void)
 {
-	struct bpf_perf_event_value value;
-
 	if (SETTING(SET_CONTEXT) == CONTEXT_TRAMPOLINE && (__u32)read_kernel_word(this_cpu_slot()->bpf_busy_address))
 		return false;
-	return !bpf_perf_event_read_value(MAP(MAP_BREAKPOINTS), BPF_F_CURRENT_CPU, &value, sizeof(value));
+	return (__s64)bpf_perf_event_read(MAP(MAP_BREAKPOINTS), BPF_F_CURRENT_CPU) >= 0;
 }
 
 /* In place of log_claim(), where no probe is on the entry. */

@@ -92,7 +92,7 @@ def test_a_path_with_gaps_holds_only_jumps_of_its_own_call(guest):
 
 
 def test_both_drops_of_an_attached_program(guest):
-    pings = "for _ in 1 2 3; do for how in '-t 3' '-s 400'; do busybox ping -c 1 -W 0.2 $how 127.0.0.1 || :; done; done"
+    pings = "for _ in 1 2 3; do for how in '-t 3' '-s 400'; do timeout 0.2 busybox ping -c 1 $how 127.0.0.1 || :; done; done"
     result = ask_why(guest, f"--xdp lo {DROPS}", "attach_xdp two_drops", pings)
     assert certain_lines(result) == [line_of("two_drops", "ttl"), line_of("two_drops", "large-ping")]
     by_line = sorted(result.of_type("cause"), key=lambda cause: cause["why"]["line"])
