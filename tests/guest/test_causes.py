@@ -31,10 +31,10 @@ def walk(call):
         yield from walk(inner)
 
 
-def test_a_deep_failure_is_found_in_two_runs_and_replays(guest):
+def test_a_deep_failure_is_found_in_three_runs_and_replays(guest):
     status, (cause,), summary, said = ask(guest, f"-w $SHARED/why.lbr -- {MOUNT}")
     assert (status, summary["runs"], said.count("wrong fs type"), said.count("running the command again")) == (
-        32, 2, 1, 1)
+        32, 3, 1, 2)
     assert (cause["probe"], cause["errno"], cause["count"]) == ("mount", "EINVAL", 1)
     assert BAD_SIZE.is_at(guest.source, cause["why"]) and cause["why"]["certain"], cause
     assert "Bad value for 'size'" in cause["message"]

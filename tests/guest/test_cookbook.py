@@ -8,7 +8,6 @@ import shlex
 import pytest
 
 from harness import manual
-from harness.guest import LBR_32, NO_LBR
 from harness.source import Condition
 
 RECIPES = manual.sections("cookbook.md")
@@ -31,9 +30,9 @@ def prompted(recipe):
 @pytest.fixture
 def cook(guest):
     """What each command of a recipe printed. `status` is that of the traced program."""
-    def run(scene, status=0, lbr=NO_LBR):
+    def run(scene, status=0):
         script = "".join(f"{command}; echo status=$?\n" for command in prompted(RECIPES[SCENES[scene]]))
-        result = guest.run(f"tests/rig/scene {scene} {shlex.quote(script)}", lbr=lbr)
+        result = guest.run(f"tests/rig/scene {scene} {shlex.quote(script)}")
         *parts, _ = re.split(r"^status=(\d+)\n", result.stdout, flags=re.M)
         assert set(parts[1::2]) == {str(status)}, result
         return parts[::2]
@@ -75,9 +74,9 @@ def test_the_reverse_path_filter_drops(guest, cook):
 
 
 def test_xdp_drops_for_the_length(cook):
-    [text] = cook("xdp", lbr=LBR_32)
-    assert "= XDP_DROP" in text and "ICMP type 8 code 0 len 428" in text and "LBR, complete" in text
-    assert re.search(r"why +\S*drop_large.bpf.c:\d+\s+if \(length > 200\)", text), text
+    [text] = cook("xdp")
+    assert "= XDP_DROP" in text and "length = 428" in text
+    assert re.search(r"because +\S*drop_large.bpf.c:\d+\s+if \(length > 200\)", text), text
 
 
 def test_the_slow_reads_miss_the_page_cache(cook):

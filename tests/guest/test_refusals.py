@@ -77,7 +77,7 @@ def test_every_other_function_is_decoded_and_has_a_site(plan, has_site):
     ("-k __sys_bpf", "switches BPF programs off"),
     ("-k __sys_bpf,search_exception_tables", "any of the 2 targets"),
     ("--tracepoint sched:sched_process_exec", "not a function"),
-    ("-p n:drop_large", "need the LBR"),
+    ("-p n:drop_large", "take no probes"),
 ])
 def test_soft_is_an_error_if_no_target_has_a_path(guest, targets, reason):
     trace = guest.trace(f"{targets} --branch-source soft -- echo ran", before="attach_xdp drop_large", status=1)

@@ -161,7 +161,7 @@ static struct slice slice_of(struct namer *namer, struct term *term)
 		else if (!passed && whole->kind != TERM_NARROWED &&
 			 (!is_cast || slice.mask << slice.shift > ones(8 * whole->left->size)))
 			return slice;
-		/* Above a parameter's own bytes, .binding = its register may hold anything. */
+		/* Above a parameter's own bytes, its register may hold anything. */
 		if (passed && declared_type(namer, whole))
 			slice.mask &= shifted_right(ones(8 * declared_type(namer, whole)->size), slice.shift);
 		slice.whole = whole->left;
@@ -189,15 +189,30 @@ static void find_value(struct operand *operand, const struct term *sliced, const
 
 static struct phrase spell_calculation(struct namer *namer, struct term *term);
 
-static struct masked spell_slice(struct namer *namer, struct term *term)
+/* Whether the operands from `first` on have no names, and lack a value that the term which they make has. */
+static bool is_better_as_register(const struct namer *namer, size_t first, const struct term *term)
 {
-	struct slice slice = slice_of(namer, term);
+	bool lacks_value = false;
+	uint64_t value;
+
+	for (size_t i = first; i < namer->operands.count; i++) {
+		if (!namer->operands.items[i].phrase.has_register)
+			return false;
+		lacks_value |= !namer->operands.items[i].has_value;
+	}
+	return lacks_value && term->kind == TERM_CALCULATION && term->last.address &&
+	       term->last.holder != CPU_NO_REGISTER && term_value(term, &value);
+}
+
+/* `takes_apart` is false for a calculation that is to be an operand itself. */
+static struct masked spell_bits(struct namer *namer, struct term *term, struct slice slice, bool takes_apart)
+{
 	uint64_t bits = slice.mask << slice.shift;
 	struct operand operand = { .width = 8 * slice.whole->size };
 	bool is_operand = slice.whole->kind < TERM_NARROWED && slice.whole->kind != TERM_NUMBER;
 	struct masked masked;
 
-	if (is_operand && bits)
+	if ((is_operand || !takes_apart) && bits)
 		operand = name_operand(namer, slice.whole, __builtin_ctzll(bits), 64 - __builtin_clzll(bits));
 	else
 		operand.phrase = spell_calculation(namer, slice.whole);
@@ -216,6 +231,17 @@ static struct masked spell_slice(struct namer *namer, struct term *term)
 		masked.phrase =
 			joined(namer, masked.phrase, "&", spell_mask(namer, masked.mask, operand.width), BINDS_BITS);
 	return masked;
+}
+
+static struct masked spell_slice(struct namer *namer, struct term *term)
+{
+	size_t operands = namer->operands.count;
+	struct masked masked = spell_bits(namer, term, slice_of(namer, term), true);
+
+	if (!is_better_as_register(namer, operands, term))
+		return masked;
+	namer->operands.count = operands;
+	return spell_bits(namer, term, (struct slice){ term, 0, ones(8 * term->size) }, false);
 }
 
 static struct phrase with_shift(struct namer *namer, struct masked masked)

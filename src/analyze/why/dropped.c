@@ -120,8 +120,9 @@ static bool may_be_merged(struct catalog *catalog, const struct replayed_frame *
 	return !calls_a_function(earlier->text) && (continues_run || test_the_same_operand(earlier, own));
 }
 
-bool find_merged_ifs(struct catalog *catalog, const struct replayed_frame *frame, int32_t index, struct place *place,
-		     why_step_vec *merged)
+/* If the step at `place` also tests earlier `if`s, lists them all and moves `place` to the likeliest. */
+static bool find_merged_ifs(struct catalog *catalog, const struct replayed_frame *frame, int32_t index,
+			    struct place *place, why_step_vec *merged)
 {
 	struct approach approach = { 0 };
 	const struct place own = *place;
@@ -149,6 +150,16 @@ bool find_merged_ifs(struct catalog *catalog, const struct replayed_frame *frame
 	}
 	vec_free(&approach.ifs);
 	return count;
+}
+
+enum why_note doubt_about_line(struct catalog *catalog, const struct replayed_frame *frame, int32_t index,
+			       struct place *place, why_step_vec *merged)
+{
+	if (has_borrowed_line(catalog, place, frame->steps.items[index].instruction.address))
+		return NOTE_BORROWED_LINE;
+	if (find_merged_ifs(catalog, frame, index, place, merged) || merges_conditions(catalog, frame, index, place))
+		return NOTE_MERGED;
+	return NOTE_NONE;
 }
 
 bool find_test_of_search(struct catalog *catalog, const struct replayed_frame *frame, int32_t index,

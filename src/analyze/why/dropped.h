@@ -7,9 +7,10 @@
 #include "analyze/why/frame.h"
 #include "analyze/why/why.h"
 
-/* If the step at `place` also tests earlier `if`s, lists them all and moves `place` to the likeliest. */
-bool find_merged_ifs(struct catalog *catalog, const struct replayed_frame *frame, int32_t index, struct place *place,
-		     why_step_vec *merged);
+/* Why a step may test more than the line at `place`. If it tests earlier `if`s, lists all and moves to the likeliest.
+ */
+enum why_note doubt_about_line(struct catalog *catalog, const struct replayed_frame *frame, int32_t index,
+			       struct place *place, why_step_vec *merged);
 /* For the jump that ends a loop in an inlined function: the caller's test of what the loop found. */
 bool find_test_of_search(struct catalog *catalog, const struct replayed_frame *frame, int32_t index,
 			 struct source_line *test);

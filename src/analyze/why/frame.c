@@ -116,13 +116,10 @@ static bool starts_at_entry(struct catalog *catalog, const struct replayed_frame
 	return !strstr(first.symbol->name, ".cold") && (site_is_start(&first) || site_follows_hook_call(&first));
 }
 
-bool frame_replay(struct catalog *catalog, struct span span, struct replayed_frame *frame)
+static void replay_steps(struct catalog *catalog, struct span span, struct replayed_frame *frame)
 {
 	struct machine *machine = &frame->last;
 
-	*frame = (struct replayed_frame){ 0 };
-	if (span.begin == span.end)
-		return false;
 	collect(catalog, span, frame);
 	machine_start(machine, starts_at_entry(catalog, frame));
 	vec_each (step, &frame->steps) {
@@ -140,7 +137,31 @@ bool frame_replay(struct catalog *catalog, struct span span, struct replayed_fra
 		else
 			machine_run(machine, &step->effects, index);
 	}
+}
+
+bool frame_replay(struct catalog *catalog, struct span span, struct replayed_frame *frame)
+{
+	*frame = (struct replayed_frame){ 0 };
+	if (span.begin == span.end)
+		return false;
+	replay_steps(catalog, span, frame);
 	return vec_last(&frame->steps)->move == MOVE_RETURN || is_tail_jump(vec_last(&frame->steps));
+}
+
+void frame_replay_part(struct catalog *catalog, struct span span, struct replayed_frame *frame)
+{
+	const struct executed *last = span.end - 1, *first = last;
+	const struct symbol *function = catalog_symbol(catalog, last->instruction.address);
+
+	for (const struct executed *at = last; at-- > span.begin && at->depth >= last->depth;) {
+		if (at->depth > last->depth)
+			continue;
+		if (!same_function(catalog_symbol(catalog, at->instruction.address), function))
+			break;
+		first = at;
+	}
+	*frame = (struct replayed_frame){ 0 };
+	replay_steps(catalog, (struct span){ first, span.end }, frame);
 }
 
 const struct machine *frame_state(const struct replayed_frame *frame, int32_t step)

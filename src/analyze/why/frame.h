@@ -38,6 +38,8 @@ struct replayed_frame {
 
 /* The span ends with the function's return or tail jump. False if it does not. Free the frame either way. */
 must_check bool frame_replay(struct catalog *catalog, struct span span, struct replayed_frame *frame);
+/* The same for the call that the last instruction of a span lies in, up to that instruction. */
+void frame_replay_part(struct catalog *catalog, struct span span, struct replayed_frame *frame);
 /* The machine before a step that jumps on a condition, calls, or reads the flags. */
 const struct machine *frame_state(const struct replayed_frame *frame, int32_t step);
 void frame_free(struct replayed_frame *frame);

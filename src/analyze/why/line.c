@@ -3,6 +3,7 @@
 #include "analyze/path/site.h"
 #include "analyze/why/meaning.h"
 #include "base/text.h"
+#include "event/function.h"
 
 static bool is_helper(const struct source_line *source)
 {
@@ -211,6 +212,24 @@ bool merges_conditions(struct catalog *catalog, const struct replayed_frame *fra
 		return false;
 	return count_siblings(catalog, frame, index) + tests_two(catalog, frame, index) >
 	       MAX(count_joints(text), count_joints(innermost->text));
+}
+
+bool has_borrowed_line(struct catalog *catalog, const struct place *place, uint64_t jump)
+{
+	cleanup(function_free) struct function function = { 0 };
+	unsigned int earlier = 0;
+	size_t position;
+
+	if (!place->symbol || place->symbol->kind != SYMBOL_BPF || !place->source.text ||
+	    reads_as_switch(place->source.text))
+		return false;
+	error_free(function_decode(catalog, place->symbol, &function));
+	position = function_find(&function, jump);
+	while (position != SIZE_MAX && position-- &&
+	       same_line(catalog_place(catalog, function.instructions.items[position].address), place))
+		earlier += function.instructions.items[position].flow == FLOW_JCC &&
+			   function.instructions.items[position].target > jump;
+	return earlier > count_joints(place->source.text);
 }
 
 bool has_patched_condition(struct catalog *catalog, const struct replayed_frame *frame, int32_t first, int32_t last)

@@ -24,5 +24,7 @@ bool same_line(const struct place *a, const struct place *b);
 /* Whether a step, at `place`, is part of code that checks more conditions than its line has. */
 bool merges_conditions(struct catalog *catalog, const struct replayed_frame *frame, int32_t index,
 		       const struct place *place);
+/* In a BPF program, code without a line has that of the code before. It shows as more jumps than the line can have. */
+bool has_borrowed_line(struct catalog *catalog, const struct place *place, uint64_t jump);
 /* Whether an `if` between two steps was settled by patching the code, which leaves no conditional jump. */
 bool has_patched_condition(struct catalog *catalog, const struct replayed_frame *frame, int32_t first, int32_t last);

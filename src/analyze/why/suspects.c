@@ -1,5 +1,6 @@
 #include "analyze/why/suspects.h"
 
+#include "analyze/why/dropped.h"
 #include "analyze/why/unseen.h"
 #include "event/reach.h"
 
@@ -101,6 +102,7 @@ static void give_answer(struct catalog *catalog, const struct suspect *suspect, 
 			struct why *why)
 {
 	struct why_step answer = step_of_suspect(catalog, suspect);
+	cleanup(frame_free) struct replayed_frame frame = { 0 };
 
 	answer.is_jump = suspect->is_jump;
 	answer.taken = suspect->holds;
@@ -108,10 +110,17 @@ static void give_answer(struct catalog *catalog, const struct suspect *suspect, 
 	vec_each (executed, instructions)
 		if (executed->instruction.address == suspect->address)
 			answer.tested_at = executed - instructions->items + 1;
+	why->note = suspect->is_sure ? NOTE_NONE : NOTE_GAP;
+	if (answer.tested_at) {
+		frame_replay_part(catalog, (struct span){ instructions->items, instructions->items + answer.tested_at },
+				  &frame);
+		why->note = doubt_about_line(catalog, &frame, (int32_t)frame.steps.count - 1, &answer.place,
+					     &why->candidates)
+				    ?: why->note;
+	}
+	why->certain = !why->note;
 	vec_push(&why->steps, answer);
 	vec_push(&why->suspects, suspect->address);
-	why->certain = suspect->is_sure;
-	why->note = suspect->is_sure ? NOTE_NONE : NOTE_GAP;
 }
 
 void why_among_suspects(struct catalog *catalog, const struct event *event, const executed_vec *instructions,

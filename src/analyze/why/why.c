@@ -241,13 +241,14 @@ static void explain_condition(struct inquiry *inquiry, struct test test)
 	struct why *why = inquiry->why;
 	struct why_step *answer = vec_push(&why->steps, condition_at(inquiry, test.step));
 	const struct executed *executed = step_at(inquiry, test.step)->executed;
+	enum why_note note = NOTE_NONE;
 
 	answer->tested_at = executed ? executed - inquiry->instructions->items + 1 : 0;
 	answer->outcome = test.outcome;
-	if (why->note != NOTE_FURTHEST_TURN &&
-	    (find_merged_ifs(inquiry->catalog, &inquiry->frame, test.step, &answer->place, &why->candidates) ||
-	     merges_conditions(inquiry->catalog, &inquiry->frame, test.step, &answer->place)))
-		doubt(why, NOTE_MERGED);
+	if (why->note != NOTE_FURTHEST_TURN)
+		note = doubt_about_line(inquiry->catalog, &inquiry->frame, test.step, &answer->place, &why->candidates);
+	if (note)
+		doubt(why, note);
 	else if (!answer->is_jump && why->certain)
 		why->note = NOTE_BRANCHLESS;
 	explain_tested(inquiry, test);

@@ -48,6 +48,7 @@ const char *why_note_text(const struct why *why)
 		[NOTE_SHARED_END] = "the compiler may have given the end of this condition the line of the other",
 		[NOTE_DROPPED_TEST] = "the compiler dropped this test, because the code before it settles the outcome",
 		[NOTE_BREAKPOINTS_ELSEWHERE] = "no breakpoint was on the deciding jump during the call",
+		[NOTE_BORROWED_LINE] = "the compiler gave this test no line, so it may be an `if` just below this one",
 		[NOTE_TAKES_NO_PROBES] = "the kernel allows no probes in this function, so only its code was read",
 		[NOTE_NOT_REPEATED] = "the command was not repeated, so its path was not seen",
 		[NOTE_NOT_SEEN_AGAIN] = "the failure was not seen again once its probes were in place",

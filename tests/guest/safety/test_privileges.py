@@ -42,7 +42,7 @@ def test_only_cap_bpf_and_cap_perfmon(guest):
         assert "grant CAP_SYS_ADMIN" in seen["user"].expect(1).stderr
     else:
         assert results_of(seen["user"]) == [0, -7, 0]
-    assert sorted(found) == ["kallsyms", "kprobe", "lbr", "tracefs"]
+    assert sorted(found) == ["breakpoints", "kallsyms", "kprobe", "lbr", "tracefs"]
     assert "CAP_SYSLOG" in found["kallsyms"]["fix"] and "perf_event_paranoid" in found["lbr"]["fix"]
 
 
