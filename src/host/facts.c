@@ -3,6 +3,7 @@
 #include "arch/arch.h"
 #include "base/search.h"
 #include "base/text.h"
+#include "host/bpf/programs.h"
 #include "host/kernel/lines.h"
 #include "host/kernel/symbols.h"
 #include "host/kernel/sysctls.h"
@@ -118,6 +119,8 @@ static void find_prototype(struct host *host, uint64_t start, fact_entry_vec *en
 		prototype = kernel_prototype(host, function);
 	else if (function && function->kind == SYMBOL_USER)
 		prototype = user_prototype(host, function);
+	else if (function && function->kind == SYMBOL_BPF)
+		prototype = program_real_prototype(host, program_function_at(host, start), &host->facts->arena);
 	if (prototype)
 		add_entry(entries, function->name, prototype, 0);
 }

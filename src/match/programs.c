@@ -1,7 +1,6 @@
 /* -p: loaded BPF programs and their subprograms. */
 #include "base/text.h"
 #include "host/features.h"
-#include "host/kernel/types.h"
 #include "match/layout.h"
 #include "match/matchers.h"
 
@@ -22,34 +21,6 @@ static void check_tail_calls(struct matches *matches, struct match *match, bool 
 			program->name);
 }
 
-/* The kernel lists each context that programs declare, followed by what they are really given. */
-static const struct type *real_context(struct members pairs, const struct type *declared)
-{
-	for (size_t i = 0; declared->tag && i + 1 < pairs.count; i += 2)
-		if (text_equal(pairs.items[i].type->tag, declared->tag))
-			return pairs.items[i + 1].type;
-	return NULL;
-}
-
-/* The verifier rewrites a program's accesses to struct xdp_md and the like. Read as declared, they would be wrong. */
-static const struct type *with_kernel_contexts(struct matches *matches, const struct type *prototype)
-{
-	struct members declared = type_members(prototype);
-	struct member *parameters = arena_memdup(&matches->arena, declared.items, declared.count * sizeof(*parameters));
-	const struct type *contexts = kernel_type(matches->host, "struct bpf_ctx_convert");
-
-	for (size_t i = 0; contexts && i < declared.count; i++) {
-		const struct type *type = parameters[i].type;
-		const struct type *real =
-			type->kind == TYPE_POINTER ? real_context(type_members(contexts), type->target) : NULL;
-
-		if (real)
-			parameters[i].type = type_pointer_to(&matches->arena, real);
-	}
-	return type_function(&matches->arena, prototype->target, (struct members){ parameters, declared.count },
-			     prototype->is_variadic);
-}
-
 struct match *match_add_program_function(struct matches *matches, const struct program_function *function, bool is_main)
 {
 	const struct program *program = function->program;
@@ -58,7 +29,7 @@ struct match *match_add_program_function(struct matches *matches, const struct p
 	match->program = program;
 	match->btf_id = function->btf_id;
 	match->types = function->types;
-	match->prototype = function->prototype ? with_kernel_contexts(matches, function->prototype) : NULL;
+	match->prototype = program_real_prototype(matches->host, function, &matches->arena);
 	if (!function->prototype)
 		match_refuse(matches, match,
 			     "program %u was loaded without BTF, which a hook needs; compile it with -g", program->id);

@@ -103,7 +103,8 @@ def test_both_drops_of_an_attached_program(guest):
     result = ask_why(guest, f"--xdp lo {DROPS}", "attach_xdp two_drops", pings)
     assert certain_lines(result) == [line_of("two_drops", "ttl"), line_of("two_drops", "large-ping")]
     by_line = sorted(result.of_type("cause"), key=lambda cause: cause["why"]["line"])
-    assert 3 in values_of(by_line[0]) and 428 in values_of(by_line[1])
+    # The second is the whole length, or its two bytes.
+    assert values_of(by_line[0]) == [3] and values_of(by_line[1]) in ([428], [1, 172])
 
 
 def test_a_drop_of_the_firewall_is_found_within_twenty_packets(guest, drop):

@@ -113,6 +113,13 @@ static struct term *simplified_with_number(struct arena *arena, enum calculation
 		return left;
 	if ((calculation == CALC_AND && !number) || (calculation == CALC_OR && number == ones))
 		return right;
+	/* BPF has no other way to extend an int. */
+	if (number == 32 && size == sizeof(uint64_t) && left->size == size &&
+	    term_is_with_number(left, CALC_SHIFT_LEFT) && left->right->number == number &&
+	    (calculation == CALC_SHIFT_RIGHT || calculation == CALC_SHIFT_SIGNED)) {
+		left = term_narrowed(arena, left->left, sizeof(int));
+		return calculation == CALC_SHIFT_RIGHT ? left : term_extended(arena, left, sizeof(int), size);
+	}
 	if (calculation == CALC_SUBTRACT)
 		return term_calculated(arena, CALC_ADD, left, term_number(arena, -number, size), size);
 	if (commutes(calculation) && term_is_with_number(left, calculation) &&

@@ -12,6 +12,7 @@
 #include "host/bpf/calls.h"
 #include "host/bpf/program_cache.h"
 #include "host/features.h"
+#include "host/kernel/types.h"
 #include "type/library.h"
 
 /* Which BPF programs make tail calls, and which are their targets. */
@@ -521,4 +522,37 @@ void programs_close(struct programs *programs)
 	vec_free(&programs->ranges);
 	arena_free(&programs->arena);
 	free(programs);
+}
+
+/* The kernel lists each context that programs declare, followed by what they are really given. */
+static const struct type *real_context(struct members pairs, const struct type *declared)
+{
+	for (size_t i = 0; declared->tag && i + 1 < pairs.count; i += 2)
+		if (text_equal(pairs.items[i].type->tag, declared->tag))
+			return pairs.items[i + 1].type;
+	return NULL;
+}
+
+static const struct type *with_kernel_contexts(struct host *host, const struct type *prototype, struct arena *arena)
+{
+	struct members declared = type_members(prototype);
+	struct member *parameters = arena_memdup(arena, declared.items, declared.count * sizeof(*parameters));
+	const struct type *contexts = kernel_type(host, "struct bpf_ctx_convert");
+
+	for (size_t i = 0; contexts && i < declared.count; i++) {
+		const struct type *type = parameters[i].type;
+		const struct type *real =
+			type->kind == TYPE_POINTER ? real_context(type_members(contexts), type->target) : NULL;
+
+		if (real)
+			parameters[i].type = type_pointer_to(arena, real);
+	}
+	return type_function(arena, prototype->target, (struct members){ parameters, declared.count },
+			     prototype->is_variadic);
+}
+
+const struct type *program_real_prototype(struct host *host, const struct program_function *function,
+					  struct arena *arena)
+{
+	return function && function->prototype ? with_kernel_contexts(host, function->prototype, arena) : NULL;
 }

@@ -45,6 +45,10 @@ bool program_is_tail_called(struct host *host, const struct program *program);
 
 /* The JITed function that holds an address, lbrtrace's own included, or NULL. */
 const struct program_function *program_function_at(struct host *host, uint64_t address);
+/* With the kernel's structs in place of struct xdp_md and the like, as the verifier rewrites it. Takes and gives NULL.
+ */
+const struct type *program_real_prototype(struct host *host, const struct program_function *function,
+					  struct arena *arena);
 /* From the program's own line table, with the source text. */
 bool program_line_at(const struct program_function *function, uint64_t address, struct source_line *line);
 void programs_close(struct programs *programs);

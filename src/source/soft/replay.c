@@ -241,14 +241,26 @@ static uint32_t take_branch(struct replay *replay, struct walk *walk, const stru
 	return jump;
 }
 
+/* The entry of a watched callee shows that its call was made, before the caller itself is next seen. */
+static uint32_t next_known(const struct replay *replay, const struct walk *walk)
+{
+	for (uint32_t index = 0; walk->item != walk->own_hit && index < walk->graph->count; index++) {
+		const struct node *node = &walk->graph->nodes[index];
+
+		if (node_is_call(node) && node->address + node->size == replay->span.hits[walk->item].value)
+			return index;
+	}
+	return next_observed(replay, walk);
+}
+
 /* Breakpoints are too few for every jump, so the walk goes on wherever all ways from this one meet again. */
 static uint32_t pass_unwatched(struct replay *replay, struct walk *walk, uint32_t fork)
 {
 	struct unknown_stretch unknown =
-		unknown_stretch_after(replay->catalog, walk->graph, fork, next_observed(replay, walk));
+		unknown_stretch_after(replay->catalog, walk->graph, fork, next_known(replay, walk));
 
 	add_stretch(replay, walk, &walk->graph->nodes[fork]);
-	mark_gap(replay, "breakpoints watched only some of the jumps");
+	mark_gap(replay, "only some of the jumps were watched");
 	walk->straight = (struct known_stretch){ .after_gap = true, .gap = unknown.effects };
 	if (unknown.join == NO_NODE)
 		return next_observed(replay, walk);
