@@ -19,14 +19,15 @@ struct error *hook_set_arm(struct hook_set *set, struct source *source, struct a
 struct error *hook_set_arm_sources(struct hook_set *set, struct arming arming)
 {
 	const struct plan *plan = set->loader.plan;
+	struct source *bodies = plan->has_watched_bodies ? plan->sources[SOURCE_BREAKPOINTS] : NULL;
 	struct error *error = NULL;
 
 	for (enum branch_source id = SOURCE_LBR; id < SOURCE_AUTO && !error; id++)
 		if (targets_use_source(&set->loader.targets, id) && plan->sources[id]->kind->arm)
 			error = hook_set_arm(set, plan->sources[id], arming, NULL);
 	/* They only add to the paths of probes, so the run can do without them. */
-	if (!error && !targets_use_source(&set->loader.targets, SOURCE_BREAKPOINTS) && plan->has_watched_bodies) {
-		struct error *lack = hook_set_arm(set, plan->sources[SOURCE_BREAKPOINTS], arming, NULL);
+	if (!error && !targets_use_source(&set->loader.targets, SOURCE_BREAKPOINTS) && bodies && bodies->kind->arm) {
+		struct error *lack = hook_set_arm(set, bodies, arming, NULL);
 
 		if (lack)
 			log_error(set->loader.host->log, lack, "no paths inside the system calls that take no probes");

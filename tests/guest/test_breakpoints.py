@@ -61,7 +61,8 @@ def values_of(cause):
 
 def stepped(names):
     """Leaves the single-step log of each frame, taken before any breakpoint is armed."""
-    steps = "; ".join(f"echo >$log; {send([name])}; grep -E '^(\\S+ ){{3}}bpf_prog_[0-9a-f]{{16}}' $log >$SHARED/{name}.log" for name in names)
+    own = r"grep -E '^(\S+ ){3}bpf_prog_[0-9a-f]{16}' $log"
+    steps = "; ".join(f"echo >$log; {send([name])}; {own} >$SHARED/{name}.log" for name in names)
     return f"emulate-lbr; log=/sys/kernel/debug/steplbr; {steps}; emulate-lbr depth=0"
 
 
@@ -99,7 +100,7 @@ def test_a_path_with_gaps_holds_only_jumps_of_its_own_call(guest):
 
 
 def test_both_drops_of_an_attached_program(guest):
-    pings = "for _ in 1 2 3; do for how in '-t 3' '-s 400'; do timeout 0.2 busybox ping -c 1 $how 127.0.0.1 || :; done; done"
+    pings = "for how in {-t3,-s400}{,,}; do timeout 0.2 busybox ping -c 1 $how 127.0.0.1 || true; done"
     result = ask_why(guest, f"--xdp lo {DROPS}", "attach_xdp two_drops", pings)
     assert certain_lines(result) == [line_of("two_drops", "ttl"), line_of("two_drops", "large-ping")]
     by_line = sorted(result.of_type("cause"), key=lambda cause: cause["why"]["line"])

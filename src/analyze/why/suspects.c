@@ -80,10 +80,11 @@ static const struct suspect *examine(const struct graph *graph, const struct hit
 
 	for (const struct hit *hit = span->hits + entry + 1; hit < span->hits + span->count; hit++) {
 		uint32_t index = hit->site - graph->first_site;
-		const struct node *node = index < graph->count ? &graph->nodes[index] : NULL;
+		const struct node *node;
 
-		if (!node)
+		if (index >= graph->count)
 			continue;
+		node = &graph->nodes[index];
 		if (!caught || !caught->is_sure)
 			caught = caught_by(node, hit, suspects) ?: caught;
 		if (count++ < SIGHTINGS_MAX)

@@ -90,14 +90,14 @@ static void plan_function(struct turns *turns, const struct watched_function *fu
 {
 	size_t room = turns->slots.count - MIN(entry_cost(function), turns->slots.count);
 	bool fits = watch_count(function) <= room;
-	struct turn *last = turns->all.count ? vec_last(&turns->all) : NULL;
 	cleanup_vec u64_vec nodes = { 0 };
 
 	list_nodes(&function->whole, !fits, &nodes);
-	if (fits && nodes.count + entry_cost(function)) {
-		if (!last || last->addresses.count + nodes.count + entry_cost(function) > turns->slots.count)
-			last = vec_push(&turns->all, { 0 });
-		add_to_turn(last, post(turns, function, nodes.items, nodes.count, PLACED_BREAKPOINTS));
+	if (fits && (nodes.count || entry_cost(function))) {
+		if (!turns->all.count ||
+		    vec_last(&turns->all)->addresses.count + nodes.count + entry_cost(function) > turns->slots.count)
+			vec_push(&turns->all, { 0 });
+		add_to_turn(vec_last(&turns->all), post(turns, function, nodes.items, nodes.count, PLACED_BREAKPOINTS));
 	}
 	for (size_t first = 0; !fits && room && first < nodes.count; first += room)
 		add_to_turn(vec_push(&turns->all, { 0 }), post(turns, function, nodes.items + first,
