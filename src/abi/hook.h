@@ -103,6 +103,8 @@ enum map_id {
 	MAP_SITES,
 	MAP_GAUGES,
 	MAP_BREAKPOINTS, /* the event of each CPU's first */
+	MAP_PACKETS,
+	MAP_MEETINGS,
 	MAP_SYSCALLS,
 	MAP_SWITCH, /* whether a set of hooks, or a batch of probes, is whole and known to the stream */
 	MAP_COUNT,
@@ -114,6 +116,7 @@ enum generated {
 	GENERATED_COMM_FILTER, /* (): nonzero to keep */
 	GENERATED_EXAMINE,     /* (call record, context): fills the payload and gives its size, or 0 to drop the call */
 	GENERATED_READ_PACKET, /* the other way round: generated code calls read_packet() of bpf/packet.h */
+	GENERATED_TRACK_PACKET, /* and track_packet() of bpf/trail.h */
 	GENERATED_COUNT,
 };
 
@@ -127,7 +130,8 @@ struct shared_state {
 	__u64 breakpoint_moves; /* twice their number, and odd during one */
 	__u64 admitted;		/* events let in under a limit */
 	__u64 epoch, rows_taken[2];
-	__u64 logs_begun, trees_begun;
+	__u64 logs_begun, trees_begun, packets_begun, packets_copied;
+	__u64 untracked; /* packets that found no room */
 	__u64 lost, missed, unmatched, filter_errors;
 	__u64 too_deep, without_frame, without_log; /* calls that found no room */
 	__u64 doubted;				    /* calls whose exit may have been another's */

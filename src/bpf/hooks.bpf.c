@@ -3,9 +3,9 @@
 #include "bpf/blind_spells.h"
 #include "bpf/frames.h"
 #include "bpf/gauge.h"
-#include "bpf/packet.h"
 #include "bpf/report.h"
 #include "bpf/task.h"
+#include "bpf/trail.h"
 #include "bpf/tree.h"
 #include "bpf/waits.h"
 

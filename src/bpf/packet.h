@@ -16,14 +16,24 @@
 #define NETMEM_IS_DEVICE_MEMORY 1
 #define PIECES_MAX 24
 
+struct net {
+	struct ns_common ns;
+} relocatable;
+
+typedef struct {
+	struct net *net;
+} relocatable possible_net_t;
+
 struct net_device {
 	char name[16];
+	possible_net_t nd_net;
 	__u16 type;
 } relocatable;
 
 struct sk_buff {
 	struct sk_buff *next;
 	struct net_device *dev;
+	struct sock *sk;
 	__u8 *head, *data;
 	__u32 end, len, data_len, vlan_all;
 	__u16 mac_header, network_header, vlan_proto, vlan_tci;

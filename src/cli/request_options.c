@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "cli/output.h"
 #include "event/branch_filter.h"
+#include "host/net/namespaces.h"
 #include "type/errno.h"
 
 #define CHOICE(field) offsetof(struct request_choice, field)
@@ -176,6 +177,12 @@ static struct error *apply_slower_than(void *field, const char *value, struct ar
 	return error;
 }
 
+static struct error *apply_namespace(void *field, const char *value, struct arena *arena)
+{
+	(void)arena;
+	return namespace_find(value, field);
+}
+
 static struct error *apply_duration(void *field, const char *value, struct arena *arena)
 {
 	struct request_choice *choice = (void *)((char *)field - REQUEST(duration_ns));
@@ -226,6 +233,7 @@ const struct option_spec call_options[] = {
 	{ "filter", 0, OPTION_TEXTS, REQUEST(capture.filters), "EXPR", "calls for which a C expression holds", NULL },
 	{ "filter-arg", 0, OPTION_TEXTS, REQUEST(capture.filters), "EXPR", "the same as --filter", NULL },
 	{ "filter-pkt", 0, OPTION_TEXTS, REQUEST(capture.packet_filters), "PCAP", "calls whose packet matches, as in tcpdump", NULL },
+	{ "filter-netns", 0, OPTION_CUSTOM, REQUEST(capture.netns), "NETNS", "calls whose packet is in that namespace", apply_namespace },
 	{ "slower-than", 0, OPTION_DURATION, REQUEST(capture.filters), "10ms", "calls that take longer", apply_slower_than },
 	{ "duration", 0, OPTION_DURATION, REQUEST(duration_ns), "5s", "stop after that time; 0s is for ever", apply_duration },
 	{ 0 },
@@ -265,6 +273,7 @@ const struct option_spec gather_options[] = {
 
 const struct option_spec tree_options[] = {
 	{ "tree", 0, OPTION_FLAG, CHOICE(wants_tree), NULL, "add callees, 3 levels or --depth down", NULL },
+	{ "track-pkt", 0, OPTION_FLAG, REQUEST(capture.tracks_packets), NULL, "a packet goes on matching after NAT", NULL },
 	{ 0 },
 };
 /* clang-format on */
@@ -443,6 +452,10 @@ struct error *request_finish(struct request_choice *choice, const struct invocat
 	if (request->capture.errors.enabled && request->capture.mode == MODE_ENTRY)
 		return error_fix(error_usage("--errors needs the result, which -m entry does not see"),
 				 "use -m exit or -m both");
+	if (request->capture.tracks_packets && !capture_filters_packets(&request->capture))
+		return error_fix(error_usage("--track-pkt follows the packets that a filter has matched"),
+				 "add one, such as --filter-pkt 'tcp port 80'");
+	request->capture.packet_summary |= request->capture.tracks_packets;
 	error = choose_tree(choice) ?: check_branch_options(choice);
 	if (!error && choice->has_duration && !request->duration_ns)
 		log_notice(&invocation->log, "a --duration of 0 means for ever, so there is no time limit");

@@ -4,8 +4,10 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/request_options.h"
-#include "investigate/investigation.h"
+#include "investigate/failures.h"
+#include "investigate/packets.h"
 #include "render/causes.h"
+#include "render/journeys.h"
 #include "store/writer.h"
 
 #define WHY(field) offsetof(struct why_choice, field)
@@ -56,6 +58,11 @@ static bool any_filter_has(const struct request *request, const char *word)
 	return false;
 }
 
+static bool follows_packets(const struct request *request)
+{
+	return capture_filters_packets(&request->capture) && !target_words_name_any(&request->targets);
+}
+
 static struct error *check_question(const struct why_choice *choice)
 {
 	const struct request *request = &choice->common.request;
@@ -65,15 +72,21 @@ static struct error *check_question(const struct why_choice *choice)
 	if (any_filter_has(request, "$duration"))
 		return error_fix(error_usage("why explains results, and not the time that calls take"),
 				 "use 'lbrtrace trace TARGET --slower-than TIME --view source'");
-	if (!has_targets && request->capture.packet_filters.count)
-		return error_fix(error_usage("why does not follow packets, so --filter-pkt needs a target"),
-				 "name a function that takes the packet, such as -k ip_route_input_noref");
+	if (follows_packets(request) && (tasks->pids.count || tasks->comms.count || tasks->cgroup))
+		return error_fix(error_usage("a packet belongs to no task, so only its headers can choose it"),
+				 "drop --filter-pid, --comm and --cgroup; --filter-netns chooses a namespace");
+	if (follows_packets(request) && (choice->runs != NOT_GIVEN || request->capture.errors.enabled))
+		return error_fix(error_usage("--runs and --errors are for calls that fail, and not for packets"),
+				 "drop them; a command only sets how long to watch");
 	if (!has_targets && request->capture.filters.count)
 		return error_fix(error_usage("--filter needs a target, whose arguments it tests"),
 				 "name one, such as -s openat");
-	if (!has_targets && !tasks->command && !tasks->pids.count && !tasks->comms.count && !tasks->cgroup)
-		return error_fix(error_usage("why needs something that fails"),
-				 "give a command after --, a process with --filter-pid, or a target such as -s mount");
+	if (!has_targets && !follows_packets(request) && !tasks->command && !tasks->pids.count && !tasks->comms.count &&
+	    !tasks->cgroup)
+		return error_fix(
+			error_usage("why needs something that fails"),
+			"give a command after --, a process with --filter-pid, packets with --filter-pkt, or a "
+			"target such as -s mount");
 	if (request->targets.tracepoints.count || request->targets.raw_tracepoints.count)
 		return error_fix(error_usage("a tracepoint has no result to explain"),
 				 "name a function or a system call");
@@ -100,11 +113,13 @@ static struct error *parse(struct invocation *invocation, struct why_choice *cho
 	const struct syntax syntax = {
 		.verb = "why",
 		.usage = "lbrtrace why [TARGET...] [OPTION...] [-- COMMAND...]\n"
-			 "Names the line that made a call fail. A COMMAND that fails is run again.",
-		.explained = "all|runs|view|tree|write|format|filter-pid|syscall|filter|duration",
+			 "Names the line that made a call fail, or that dropped a packet. A COMMAND that\n"
+			 "fails is run again.",
+		.explained = "all|runs|view|tree|write|format|filter-pid|syscall|filter|filter-pkt|duration",
 		.mentioned = "output|kfunc|uprobe|comm|cgroup|errors|limit-events|vmlinux|source-dir",
 		.examples = "  lbrtrace why -- ip link add v0 type veth peer name v1\n"
 			    "  lbrtrace why --filter-pid 4242\n"
+			    "  lbrtrace why --filter-pkt 'host 10.1.0.2 and port 7001'\n"
 			    "  lbrtrace why -u ./server:parse --filter 'retval == 0' -- ./server\n",
 		.takes_command = true,
 		.groups = groups,
@@ -116,7 +131,13 @@ static struct error *parse(struct invocation *invocation, struct why_choice *cho
 		return error;
 	request->tasks.command = invocation->command;
 	request->paths.why = true;
-	request->capture.errors.enabled |= !any_filter_has(request, "retval");
+	if (follows_packets(request)) {
+		request->capture.tracks_packets = request->tasks.all_tasks = true;
+		choice->wants_all |= choice->common.wants_tree || invocation->log.verbose;
+		choice->common.wants_tree = false;
+	} else {
+		request->capture.errors.enabled |= !any_filter_has(request, "retval");
+	}
 	request->paths.aims_breakpoints = true;
 	choice->may_use_lbr = !source_logs_hits(request->paths.source);
 	choice->may_use_breakpoints =
@@ -128,11 +149,27 @@ static struct error *parse(struct invocation *invocation, struct why_choice *cho
 	return check_question(choice) ?: request_finish(&choice->common, invocation);
 }
 
+/* What reads the stream, and so steers the run. One of them is set. */
+struct reader {
+	struct casebook *casebook;
+	struct journal *journal;
+};
+
+static struct error *run(struct investigation *investigation, const struct record_sink *sink, struct reader reader)
+{
+	if (reader.journal)
+		return investigate_packets(investigation, sink, reader.journal);
+	return investigate_failures(investigation, sink, reader.casebook);
+}
+
 static struct error *answer(struct investigation *investigation, const struct why_choice *choice,
 			    struct printer *printer)
 {
-	struct casebook *casebook;
-	cleanup(analyzer_free) struct analyzer analyzer = { printer->catalog, .next = causes_sink(printer, &casebook) };
+	struct reader reader = { 0 };
+	cleanup(analyzer_free) struct analyzer analyzer = { printer->catalog,
+							    .next = follows_packets(investigation->request)
+									    ? journeys_sink(printer, &reader.journal)
+									    : causes_sink(printer, &reader.casebook) };
 	cleanup(decoder_free) struct decoder decoder = { analyzer.catalog, .events = analyzer_sink(&analyzer) };
 	cleanup(recording_close) struct recording recording = { 0 };
 	cleanup(tee_free) struct tee tee = {
@@ -141,9 +178,9 @@ static struct error *answer(struct investigation *investigation, const struct wh
 	const struct record_sink saved = tee_sink(&tee);
 
 	if (!choice->recording)
-		return investigation_run(investigation, &tee.decoder, casebook);
+		return run(investigation, &tee.decoder, reader);
 	return recording_open(&recording, choice->recording, 0, investigation->log)
-		       ?: investigation_run(investigation, &saved, casebook) ?: recording_finish(&recording);
+		       ?: run(investigation, &saved, reader) ?: recording_finish(&recording);
 }
 
 static struct error *investigate(struct invocation *invocation, const struct why_choice *choice)

@@ -19,7 +19,9 @@ struct capture_request {
 	enum mode mode;
 	struct errno_filter errors;
 	string_vec filters, packet_filters, values;
-	bool packet_summary, stack, user_stack;
+	uint32_t netns; /* only packets in the namespace with that inode number; 0 for any */
+	bool packet_summary, tracks_packets, stack, user_stack;
+	bool needs_meeting; /* only calls during which their task handled a tracked packet */
 
 	/* To count calls instead of reporting them. */
 	const struct stat_spec *stat;
@@ -52,4 +54,9 @@ bool target_is_paired(const struct captures *captures, const struct target *targ
 static inline bool capture_shows_calls(const struct capture_request *request)
 {
 	return !request->stat || request->stat->keeps_exemplars;
+}
+
+static inline bool capture_filters_packets(const struct capture_request *request)
+{
+	return request->packet_filters.count || request->netns;
 }

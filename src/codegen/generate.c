@@ -6,6 +6,7 @@
 #include "codegen/gather.h"
 #include "codegen/packet.h"
 #include "codegen/stat.h"
+#include "codegen/trail.h"
 #include "codegen/values.h"
 #include "expr/constants.h"
 #include "expr/wildcard.h"
@@ -158,6 +159,8 @@ uint32_t generate_examine(const struct captures *captures, struct buffer *consta
 		gather_result(target, out);
 	if (stage_is_exit(stage) && captures->request->errors.enabled && !match_is_callee(target->match))
 		filter_errors(&captures->request->errors, target, drop, out);
+	if (stage == STAGE_PAIRED_EXIT && captures->request->needs_meeting)
+		generate_meeting_filter(out, drop);
 	if (stage != STAGE_PAIRED_EXIT && (capture_shows_calls(captures->request) || target->capture->needs_arguments))
 		gather_arguments(target, out);
 	generate_filters(target, stage, drop, &emitter);

@@ -5,5 +5,6 @@ sources += files(
   'packet.c',
   'stat.c',
   'target.c',
+  'trail.c',
   'values.c',
 )

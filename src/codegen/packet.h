@@ -1,4 +1,4 @@
-/* --filter-pkt and --output-pkt. */
+/* --filter-pkt, --filter-netns, --track-pkt and --output-pkt. */
 #pragma once
 
 #include "codegen/generate.h"

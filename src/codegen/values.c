@@ -107,14 +107,34 @@ static struct error *plan_filters(struct captures *captures, const struct match 
 	return NULL;
 }
 
+static struct error *plan_implied_values(struct captures *captures, const struct match *match,
+					 struct capture_plan *capture)
+{
+	for (const char *const *text = match->implied_values; text && *text; text++) {
+		struct expression value;
+		struct error *error = match_compile(captures, match, *text, USE_VALUE, &value);
+
+		if (error)
+			return error;
+		add_value(captures, capture, &value, FIELD_ENTRY_VALUE);
+		if (captures->request->mode != MODE_ENTRY)
+			add_value(captures, capture, &value, FIELD_EXIT_VALUE);
+	}
+	return NULL;
+}
+
 struct error *values_plan(struct captures *captures, const struct match *match, struct capture_plan *capture)
 {
 	const struct capture_request *request = captures->request;
-	struct error *error = plan_filters(captures, match, capture);
+	size_t count = request->values.count;
+	struct error *error;
 
+	for (const char *const *text = match->implied_values; text && *text; text++)
+		count++;
+	capture->values = arena_alloc(&captures->arena, 2 * count * sizeof(*capture->values));
+	error = plan_filters(captures, match, capture) ?: plan_implied_values(captures, match, capture);
 	if (error)
 		return error;
-	capture->values = arena_alloc(&captures->arena, 2 * request->values.count * sizeof(*capture->values));
 	vec_each (text, &request->values) {
 		struct expression value;
 

@@ -63,6 +63,8 @@ static bool field_fits(const struct field *field, uint32_t payload_size)
 {
 	if (field->role == FIELD_PACKET && (uint64_t)field->offset + sizeof(struct captured_packet) > payload_size)
 		return false;
+	if (field->role == FIELD_TRAIL && (uint64_t)field->offset + sizeof(struct captured_trail) > payload_size)
+		return false;
 	if (field->format == FORMAT_STRING && field->capture_room < 2)
 		return false;
 	if (field->format == FORMAT_IP6 || field->format == FORMAT_MAC || field->format == FORMAT_IP4) {

@@ -17,6 +17,9 @@ enum fact_kind {
 	FACT_MEMBER_SETTING, /* member_setting_key(): the sysctl that each namespace keeps there */
 	FACT_LOCALS,	     /* an address of code: each variable, in a register or at an offset from the frame */
 	FACT_NEARBY_STRUCTS, /* the start of a function: the structs that it and its neighbours take or return */
+	FACT_NAMESPACE,	     /* the inode number of a network namespace: its name */
+	FACT_INTERFACES,     /* 0: those that are up, as "NAMESPACE/NAME" */
+	FACT_RULE,	     /* see struct nft_decision: the chain of a rule, with its handle as the offset */
 	FACT_KIND_COUNT,
 };
 

@@ -8,8 +8,10 @@ sources += files(
   'glossary.c',
   'graph.c',
   'hits.c',
+  'packet.c',
   'probe.c',
   'reach.c',
   'readings.c',
   'scrub.c',
+  'stage.c',
 )

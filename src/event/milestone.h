@@ -32,6 +32,9 @@ enum probe_role {
 	ROLE_MOUNT_LOG,	   /* has a message for fsconfig() as a value, after a letter for its level and a space */
 	ROLE_VERIFIER_LOG, /* has the next piece of the BPF verifier's log as a value */
 	ROLE_GLANCE,	   /* the outermost function of a call or request, with its path from the LBR */
+	ROLE_STAGE, /* a packet comes to a stage of event/stage.h. If it is the first role, the run is about packets. */
+	ROLE_VERDICT,	      /* a packet leaves one */
+	ROLE_PACKET_FUNCTION, /* any other function is given a packet */
 	PROBE_ROLE_COUNT,
 };
 

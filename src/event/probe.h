@@ -42,6 +42,7 @@ enum field_role {
 	FIELD_EXIT_VALUE,
 	FIELD_PACKET, /* a `struct captured_packet`, as the call found it */
 	FIELD_KEY,    /* of a row of stat, and no part of an event */
+	FIELD_TRAIL,  /* a `struct captured_trail`, which is shown with the packet */
 	FIELD_ROLE_COUNT,
 };
 
@@ -104,7 +105,7 @@ static inline bool field_is_present(const struct field *field, bool at_exit)
 {
 	if (field->role == FIELD_RESULT || field->role == FIELD_EXIT_VALUE)
 		return at_exit;
-	return field->role == FIELD_ENTRY_VALUE ? !at_exit : field->role != FIELD_KEY;
+	return field->role == FIELD_ENTRY_VALUE ? !at_exit : field->role < FIELD_KEY;
 }
 
 static inline bool field_is_value(const struct field *field)

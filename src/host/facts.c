@@ -8,6 +8,7 @@
 #include "host/kernel/symbols.h"
 #include "host/kernel/sysctls.h"
 #include "host/kernel/types.h"
+#include "host/net/namespaces.h"
 #include "host/user/objects.h"
 
 #define NEIGHBOURS 48
@@ -237,6 +238,24 @@ static void find_nearby_structs(struct host *host, uint64_t start, fact_entry_ve
 	add_namesake_structs(library, function, entries);
 }
 
+static void find_namespace(struct host *host, uint64_t inode, fact_entry_vec *entries)
+{
+	cleanup_free char *name = namespace_name(inode);
+
+	if (name)
+		add_entry(entries, arena_strdup(&host->facts->arena, name), NULL, 0);
+}
+
+static void find_interfaces(struct host *host, uint64_t key, fact_entry_vec *entries)
+{
+	cleanup_vec string_vec names = { 0 };
+
+	(void)key;
+	namespaces_list_interfaces(&host->facts->arena, &names);
+	vec_each (name, &names)
+		add_entry(entries, *name, NULL, 0);
+}
+
 struct error *facts_answer(struct host *host, const struct record_sink *sink, enum fact_kind kind, uint64_t key)
 {
 	static void (*const finders[FACT_KIND_COUNT])(struct host *host, uint64_t key, fact_entry_vec *entries) = {
@@ -247,12 +266,15 @@ struct error *facts_answer(struct host *host, const struct record_sink *sink, en
 		[FACT_MEMBER_SETTING] = find_member_setting,
 		[FACT_LOCALS] = find_locals,
 		[FACT_NEARBY_STRUCTS] = find_nearby_structs,
+		[FACT_NAMESPACE] = find_namespace,
+		[FACT_INTERFACES] = find_interfaces,
 	};
 	cleanup_vec fact_entry_vec entries = { 0 };
 
 	if (!host->facts)
 		host->facts = xcalloc(1, sizeof(*host->facts));
-	finders[kind](host, key, &entries);
+	if (finders[kind])
+		finders[kind](host, key, &entries);
 	if (!entries.count)
 		return NULL;
 	return encode_fact(sink, &(struct fact){ kind, key, entries.items, entries.count },

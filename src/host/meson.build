@@ -25,6 +25,8 @@ sources += files(
   'kernel/text.c',
   'kernel/types.c',
   'net/interfaces.c',
+  'net/namespaces.c',
+  'net/nft_rules.c',
   'privileges.c',
   'provider.c',
   'recorded_lines.c',

@@ -1,7 +1,4 @@
-/*
- * The loop of `lbrtrace why`: watch for failures, ask the casebook what is still open, put probes there, and run the
- * command again or wait for the next such failure.
- */
+/* What the loops of `lbrtrace why` share: a tracer, and the sets of hooks that come and go in it, one for each role. */
 #pragma once
 
 #include "analyze/cause/casebook.h"
@@ -19,7 +16,8 @@ struct investigation {
 	bool is_quiet, lacks_breakpoints;
 	struct request common;
 	struct tracer tracer;
-	const struct casebook *casebook;
+	const struct casebook *casebook; /* NULL unless it is about failures */
+	const cause_vec *causes;
 	struct lookout lookouts[PROBE_ROLE_COUNT];
 	bool was_tried[PROBE_ROLE_COUNT];
 	u64_vec probed[PROBE_ROLE_COUNT], gauged[PROBE_ROLE_COUNT];
@@ -30,8 +28,13 @@ struct investigation {
 
 /* Checks the machine and the command. It redirects the host's log. Close it after a failure too. */
 must_check struct error *investigation_open(struct investigation *investigation, struct host *host);
-/* Runs to the summary. `casebook` reads what goes to `sink`. */
-must_check struct error *investigation_run(struct investigation *investigation, const struct record_sink *sink,
-					   const struct casebook *casebook);
+must_check struct error *investigation_mark(struct investigation *investigation, enum milestone_kind kind,
+					    uint32_t value);
+/* Attaches a lookout that is prepared. The run goes on if that fails. `consequence` is NULL if only -v need say so. */
+must_check struct error *investigation_try(struct investigation *investigation, enum probe_role role,
+					   const char *consequence);
+/* The same for the usual lookout of a role, unless it has been tried before. */
+must_check struct error *investigation_begin(struct investigation *investigation, enum probe_role role,
+					     const char *consequence);
 /* Detaches, and hands over the command, which may still be running. */
 must_check struct command investigation_close(struct investigation *investigation);

@@ -30,6 +30,38 @@ static void ask_for_mount_log(struct request *request)
 	vec_push(&request->capture.values, "str(log->buffer[(log->head + 7) % 8])");
 }
 
+static void ask_for_packets(struct request *request, const struct request *base)
+{
+	vec_assign(&request->capture.packet_filters, &base->capture.packet_filters);
+	request->capture.netns = base->capture.netns;
+	request->capture.tracks_packets = true;
+}
+
+static void prepare_for_journeys(struct request *request, const struct request *base, enum probe_role role)
+{
+	request->capture.errors.enabled = false;
+	request->capture.needs_meeting = role == ROLE_INSIDE;
+	if (role == ROLE_INSIDE)
+		return;
+	ask_for_packets(request, base);
+	request->capture.packet_summary = role != ROLE_PACKET_FUNCTION;
+	request->capture.mode = role == ROLE_VERDICT ? MODE_EXIT : MODE_ENTRY;
+	if (role == ROLE_STAGE)
+		request->targets.packet_hooks = PACKET_STAGES;
+	else
+		request->targets.packet_hooks = role == ROLE_VERDICT ? PACKET_VERDICTS : PACKET_OTHER_FUNCTIONS;
+}
+
+void lookout_prepare_for_program(struct lookout *lookout, const struct request *base, const char *selector)
+{
+	struct request *request = &lookout->request;
+
+	*lookout = (struct lookout){ .request = { .tasks = base->tasks, .paths = base->paths }, .owns_request = true };
+	request->paths.source = SOURCE_AUTO;
+	vec_push(&request->targets.programs, selector);
+	ask_for_packets(request, base);
+}
+
 void lookout_prepare(struct lookout *lookout, const struct request *base, enum probe_role role)
 {
 	struct request *request = &lookout->request;
@@ -42,7 +74,9 @@ void lookout_prepare(struct lookout *lookout, const struct request *base, enum p
 					  role == ROLE_TREE || role == ROLE_GLANCE;
 	if (role != ROLE_INSIDE)
 		request->paths.source = role == ROLE_GLANCE ? SOURCE_LBR : SOURCE_NONE;
-	if (role == ROLE_FAILED_CALL) {
+	if (base->capture.tracks_packets) {
+		prepare_for_journeys(request, base, role);
+	} else if (role == ROLE_FAILED_CALL) {
 		vec_push(&request->targets.syscalls, "*");
 		vec_assign(&request->capture.errors.codes, &base->capture.errors.codes);
 	} else if (role == ROLE_NETLINK_ACK) {

@@ -14,6 +14,8 @@ struct lookout {
 
 /* Makes the request of one that is off, for the tasks of `base`. One that shows paths or trees has no targets yet. */
 void lookout_prepare(struct lookout *lookout, const struct request *base, enum probe_role role);
+/* The same for a BPF program that drops the packets of `base`, with its path. */
+void lookout_prepare_for_program(struct lookout *lookout, const struct request *base, const char *selector);
 /* Attaches its request, and tells the stream the role. After a failure it is off. */
 must_check struct error *lookout_begin(struct lookout *lookout, struct tracer *tracer, enum probe_role role);
 /* Safe on one that is off. */

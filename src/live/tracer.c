@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "abi/trail.h"
 #include "event/encoder.h"
 #include "host/features.h"
 #include "host/kernel/lines.h"
@@ -57,6 +58,8 @@ static struct error *open_commons(struct tracer *tracer)
 	signals_catch();
 	raise_descriptor_limit();
 	error = maps_open_for_run(&commons->maps, commons->tasks);
+	if (!error && tracer->request->capture.tracks_packets)
+		error = maps_add_packets(&commons->maps);
 	if (!error)
 		error = templates_open(&commons->templates, kernel_types_substitute(commons->host),
 				       tracer->request->targets.waits.count, request_reads_packets(tracer->request));
@@ -180,9 +183,27 @@ static struct error *add_hooks(struct tracer *tracer, const struct plan *plan, s
 	return NULL;
 }
 
+/* Hooks that report nothing, but see each packet come, get copied and go. */
+static struct error *add_packet_keepers(struct tracer *tracer)
+{
+	const struct capture_request *own = &tracer->request->capture;
+	struct hook_set *set;
+	struct error *error;
+
+	tracer->keeping = (struct request){ .targets.packet_hooks = PACKET_KEEPERS,
+					    .capture = { MODE_ENTRY, .packet_filters = own->packet_filters,
+							 .netns = own->netns, .tracks_packets = true } };
+	error = plan_make(&tracer->keepers, tracer->commons.host, &tracer->keeping)
+			?: add_hooks(tracer, &tracer->keepers, NULL, &set);
+	return error ? error_wrap(error, "cannot track packets") : NULL;
+}
+
 struct error *tracer_add_hooks(struct tracer *tracer, const struct plan *plan, struct hook_set **added)
 {
-	return add_hooks(tracer, plan, NULL, added);
+	const struct request *request = plan->request;
+	bool needs_keepers = !tracer->sets.count && request->capture.tracks_packets && !request->targets.packet_hooks;
+
+	return add_hooks(tracer, plan, NULL, added) ?: needs_keepers ? add_packet_keepers(tracer) : NULL;
 }
 
 struct error *tracer_replace_hooks(struct tracer *tracer, const struct plan *plan, struct hook_set **set)
@@ -391,6 +412,10 @@ static void sum_up(struct tracer *tracer, uint64_t skipped_hits)
 	};
 	vec_each (set, &tracer->sets)
 		summary->unmatched += maps_count_open_frames(&(*set)->loader.maps);
+	if (state->untracked)
+		log_notice(tracer->commons.host->log,
+			   "more than %d matching packets were under way at once, so some were not followed",
+			   TRACKED_PACKETS_MAX);
 	if (!tracer->stat_sink)
 		return;
 	if (summary->lost)
@@ -438,6 +463,7 @@ struct command tracer_close(struct tracer *tracer)
 	while (tracer->sets.count)
 		hook_set_free(tracer->sets.items[--tracer->sets.count]);
 	vec_free(&tracer->sets);
+	plan_free(&tracer->keepers);
 	hooks_detach(&tracer->housekeeping);
 	loader_close(&tracer->housekeeper);
 	ring_close(&tracer->ring);

@@ -21,6 +21,8 @@ struct tracer {
 	struct loader housekeeper;
 	struct hooks housekeeping;
 	vec(struct hook_set *) sets;
+	struct request keeping; /* with its plan: of the hooks that --track-pkt needs besides the user's */
+	struct plan keepers;
 	uint32_t probe_ids, sites; /* given out so far */
 
 	struct catalog *catalog;

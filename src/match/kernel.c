@@ -182,10 +182,77 @@ struct error *match_add_kernel_functions(struct matches *matches, const symbol_r
 	return describe(&search, &found);
 }
 
+/* Apart from qualifiers and typedefs of a struct. Integers go by their names, since `gfp_t` is no mere number. */
+static bool is_same_type(const struct type *type, const struct type *wanted)
+{
+	if (type->kind != wanted->kind)
+		return false;
+	if (type->kind == TYPE_POINTER)
+		return is_same_type(type->target, wanted->target);
+	if (wanted->tag)
+		return text_equal(type->tag, wanted->tag);
+	return text_equal(type->name + (starts_with(type->name, "const ") ? strlen("const ") : 0),
+			  wanted->name + (starts_with(wanted->name, "const ") ? strlen("const ") : 0));
+}
+
+static bool takes_type(struct matches *matches, const struct symbol *function, const char *type_name,
+		       struct table *spellings)
+{
+	struct type_library *library = NULL;
+	const struct type *wanted;
+	struct members parameters;
+	uint32_t id;
+
+	error_free(kernel_types(matches->host, function->module, &library));
+	id = library ? type_library_function(library, function->name, NULL) : 0;
+	wanted = id ? type_spelt(matches, library, type_name, spellings) : NULL;
+	parameters = wanted ? type_members(type_library_get(library, id)) : (struct members){ 0 };
+	for (size_t i = 0; i < parameters.count; i++)
+		if (is_same_type(parameters.items[i].type, wanted))
+			return true;
+	return false;
+}
+
+void keep_functions_taking(struct matches *matches, const char *type_name, symbol_ref_vec *functions)
+{
+	cleanup(table_free) struct table spellings = { 0 };
+	size_t kept = 0;
+
+	vec_each (function, functions)
+		if (takes_type(matches, *function, type_name, &spellings))
+			functions->items[kept++] = *function;
+	functions->count = kept;
+}
+
+/* "(struct sock *)" or "tcp_*(struct sock *)" */
+static struct error *match_by_parameter(struct matches *matches, const char *word, struct table *seen)
+{
+	const char *open = strchr(word, '(');
+	bool has_pattern = open > word && open[-1] != ':';
+	cleanup_free char *pattern = xasprintf("%.*s%s", (int)(open - word), word, has_pattern ? "" : "*");
+	cleanup_free char *type_name = xstrndup(open + 1, strcspn(open + 1, ")"));
+	cleanup_vec symbol_ref_vec named = { 0 };
+	struct error *error;
+
+	if (!ends_with(word, ")") || !*type_name)
+		return error_fix(error_usage("-k '%s' is not of the form GLOB(TYPE)", word),
+				 "give one type, as in -k 'tcp_*(struct sk_buff *)'");
+	error = kernel_functions_named(matches->host, &matches->request, pattern, &named);
+	if (error)
+		return error;
+	keep_functions_taking(matches, type_name, &named);
+	if (named.count)
+		return match_add_kernel_functions(matches, &named, seen);
+	return error_fix(error_new("no function that matches '%s' has a parameter of type '%s'", pattern, type_name),
+			 "write it as C does, such as 'struct sk_buff *'; --kfunc-all-kmods searches modules too");
+}
+
 struct error *match_kernel_functions(struct matches *matches, const char *word, struct table *seen)
 {
 	cleanup_vec symbol_ref_vec named = { 0 };
 
+	if (strchr(word, '('))
+		return match_by_parameter(matches, word, seen);
 	if (match_exact_function(matches, word, seen))
 		return NULL;
 	return kernel_functions_named(matches->host, &matches->request, word, &named)

@@ -15,11 +15,30 @@
 #define RESULT_OFFSET 0
 #define ARGUMENTS_OFFSET 16
 
+/* Which of the hooks that follow packets are wanted; see match/stages.c. */
+enum packet_hooks {
+	PACKET_NO_HOOKS,
+	PACKET_KEEPERS, /* only keep track, and report nothing */
+	PACKET_STAGES,	/* those that are watched as they begin */
+	PACKET_VERDICTS,
+	PACKET_OTHER_FUNCTIONS,
+};
+
+/* What a hook does about a packet's identity, in a run that tracks packets. */
+enum packet_duty {
+	DUTY_MATCH,  /* passes one that is tracked or that matches, and tracks it from then on */
+	DUTY_FOLLOW, /* passes only one that is tracked */
+	DUTY_COPY,   /* the same for its second packet, and tracks its first as a copy */
+	DUTY_END,    /* the same, and forgets it */
+	DUTY_MATCH_AND_END,
+};
+
 /* What the user named. */
 struct target_words {
 	string_vec kernel_functions, programs, user_functions, syscalls, tracepoints, raw_tracepoints, lsm_hooks;
 	string_vec xdp_interfaces, tc_interfaces, objects, excluded;
 	string_vec waits; /* "block" or "runq" */
+	enum packet_hooks packet_hooks;
 	bool all_modules;
 	bool surveys;	  /* see match/survey.c */
 	bool disassemble; /* list their code instead of tracing them */
@@ -72,6 +91,9 @@ struct match {
 	bool is_everywhere;	    /* and by -p as well, which does not limit it to that interface */
 	bool is_pathless;	    /* its branches are of no use */
 	const char *implied_filter; /* an expression that must hold besides the user's, or NULL */
+	const char *const *implied_values; /* captured at the entry and the exit; they end with NULL. Or NULL. */
+	enum packet_duty packet_duty;
+	bool omits_packet, is_silent;
 
 	/* The hook sites of the survey's functions. */
 	const uint64_t *members;

@@ -19,6 +19,7 @@ must_check struct error *match_raw_tracepoints(struct matches *matches, const ch
 must_check struct error *match_lsm_hooks(struct matches *matches, const char *word, struct table *seen);
 must_check struct error *match_waits(struct matches *matches, const char *word, struct table *seen);
 must_check struct error *match_survey(struct matches *matches);
+must_check struct error *match_packet_hooks(struct matches *matches);
 /* Adds no match, but comes first so that -p finds the object's programs. */
 must_check struct error *load_object(struct matches *matches, const char *word, struct table *seen);
 /* Every program of those objects. */
@@ -35,6 +36,8 @@ bool match_exact_function(struct matches *matches, const char *word, struct tabl
 /* Adds those of kernel_function_names() whose address is not in `seen` yet. */
 must_check struct error *match_add_kernel_functions(struct matches *matches, const symbol_ref_vec *named,
 						    struct table *seen);
+/* Leaves those that have a parameter of that type, such as "struct sock *". */
+void keep_functions_taking(struct matches *matches, const char *type_name, symbol_ref_vec *functions);
 struct match *match_add_program_function(struct matches *matches, const struct program_function *function,
 					 bool is_main);
 

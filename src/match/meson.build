@@ -13,6 +13,7 @@ sources += files(
   'objects.c',
   'programs.c',
   'raw_tracepoints.c',
+  'stages.c',
   'survey.c',
   'syscall_list.c',
   'syscalls.c',

@@ -14,7 +14,8 @@ struct match_request request_for_matching(const struct request *request)
 		.viewpoint = request->tasks.pids.count ? (pid_t)request->tasks.pids.items[0] : 0,
 		.hooks_exits = request->capture.mode != MODE_ENTRY,
 		.reads_strings = capture_shows_calls(&request->capture),
-		.needs_all_symbols = request->paths.source != SOURCE_NONE || request->tree_depth,
+		.needs_all_symbols =
+			request->paths.source != SOURCE_NONE || request->tree_depth || request->capture.tracks_packets,
 	};
 }
 
@@ -43,7 +44,7 @@ struct session session_for(const struct request *request)
 
 bool request_reads_packets(const struct request *request)
 {
-	return request->capture.packet_filters.count || request->capture.packet_summary ||
+	return capture_filters_packets(&request->capture) || request->capture.packet_summary ||
 	       request->targets.xdp_interfaces.count || request->targets.tc_interfaces.count;
 }
 

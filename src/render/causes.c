@@ -76,10 +76,12 @@ static void put_line(struct printer *printer, const char *label, const char *tex
 	put_char(out, '\n');
 }
 
-static void put_chain(struct buffer *out, const why_step_vec *steps)
+void answer_put_chain(struct buffer *out, const why_step_vec *steps)
 {
 	size_t first = steps->count > FUNCTIONS_SHOWN ? steps->count - FUNCTIONS_SHOWN : 0;
 
+	if (steps->count < 2)
+		return;
 	put_text(out, first ? "  through  ... > " : "  through  ");
 	for (size_t i = first; i < steps->count; i++) {
 		put_safe(out, steps->items[i].place.symbol ? steps->items[i].place.symbol->name : "?");
@@ -123,6 +125,21 @@ static void put_reason(struct printer *printer, const struct why *why)
 		put_line(printer, "  unsure   ", why_note_text(why));
 }
 
+void answer_put_text(struct printer *printer, const struct why *why)
+{
+	if (why->steps.count)
+		put_reason(printer, why);
+	else
+		put_line(printer, "  unknown  ", why_note_text(why));
+	condition_put_objects(&printer->output->buffer, &labels, &why->condition);
+}
+
+void answer_learn_lines(struct catalog *catalog, const struct findings *findings)
+{
+	vec_each (executed, &findings->instructions)
+		catalog_place(catalog, executed->instruction.address);
+}
+
 static bool is_guess(const struct casebook *casebook, const struct cause *cause)
 {
 	return (casebook->question & ~QUESTION_HAS_BREAKPOINTS) == QUESTION_HAS_COMMAND && !cause->blame.is_told;
@@ -135,14 +152,9 @@ static void put_cause_text(struct printer *printer, const struct casebook *caseb
 	size_t start = out->size;
 
 	put_heading(printer, cause);
-	if (findings->why.steps.count)
-		put_reason(printer, &findings->why);
-	else
-		put_line(printer, "  unknown  ", why_note_text(&findings->why));
-	condition_put_objects(out, &labels, &findings->why.condition);
+	answer_put_text(printer, &findings->why);
 	put_line(printer, "  message  ", cause->failure.message);
-	if (findings->why.steps.count > 1)
-		put_chain(out, &findings->why.steps);
+	answer_put_chain(out, &findings->why.steps);
 	if (cause->assumed)
 		put_format(out,
 			   "  partial  breakpoints were elsewhere during %" PRIu64
@@ -216,9 +228,7 @@ static struct error *print_causes(void *context, const struct summary *summary)
 	vec_each (cause, &casebook->causes) {
 		if (!casebook_shows(casebook, *cause))
 			continue;
-		/* A recording holds only the lines that were asked for, and `report` may want another view. */
-		vec_each (executed, &(*cause)->findings.instructions)
-			catalog_place(printer->catalog, executed->instruction.address);
+		answer_learn_lines(printer->catalog, &(*cause)->findings);
 		(printer->format == &json_events ? put_cause_json : put_cause_text)(printer, casebook, *cause);
 		explained += (*cause)->count;
 	}

@@ -19,6 +19,7 @@ sources += files(
   'export/dot.c',
   'export/folded.c',
   'export/perfetto.c',
+  'journeys.c',
   'listing.c',
   'number.c',
   'place.c',

@@ -1,6 +1,7 @@
 #include "render/report.h"
 
 #include "render/causes.h"
+#include "render/journeys.h"
 
 static bool asks_for_trees(const struct report_options *options)
 {
@@ -26,6 +27,11 @@ static struct findings_sink report_for(struct printer *printer, const struct rep
 	if (session->is_sampled || (session->keeps_every_branch && !printer->explains && !asks_for_trees(options)))
 		return profile_sink(printer, options);
 	return printer_sink(printer);
+}
+
+static struct findings_sink answers_for(struct printer *printer, uint32_t first_role)
+{
+	return first_role == ROLE_STAGE ? journeys_sink(printer, NULL) : causes_sink(printer, NULL);
 }
 
 static bool format_has_trees(enum report_format format)
@@ -60,10 +66,11 @@ static struct error *choose(struct reporter *reporter)
 		return error_fix(error_usage("this file holds no trees of callees"), "record it with --tree");
 	if (asks_for_trees(options) && (options->groups_paths || !format_has_trees(options->format)))
 		return error_usage("a tree is written as text, json or perfetto only, and not with --paths");
-	reporter->analyzer = (struct analyzer){ printer->catalog,
-						.next = reporter->is_inquiry ? causes_sink(printer, NULL)
-									     : report_for(printer, options),
-						.tree_depth = options->tree_depth };
+	reporter->analyzer =
+		(struct analyzer){ printer->catalog,
+				   .next = reporter->is_inquiry ? answers_for(printer, reporter->first_role)
+								: report_for(printer, options),
+				   .tree_depth = options->tree_depth };
 	reporter->chosen = analyzer_sink(&reporter->analyzer);
 	return NULL;
 }
@@ -103,6 +110,8 @@ static struct error *pass_milestone(void *context, const struct milestone *miles
 {
 	struct reporter *reporter = context;
 
+	if (!reporter->is_inquiry && milestone->kind == MILESTONE_ROLE)
+		reporter->first_role = milestone->value;
 	reporter->is_inquiry = true;
 	return choose(reporter) ?: reporter->chosen.milestone(reporter->chosen.context, milestone);
 }

@@ -34,6 +34,7 @@ struct reporter {
 	struct event_sink chosen;
 	struct summary seen;
 	bool has_ended, is_inquiry;
+	uint32_t first_role; /* of an inquiry */
 };
 
 /* Counts what passes, and holds the summary back for reporter_finish(). */

@@ -111,7 +111,8 @@ static void probe_tested(struct cause *cause, const struct why *why)
 {
 	const struct symbol *callee = callee_with_reasons(cause, why);
 
-	if (!callee || cause->tested_count == TESTED_MAX || addresses_hold(&cause->probed, callee->start))
+	if (!callee || cause->tested_count == (cause->tested_limit ?: TESTED_MAX) ||
+	    addresses_hold(&cause->probed, callee->start))
 		return;
 	cause->tested = callee;
 	cause->tested_count++;

@@ -35,7 +35,7 @@ struct cause {
 	u64_vec entrances, probed;
 	const struct symbol
 		*tested; /* the callee whose result the answer tests, while its inside is still to be seen */
-	unsigned int tested_count;
+	unsigned int tested_count, tested_limit; /* a limit of 0 is the usual one */
 	struct hunt hunt;
 	uint64_t assumed; /* of `count`: calls that breakpoints did not see at the answer */
 	struct findings findings;

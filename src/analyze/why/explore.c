@@ -72,6 +72,10 @@ static void at_return(struct search *search, const struct machine *machine)
 	const struct value *value = &machine->registers[arch.results[0]];
 	int code = value->known ? result_errno((struct result){ value->number, premises->result.size }) : 0;
 
+	if (premises->doom) {
+		give_up(search, PROSPECT_DIFFERENT);
+		return;
+	}
 	if (value_is_result(value, premises->result)) {
 		search->outlook.returns = true;
 		return;
@@ -96,9 +100,14 @@ static void run_call(const struct search *search, struct machine *machine, const
 		machine_assume(machine, result, sign_extended(premises->result.number, premises->result.size));
 }
 
-static void leave_for(struct search *search, const struct symbol *callee)
+static bool meets_doom(const struct search *search, const struct symbol *callee, const struct machine *machine)
 {
-	if (callee && callee == search->premises->failing)
+	return search->premises->doom && doom_is_call(search->premises->doom, callee, machine);
+}
+
+static void leave_for(struct search *search, const struct symbol *callee, const struct machine *machine)
+{
+	if ((callee && callee == search->premises->failing) || meets_doom(search, callee, machine))
 		search->outlook.returns = true;
 	else if (!function_never_returns(callee))
 		give_up(search, PROSPECT_DIFFERENT);
@@ -116,7 +125,7 @@ static bool run_instruction(struct search *search, struct machine *machine, cons
 		at_return(search, machine);
 		return false;
 	case FLOW_IND_JMP:
-		leave_for(search, NULL);
+		leave_for(search, NULL, machine);
 		return false;
 	case FLOW_TRAP:
 		return false;
@@ -129,11 +138,13 @@ static bool run_instruction(struct search *search, struct machine *machine, cons
 	case FLOW_REL_CALL:
 	case FLOW_IND_CALL:
 		callee = instruction->target ? catalog_symbol(search->catalog, instruction->target) : NULL;
+		if (meets_doom(search, callee, machine))
+			return false;
 		run_call(search, machine, callee, step);
 		return !function_never_returns(callee);
 	default:
 		machine_run(machine, effects, step);
-		return true;
+		return !search->premises->doom || !doom_is_count(search->premises->doom, effects);
 	}
 }
 
@@ -150,7 +161,7 @@ static void follow(struct search *search, struct way *way)
 		return;
 	}
 	if (!same_function(symbol, search->function)) {
-		leave_for(search, symbol);
+		leave_for(search, symbol, &way->machine);
 		return;
 	}
 	code = catalog_code(search->catalog, symbol);

@@ -12,8 +12,20 @@ struct result {
 	unsigned int size;
 };
 
-/* What a side is judged by. All but the result is optional. */
+/* What counts as dropping a packet. */
+struct doom {
+	const struct symbol *freer; /* a callee that does so, besides the kernel's functions for it; or NULL */
+	uint32_t reason;	    /* 0 for any */
+	int64_t counters[2];	    /* or touching one of these members of a socket, by their offsets */
+	size_t counter_count;
+};
+
+bool doom_is_call(const struct doom *doom, const struct symbol *callee, const struct machine *machine);
+bool doom_is_count(const struct doom *doom, const struct effects *effects);
+
+/* What a side is judged by. All but the result, or else the doom, is optional. */
 struct premises {
+	const struct doom *doom; /* if it is set, it stands for the result */
 	struct result result;
 	const struct symbol *failing; /* a callee that always returns the result */
 	const struct value *error;    /* a value that is some error on this side */

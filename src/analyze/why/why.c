@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "analyze/path/site.h"
-#include "analyze/why/choice.h"
+#include "analyze/why/doom.h"
 #include "analyze/why/dropped.h"
 #include "analyze/why/line.h"
 #include "analyze/why/meaning.h"
@@ -27,6 +27,7 @@ struct inquiry {
 	const struct inquiry *outer;
 	struct result result;
 	struct replayed_frame frame;
+	bool explains_drop;
 	uint8_t returned_argument; /* set if it merely returned what it was given there */
 };
 
@@ -195,10 +196,18 @@ static bool improves(const struct why *why, unsigned int size)
 	return (why->certain || why->candidates.count) && vec_last(&why->steps)->is_condition;
 }
 
+/* A callee that refuses a packet may put it on a list of its caller's, to be freed there. */
+static const struct value *tested_list(const struct inquiry *inquiry, int32_t step)
+{
+	const struct value *tested = &frame_state(&inquiry->frame, step)->flags.left;
+
+	return inquiry->explains_drop && tested->origin == ORIGIN_CALL_STORE ? tested : NULL;
+}
+
 /* A test of a callee's result is an answer in itself, which only a sure condition, or one of a few, improves on. */
 static void explain_tested(struct inquiry *inquiry, struct test test)
 {
-	const struct value *tested = tested_result(&inquiry->frame, test.step);
+	const struct value *tested = tested_result(&inquiry->frame, test.step) ?: tested_list(inquiry, test.step);
 	struct why *why = inquiry->why;
 	const struct why outer = *why;
 
@@ -487,6 +496,69 @@ static void explain_value(struct inquiry *inquiry, struct value value, int32_t b
 	}
 }
 
+static bool explain_drop(struct inquiry *inquiry, struct span span, struct drop_point point);
+
+/* A callee that has jumped to the drop holds the reason, unless it always does so. False then. */
+static bool explain_drop_in_callee(struct inquiry *inquiry, int32_t index)
+{
+	const struct frame_step *call = step_at(inquiry, index);
+	struct inquiry inner = { inquiry->catalog,     inquiry->path,	 inquiry->instructions, inquiry->why,
+				 inquiry->nesting + 1, .outer = inquiry, .explains_drop = true };
+	struct why *why = inquiry->why;
+	const struct why outer = *why;
+
+	add_statement(inquiry, index)->call = call->callee;
+	if (call->inside.begin == call->inside.end) {
+		point_inside(inquiry, call->callee);
+		if (why->follow)
+			return true;
+	} else if (inner.nesting < NESTING_MAX &&
+		   explain_drop(&inner, call->inside,
+				(struct drop_point){ .has_direct_caller =
+							     call->instruction.target == call->callee->start }) &&
+		   why->note != NOTE_ALWAYS_DROPS) {
+		return true;
+	}
+	drop_steps(why, &outer);
+	why->certain = outer.certain;
+	why->note = outer.note;
+	return false;
+}
+
+static void explain_doom(struct inquiry *inquiry, int32_t index, struct doom doom, bool has_direct_caller)
+{
+	const struct frame_step *step = step_at(inquiry, index);
+	struct choice choice;
+
+	if (step->move == MOVE_CALL && step->callee && !is_drop_function(step->callee) && step->callee != doom.freer) {
+		if (explain_drop_in_callee(inquiry, index))
+			return;
+		doom.freer = step->callee;
+	}
+	choice = doom_choose_branch(inquiry->catalog, &inquiry->frame, index, &doom);
+	if (choice.step == NO_STEP && !has_direct_caller)
+		choice = doom_choose_reason(inquiry->catalog, &inquiry->frame, index, doom);
+	if (choice.step != NO_STEP) {
+		explain_choice(inquiry, &choice, choice.step);
+		return;
+	}
+	add_statement(inquiry, index);
+	doubt(inquiry->why, inquiry->frame.last.from_entry ? NOTE_ALWAYS_DROPS : NOTE_GAP);
+}
+
+static bool explain_drop(struct inquiry *inquiry, struct span span, struct drop_point point)
+{
+	struct doom doom;
+	int32_t index = frame_replay(inquiry->catalog, span, &inquiry->frame)
+				? doom_find_step(&inquiry->frame, &point, &doom)
+				: NO_STEP;
+
+	if (index != NO_STEP)
+		explain_doom(inquiry, index, doom, point.has_direct_caller);
+	frame_free(&inquiry->frame);
+	return index != NO_STEP;
+}
+
 /* The call itself, without what a window shows of its caller. */
 static struct span traced_call(const executed_vec *instructions)
 {
@@ -560,6 +632,29 @@ static void note_watched(struct catalog *catalog, const struct event *event, con
 		vec_push(&why->suspects, instructions->items[tested_at - 1].instruction.address);
 }
 
+static void why_clear(struct why *why)
+{
+	*why = (struct why){ .steps = why->steps,
+			     .also = why->also,
+			     .within = why->within,
+			     .candidates = why->candidates,
+			     .suspects = why->suspects,
+			     .certain = true };
+	why->steps.count = why->also.count = why->within.count = why->candidates.count = why->suspects.count = 0;
+}
+
+bool why_find_drop(struct catalog *catalog, const struct event *event, const struct path *path,
+		   const executed_vec *instructions, const struct drop_point *point, struct why *why)
+{
+	struct inquiry inquiry = { catalog, path, instructions, why, .explains_drop = true };
+
+	why_clear(why);
+	if (!instructions->count || !explain_drop(&inquiry, traced_call(instructions), *point))
+		return false;
+	rebuild_answer(catalog, event, instructions, why);
+	return true;
+}
+
 void why_find(struct catalog *catalog, const struct event *event, const struct path *path,
 	      const executed_vec *instructions, struct why *why)
 {
@@ -567,12 +662,7 @@ void why_find(struct catalog *catalog, const struct event *event, const struct p
 				   .result = result_of(event->probe, event->payload) };
 	const struct session *session = catalog_session(catalog);
 
-	*why = (struct why){ .steps = why->steps,
-			     .also = why->also,
-			     .candidates = why->candidates,
-			     .suspects = why->suspects,
-			     .certain = true };
-	why->steps.count = why->also.count = why->candidates.count = why->suspects.count = 0;
+	why_clear(why);
 	if (!probe_result(event->probe)) {
 		doubt(why, NOTE_NO_RESULT);
 	} else if (!path) {

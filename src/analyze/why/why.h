@@ -46,6 +46,7 @@ enum why_note {
 	NOTE_DROPPED_TEST,
 	NOTE_BREAKPOINTS_ELSEWHERE,
 	NOTE_BORROWED_LINE,
+	NOTE_ALWAYS_DROPS,
 	/* Of causes. */
 	NOTE_TAKES_NO_PROBES,
 	NOTE_NOT_REPEATED,
@@ -53,6 +54,7 @@ enum why_note {
 	NOTE_OUT_OF_RUNS,
 	NOTE_UNPROVED_CHAIN,
 	NOTE_OTHER_ARGUMENTS,
+	NOTE_NO_MORE_PACKETS,
 };
 
 /* A place in one function on the way from the traced one to the answer. */
@@ -94,6 +96,10 @@ struct why {
 /* For an exit. `path` is NULL if the event has none; `instructions` are those of the path. */
 void why_find(struct catalog *catalog, const struct event *event, const struct path *path,
 	      const executed_vec *instructions, struct why *why);
+/* The same for a packet that the call dropped. False if the path does not show that point. */
+struct drop_point;
+must_check bool why_find_drop(struct catalog *catalog, const struct event *event, const struct path *path,
+			      const executed_vec *instructions, const struct drop_point *point, struct why *why);
 /* What the event returned; its size is 0 if nothing. */
 struct result result_of(const struct probe *probe, const uint8_t *payload);
 /* An error as the int that code makes it from; any other result as it is. */

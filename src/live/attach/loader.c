@@ -46,6 +46,12 @@ struct error *loader_open(struct loader *loader, struct commons *commons, const 
 	error = own_pid_namespace(&settings[SET_PID_NAMESPACE]);
 	if (error || !plan)
 		return error;
+	/* A packet is copied and freed by whichever task comes by. */
+	if (plan->request->targets.packet_hooks) {
+		settings[SET_COMMAND_ONLY] = settings[SET_CGROUP] = false;
+		settings[SET_OWN_PID] = UINT64_MAX;
+		return adopt_plan(loader, &commons->maps, first_id);
+	}
 	generate_pid_filter(commons->tasks, &loader->pid_filter);
 	error = generate_comm_filter(commons->tasks, &loader->constants, &loader->comm_filter);
 	if (error)
@@ -205,6 +211,7 @@ struct error *loader_load(struct loader *loader, struct recipe *recipe, int *fd)
 		[GENERATED_COMM_FILTER] = &loader->comm_filter.code,
 		[GENERATED_EXAMINE] = &recipe->examine.code,
 		[GENERATED_READ_PACKET] = &loader->commons->templates.code[TEMPLATE_READ_PACKET],
+		[GENERATED_TRACK_PACKET] = &loader->commons->templates.code[TEMPLATE_TRACK_PACKET],
 	};
 	cleanup_buffer struct buffer identity = { 0 };
 	cleanup_vec instruction_vec code = { 0 };

@@ -9,6 +9,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "abi/trail.h"
 #include "abi/user_stack.h"
 #include "codegen/generate.h"
 #include "host/cpus.h"
@@ -150,7 +151,8 @@ static struct error *open_cpu_slots(struct maps *maps, const struct plan *plan)
 		return error;
 	maps->cpu_mask = power_of_two_from(cpus) - 1;
 	slots = xcalloc(maps->cpu_mask + 1, sizeof(struct cpu_slot));
-	if (!plan->request->tasks.command || plan->request->tasks.all_tasks || plan->request->tree_depth)
+	if (!plan->request->targets.packet_hooks &&
+	    (!plan->request->tasks.command || plan->request->tasks.all_tasks || plan->request->tree_depth))
 		error = prepare_for_interrupts(maps, plan, slots, cpus);
 	if (!error && targets_use_source(&plan->targets, SOURCE_BREAKPOINTS))
 		error = locate_for_slots(plan->host, PERCPU_BPF_BUSY, slots, cpus,
@@ -241,6 +243,16 @@ struct error *maps_open_for_run(struct maps *maps, const struct task_filter *tas
 	if (!error && tasks->cgroup)
 		error = open_cgroup(maps, tasks->cgroup);
 	return error;
+}
+
+struct error *maps_add_packets(struct maps *maps)
+{
+	const struct map_shape packets = { "lbrtrace_pkts", BPF_MAP_TYPE_HASH, sizeof(uint64_t),
+					   sizeof(struct tracked_packet), .entries = TRACKED_PACKETS_MAX };
+	const struct map_shape meetings = { "lbrtrace_meets", BPF_MAP_TYPE_LRU_HASH, sizeof(uint64_t),
+					    sizeof(struct packet_meeting), .entries = TRACKED_PACKETS_MAX };
+
+	return maps_add(maps, MAP_PACKETS, packets) ?: maps_add(maps, MAP_MEETINGS, meetings);
 }
 
 struct error *maps_open_for_hooks(struct maps *maps, struct maps *of_run, const struct plan *plan,

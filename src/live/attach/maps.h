@@ -32,6 +32,8 @@ struct maps maps_inside(const struct maps *outer);
 /* The descriptor of a map, at whichever level it is; -1 if there is none. */
 int maps_fd(const struct maps *maps, enum map_id id);
 must_check struct error *maps_open_for_run(struct maps *maps, const struct task_filter *tasks);
+/* For a run that tracks packets. */
+must_check struct error *maps_add_packets(struct maps *maps);
 /* The first set of hooks also gives the run its ring buffer, of the size that its request asks for. */
 must_check struct error *maps_open_for_hooks(struct maps *maps, struct maps *of_run, const struct plan *plan,
 					     struct buffer *constants);

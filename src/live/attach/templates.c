@@ -21,6 +21,7 @@ static const char *const names[TEMPLATE_COUNT] = {
 	[TEMPLATE_CALLEE_ENTRY] = "on_callee_entry",
 	[TEMPLATE_CALLEE_EXIT] = "on_callee_exit",
 	[TEMPLATE_READ_PACKET] = "read_packet",
+	[TEMPLATE_TRACK_PACKET] = "track_packet",
 	[TEMPLATE_BLOCK_INSERT] = "on_block_insert",
 	[TEMPLATE_BLOCK_MERGE] = "on_block_merge",
 	[TEMPLATE_BLOCK_REQUEUE] = "on_block_requeue",
@@ -59,7 +60,7 @@ struct error *templates_open(struct templates *templates, const char *btf_path, 
 
 	for (size_t id = TEMPLATE_READ_PACKET; object && id < TEMPLATE_COUNT; id++)
 		bpf_program__set_autoload(bpf_object__find_program_by_name(object, names[id]),
-					  id == TEMPLATE_READ_PACKET ? with_packets : with_waits);
+					  id <= TEMPLATE_TRACK_PACKET ? with_packets : with_waits);
 	status = status ?: bpf_object__load(object);
 	bpf_object__close(object);
 	libbpf_unregister_prog_handler(handler);

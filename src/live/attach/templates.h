@@ -16,8 +16,9 @@ enum template_id {
 	TEMPLATE_LEAVING_CPU,
 	TEMPLATE_CALLEE_ENTRY,
 	TEMPLATE_CALLEE_EXIT,
-	/* The rest are relocated only when they are needed: the reader of packets, and then those of waits. */
+	/* The rest are relocated only when they are needed: those of packets, and then those of waits. */
 	TEMPLATE_READ_PACKET,
+	TEMPLATE_TRACK_PACKET,
 	TEMPLATE_BLOCK_INSERT,
 	TEMPLATE_BLOCK_MERGE,
 	TEMPLATE_BLOCK_REQUEUE,

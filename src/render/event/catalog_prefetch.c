@@ -1,6 +1,7 @@
 #include "render/event/catalog_prefetch.h"
 
 #include "event/function.h"
+#include "event/packet.h"
 #include "render/event/field.h"
 
 #define SEEN_MAX (1 << 20)
@@ -94,6 +95,8 @@ static bool may_name_code(const struct field *field)
 
 static void learn_fields(struct catalog_prefetch *prefetch, const struct event *event)
 {
+	if (event_trail(event).netns)
+		glossary_fact(catalog_glossary(prefetch->catalog), FACT_NAMESPACE, event_trail(event).netns);
 	event_each_field (field, event)
 		if (field->role != FIELD_PACKET && may_name_code(field))
 			field_put_text(&prefetch->scratch, prefetch->catalog, field, event->payload);

@@ -122,7 +122,7 @@ void event_put_members(struct printer *printer, const struct event *event, const
 	put_arguments(out, printer->catalog, event);
 	put_result(printer, event);
 	put_values(out, printer->catalog, event);
-	packet_put_json(out, event);
+	packet_put_json(out, printer->catalog, event);
 	put_names(printer, event);
 	put_fields_in_state(out, event, FIELD_UNREADABLE, "unreadable");
 	put_fields_in_state(out, event, FIELD_TRUNCATED, "truncated");

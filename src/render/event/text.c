@@ -195,7 +195,7 @@ static void put_event(struct printer *printer, const struct event *event, const 
 	put_char(out, '\n');
 	start = out->size;
 	put_values(printer, event);
-	packet_put_text(out, event);
+	packet_put_text(out, printer->catalog, event);
 	wrap_to_terminal(out, &printer->style, start, DETAIL_COLUMN);
 	if (findings->has_why)
 		why_put_text(out, &printer->style, &findings->why);
