@@ -15,7 +15,7 @@ declare -A PACKAGES=(
     [pytest]="linux-perf python3 python3-pytest python3-pytest-xdist
               pahole binutils dwz libc6-dbg xz-utils zstd graphviz llvm g++ mawk lintian man-db mandoc bash-completion zsh"
     [roots]="mmdebstrap git mount"
-    [bench]="bpftrace libbpf-tools linux-perf time"
+    [bench]="linux-perf time"
     [guest]="strace qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 bpftool gcc make libelf1 pahole tcpdump
              bpftrace mount debian-archive-keyring nftables e2fsprogs"
 )

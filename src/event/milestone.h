@@ -8,6 +8,7 @@ enum milestone_kind {
 	MILESTONE_QUESTION, /* before all events; `value` is a set of enum question_flag */
 	MILESTONE_ROLE,	    /* `value` is the enum probe_role of the probes up to `last_probe` that have none yet */
 	MILESTONE_RUN_END,  /* `value` is the command's exit status, or STATUS_STILL_RUNNING */
+	MILESTONE_PROBED,   /* more probes are in place since the time whose halves are `value` and `last_probe` */
 	MILESTONE_KIND_COUNT,
 };
 
@@ -42,3 +43,13 @@ struct milestone {
 	enum milestone_kind kind;
 	uint32_t value, last_probe;
 };
+
+static inline struct milestone milestone_probed(uint64_t time_ns)
+{
+	return (struct milestone){ MILESTONE_PROBED, (uint32_t)(time_ns >> 32), (uint32_t)time_ns };
+}
+
+static inline uint64_t milestone_time(const struct milestone *milestone)
+{
+	return (uint64_t)milestone->value << 32 | milestone->last_probe;
+}

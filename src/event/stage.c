@@ -5,8 +5,9 @@
 #define VALUES(...) .values = ((const char *const[]){ __VA_ARGS__, NULL })
 #define CHAIN "((struct nft_chain *)priv)"
 #define BASE_CHAIN "((struct nft_base_chain *)((long)priv - (long)&((struct nft_base_chain *)0)->chain))"
-/* NF_DROP or NF_ACCEPT, which end a chain. The upper bits may hold an errno. */
-#define NFT_VERDICT AT_NFT_VERDICT, .filter = "(regs->verdict.code & 255) <= 1", VALUES("regs->verdict.code & 255")
+/* NF_DROP or NF_ACCEPT, which end a chain. The upper bits may hold an errno. $duration makes it wait for the exit. */
+#define NFT_VERDICT                                                                                                    \
+	AT_NFT_VERDICT, .filter = "(regs->verdict.code & 255) <= 1 && $duration + 1", VALUES("regs->verdict.code & 255")
 #define LISTENER AT_LISTENER, VALUES("sk->sk_drops.counter")
 
 const struct stage_site stage_sites[] = {
@@ -20,7 +21,7 @@ const struct stage_site stage_sites[] = {
 	{ "ip_local_deliver", .stage = AT_LOCAL_INPUT },
 	{ "ip6_input", .stage = AT_LOCAL_INPUT },
 	{ "nf_hook_slow", AT_NETFILTER, VALUES("state->hook", "state->pf") },
-	{ "dev_qdisc_enqueue", AT_QDISC, VALUES("q->ops->id") },
+	{ "dev_qdisc_enqueue", AT_QDISC, VALUES("str(q->ops->id)") },
 	{ "icmp_rcv", .stage = AT_PROTOCOL },
 	{ "icmpv6_rcv", .stage = AT_PROTOCOL },
 	{ "arp_rcv", .stage = AT_PROTOCOL },
@@ -28,6 +29,7 @@ const struct stage_site stage_sites[] = {
 	{ "__sock_queue_rcv_skb", .stage = AT_SOCKET },
 	{ "tcp_v[46]_do_rcv", .stage = AT_SOCKET },
 	{ "tcp_add_backlog", .stage = AT_SOCKET },
+	{ "tcp_child_process", .stage = AT_SOCKET },
 	{ "skb_gro_receive", .stage = AT_MERGE },
 	{ "skb_gro_receive_list", .stage = AT_MERGE },
 	{ "inet_frag_queue_insert", .stage = AT_MERGE },

@@ -1,5 +1,6 @@
 #include "investigate/investigation.h"
 
+#include "base/clock.h"
 #include "event/encoder.h"
 #include "live/process/signals.h"
 
@@ -27,6 +28,13 @@ struct error *investigation_open(struct investigation *investigation, struct hos
 struct error *investigation_mark(struct investigation *investigation, enum milestone_kind kind, uint32_t value)
 {
 	return encode_milestone(investigation->tracer.provider.sink, &(struct milestone){ kind, value, 0 });
+}
+
+struct error *investigation_mark_probed(struct investigation *investigation)
+{
+	const struct milestone probed = milestone_probed(monotonic_ns());
+
+	return encode_milestone(investigation->tracer.provider.sink, &probed);
 }
 
 struct error *investigation_try(struct investigation *investigation, enum probe_role role, const char *consequence)

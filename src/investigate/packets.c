@@ -99,11 +99,13 @@ static void hook_program(const struct pursuit *pursuit)
 static struct error *look_deeper(struct pursuit *pursuit)
 {
 	struct investigation *investigation = pursuit->investigation;
+	struct error *error = name_rules(pursuit);
 
 	hook_program(pursuit);
-	if (deepen(investigation))
-		pursuit->seen_when_probed = count_seen(pursuit->journal);
-	return name_rules(pursuit);
+	if (error || !deepen(investigation))
+		return error;
+	pursuit->seen_when_probed = count_seen(pursuit->journal);
+	return investigation_mark_probed(investigation);
 }
 
 static uint64_t patience_ns(const struct pursuit *pursuit)

@@ -35,18 +35,27 @@ static long long read_clock(clockid_t clock)
 static void make_calls(const char *call, long count, long batch)
 {
 	int zeros = open("/dev/zero", O_RDONLY), sock = socket(AF_INET, SOCK_STREAM, 0), idle = 60;
-	char byte, kind = *call;
+	int datagrams = socket(AF_INET, SOCK_DGRAM, 0);
+	struct sockaddr_in self = { .sin_family = AF_INET,
+				    .sin_port = htons(7),
+				    .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	char byte = 0, kind = *call;
 
+	if (bind(datagrams, (void *)&self, sizeof(self)) || connect(datagrams, (void *)&self, sizeof(self)))
+		exit(1);
 	for (long i = 1; i <= count; i++) {
 		if (kind == 'g')
 			syscall(SYS_getppid);
 		else if (kind == 'r')
 			syscall(SYS_read, zeros, &byte, 1);
+		else if (kind == 'u' && send(datagrams, &byte, 1, 0) > 0)
+			recv(datagrams, &byte, 1, 0);
 		else
 			setsockopt(sock, IPPROTO_TCP, TCP_KEEPIDLE, &idle, sizeof(idle));
 		if (i % batch == 0)
 			usleep(PAUSE_US);
 	}
+	close(datagrams);
 }
 
 static pid_t start(char **tracer)

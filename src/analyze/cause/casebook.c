@@ -581,7 +581,7 @@ static struct error *take_milestone(void *context, const struct milestone *miles
 		casebook->question = milestone->value;
 	else if (milestone->kind == MILESTONE_RUN_END)
 		end_run(casebook, milestone->value);
-	else if (milestone->value < PROBE_ROLE_COUNT)
+	else if (milestone->kind == MILESTONE_ROLE && milestone->value < PROBE_ROLE_COUNT)
 		vec_push(&casebook->roles, *milestone);
 	return NULL;
 }

@@ -111,8 +111,12 @@ static void probe_tested(struct cause *cause, const struct why *why)
 {
 	const struct symbol *callee = callee_with_reasons(cause, why);
 
-	if (!callee || cause->tested_count == (cause->tested_limit ?: TESTED_MAX) ||
-	    addresses_hold(&cause->probed, callee->start))
+	/* Further calls can come before its probes are in place. */
+	if (callee && addresses_hold(&cause->probed, callee->start)) {
+		cause->tested = cause->findings.path.source == SOURCE_SOFT && cause->tested_count ? callee : NULL;
+		return;
+	}
+	if (!callee || cause->tested_count == (cause->tested_limit ?: TESTED_MAX))
 		return;
 	cause->tested = callee;
 	cause->tested_count++;

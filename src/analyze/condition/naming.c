@@ -513,7 +513,8 @@ struct operand name_operand(struct namer *namer, struct term *term, int64_t firs
 	namer->depth++;
 	if (term->kind == TERM_LOAD && !is_lost) {
 		name_load(namer, term,
-			  (struct access){ first_bit, end_bit, .wants_pointer = namer->muted && end_bit == WORD_BITS,
+			  (struct access){ first_bit, end_bit,
+					   .wants_pointer = namer->muted && !first_bit && end_bit == WORD_BITS,
 					   .source = namer->source },
 			  &operand);
 		namer->depth--;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #define TASKS_MAX 4096
+#define STAGE_PROBES_MAX 1024
 /* A packet is judged far below the function that drops it, and each look deeper costs only one more packet. */
 #define CALLEES_MAX 12
 
@@ -114,18 +115,26 @@ static struct journey *holder_of(struct journal *journal, struct journey *first,
 	return journey;
 }
 
+/* Changes whenever a cause has learnt something. */
+static uint64_t state_of(const struct cause *cause)
+{
+	const struct why *why = &cause->findings.why;
+	const uint64_t parts[] = { cause->probed.count, cause_is_open(cause), why->condition.lacks_values,
+				   why->steps.count ? vec_last(&why->steps)->place.address : 0 };
+
+	return hash_bytes(parts, sizeof(parts));
+}
+
 static void take_answer(struct journal *journal, struct journey *first, const struct sighting *sighting)
 {
 	struct journey *journey = holder_of(journal, first, sighting);
-	struct cause *cause = journey ? journey->cause : NULL;
-	size_t probed = cause ? cause->probed.count : 0;
-	bool was_settled = cause && cause->is_settled, lacked_values = cause && cause->findings.why.condition.lacks_values;
+	uint64_t before;
 
-	if (!cause)
+	if (!journey)
 		return;
-	cause_take_sighting(cause, journal->catalog, sighting, false);
-	journal->progress += probed != cause->probed.count || was_settled != cause->is_settled ||
-			     lacked_values != cause->findings.why.condition.lacks_values;
+	before = state_of(journey->cause);
+	cause_take_sighting(journey->cause, journal->catalog, sighting, false);
+	journal->progress += before != state_of(journey->cause);
 }
 
 static void take_clue(struct journal *journal, struct journey *journey, const struct sighting *sighting)
@@ -222,8 +231,11 @@ static void take_path(struct journal *journal, const struct event *event, const 
 	struct task *task = task_of(journal, event->call);
 	const struct symbol *function = catalog_symbol(journal->catalog, event->probe->address);
 	enum packet_stage stage = stage_of(event->probe);
-	struct drop_point counted = { .counting = stage == AT_LISTENER ? socket_type(journal->catalog, function) : NULL };
+	struct drop_point counted = { .counting =
+					      stage == AT_LISTENER ? socket_type(journal->catalog, function) : NULL };
 
+	if (stage != AT_PROGRAM && event->call->time_ns - event->call->duration_ns < journal->probed_ns)
+		return;
 	if (stage == AT_PROGRAM && verdict_drops(event) && findings->has_path) {
 		findings_copy(&task->early.findings, findings);
 		task->early.function = function;
@@ -236,6 +248,18 @@ static void take_path(struct journal *journal, const struct event *event, const 
 	}
 }
 
+/* Without the verdicts of rules, any of them would be taken for the policy. */
+static bool sees_rules(const struct journal *journal, uint32_t last_probe)
+{
+	for (uint32_t id = 1; id <= MIN(last_probe, STAGE_PROBES_MAX); id++) {
+		const struct probe *probe = catalog_probe(journal->catalog, id);
+
+		if (probe && text_equal(probe->name, "nft_immediate_eval"))
+			return true;
+	}
+	return false;
+}
+
 static struct error *take_event(void *context, const struct event *event, const struct findings *findings)
 {
 	struct journal *journal = context;
@@ -245,7 +269,7 @@ static struct error *take_event(void *context, const struct event *event, const 
 		role = role || event->probe->id > each->last_probe ? role : each;
 	if (role && (role->value == ROLE_INSIDE || role->value == ROLE_FAILED_CALL))
 		take_path(journal, event, findings);
-	else if (role)
+	else if (role && (journal->sees_rules || stage_of(event->probe) != AT_NFT_CHAIN))
 		families_take(&journal->families, event);
 	return NULL;
 }
@@ -256,8 +280,12 @@ static struct error *take_milestone(void *context, const struct milestone *miles
 
 	if (milestone->kind == MILESTONE_QUESTION)
 		journal->question = milestone->value;
+	else if (milestone->kind == MILESTONE_PROBED)
+		journal->probed_ns = milestone_time(milestone);
 	else if (milestone->kind == MILESTONE_ROLE)
 		vec_push(&journal->roles, *milestone);
+	if (milestone->kind == MILESTONE_ROLE && milestone->value == ROLE_VERDICT)
+		journal->sees_rules = sees_rules(journal, milestone->last_probe);
 	return NULL;
 }
 

@@ -31,7 +31,9 @@ struct journal {
 	uint64_t progress; /* grows whenever a journey is new, or a cause has learnt something */
 	unsigned int question;
 
+	uint64_t probed_ns; /* a call that began earlier would seem to lack what the latest probes show */
 	vec(struct milestone) roles;
+	bool sees_rules;
 	struct table by_signature;
 	struct table tasks; /* the last drop and the last path on each */
 };

@@ -132,7 +132,7 @@ static void end_trail(struct trail *trail, enum fate fate)
 {
 	trail->fate = fate;
 	trail->has_ended = true;
-	if (fate != FATE_DROPPED || !trail->decision.drops)
+	if (!text_equal(trail->reason, "NETFILTER_DROP") || !trail->decision.drops)
 		trail->decision = (struct nft_decision){ 0 };
 }
 

@@ -94,7 +94,7 @@ static bool only_tests_what_it_got(const struct machine *machine)
 }
 
 static enum prospect other_side(struct catalog *catalog, const struct replayed_frame *frame, int32_t index,
-				const struct doom *doom)
+				const struct premises *premises)
 {
 	const struct frame_step *step = &frame->steps.items[index];
 	struct machine machine;
@@ -105,8 +105,7 @@ static enum prospect other_side(struct catalog *catalog, const struct replayed_f
 	if (machine_outcome(&machine, step->effects.condition) != OUTCOME_OPEN || only_tests_what_it_got(&machine))
 		return PROSPECT_SAME;
 	machine_branch(&machine, step->effects.condition, !step->taken);
-	return explore_side(catalog, frame->function, other_address(step), &machine, &(struct premises){ .doom = doom })
-		.prospect;
+	return explore_side(catalog, frame->function, other_address(step), &machine, premises).prospect;
 }
 
 static bool compares_with_limit(const struct replayed_frame *frame, int32_t index)
@@ -133,24 +132,42 @@ static void add_also(struct catalog *catalog, const struct replayed_frame *frame
 		choice->also[choice->also_count++] = index;
 }
 
-/*
- * The jumps just before that leave for the same place were all needed. Where a packet is over a limit and then fails a
- * row of exceptions, the limit is the reason.
- */
-static void mind_partners(struct catalog *catalog, const struct replayed_frame *frame, struct choice *choice)
+/* The jumps before the chosen one that could have saved the packet, for as long as they lead to one place. */
+static size_t find_partners(struct catalog *catalog, const struct replayed_frame *frame,
+			    const struct premises *premises, int32_t *partners)
 {
 	const struct frame_step *steps = frame->steps.items;
-	uint64_t escape = other_address(&steps[choice->step]);
-	int32_t partners[PARTNERS_MAX] = { choice->step };
 	size_t count = 1, jumps = 1;
 
-	for (int32_t index = choice->step - 1; index >= 0 && jumps < PARTNERS_MAX; index--) {
-		if (steps[index].instruction.address == escape)
+	for (int32_t index = partners[0] - 1; index >= 0 && jumps < PARTNERS_MAX; index--) {
+		if (steps[index].move != MOVE_CONDITIONAL)
+			continue;
+		jumps++;
+		if (other_side(catalog, frame, index, premises) == PROSPECT_SAME)
+			continue;
+		if (count > 1 && other_address(&steps[index]) != other_address(&steps[partners[1]]))
 			break;
-		jumps += steps[index].move == MOVE_CONDITIONAL;
-		if (steps[index].move == MOVE_CONDITIONAL && other_address(&steps[index]) == escape)
-			partners[count++] = index;
+		partners[count++] = index;
 	}
+	if (count != 2 || other_address(&steps[partners[0]]) == other_address(&steps[partners[1]]))
+		return count;
+	/* The compiler may have copied their common place. Then only a limit just before is taken for a partner. */
+	for (int32_t index = partners[1]; index < partners[0]; index++)
+		if (steps[index].move == MOVE_CALL)
+			return 1;
+	return compares_with_limit(frame, partners[1]) ? count : 1;
+}
+
+void doom_prefer_limit(struct catalog *catalog, const struct replayed_frame *frame, const struct premises *premises,
+		       struct choice *choice)
+{
+	int32_t partners[PARTNERS_MAX] = { choice->step };
+	size_t count;
+
+	if (frame->steps.items[choice->step].move != MOVE_CONDITIONAL || choice->dropped.line)
+		return;
+	count = find_partners(catalog, frame, premises, partners);
+	choice->also_count = count > 1 ? 0 : choice->also_count;
 	for (size_t i = 1; i < count && !compares_with_limit(frame, choice->step); i++)
 		choice->step = compares_with_limit(frame, partners[i]) ? partners[i] : choice->step;
 	while (count--)
@@ -160,18 +177,19 @@ static void mind_partners(struct catalog *catalog, const struct replayed_frame *
 struct choice doom_choose_branch(struct catalog *catalog, const struct replayed_frame *frame, int32_t dooming,
 				 const struct doom *doom)
 {
+	const struct premises premises = { .doom = doom };
 	struct choice choice = { .step = NO_STEP };
 
 	for (int32_t index = dooming - 1; index >= 0 && choice.step == NO_STEP; index--) {
-		enum prospect prospect = other_side(catalog, frame, index, doom);
+		enum prospect prospect = other_side(catalog, frame, index, &premises);
 
 		if (prospect == PROSPECT_SAME)
 			continue;
 		choice.step = index;
 		choice.doubt = prospect == PROSPECT_UNKNOWN ? NOTE_OTHER_SIDE_UNKNOWN : NOTE_NONE;
 	}
-	if (choice.step != NO_STEP && frame->steps.items[choice.step].move == MOVE_CONDITIONAL && !doom->reason)
-		mind_partners(catalog, frame, &choice);
+	if (choice.step != NO_STEP && !doom->reason)
+		doom_prefer_limit(catalog, frame, &premises, &choice);
 	return choice;
 }
 

@@ -23,3 +23,6 @@ struct choice doom_choose_branch(struct catalog *catalog, const struct replayed_
 /* For a function that drops whatever it gets: the branch that picked the reason. */
 struct choice doom_choose_reason(struct catalog *catalog, const struct replayed_frame *frame, int32_t dooming,
 				 struct doom doom);
+/* Where a packet is over a limit and then fails a row of exceptions, makes the limit the choice and the rest `also`. */
+void doom_prefer_limit(struct catalog *catalog, const struct replayed_frame *frame, const struct premises *premises,
+		       struct choice *choice);

@@ -135,6 +135,7 @@ static uint8_t descend(struct inquiry *inquiry, const struct frame_step *call, s
 				 .why = inquiry->why,
 				 .nesting = inquiry->nesting + 1,
 				 .outer = inquiry,
+				 .explains_drop = inquiry->explains_drop,
 				 .result = result };
 	struct why *why = inquiry->why;
 	size_t outer_steps = why->steps.count;
@@ -292,9 +293,11 @@ static void explain_choice(struct inquiry *inquiry, const struct choice *choice,
 /* Answers with a branch that could have led to another result than `value`, if there is one. */
 static bool explain_by_branch(struct inquiry *inquiry, const struct value *value, int32_t before)
 {
-	struct choice choice = choose_branch(inquiry->catalog, &inquiry->frame, value, before,
-					     &(struct premises){ .result = inquiry->result });
+	const struct premises premises = { .result = inquiry->result };
+	struct choice choice = choose_branch(inquiry->catalog, &inquiry->frame, value, before, &premises);
 
+	if (choice.step != NO_STEP && inquiry->explains_drop)
+		doom_prefer_limit(inquiry->catalog, &inquiry->frame, &premises, &choice);
 	if (choice.step != NO_STEP)
 		explain_choice(inquiry, &choice, value->step);
 	return choice.step != NO_STEP;
