@@ -67,10 +67,9 @@ def test_landlock_denies(cook):
 
 
 def test_the_reverse_path_filter_drops(guest, cook):
-    freed, judged = cook("drop")
-    assert "SKB_DROP_REASON_IP_RPFILTER" in freed and "ip_rcv_finish" in freed
-    assert re.search(r"eth0 192.0.2.7:\d+ > 10.0.0.1:514 UDP", freed)
-    assert_decided_by(guest, judged, Condition("net/ipv4/fib_frontend.c", "__fib_validate_source", r"if \(rpf\)"))
+    [text] = cook("drop")
+    assert re.match(r"192.0.2.7:\d+ > 10.0.0.1:514 UDP .*: dropped, IP_RPFILTER", text), text
+    assert_decided_by(guest, text, Condition("net/ipv4/fib_frontend.c", "__fib_validate_source", r"if \(rpf\)"))
 
 
 def test_xdp_drops_for_the_length(cook):
