@@ -34,6 +34,7 @@ enum setting {
 	SET_MARKS_ENTRY, /* for a rebuilt LBR path */
 	SET_SOFTWARE,
 	SET_BREAKPOINTS, /* the hook logs the hit on the entry of a function that they watch */
+	SET_TIMES_CALLS, /* see bpf/timed.h */
 	SET_MAY_SLEEP,
 	SET_STACK,
 	SET_USER_STACK,
@@ -105,6 +106,7 @@ enum map_id {
 	MAP_BREAKPOINTS, /* the event of each CPU's first */
 	MAP_PACKETS,
 	MAP_MEETINGS,
+	MAP_TIMED,
 	MAP_SYSCALLS,
 	MAP_SWITCH, /* whether a set of hooks, or a batch of probes, is whole and known to the stream */
 	MAP_COUNT,
@@ -131,6 +133,8 @@ struct shared_state {
 	__u64 admitted;		/* events let in under a limit */
 	__u64 epoch, rows_taken[2];
 	__u64 logs_begun, trees_begun, packets_begun, packets_copied;
+	__u64 quick_ns; /* timed calls up to this long are reported only while the next is positive */
+	__s64 quick_calls_wanted;
 	__u64 untracked; /* packets that found no room */
 	__u64 lost, missed, unmatched, filter_errors;
 	__u64 too_deep, without_frame, without_log; /* calls that found no room */

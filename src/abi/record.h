@@ -48,6 +48,7 @@ enum call_flag {
 	CALL_HAS_USER_STACK = 1 << 6,	 /* it ends the record; see abi/user_stack.h */
 	CALL_IN_TREE = 1 << 7,		 /* a struct tree_place comes right after the payload */
 	CALL_BREAKPOINTS_MOVED = 1 << 8, /* meanwhile, so their hits do not tell its path */
+	CALL_IS_OUTERMOST = 1 << 9,	 /* of the timed calls of its task */
 };
 
 /* Followed by the payload, the snapshot, the stack and a struct hits_record, each a multiple of 8 bytes. */

@@ -5,6 +5,7 @@
 #include "bpf/gauge.h"
 #include "bpf/report.h"
 #include "bpf/task.h"
+#include "bpf/timed.h"
 #include "bpf/trail.h"
 #include "bpf/tree.h"
 #include "bpf/waits.h"
@@ -162,6 +163,7 @@ TEMPLATE int on_entry(void *context)
 		return harmless_result();
 	if (SETTING(SET_SOFTWARE))
 		path_begin(task, first, frame, probe);
+	timed_call_begin(frame);
 	frame->call.time_ns = bpf_ktime_get_ns();
 	if (SETTING(SET_REPORT_ENTRY) == ENTRY_AT_ONCE)
 		report_copy(context, &frame->call, payload_size, snapshot, NO_CALL_START);
@@ -177,6 +179,8 @@ static __always_inline void call_end(void *context, __u64 task, struct open_fram
 	__u64 now = bpf_ktime_get_ns(), payload_size;
 
 	call->duration_ns = now - call->time_ns;
+	if (!timed_call_end(frame))
+		return;
 	payload_size = GENERATED(GENERATED_EXAMINE, call, context);
 	if (SETTING(SET_TREE_ROLE))
 		payload_size = tree_leave_root(context, task, first, frame, payload_size);

@@ -167,13 +167,36 @@ static struct error *apply_pids(void *field, const char *value, struct arena *ar
 	return parse_numbers(value, parse_pid, arena, field);
 }
 
+static struct error *parse_percentile(const char *word, const struct request_choice *choice, uint32_t *percentile)
+{
+	char *end;
+	double thousandths = strtod(word + 1, &end) * WHOLE_PERCENTILE / 100 + 0.5;
+
+	if (!choice->finds_targets)
+		return error_fix(error_usage("only 'lbrtrace why' takes a percentile such as %s", word),
+				 "give a time; 'lbrtrace stat --hist duration' shows the percentiles");
+	if (*end || !(thousandths >= 1 && thousandths < WHOLE_PERCENTILE))
+		return error_fix(error_usage("'%s' is not a percentile", word),
+				 "give one between p0 and p100, such as p99 or p99.9");
+	*percentile = (uint32_t)thousandths;
+	return NULL;
+}
+
 static struct error *apply_slower_than(void *field, const char *value, struct arena *arena)
 {
-	uint64_t nanoseconds;
-	struct error *error = parse_duration(value, &nanoseconds);
+	struct request_choice *choice = (void *)((char *)field - REQUEST(slow));
+	struct slowness *slow = field;
+	uint64_t nanoseconds = 0;
+	struct error *error;
 
-	if (!error)
-		vec_push((string_vec *)field, arena_printf(arena, "$duration > %" PRIu64, nanoseconds));
+	slow->is_given = true;
+	if (tolower((unsigned char)*value) == 'p')
+		return parse_percentile(value, choice, &slow->percentile);
+	error = parse_duration(value, &nanoseconds);
+	slow->ns = MAX(slow->ns, nanoseconds);
+	slow->percentile = 0;
+	if (!choice->finds_targets)
+		vec_push(&choice->request.capture.filters, arena_printf(arena, "$duration > %" PRIu64, nanoseconds));
 	return error;
 }
 
@@ -234,7 +257,7 @@ const struct option_spec call_options[] = {
 	{ "filter-arg", 0, OPTION_TEXTS, REQUEST(capture.filters), "EXPR", "the same as --filter", NULL },
 	{ "filter-pkt", 0, OPTION_TEXTS, REQUEST(capture.packet_filters), "PCAP", "calls whose packet matches, as in tcpdump", NULL },
 	{ "filter-netns", 0, OPTION_CUSTOM, REQUEST(capture.netns), "NETNS", "calls whose packet is in that namespace", apply_namespace },
-	{ "slower-than", 0, OPTION_DURATION, REQUEST(capture.filters), "10ms", "calls that take longer", apply_slower_than },
+	{ "slower-than", 0, OPTION_DURATION, REQUEST(slow), "10ms", "calls that take longer", apply_slower_than },
 	{ "duration", 0, OPTION_DURATION, REQUEST(duration_ns), "5s", "stop after that time; 0s is for ever", apply_duration },
 	{ 0 },
 };

@@ -6,7 +6,9 @@
 #include "cli/request_options.h"
 #include "investigate/failures.h"
 #include "investigate/packets.h"
+#include "investigate/slowness.h"
 #include "render/causes.h"
+#include "render/delays.h"
 #include "render/journeys.h"
 #include "store/writer.h"
 
@@ -70,8 +72,18 @@ static struct error *check_question(const struct why_choice *choice)
 	bool has_targets = target_words_name_any(&request->targets);
 
 	if (any_filter_has(request, "$duration"))
-		return error_fix(error_usage("why explains results, and not the time that calls take"),
-				 "use 'lbrtrace trace TARGET --slower-than TIME --view source'");
+		return error_fix(
+			error_usage("a filter on $duration would hide the fast calls, which why compares with"),
+			"use --slower-than TIME");
+	if (request->slow.is_given && !has_targets)
+		return error_fix(
+			error_usage("--slower-than needs a target, whose calls it times"),
+			"name one, such as -s pwrite64; lbrtrace stat -s '*' --hist duration shows which are slow");
+	if (request->slow.is_given && (target_words_name_programs(&request->targets) || choice->common.wants_tree ||
+				       request->paths.source != SOURCE_SOFT))
+		return error_fix(
+			error_usage("--slower-than works without --tree, with probes, on functions and system calls"),
+			"'lbrtrace trace TARGET --slower-than TIME' takes any target, --tree and any branch source");
 	if (follows_packets(request) && (tasks->pids.count || tasks->comms.count || tasks->cgroup))
 		return error_fix(error_usage("a packet belongs to no task, so only its headers can choose it"),
 				 "drop --filter-pid, --comm and --cgroup; --filter-netns chooses a namespace");
@@ -113,12 +125,13 @@ static struct error *parse(struct invocation *invocation, struct why_choice *cho
 	const struct syntax syntax = {
 		.verb = "why",
 		.usage = "lbrtrace why [TARGET...] [OPTION...] [-- COMMAND...]\n"
-			 "Names the line that made a call fail, or that dropped a packet. A COMMAND that\n"
-			 "fails is run again.",
-		.explained = "all|runs|view|tree|write|format|filter-pid|syscall|filter|filter-pkt|duration",
+			 "Names the line that made a call fail or be slow, or that dropped a packet.\n"
+			 "A COMMAND that fails is run again.",
+		.explained =
+			"all|runs|view|tree|write|format|filter-pid|syscall|filter|filter-pkt|slower-than|duration",
 		.mentioned = "output|kfunc|uprobe|comm|cgroup|errors|limit-events|vmlinux|source-dir",
 		.examples = "  lbrtrace why -- ip link add v0 type veth peer name v1\n"
-			    "  lbrtrace why --filter-pid 4242\n"
+			    "  lbrtrace why -s pwrite64 --slower-than 3ms --filter-pid 4242\n"
 			    "  lbrtrace why --filter-pkt 'host 10.1.0.2 and port 7001'\n"
 			    "  lbrtrace why -u ./server:parse --filter 'retval == 0' -- ./server\n",
 		.takes_command = true,
@@ -135,7 +148,7 @@ static struct error *parse(struct invocation *invocation, struct why_choice *cho
 		request->capture.tracks_packets = request->tasks.all_tasks = true;
 		choice->wants_all |= choice->common.wants_tree || invocation->log.verbose;
 		choice->common.wants_tree = false;
-	} else {
+	} else if (!request->slow.is_given) {
 		request->capture.errors.enabled |= !any_filter_has(request, "retval");
 	}
 	request->paths.aims_breakpoints = true;
@@ -145,7 +158,6 @@ static struct error *parse(struct invocation *invocation, struct why_choice *cho
 	/* Probes do not see into BPF programs, but only they can be added to. */
 	if (choice->may_use_breakpoints && !target_words_name_programs(&request->targets))
 		request->paths.source = SOURCE_SOFT;
-	choice->common.finds_targets = true;
 	return check_question(choice) ?: request_finish(&choice->common, invocation);
 }
 
@@ -153,10 +165,22 @@ static struct error *parse(struct invocation *invocation, struct why_choice *cho
 struct reader {
 	struct casebook *casebook;
 	struct journal *journal;
+	struct ledger *ledger;
 };
+
+static struct findings_sink open_reader(const struct request *request, struct printer *printer, struct reader *reader)
+{
+	if (request->slow.is_given)
+		return delays_sink(printer, &reader->ledger);
+	if (follows_packets(request))
+		return journeys_sink(printer, &reader->journal);
+	return causes_sink(printer, &reader->casebook);
+}
 
 static struct error *run(struct investigation *investigation, const struct record_sink *sink, struct reader reader)
 {
+	if (reader.ledger)
+		return investigate_slowness(investigation, sink, reader.ledger);
 	if (reader.journal)
 		return investigate_packets(investigation, sink, reader.journal);
 	return investigate_failures(investigation, sink, reader.casebook);
@@ -166,10 +190,9 @@ static struct error *answer(struct investigation *investigation, const struct wh
 			    struct printer *printer)
 {
 	struct reader reader = { 0 };
-	cleanup(analyzer_free) struct analyzer analyzer = { printer->catalog,
-							    .next = follows_packets(investigation->request)
-									    ? journeys_sink(printer, &reader.journal)
-									    : causes_sink(printer, &reader.casebook) };
+	cleanup(analyzer_free) struct analyzer analyzer = {
+		printer->catalog, .next = open_reader(investigation->request, printer, &reader)
+	};
 	cleanup(decoder_free) struct decoder decoder = { analyzer.catalog, .events = analyzer_sink(&analyzer) };
 	cleanup(recording_close) struct recording recording = { 0 };
 	cleanup(tee_free) struct tee tee = {
@@ -216,6 +239,7 @@ struct error *why_main(struct invocation *invocation)
 	struct why_choice choice = { .common = request_defaults(), .runs = NOT_GIVEN };
 	struct error *error;
 
+	choice.common.finds_targets = true;
 	choice.common.request.paths.max_probes = PROBES_MAX;
 	error = parse(invocation, &choice);
 	if (!error && !invocation->answered)

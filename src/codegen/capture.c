@@ -22,7 +22,8 @@ static struct error *plan_one(struct captures *captures, struct target *target, 
 	struct error *error;
 
 	/* A tree has times, and a callee takes none of the user's filters and values. */
-	capture->needs_entry |= target->match->tree_role != TREE_NONE || captures->request->needs_meeting;
+	capture->needs_entry |= target->match->tree_role != TREE_NONE || captures->request->needs_meeting ||
+				captures->request->times_calls;
 	if (match_is_callee(target->match))
 		return NULL;
 	capture->filters_at_exit = captures->request->errors.enabled;

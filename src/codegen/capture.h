@@ -21,7 +21,9 @@ struct capture_request {
 	string_vec filters, packet_filters, values;
 	uint32_t netns; /* only packets in the namespace with that inode number; 0 for any */
 	bool packet_summary, tracks_packets, stack, user_stack;
-	bool needs_meeting; /* only calls during which their task handled a tracked packet */
+	bool times_calls;      /* see bpf/timed.h */
+	bool needs_timed_task; /* only what happens to a task inside such a call */
+	bool needs_meeting;    /* only calls during which their task handled a tracked packet */
 
 	/* To count calls instead of reporting them. */
 	const struct stat_spec *stat;

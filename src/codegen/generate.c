@@ -88,6 +88,40 @@ static void filter_errors(const struct errno_filter *errors, const struct target
 	asm_bind(out, keep);
 }
 
+/* r0 is a task. */
+static void keep_if_timed(label_id keep, struct assembler *out)
+{
+	asm_store(out, 8, BPF_REG_10, -8, BPF_REG_0);
+	asm_constant(out, BPF_REG_1, (uint64_t)MARK_MAP << 32 | MAP_TIMED);
+	asm_address(out, BPF_REG_2, BPF_REG_10, -8);
+	asm_call(out, BPF_FUNC_map_lookup_elem);
+	asm_jump_if_imm(out, BPF_JNE, BPF_REG_0, 0, keep);
+}
+
+/* A tracepoint is about the tasks that it is given, and any other hook about the current one. */
+static void filter_timed_tasks(const struct target *target, label_id drop, struct assembler *out)
+{
+	const struct probe *probe = &target->capture->probe;
+	label_id keep = asm_label(out);
+	bool has_tasks = false;
+
+	for (size_t i = 0; target->match->is_hit && i < target->match->parameter_count; i++) {
+		const struct type *type = probe->fields[i].type;
+
+		if (type->kind != TYPE_POINTER || !text_equal(type->target->tag, "task_struct"))
+			continue;
+		has_tasks = true;
+		asm_load(out, 8, BPF_REG_0, REG_CALL, in_payload(probe->fields[i].offset));
+		keep_if_timed(keep, out);
+	}
+	if (!has_tasks) {
+		asm_call(out, BPF_FUNC_get_current_task);
+		keep_if_timed(keep, out);
+	}
+	asm_jump(out, drop);
+	asm_bind(out, keep);
+}
+
 static void capture_string(const struct field *field, bool only_if_unread, struct assembler *out)
 {
 	label_id done = asm_label(out);
@@ -163,6 +197,8 @@ uint32_t generate_examine(const struct captures *captures, struct buffer *consta
 		generate_meeting_filter(out, drop);
 	if (stage != STAGE_PAIRED_EXIT && (capture_shows_calls(captures->request) || target->capture->needs_arguments))
 		gather_arguments(target, out);
+	if (stage != STAGE_PAIRED_EXIT && captures->request->needs_timed_task)
+		filter_timed_tasks(target, drop, out);
 	generate_filters(target, stage, drop, &emitter);
 	if (stage != STAGE_PAIRED_EXIT)
 		generate_packet(captures, target, drop, &emitter);

@@ -160,3 +160,33 @@ bool is_syscall_body(const struct symbol *symbol)
 {
 	return symbol && symbol->kind == SYMBOL_KERNEL && starts_with(symbol->name, "__do_sys_");
 }
+
+bool function_loops_at(struct catalog *catalog, const struct symbol *symbol, uint64_t address)
+{
+	cleanup(function_free) struct function function = { 0 };
+	cleanup(table_free) struct table seen = { 0 };
+	cleanup_vec u64_vec pending = { 0 };
+	uint64_t start = 0;
+
+	error_free(function_decode(catalog, symbol, &function));
+	vec_each (instruction, &function.instructions)
+		if (address - instruction->address < instruction->size)
+			start = *vec_push(&pending, instruction->address);
+	for (size_t i = 0; i < pending.count; i++) {
+		size_t position = function_find(&function, pending.items[i]);
+		const struct instruction *instruction;
+
+		if (i && pending.items[i] == start)
+			return true;
+		if (position == SIZE_MAX || table_get(&seen, pending.items[i]))
+			continue;
+		table_put(&seen, pending.items[i], &seen);
+		instruction = &function.instructions.items[position];
+		if (instruction->flow == FLOW_JCC || instruction->flow == FLOW_REL_JMP)
+			vec_push(&pending, instruction->target);
+		if (instruction->flow == FLOW_PLAIN || instruction->flow == FLOW_JCC ||
+		    instruction_is_call(instruction))
+			vec_push(&pending, instruction_end(instruction));
+	}
+	return false;
+}

@@ -37,6 +37,8 @@ bool is_syscall_body(const struct symbol *symbol);
 bool function_name_is_cold(const char *name);
 /* By their names alone. `part` may be NULL. */
 bool symbol_is_cold_part_of(const struct symbol *part, const struct symbol *symbol);
+/* Whether the instruction that holds an address can run again in the same call. */
+bool function_loops_at(struct catalog *catalog, const struct symbol *symbol, uint64_t address);
 void function_free(struct function *function);
 
 /* Whether it is known to end the task or the system, so that the code after a call to it is unrelated. May be NULL. */

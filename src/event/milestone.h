@@ -8,11 +8,19 @@ enum milestone_kind {
 	MILESTONE_QUESTION, /* before all events; `value` is a set of enum question_flag */
 	MILESTONE_ROLE,	    /* `value` is the enum probe_role of the probes up to `last_probe` that have none yet */
 	MILESTONE_RUN_END,  /* `value` is the command's exit status, or STATUS_STILL_RUNNING */
-	MILESTONE_PROBED,   /* more probes are in place since the time whose halves are `value` and `last_probe` */
+	/* The two numbers of these are the halves of a time. */
+	MILESTONE_PROBED,   /* more probes are in place since then */
+	MILESTONE_PROBING,  /* probes begin to be placed */
+	MILESTONE_UNPROBED, /* all are gone */
+	MILESTONE_LIMIT,    /* a call that takes longer is slow */
+	MILESTONE_SAMPLING, /* `value` is the time between ticks, and `last_probe` the percentile that is the limit, or
+			       0 */
 	MILESTONE_KIND_COUNT,
 };
 
 #define STATUS_STILL_RUNNING 256
+/* Percentiles are in thousandths of a percent. */
+#define WHOLE_PERCENTILE 100000
 
 enum question_flag {
 	QUESTION_HAS_COMMAND = 1 << 0,
@@ -36,17 +44,23 @@ enum probe_role {
 	ROLE_STAGE, /* a packet comes to a stage of event/stage.h. If it is the first role, the run is about packets. */
 	ROLE_VERDICT,	      /* a packet leaves one */
 	ROLE_PACKET_FUNCTION, /* any other function is given a packet */
+	ROLE_TIMED,	      /* a call that may be slow. If it is the first role, the run is about time. */
+	ROLE_SCHEDULING,      /* one of the three below, for a task inside such a call */
 	PROBE_ROLE_COUNT,
 };
+
+#define SWITCH_PROBE "sched_switch"
+#define WAKING_PROBE "sched_waking"
+#define TICK_PROBE "tick"
 
 struct milestone {
 	enum milestone_kind kind;
 	uint32_t value, last_probe;
 };
 
-static inline struct milestone milestone_probed(uint64_t time_ns)
+static inline struct milestone milestone_at(enum milestone_kind kind, uint64_t time_ns)
 {
-	return (struct milestone){ MILESTONE_PROBED, (uint32_t)(time_ns >> 32), (uint32_t)time_ns };
+	return (struct milestone){ kind, (uint32_t)(time_ns >> 32), (uint32_t)time_ns };
 }
 
 static inline uint64_t milestone_time(const struct milestone *milestone)

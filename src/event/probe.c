@@ -14,6 +14,7 @@ const char *mechanism_name(enum mechanism mechanism)
 		[VIA_UPROBE_MULTI] = "uprobe.multi",
 		[VIA_BLOCK] = "raw_tp",
 		[VIA_RUNQ] = "raw_tp",
+		[VIA_TICK] = "perf_event",
 	};
 
 	return names[mechanism];

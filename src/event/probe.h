@@ -27,6 +27,7 @@ enum mechanism {
 	VIA_BLOCK,
 	VIA_RUNQ,
 	VIA_FENTRY_MULTI,
+	VIA_TICK,
 	MECHANISM_COUNT,
 };
 

@@ -1,6 +1,5 @@
 #include "investigate/investigation.h"
 
-#include "base/clock.h"
 #include "event/encoder.h"
 #include "live/process/signals.h"
 
@@ -30,11 +29,11 @@ struct error *investigation_mark(struct investigation *investigation, enum miles
 	return encode_milestone(investigation->tracer.provider.sink, &(struct milestone){ kind, value, 0 });
 }
 
-struct error *investigation_mark_probed(struct investigation *investigation)
+struct error *investigation_mark_time(struct investigation *investigation, enum milestone_kind kind, uint64_t time_ns)
 {
-	const struct milestone probed = milestone_probed(monotonic_ns());
+	const struct milestone milestone = milestone_at(kind, time_ns);
 
-	return encode_milestone(investigation->tracer.provider.sink, &probed);
+	return encode_milestone(investigation->tracer.provider.sink, &milestone);
 }
 
 struct error *investigation_try(struct investigation *investigation, enum probe_role role, const char *consequence)

@@ -30,8 +30,8 @@ struct investigation {
 must_check struct error *investigation_open(struct investigation *investigation, struct host *host);
 must_check struct error *investigation_mark(struct investigation *investigation, enum milestone_kind kind,
 					    uint32_t value);
-/* Tells the stream that calls which began earlier have not met the latest probes. */
-must_check struct error *investigation_mark_probed(struct investigation *investigation);
+must_check struct error *investigation_mark_time(struct investigation *investigation, enum milestone_kind kind,
+						 uint64_t time_ns);
 /* Attaches a lookout that is prepared. The run goes on if that fails. `consequence` is NULL if only -v need say so. */
 must_check struct error *investigation_try(struct investigation *investigation, enum probe_role role,
 					   const char *consequence);

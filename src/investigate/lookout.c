@@ -52,6 +52,16 @@ static void prepare_for_journeys(struct request *request, const struct request *
 		request->targets.packet_hooks = role == ROLE_VERDICT ? PACKET_VERDICTS : PACKET_OTHER_FUNCTIONS;
 }
 
+static void prepare_for_slowness(struct request *request, const struct request *base, enum probe_role role)
+{
+	request->capture.errors.enabled = false;
+	/* A second hook on a timed function may run before the first has marked the task. */
+	request->capture.needs_timed_task = role == ROLE_SCHEDULING || (!base->targets.kernel_functions.count &&
+									!base->targets.user_functions.count);
+	request->capture.stack = role == ROLE_SCHEDULING;
+	request->capture.mode = role == ROLE_SCHEDULING ? MODE_ENTRY : MODE_EXIT;
+}
+
 void lookout_prepare_for_program(struct lookout *lookout, const struct request *base, const char *selector)
 {
 	struct request *request = &lookout->request;
@@ -74,7 +84,9 @@ void lookout_prepare(struct lookout *lookout, const struct request *base, enum p
 					  role == ROLE_TREE || role == ROLE_GLANCE;
 	if (role != ROLE_INSIDE)
 		request->paths.source = role == ROLE_GLANCE ? SOURCE_LBR : SOURCE_NONE;
-	if (base->capture.tracks_packets) {
+	if (base->slow.is_given) {
+		prepare_for_slowness(request, base, role);
+	} else if (base->capture.tracks_packets) {
 		prepare_for_journeys(request, base, role);
 	} else if (role == ROLE_FAILED_CALL) {
 		vec_push(&request->targets.syscalls, "*");

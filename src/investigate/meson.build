@@ -7,4 +7,5 @@ sources += files(
   'lookout.c',
   'packets.c',
   'reinforcement.c',
+  'slowness.c',
 )

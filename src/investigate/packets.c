@@ -105,7 +105,7 @@ static struct error *look_deeper(struct pursuit *pursuit)
 	if (error || !deepen(investigation))
 		return error;
 	pursuit->seen_when_probed = count_seen(pursuit->journal);
-	return investigation_mark_probed(investigation);
+	return investigation_mark_time(investigation, MILESTONE_PROBED, monotonic_ns());
 }
 
 static uint64_t patience_ns(const struct pursuit *pursuit)

@@ -62,6 +62,8 @@ struct error *matches_find(struct matches *matches, struct host *host, struct ma
 	}
 	if (request.words->surveys)
 		return match_survey(matches);
+	if (request.words->tick_ns)
+		return match_scheduling(matches);
 	if (request.words->packet_hooks)
 		return match_packet_hooks(matches);
 	error = matches->all.count ? NULL : match_loaded_objects(matches);

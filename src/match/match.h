@@ -39,6 +39,7 @@ struct target_words {
 	string_vec xdp_interfaces, tc_interfaces, objects, excluded;
 	string_vec waits; /* "block" or "runq" */
 	enum packet_hooks packet_hooks;
+	uint64_t tick_ns; /* unless it is 0, the hooks of match/scheduling.c */
 	bool all_modules;
 	bool surveys;	  /* see match/survey.c */
 	bool disassemble; /* list their code instead of tracing them */
@@ -127,4 +128,10 @@ void matches_free(struct matches *matches);
 
 bool target_words_name_any(const struct target_words *words);
 bool target_words_name_programs(const struct target_words *words);
+/* Whether they name hooks that watch packets or other tasks, and so run in whichever task comes by. */
+static inline bool target_words_ignore_tasks(const struct target_words *words)
+{
+	return words->packet_hooks || words->tick_ns;
+}
+
 void target_words_free(struct target_words *words);

@@ -20,6 +20,7 @@ must_check struct error *match_lsm_hooks(struct matches *matches, const char *wo
 must_check struct error *match_waits(struct matches *matches, const char *word, struct table *seen);
 must_check struct error *match_survey(struct matches *matches);
 must_check struct error *match_packet_hooks(struct matches *matches);
+must_check struct error *match_scheduling(struct matches *matches);
 /* Adds no match, but comes first so that -p finds the object's programs. */
 must_check struct error *load_object(struct matches *matches, const char *word, struct table *seen);
 /* Every program of those objects. */

@@ -13,6 +13,7 @@ sources += files(
   'objects.c',
   'programs.c',
   'raw_tracepoints.c',
+  'scheduling.c',
   'stages.c',
   'survey.c',
   'syscall_list.c',

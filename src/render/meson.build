@@ -1,5 +1,6 @@
 sources += files(
   'causes.c',
+  'delays.c',
   'event/catalog_prefetch.c',
   'event/condition.c',
   'event/field.c',

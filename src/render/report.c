@@ -1,6 +1,7 @@
 #include "render/report.h"
 
 #include "render/causes.h"
+#include "render/delays.h"
 #include "render/journeys.h"
 
 static bool asks_for_trees(const struct report_options *options)
@@ -31,6 +32,8 @@ static struct findings_sink report_for(struct printer *printer, const struct rep
 
 static struct findings_sink answers_for(struct printer *printer, uint32_t first_role)
 {
+	if (first_role == ROLE_TIMED)
+		return delays_sink(printer, NULL);
 	return first_role == ROLE_STAGE ? journeys_sink(printer, NULL) : causes_sink(printer, NULL);
 }
 

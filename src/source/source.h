@@ -16,7 +16,8 @@ struct path_request {
 	struct branch_filter branch_filter;
 	uint64_t depth, max_probes;
 	string_vec followed;
-	bool needs_raw_lbr; /* the user has named kinds of branches, or not every path ends at an exit */
+	bool needs_raw_lbr;	     /* the user has named kinds of branches, or not every path ends at an exit */
+	const u64_vec *spared_loops; /* unless it is NULL: only targets are probed, and no loop around these places */
 	bool ends_at_entries;
 	bool why;
 	bool probes_can_come_later; /* so --why may begin with the LBR */

@@ -66,18 +66,26 @@ bool reads_as_condition(const char *text)
 	return false;
 }
 
+void place_step_into_condition(struct catalog *catalog, struct place *place)
+{
+	struct place inner = place_outside_stock_checks(catalog, place->address);
+	size_t outer_count = place->source.inlined_count;
+
+	if (!place->source.text || reads_as_condition(place->source.text))
+		return;
+	for (; inner.source.inlined_count > outer_count; place_step_out(&inner.source))
+		if (reads_as_condition(inner.source.text))
+			*place = inner;
+}
+
 /* A line such as `err = helper(x);` shows no condition, so the helper's own tells more. */
 static struct place place_of_test(struct catalog *catalog, uint64_t address)
 {
-	struct place place = place_of_statement(catalog, address), test = place;
-	struct place inner = place_outside_stock_checks(catalog, address);
+	struct place place = place_of_statement(catalog, address);
 
-	if (!place.source.text || reads_as_condition(place.source.text) || !strstr(place.source.text, " = "))
-		return place;
-	for (; inner.source.inlined_count > place.source.inlined_count; place_step_out(&inner.source))
-		if (reads_as_condition(inner.source.text))
-			test = inner;
-	return test;
+	if (place.source.text && strstr(place.source.text, " = "))
+		place_step_into_condition(catalog, &place);
+	return place;
 }
 
 struct place place_of_condition(struct catalog *catalog, uint64_t address, uint64_t comparison)

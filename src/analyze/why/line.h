@@ -9,6 +9,8 @@ struct place place_of_statement(struct catalog *catalog, uint64_t address);
 struct place place_of_condition(struct catalog *catalog, uint64_t address, uint64_t comparison);
 /* The same for a step that acts on the flags. */
 struct place place_of_step(struct catalog *catalog, const struct replayed_frame *frame, int32_t index);
+/* If its line shows no condition, makes it that of the outermost helper inlined there that does. */
+void place_step_into_condition(struct catalog *catalog, struct place *place);
 /* Makes a line of an inlined function that of its call. */
 void place_step_out(struct source_line *source);
 /* `text` is a line of source, or NULL. */

@@ -658,6 +658,30 @@ bool why_find_drop(struct catalog *catalog, const struct event *event, const str
 	return true;
 }
 
+void why_at_jump(struct catalog *catalog, const struct event *event, const executed_vec *instructions, size_t position,
+		 struct why *why)
+{
+	struct inquiry inquiry = { catalog, .instructions = instructions, .why = why };
+	const struct value *tested;
+	struct why_step *answer;
+	int32_t step;
+
+	why_clear(why);
+	frame_replay_part(catalog, (struct span){ instructions->items, instructions->items + position + 1 },
+			  &inquiry.frame);
+	step = (int32_t)inquiry.frame.steps.count - 1;
+	answer = vec_push(&why->steps, condition_at(&inquiry, step));
+	answer->tested_at = position + 1;
+	answer->outcome = answer->taken ? OUTCOME_TRUE : OUTCOME_FALSE;
+	tested = tested_result(&inquiry.frame, step);
+	answer->call = tested ? step_at(&inquiry, tested->step)->callee : NULL;
+	why->note = doubt_about_line(catalog, &inquiry.frame, step, &answer->place, &why->candidates);
+	why->certain = !why->note;
+	place_step_into_condition(catalog, &answer->place);
+	frame_free(&inquiry.frame);
+	rebuild_answer(catalog, event, instructions, why);
+}
+
 void why_find(struct catalog *catalog, const struct event *event, const struct path *path,
 	      const executed_vec *instructions, struct why *why)
 {

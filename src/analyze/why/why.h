@@ -55,6 +55,8 @@ enum why_note {
 	NOTE_UNPROVED_CHAIN,
 	NOTE_OTHER_ARGUMENTS,
 	NOTE_NO_MORE_PACKETS,
+	NOTE_PARTS_ROUGHLY,
+	NOTE_ONE_SLOW_CALL,
 };
 
 /* A place in one function on the way from the traced one to the answer. */
@@ -100,6 +102,9 @@ void why_find(struct catalog *catalog, const struct event *event, const struct p
 struct drop_point;
 must_check bool why_find_drop(struct catalog *catalog, const struct event *event, const struct path *path,
 			      const executed_vec *instructions, const struct drop_point *point, struct why *why);
+/* Makes the conditional jump at a position of the instructions the answer. */
+void why_at_jump(struct catalog *catalog, const struct event *event, const executed_vec *instructions, size_t position,
+		 struct why *why);
 /* What the event returned; its size is 0 if nothing. */
 struct result result_of(const struct probe *probe, const uint8_t *payload);
 /* An error as the int that code makes it from; any other result as it is. */

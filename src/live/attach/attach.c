@@ -10,6 +10,7 @@
 static const struct attacher *const attachers[MECHANISM_COUNT] = {
 	[VIA_BLOCK] = &block_attacher,
 	[VIA_RUNQ] = &runq_attacher,
+	[VIA_TICK] = &tick_attacher,
 	[VIA_FENTRY] = &trampoline_attacher,
 	[VIA_FENTRY_MULTI] = &fentry_multi_attacher,
 	[VIA_KPROBE] = &kprobe_attacher,

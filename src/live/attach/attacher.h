@@ -26,4 +26,4 @@ struct attacher {
 extern const struct attacher trampoline_attacher, kprobe_attacher, kprobe_multi_attacher, syscall_attacher;
 extern const struct attacher fentry_multi_attacher, uprobe_attacher, uprobe_multi_attacher;
 extern const struct attacher tracepoint_attacher, raw_tracepoint_attacher;
-extern const struct attacher block_attacher, runq_attacher;
+extern const struct attacher block_attacher, runq_attacher, tick_attacher;

@@ -25,6 +25,7 @@ static struct error *adopt_plan(struct loader *loader, struct maps *of_run, uint
 	vec_each (target, &plan->targets)
 		(*vec_push(&loader->targets, arena_memdup(&loader->arena, *target, sizeof(**target))))->id = first_id++;
 	settings[SET_SOFTWARE] = targets_log_hits(&plan->targets);
+	settings[SET_TIMES_CALLS] = plan->captures.request->times_calls;
 	settings[SET_STACK] = plan->captures.request->stack;
 	settings[SET_USER_STACK] = plan->captures.request->user_stack;
 	settings[SET_CPU_MASK] = loader->maps.cpu_mask;
@@ -46,8 +47,7 @@ struct error *loader_open(struct loader *loader, struct commons *commons, const 
 	error = own_pid_namespace(&settings[SET_PID_NAMESPACE]);
 	if (error || !plan)
 		return error;
-	/* A packet is copied and freed by whichever task comes by. */
-	if (plan->request->targets.packet_hooks) {
+	if (target_words_ignore_tasks(&plan->request->targets)) {
 		settings[SET_COMMAND_ONLY] = settings[SET_CGROUP] = false;
 		settings[SET_OWN_PID] = UINT64_MAX;
 		return adopt_plan(loader, &commons->maps, first_id);

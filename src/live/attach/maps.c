@@ -151,7 +151,7 @@ static struct error *open_cpu_slots(struct maps *maps, const struct plan *plan)
 		return error;
 	maps->cpu_mask = power_of_two_from(cpus) - 1;
 	slots = xcalloc(maps->cpu_mask + 1, sizeof(struct cpu_slot));
-	if (!plan->request->targets.packet_hooks &&
+	if (!target_words_ignore_tasks(&plan->request->targets) &&
 	    (!plan->request->tasks.command || plan->request->tasks.all_tasks || plan->request->tree_depth))
 		error = prepare_for_interrupts(maps, plan, slots, cpus);
 	if (!error && targets_use_source(&plan->targets, SOURCE_BREAKPOINTS))
@@ -166,7 +166,8 @@ static struct error *open_cpu_slots(struct maps *maps, const struct plan *plan)
 static struct error *open_ring(struct maps *maps, const struct plan *plan, uint64_t record_size)
 {
 	uint64_t usual = capture_shows_calls(plan->captures.request)
-				 ? RING_SIZE_DEFAULT << (largest_tail(plan) || plan->request->tree_depth)
+				 ? RING_SIZE_DEFAULT << (largest_tail(plan) || plan->request->tree_depth ||
+							 plan->request->capture.times_calls)
 				 : 0;
 	uint64_t wanted = plan->request->buffer_size ?: usual;
 	uint64_t two_records = 2 * record_size;
@@ -262,12 +263,16 @@ struct error *maps_open_for_hooks(struct maps *maps, struct maps *of_run, const 
 	const struct map_shape scratch = { "lbrtrace_scratch", BPF_MAP_TYPE_PERCPU_ARRAY,
 					   sizeof(uint32_t),   sizeof(struct scratch) + payload_size + tail,
 					   SCRATCH_LEVELS,     0 };
+	const struct map_shape timed = { "lbrtrace_timed", BPF_MAP_TYPE_LRU_HASH, sizeof(uint64_t), sizeof(uint32_t),
+					 .entries = 2 * FRAMES_MIN };
 	struct map_shape logs = { "lbrtrace_logs",	   BPF_MAP_TYPE_HASH, sizeof(uint64_t),
 				  sizeof(struct path_log), LOGS_MIN,	      0 };
 	struct error *error;
 
 	maps->frame_size = sizeof(struct open_frame) + payload_size;
 	error = of_run->ring_size ? NULL : open_ring(of_run, plan, maps->frame_size + tail);
+	if (!error && plan->request->capture.times_calls)
+		error = maps_add(of_run, MAP_TIMED, timed);
 	if (!error)
 		error = open_cpu_slots(maps, plan) ?: maps_add(maps, MAP_SCRATCH, scratch) ?: maps_add_switch(maps);
 	if (error || !targets_log_hits(&plan->targets))

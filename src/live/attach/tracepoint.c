@@ -1,8 +1,13 @@
 /*
  * Hooks on tracepoints: through a perf event for their records, or directly for their arguments. System calls use the
- * two that all of them pass. A wait is counted at its end, and further programs see it begin.
+ * two that all of them pass. A wait is counted at its end, and further programs see it begin. A tick is a clock's
+ * event.
  */
+#include <errno.h>
+#include <sys/ioctl.h>
+
 #include "abi/wait.h"
+#include "host/cpus.h"
 #include "live/attach/attacher.h"
 #include "match/syscalls.h"
 #include "match/tracepoints.h"
@@ -130,3 +135,35 @@ static struct error *link_wait_end(struct loader *loader, struct target *const *
 
 const struct attacher block_attacher = { .aim = aim_wait, .link = link_wait_end, .companions = block_companions };
 const struct attacher runq_attacher = { .aim = aim_wait, .link = link_wait_end, .companions = runq_companions };
+
+static struct error *aim_tick(struct loader *loader, const struct target *target, enum stage stage,
+			      struct recipe *recipe)
+{
+	(void)loader, (void)stage;
+	recipe->type = BPF_PROG_TYPE_PERF_EVENT;
+	recipe->settings[SET_CONTEXT] = CONTEXT_BREAKPOINT;
+	recipe->settings[SET_PROBE] = target->id;
+	return NULL;
+}
+
+static struct error *link_ticks(struct loader *loader, struct target *const *targets, size_t count,
+				struct linking linking)
+{
+	struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE,
+					 .config = PERF_COUNT_SW_CPU_CLOCK,
+					 .sample_period = loader->plan->request->targets.tick_ns,
+					 .exclude_idle = true };
+	cleanup_vec cpu_vec cpus = { 0 };
+	struct error *error = cpus_online(loader->host, &cpus);
+
+	(void)targets, (void)count;
+	vec_each (cpu, &cpus) {
+		int event = perf_open(&clock, -1, (int)*cpu);
+
+		if (event < 0 || ioctl(*vec_push(linking.links, event), PERF_EVENT_IOC_SET_BPF, linking.program))
+			return error_first(error, error_os(errno, "the kernel refuses a clock on CPU %u", *cpu));
+	}
+	return error;
+}
+
+const struct attacher tick_attacher = { .aim = aim_tick, .link = link_ticks };

@@ -51,6 +51,8 @@ const char *why_note_text(const struct why *why)
 		[NOTE_BORROWED_LINE] = "the compiler gave this test no line, so it may be an `if` just below this one",
 		[NOTE_ALWAYS_DROPS] = "no branch of this function could have saved the packet",
 		[NOTE_NO_MORE_PACKETS] = "too few such packets came; each lets lbrtrace look one function deeper",
+		[NOTE_PARTS_ROUGHLY] = "it tells slow calls from fast ones only roughly",
+		[NOTE_ONE_SLOW_CALL] = "only one slow call was seen here, which may have come this way by chance",
 		[NOTE_TAKES_NO_PROBES] = "the kernel allows no probes in this function, so only its code was read",
 		[NOTE_NOT_REPEATED] = "the command was not repeated, so its path was not seen",
 		[NOTE_NOT_SEEN_AGAIN] = "the failure was not seen again once its probes were in place",

@@ -4,6 +4,7 @@
 
 #include "arch/arch.h"
 #include "base/text.h"
+#include "event/reach.h"
 #include "host/features.h"
 #include "host/kernel/ftrace_sites.h"
 #include "host/provider.h"
@@ -127,12 +128,30 @@ static bool over_budget(const struct chooser *chooser)
 	return chooser->probes > chooser->request->max_probes;
 }
 
+/* A probe in a loop that turns a million times would stop the program. */
+static void spare_loop(struct probed_function *probed, uint64_t place)
+{
+	const struct graph *graph = &probed->graph;
+
+	for (uint32_t inside = 0; inside < graph->count; inside++) {
+		bool is_there = place - graph->nodes[inside].address < graph->nodes[inside].size;
+		cleanup_free bool *after = is_there ? reach_from(graph, inside, true) : NULL;
+		cleanup_free bool *before = is_there ? reach_towards(graph, inside, true) : NULL;
+
+		for (uint32_t index = 0; is_there && index < graph->count; index++)
+			if (after[index] && before[index])
+				probed->sites[index].possible = WATCH_NONE;
+	}
+}
+
 static void choose(struct chooser *chooser, struct candidate *candidate, uint64_t level)
 {
 	if (candidate->chosen || candidate->refusal || over_budget(chooser))
 		return;
 	candidate->chosen = true;
 	candidate->level = level;
+	for (size_t i = 0; chooser->request->spared_loops && i < chooser->request->spared_loops->count; i++)
+		spare_loop(&candidate->probed, chooser->request->spared_loops->items[i]);
 	probed_function_place_probes(&candidate->probed);
 	chooser->probes += probed_function_probe_count(&candidate->probed);
 	vec_push(&chooser->chosen, candidate);
@@ -302,7 +321,8 @@ static struct error *cover(struct source *source, const target_vec *targets, str
 	if (error)
 		return error;
 	choose_targets(chooser, targets, starts, arena);
-	choose_callees(chooser);
+	if (!chooser->request->spared_loops)
+		choose_callees(chooser);
 	if (chooser->request->followed.count && !over_budget(chooser))
 		error = choose_followed(chooser, targets);
 	if (!error && over_budget(chooser))
