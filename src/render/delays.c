@@ -44,7 +44,11 @@ static const char *verdict_text(struct catalog *catalog, const struct ledger *le
 	if (delay->inquest != INQUEST_OPEN && has_waited_for_lock(catalog, account))
 		return "no branch is to blame: the task waited for a lock";
 	if (!account->function && account->activity == RUNNING)
-		return "no tick saw it run, so interrupts were off or a hypervisor had the CPU";
+		return account->ns[RUNNING] < TICKS_TO_PLACE * ledger->timelines.tick_ns
+			       ? "it ran too briefly for the samples to show where"
+			       : "few samples saw it run, so interrupts were off or a hypervisor had the CPU";
+	if (delay->inquest == INQUEST_OTHER_CALLEE)
+		return "no branch is to blame: a call through a pointer takes only the slow calls this way";
 	if (delay->inquest == INQUEST_NEEDLESS)
 		return "none of these functions takes probes, so their branches were not seen";
 	if (delay->inquest == INQUEST_NO_BRANCH)
@@ -161,7 +165,14 @@ static void put_delay_text(struct printer *printer, const struct ledger *ledger,
 		put_format(out, "  holds in %" PRIu64 " of %" PRIu64 " slow calls, %" PRIu64 " of %" PRIu64 " fast\n",
 			   fork->slow, fork->of_slow, fork->fast, fork->of_fast);
 	} else {
-		put_format(out, "  branch   %s\n", verdict_text(printer->catalog, ledger, delay));
+		put_format(out, "  branch   %s", verdict_text(printer->catalog, ledger, delay));
+		if (delay->inquest == INQUEST_OTHER_CALLEE) {
+			put_text(out, ", from ");
+			put_safe(out, delay->chooser->name);
+			put_text(out, " to ");
+			put_safe(out, delay->chosen->name);
+		}
+		put_char(out, '\n');
 	}
 	wrap_to_terminal(out, &printer->style, start, sizeof(INDENT) + 1);
 	if (delay->inquest == INQUEST_FOUND && printer->shows_paths)
@@ -241,6 +252,8 @@ static void put_delay_json(struct printer *printer, const struct ledger *ledger,
 		put_char(out, '}');
 	} else {
 		json_string(out, "why_unknown", verdict_text(printer->catalog, ledger, delay));
+		json_string(out, "only_slow_calls_reach",
+			    delay->inquest == INQUEST_OTHER_CALLEE ? delay->chosen->name : NULL);
 	}
 	json_end(out);
 }

@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #include <err.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -20,6 +21,7 @@
 
 #define CALLS_IN_ROUND 50
 #define DELAY_US 30000
+#define NAP_US 2000
 #define MUST(call)                                                                                                     \
 	({                                                                                                             \
 		__auto_type made_ = (call);                                                                            \
@@ -125,22 +127,24 @@ static void slow_writer(int call, bool is_slow)
 static void spin(int unused)
 {
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
+	usleep(NAP_US / 2);
 	for (long long end = now_ns() + DELAY_US * 1000LL; now_ns() < end;)
 		sink++;
 }
 
-/* The write wakes a task of a higher priority on the same CPU. */
+/* A task of a higher priority takes the CPU during a short wait. */
 static void rival(int call, bool is_slow)
 {
-	static int hog, nowhere;
+	static int hog;
 	cpu_set_t first = { { 1 } };
 
 	if (!hog) {
 		MUST(sched_setaffinity(0, sizeof(first), &first));
 		hog = start_helper("hog", spin, 0);
-		nowhere = MUST(open("/dev/null", O_WRONLY));
 	}
-	MUST(write(is_slow ? hog : nowhere, "", 1));
+	if (is_slow)
+		MUST(write(hog, "", 1));
+	MUST(poll(NULL, 0, NAP_US / 1000));
 }
 
 static __attribute__((noipa)) void rebuild_index(void)

@@ -17,9 +17,9 @@ static bool is_named(const struct symbol *function, const char *const *patterns)
 
 bool waits_for_lock(const struct symbol *function)
 {
-	static const char *const patterns[] = { "*mutex_lock*", "*rwsem_*",	 "down",     "down_*",
-						"__down*",	"locks_lock_*",	 "*_setlk*", "*futex*",
-						"*lock_sock*",	"*_lock_file_wait", "*flock", NULL };
+	static const char *const patterns[] = { "*mutex_lock*", "*rwsem_*",	    "down",	"down_*",
+						"__down*",	"locks_lock_*",	    "*_setlk*", "*futex*",
+						"*lock_sock*",	"*_lock_file_wait", "*flock",	NULL };
 
 	return is_named(function, patterns);
 }
@@ -27,10 +27,10 @@ bool waits_for_lock(const struct symbol *function)
 /* It does nothing but take the task off the CPU, or bring it into the kernel. */
 static bool is_plumbing(const struct symbol *function)
 {
-	static const char *const patterns[] = { "*schedule*",	 "*cond_resched*", "*wait_for_co*",  "*wait_on_bit*",
-						"bit_wait*",	 "*irqentry_*",	   "*sysvec_*",	     "asm_*",
-						"*exit_to_user*", "entry_SYSCALL*", "do_syscall_*",   "*_sys_call",
-						"*preempt_*",	 "common_interrupt", "do_wait_intr*", NULL };
+	static const char *const patterns[] = { "*schedule*",	  "*cond_resched*",   "*wait_for_co*", "*wait_on_bit*",
+						"bit_wait*",	  "*irqentry_*",      "*sysvec_*",     "asm_*",
+						"*exit_to_user*", "entry_SYSCALL*",   "do_syscall_*",  "*_sys_call",
+						"*preempt_*",	  "common_interrupt", "do_wait_intr*", NULL };
 
 	return !function || function->kind == SYMBOL_TRAMPOLINE || function->kind == SYMBOL_BPF ||
 	       is_named(function, patterns);
@@ -59,7 +59,8 @@ static struct frames chain_of(struct catalog *catalog, const struct event *event
 
 	while (frames.count > first && is_plumbing(catalog_symbol(catalog, frames.items[frames.count - 1])))
 		frames.count--;
-	return frames.count > first ? (struct frames){ frames.items + first, frames.count - first } : (struct frames){ 0 };
+	return frames.count > first ? (struct frames){ frames.items + first, frames.count - first }
+				    : (struct frames){ 0 };
 }
 
 static const struct symbol *innermost(struct catalog *catalog, struct frames chain)
@@ -102,17 +103,19 @@ static void share_out_running(struct account *account, uint64_t on_cpu_ns, struc
 
 static int compare_parts(const void *one, const void *other)
 {
-	return ORDER(part_total(((const struct time_part *)other)->ns), part_total(((const struct time_part *)one)->ns));
+	return ORDER(part_total(((const struct time_part *)other)->ns),
+		     part_total(((const struct time_part *)one)->ns));
 }
 
 /* A wait for a CPU has nothing to do with where the task was. */
 static void find_largest(struct catalog *catalog, const struct event *event, const spell_vec *spells,
 			 struct account *account)
 {
-	uint64_t longest = 0;
+	uint64_t longest = 0, spells_there = 0;
 
 	for (enum activity activity = RUNNING; activity < ACTIVITY_COUNT; activity++)
-		account->activity = account->ns[activity] > account->ns[account->activity] ? activity : account->activity;
+		account->activity =
+			account->ns[activity] > account->ns[account->activity] ? activity : account->activity;
 	vec_each (part, &account->parts) {
 		if (part->ns[account->activity] > account->share_ns) {
 			account->share_ns = part->ns[account->activity];
@@ -122,22 +125,29 @@ static void find_largest(struct catalog *catalog, const struct event *event, con
 	vec_each (spell, spells) {
 		struct frames chain = chain_of(catalog, event, spell->frames);
 
-		if (spell->activity != account->activity || spell->is_tracers || spell->ns <= longest ||
+		if (spell->activity != account->activity || spell->is_tracers ||
 		    innermost(catalog, chain) != account->function)
+			continue;
+		spells_there++;
+		if (spell->ns <= longest)
 			continue;
 		longest = spell->ns;
 		account->chain = chain;
 		account->rouser = spell->rouser;
 	}
-	if (account->activity == RUNNABLE)
-		account->share_ns = account->ns[RUNNABLE];
+	if (account->activity == RUNNING && spells_there < TICKS_TO_PLACE) {
+		account->function = NULL;
+		account->chain = (struct frames){ 0 };
+	}
+	if (account->activity == RUNNABLE || !account->function)
+		account->share_ns = account->ns[account->activity];
 }
 
 void account_for(struct catalog *catalog, const struct event *event, const spell_vec *spells,
 		 struct disturbance disturbance, struct account *account)
 {
 	const struct failure call = failure_view(event, ROLE_FAILED_CALL);
-	uint64_t on_cpu_ns = event->call->duration_ns;
+	uint64_t on_cpu_ns = event->call->duration_ns, in_hooks_ns = 0;
 
 	*account = (struct account){ 0 };
 	failure_keep(&account->call, &call);
@@ -151,9 +161,13 @@ void account_for(struct catalog *catalog, const struct event *event, const spell
 			account->ns[spell->activity] += ns;
 		} else if (spell->activity != RUNNING) {
 			account->tracers_ns += ns;
+		} else if (!disturbance.is_probed) {
+			in_hooks_ns += ns;
 		}
 	}
-	share_out_running(account, on_cpu_ns, disturbance);
+	in_hooks_ns = MIN(in_hooks_ns, on_cpu_ns);
+	account->tracers_ns += in_hooks_ns;
+	share_out_running(account, on_cpu_ns - in_hooks_ns, disturbance);
 	vec_sort(&account->parts, compare_parts);
 	find_largest(catalog, event, spells, account);
 }

@@ -4,6 +4,9 @@
 #include "analyze/cause/failure.h"
 #include "analyze/slow/timeline.h"
 
+/* A function is blamed for running only if this many samples saw it. */
+#define TICKS_TO_PLACE 3
+
 /* Without the time of its callees. */
 struct time_part {
 	const struct symbol *function; /* NULL for the timed call itself, which gets the time that no tick saw */
@@ -27,8 +30,8 @@ struct account {
 /* What is known of lbrtrace's own cost for a call. */
 struct disturbance {
 	bool is_probed;
-	uint64_t usual_ns;	/* that a call runs for without probes */
-	const u64_vec *hot;	/* the starts of the functions whose loops have no probes */
+	uint64_t usual_ns;  /* that a call runs for without probes */
+	const u64_vec *hot; /* the starts of the functions whose loops have no probes */
 };
 
 /* It keeps a copy of the event. */

@@ -24,6 +24,12 @@ static bool is_own_jump(const struct executed *executed)
 	return !executed->depth && executed->instruction.flow == FLOW_JCC;
 }
 
+static bool is_own_call(const struct executed *executed)
+{
+	return !executed->depth &&
+	       (executed->instruction.flow == FLOW_REL_CALL || executed->instruction.flow == FLOW_IND_CALL);
+}
+
 void passage_of(const struct event *event, const struct findings *findings, bool keeps_path, struct passage *passage)
 {
 	const struct failure call = failure_view(event, ROLE_FAILED_CALL);
@@ -33,10 +39,13 @@ void passage_of(const struct event *event, const struct findings *findings, bool
 	vec_push(&passage->ways, way_of(passage->function, true));
 	if (!findings->has_path)
 		return;
-	vec_each (executed, &findings->instructions)
-		if (is_own_jump(executed) &&
-		    (executed->taken || (executed < vec_last(&findings->instructions) && !executed[1].after_gap)))
+	vec_each (executed, &findings->instructions) {
+		if (is_own_call(executed))
+			vec_push(&passage->ways, way_of(executed->instruction.address, true));
+		else if (is_own_jump(executed) &&
+			 (executed->taken || (executed < vec_last(&findings->instructions) && !executed[1].after_gap)))
 			vec_push(&passage->ways, way_of(executed->instruction.address, executed->taken));
+	}
 	if (!keeps_path)
 		return;
 	failure_keep(&passage->call, &call);
@@ -134,10 +143,32 @@ static void explain_jump(struct catalog *catalog, const struct passage *example,
 	why_at_jump(catalog, &event, &findings->instructions, position, &findings->why);
 }
 
+/* Whether fast calls, too, make the call that leads to the slow place. */
+static bool is_site_common(const struct stop *stop, const struct census *fast)
+{
+	vec_each (executed, &stop->example.findings.instructions)
+		if (is_own_call(executed) && holds_site(executed, stop->site))
+			return share_of(fast, way_of(executed->instruction.address, true)) >= TELLING_GAP;
+	return false;
+}
+
+const struct stop *fork_by_pointer(const stop_vec *stops, const struct census *slow, const struct census *fast)
+{
+	for (const struct stop *stop = stops->items; stop + 1 < stops->items + stops->count; stop++) {
+		uint64_t next = way_of(stop[1].function->start, true);
+
+		if (is_site_common(stop, fast) && share_of(slow, next) - share_of(fast, next) >= CLEAN_GAP)
+			return stop;
+	}
+	return NULL;
+}
+
 bool fork_find(struct catalog *catalog, const stop_vec *stops, const struct census *slow, const struct census *fast,
 	       struct findings *findings, struct fork_count *count)
 {
-	for (size_t i = stops->count; i-- > 0 && fast->calls >= FAST_CALLS_MIN;) {
+	if (fast->calls < FAST_CALLS_MIN || fork_by_pointer(stops, slow, fast))
+		return false;
+	for (size_t i = stops->count; i-- > 0;) {
 		const struct passage *example = &stops->items[i].example;
 		double gap;
 		size_t position = best_jump(&stops->items[i], slow, fast, &gap);
@@ -154,6 +185,9 @@ bool fork_find(struct catalog *catalog, const stop_vec *stops, const struct cens
 		if (gap < CLEAN_GAP || slow->calls < SLOW_CALLS_FOR_CERTAINTY) {
 			findings->why.certain = false;
 			findings->why.note = gap < CLEAN_GAP ? NOTE_PARTS_ROUGHLY : NOTE_ONE_SLOW_CALL;
+		} else if (is_site_common(&stops->items[i], fast)) {
+			findings->why.certain = false;
+			findings->why.note = NOTE_WAYS_REJOIN;
 		}
 		return true;
 	}

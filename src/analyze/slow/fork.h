@@ -10,7 +10,7 @@
 /* One call of a function on the chain. */
 struct passage {
 	uint64_t function, start_ns, end_ns;
-	u64_vec ways; /* of its own conditional jumps, in their order; see way_of() */
+	u64_vec ways; /* of its own calls and conditional jumps, in their order; see way_of() */
 
 	/* Only of one that took long. */
 	struct failure call;
@@ -45,6 +45,8 @@ void passage_free(struct passage *passage);
 void census_add(struct census *census, const struct passage *passage, uint64_t serial);
 void census_free(struct census *census);
 
+/* The stop whose call leads only slow calls to the next stop, though fast calls make it too. NULL if none. */
+const struct stop *fork_by_pointer(const stop_vec *stops, const struct census *slow, const struct census *fast);
 /* Makes `findings` the answer, with the path that it is from. False if no branch tells the two kinds apart. */
 bool fork_find(struct catalog *catalog, const stop_vec *stops, const struct census *slow, const struct census *fast,
 	       struct findings *findings, struct fork_count *count);

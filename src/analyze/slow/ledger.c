@@ -193,16 +193,20 @@ static uint64_t state_of(const struct delay *delay)
 static void weigh(struct ledger *ledger, struct delay *delay)
 {
 	bool has_seen_enough = delay->census.calls >= SLOW_CALLS_ENOUGH && ledger->fast.calls >= FAST_CALLS_ENOUGH;
+	const struct stop *chooser = fork_by_pointer(&delay->stops, &delay->census, &ledger->fast);
 	uint64_t before = state_of(delay);
 
 	if (delay->is_closed || !delay->census.calls || !ledger->fast.calls)
 		return;
 	if (fork_find(ledger->catalog, &delay->stops, &delay->census, &ledger->fast, &delay->findings, &delay->fork))
 		delay->inquest = INQUEST_FOUND;
-	else if (ledger->fast.calls < FAST_CALLS_ENOUGH || fork_add_missing_stop(ledger->catalog, &delay->stops, &ledger->fast))
+	else if (ledger->fast.calls < FAST_CALLS_ENOUGH ||
+		 fork_add_missing_stop(ledger->catalog, &delay->stops, &ledger->fast))
 		delay->inquest = INQUEST_OPEN;
 	else
-		delay->inquest = INQUEST_NO_BRANCH;
+		delay->inquest = chooser ? INQUEST_OTHER_CALLEE : INQUEST_NO_BRANCH;
+	delay->chooser = chooser ? chooser[0].function : NULL;
+	delay->chosen = chooser ? chooser[1].function : NULL;
 	delay->is_closed = has_seen_enough && delay->inquest != INQUEST_OPEN;
 	ledger->progress += before != state_of(delay);
 }
@@ -342,7 +346,8 @@ static struct error *take_milestone(void *context, const struct milestone *miles
 		begin_probing(ledger, milestone_time(milestone));
 		break;
 	default:
-		*(milestone->kind == MILESTONE_PROBED ? &ledger->probed_ns : &ledger->unprobed_ns) = milestone_time(milestone);
+		*(milestone->kind == MILESTONE_PROBED ? &ledger->probed_ns : &ledger->unprobed_ns) =
+			milestone_time(milestone);
 	}
 	return NULL;
 }

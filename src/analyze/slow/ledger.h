@@ -15,8 +15,9 @@
 enum inquest {
 	INQUEST_OPEN,
 	INQUEST_FOUND,
-	INQUEST_NO_BRANCH, /* slow and fast calls go the same ways */
-	INQUEST_NEEDLESS,  /* they waited for a CPU or a lock, or no tick saw them */
+	INQUEST_OTHER_CALLEE, /* they part at a call through a pointer */
+	INQUEST_NO_BRANCH,    /* slow and fast calls go the same ways */
+	INQUEST_NEEDLESS,     /* they waited for a CPU or a lock, or no tick saw them */
 };
 
 /* The slow calls whose time went to one place. */
@@ -32,6 +33,7 @@ struct delay {
 	bool is_closed; /* it needs no more probes */
 	struct findings findings;
 	struct fork_count fork;
+	const struct symbol *chooser, *chosen; /* for INQUEST_OTHER_CALLEE */
 };
 
 /* Set the catalog in a zeroed one, which must not move. */

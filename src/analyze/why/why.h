@@ -57,6 +57,7 @@ enum why_note {
 	NOTE_NO_MORE_PACKETS,
 	NOTE_PARTS_ROUGHLY,
 	NOTE_ONE_SLOW_CALL,
+	NOTE_WAYS_REJOIN,
 };
 
 /* A place in one function on the way from the traced one to the answer. */

@@ -53,6 +53,8 @@ const char *why_note_text(const struct why *why)
 		[NOTE_NO_MORE_PACKETS] = "too few such packets came; each lets lbrtrace look one function deeper",
 		[NOTE_PARTS_ROUGHLY] = "it tells slow calls from fast ones only roughly",
 		[NOTE_ONE_SLOW_CALL] = "only one slow call was seen here, which may have come this way by chance",
+		[NOTE_WAYS_REJOIN] =
+			"fast calls reach the same call by another way, so this may only go along with the cause",
 		[NOTE_TAKES_NO_PROBES] = "the kernel allows no probes in this function, so only its code was read",
 		[NOTE_NOT_REPEATED] = "the command was not repeated, so its path was not seen",
 		[NOTE_NOT_SEEN_AGAIN] = "the failure was not seen again once its probes were in place",
