@@ -1,5 +1,7 @@
 #include "analyze/slow/fork.h"
 
+#include "analyze/cause/chain.h"
+
 /* By how much the shares of slow and fast calls that go one way have to differ: to be named, and to be certain. */
 #define TELLING_GAP 0.5
 #define CLEAN_GAP 0.9
@@ -30,6 +32,11 @@ static bool is_own_call(const struct executed *executed)
 	       (executed->instruction.flow == FLOW_REL_CALL || executed->instruction.flow == FLOW_IND_CALL);
 }
 
+static bool is_pointer_call(const struct executed *executed)
+{
+	return !executed->depth && executed->taken && executed->taken->kind == BRANCH_IND_CALL;
+}
+
 void passage_of(const struct event *event, const struct findings *findings, bool keeps_path, struct passage *passage)
 {
 	const struct failure call = failure_view(event, ROLE_FAILED_CALL);
@@ -40,6 +47,8 @@ void passage_of(const struct event *event, const struct findings *findings, bool
 	if (!findings->has_path)
 		return;
 	vec_each (executed, &findings->instructions) {
+		if (is_pointer_call(executed))
+			vec_push(&passage->pointer_calls, executed->instruction.address);
 		if (is_own_call(executed))
 			vec_push(&passage->ways, way_of(executed->instruction.address, true));
 		else if (is_own_jump(executed) &&
@@ -57,6 +66,7 @@ void passage_of(const struct event *event, const struct findings *findings, bool
 void passage_free(struct passage *passage)
 {
 	vec_free(&passage->ways);
+	vec_free(&passage->pointer_calls);
 	vec_free(&passage->hits);
 	failure_free(&passage->call);
 	findings_free(&passage->findings);
@@ -72,6 +82,9 @@ void census_add(struct census *census, const struct passage *passage, uint64_t s
 		count->calls += count->serial != serial;
 		count->serial = serial;
 	}
+	vec_each (site, &passage->pointer_calls)
+		if (!addresses_hold(&census->pointer_calls, *site))
+			vec_push(&census->pointer_calls, *site);
 }
 
 void census_free(struct census *census)
@@ -79,6 +92,7 @@ void census_free(struct census *census)
 	table_each (slot, &census->by_way)
 		free(slot->value);
 	table_free(&census->by_way);
+	vec_free(&census->pointer_calls);
 	census->calls = 0;
 }
 
@@ -143,12 +157,24 @@ static void explain_jump(struct catalog *catalog, const struct passage *example,
 	why_at_jump(catalog, &event, &findings->instructions, position, &findings->why);
 }
 
+/* A compiler may copy a call through a pointer into both arms of a jump. */
+static bool calls_by_pointer_elsewhere(const struct symbol *function, const struct census *slow,
+				       const struct census *fast)
+{
+	vec_each (site, &fast->pointer_calls)
+		if (*site - function->start < function->size &&
+		    share_of(fast, way_of(*site, true)) - share_of(slow, way_of(*site, true)) >= TELLING_GAP)
+			return true;
+	return false;
+}
+
 /* Whether fast calls, too, make the call that leads to the slow place. */
-static bool is_site_common(const struct stop *stop, const struct census *fast)
+static bool is_site_common(const struct stop *stop, const struct census *slow, const struct census *fast)
 {
 	vec_each (executed, &stop->example.findings.instructions)
 		if (is_own_call(executed) && holds_site(executed, stop->site))
-			return share_of(fast, way_of(executed->instruction.address, true)) >= TELLING_GAP;
+			return share_of(fast, way_of(executed->instruction.address, true)) >= TELLING_GAP ||
+			       (is_pointer_call(executed) && calls_by_pointer_elsewhere(stop->function, slow, fast));
 	return false;
 }
 
@@ -157,7 +183,7 @@ const struct stop *fork_by_pointer(const stop_vec *stops, const struct census *s
 	for (const struct stop *stop = stops->items; stop + 1 < stops->items + stops->count; stop++) {
 		uint64_t next = way_of(stop[1].function->start, true);
 
-		if (is_site_common(stop, fast) && share_of(slow, next) - share_of(fast, next) >= CLEAN_GAP)
+		if (is_site_common(stop, slow, fast) && share_of(slow, next) - share_of(fast, next) >= CLEAN_GAP)
 			return stop;
 	}
 	return NULL;
@@ -185,7 +211,7 @@ bool fork_find(struct catalog *catalog, const stop_vec *stops, const struct cens
 		if (gap < CLEAN_GAP || slow->calls < SLOW_CALLS_FOR_CERTAINTY) {
 			findings->why.certain = false;
 			findings->why.note = gap < CLEAN_GAP ? NOTE_PARTS_ROUGHLY : NOTE_ONE_SLOW_CALL;
-		} else if (is_site_common(&stops->items[i], fast)) {
+		} else if (is_site_common(&stops->items[i], slow, fast)) {
 			findings->why.certain = false;
 			findings->why.note = NOTE_WAYS_REJOIN;
 		}

@@ -11,6 +11,7 @@
 struct passage {
 	uint64_t function, start_ns, end_ns;
 	u64_vec ways; /* of its own calls and conditional jumps, in their order; see way_of() */
+	u64_vec pointer_calls;
 
 	/* Only of one that took long. */
 	struct failure call;
@@ -22,6 +23,7 @@ struct passage {
 struct census {
 	uint64_t calls;
 	struct table by_way;
+	u64_vec pointer_calls; /* where they called through a pointer */
 };
 
 /* A function on the chain. */
