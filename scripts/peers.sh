@@ -26,3 +26,7 @@ need_peers() (
     done
     mv "$root.new" "$root"
 )
+
+run_bench() {
+    PEERS_FOLDER=$CACHE/peers/commands PYTHONPATH=tests /usr/bin/python3 tests/bench/run.py "$@"
+}

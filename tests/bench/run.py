@@ -10,22 +10,23 @@ F = "__task_pid_nr_ns"
 CALLS, BATCH = 4000, 200
 TRACING = "'lbrtrace: tracing'"
 PRINTED = f"lbrtrace -k {F} --suppress-lbr"
-BPFTRACE_PRINTS = f'kretfunc:{F} {{ printf("%p %d %p = %d\\n", args->task, args->type, args->ns, retval) }}'
+BPFTRACE_PRINTS = f'fexit:{F} {{ printf("%p %d %p = %d\\n", args.task, args.type, args.ns, retval) }}'
 ABOUT_2000 = "tcp_* inet* ip_* ip6* ipv6* udp* sk_* skb_* sock* xfrm*".split()
 SUSTAINED, BURST = 200000, 10000
 MILLION = 1e6
+PEERS = f"PATH={os.environ['PEERS_FOLDER']}:$PATH"
 
 
 class Bench:
     def __init__(self):
         os.environ["GUEST_ICOUNT"] = "1"
-        self.guest = Guest("6.12")
+        self.guest = Guest("newest")
         self._bare = {}
 
     def measure(self, ready, tracer, call="getppid", count=CALLS, batch=BATCH):
         """Adds `per_call`, the load's extra instructions and the tracer's own, and `output`, its last lines."""
         def run(words):
-            result = self.guest.run(f": >/run/measure.out; measure {ready} {call} {count} {batch} {words}\n"
+            result = self.guest.run(f"{PEERS}; : >/run/measure.out; measure {ready} {call} {count} {batch} {words}\n"
                                     "sleep 1; tail -n 2 /run/measure.out >&2", timeout=900)
             return {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", result.stdout)}, result.stderr
 
@@ -33,7 +34,7 @@ class Bench:
         if load not in self._bare:
             self._bare[load] = run("")[0]["load"]
         # The first start of a program reads it, and its libraries, from the host.
-        self.guest.run(f"{tracer.removeprefix('stdbuf -oL ').split()[0]} --help >/dev/null 2>&1 || true")
+        self.guest.run(f"{PEERS}; {tracer.removeprefix('stdbuf -oL ').split()[0]} --help >/dev/null 2>&1 || true")
         figures, output = run(tracer)
         return dict(figures, per_call=(figures["load"] - self._bare[load] + figures["tracer"]) / count, output=output)
 
@@ -41,7 +42,7 @@ class Bench:
         return self.measure(TRACING, arguments, **load)
 
     def bpftrace(self, program, **load):
-        self.guest.run("bpftrace -e 'BEGIN { exit() }'")
+        self.guest.run(f"{PEERS}; bpftrace -e 'BEGIN {{ exit() }}'")
         return self.measure("ready", "env BPFTRACE_MAX_PROBES=9999 BPFTRACE_MAX_BPF_PROGS=9999 "
                             f"bpftrace -B full -e 'BEGIN {{ print(\"ready\") }} {program}'", **load)
 
@@ -92,6 +93,13 @@ def wildcards(bench):
         for moment in "ready", "exit":
             row(f"{count} functions, until {moment}", "million", ours[moment] / MILLION, "bpftrace",
                 peer[moment] / MILLION, 1)
+
+
+def journeys(bench):
+    ours = bench.ours("lbrtrace why --filter-pkt 'port 7001' --duration 1h", call="udp")
+    peer = bench.measure("Listening", "pwru --filter-track-skb 'port 7001'", call="udp")
+    row("A loopback packet that `why --filter-pkt` does not match", "", ours["per_call"], "pwru", peer["per_call"], 0.5)
+    row("`why --filter-pkt`, until ready", "million", ours["ready"] / MILLION, "pwru", peer["ready"] / MILLION, 1)
 
 
 def lines(bench):
@@ -151,7 +159,7 @@ def report(_):
 
 
 JOBS = {job.__name__: job for job in
-        (printing, rejected, histogram, syscalls, wildcards, lines, software, scale, rate, report)}
+        (printing, rejected, histogram, syscalls, wildcards, journeys, lines, software, scale, rate, report)}
 
 
 def main(names):

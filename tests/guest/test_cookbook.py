@@ -79,13 +79,9 @@ def test_xdp_drops_for_the_length(cook):
 
 
 def test_the_slow_reads_miss_the_page_cache(cook):
-    histogram, slow = cook("slow")
-    assert re.search(r"^pread64 +1,?000 ", histogram, re.M)
-    # A busy machine can hold up a cached read too.
-    calls = re.split(r"filemap_get_pages\(iocb=", slow)[1:]
-    assert 10 <= len(calls) < 50
-    assert sum("page_cache_sync_ra" in call for call in calls) == 10
-    assert "filemap_create_folio" not in slow
+    [text] = cook("slow")
+    assert re.search(r"of which \S+ms asleep in folio_wait", text) and "if (!folio_batch_count(fbatch))" in text
+    assert re.search(r"holds in (\d+) of \1 slow calls, 0 of \d+ fast", text)
 
 
 def test_one_disk_is_slow_and_the_other_has_a_queue(cook):
