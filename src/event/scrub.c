@@ -19,7 +19,7 @@ static void scrub_field(const struct field *field, bool is_kept, uint8_t *payloa
 /* The stages of a packet compare values from before and after a call. */
 static bool is_of_use(const struct probe *probe, const struct field *field, bool at_exit)
 {
-	return field_is_present(field, at_exit) || field->role == FIELD_TRAIL ||
+	return field_is_present(field, at_exit) ||
 	       (field->role == FIELD_ENTRY_VALUE && probe_field(probe, FIELD_TRAIL));
 }
 
@@ -34,7 +34,8 @@ struct record record_scrubbed(const struct catalog *catalog, const struct record
 	copy->size = 0;
 	put_bytes(copy, record->bytes, record->size);
 	for (const struct field *field = probe->fields; field < probe->fields + probe->field_count; field++)
-		scrub_field(field, is_of_use(probe, field, call->phase == PHASE_EXIT),
-			    (uint8_t *)copy->bytes + sizeof(*call));
+		if (field->role != FIELD_TRAIL) /* which is always whole, and has no status */
+			scrub_field(field, is_of_use(probe, field, call->phase == PHASE_EXIT),
+				    (uint8_t *)copy->bytes + sizeof(*call));
 	return (struct record){ record->type, copy->bytes, copy->size };
 }

@@ -10,6 +10,7 @@
 
 /* Hooks do not wake the reader for each event, so this is how late an event can be shown. */
 #define POLL_INTERVAL_MS 50
+#define EVENTS_PER_LOOK 16
 
 /* `lost` is a hook's view of the total, and hooks on several CPUs can be out of order. */
 static struct error *mark_loss(struct ring *ring, uint32_t lost)
@@ -37,7 +38,9 @@ static int pass_on(void *context, void *bytes, size_t size)
 	}
 	if (!ring->error)
 		ring->error = ring->sink->write(ring->sink->context, &(struct record){ call->type, bytes, size });
-	return ring->error ? -ECANCELED : 0;
+	ring->is_behind =
+		ring->deadline_ns && ring->events % EVENTS_PER_LOOK == 0 && monotonic_ns() > ring->deadline_ns;
+	return ring->error || ring->is_behind ? -ECANCELED : 0;
 }
 
 struct error *ring_open(struct ring *ring, const struct maps *maps, const struct record_sink *sink)
@@ -52,21 +55,25 @@ struct error *ring_open(struct ring *ring, const struct maps *maps, const struct
 	return ring->buffer ? NULL : error_os(errno, "cannot map the ring buffer");
 }
 
-struct error *ring_drain(struct ring *ring)
+struct error *ring_drain(struct ring *ring, uint64_t deadline_ns)
 {
 	uint32_t lost = ring->maps->state->lost;
 	uint64_t skipped_before = ring->skipped;
 
+	ring->deadline_ns = deadline_ns;
+	ring->is_behind = false;
 	ring_buffer__consume(ring->buffer);
 	if (!ring->error && ring->skipped > skipped_before)
 		ring->error = encode_loss(ring->sink, ring->skipped - skipped_before);
-	return take(ring->error) ?: mark_loss(ring, lost);
+	return take(ring->error) ?: ring->is_behind ? NULL : mark_loss(ring, lost);
 }
 
 void ring_wait(struct ring *ring, uint64_t limit_ns)
 {
 	struct epoll_event wake;
 
+	if (ring->is_behind)
+		return;
 	ring->maps->state->reader_asleep = true;
 	epoll_wait(ring->epoll, &wake, 1, (int)MIN(limit_ns / NS_PER_MS + 1, POLL_INTERVAL_MS));
 	ring->maps->state->reader_asleep = false;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "abi/trail.h"
+#include "base/clock.h"
 #include "event/encoder.h"
 #include "host/features.h"
 #include "host/kernel/lines.h"
@@ -14,6 +15,8 @@
 #include "live/process/signals.h"
 
 #define SETTLE_MS 50
+/* Events may come faster than they are handled, and the run still has to be steered and to end. */
+#define POLL_NS_MAX (500 * NS_PER_MS)
 
 struct error *tracer_open(struct tracer *tracer, struct host *host, const struct request *request)
 {
@@ -213,12 +216,12 @@ struct error *tracer_replace_hooks(struct tracer *tracer, const struct plan *pla
 	return add_hooks(tracer, plan, replaced, set) ?: tracer_remove_hooks(tracer, replaced);
 }
 
-static struct error *pass_on_events(struct tracer *tracer)
+static struct error *pass_on_events(struct tracer *tracer, uint64_t deadline_ns)
 {
 	const struct record_sink *sink = tracer->ring.sink;
 
 	provider_catch_up(&tracer->provider, tracer->catalog);
-	return ring_drain(&tracer->ring) ?: take(tracer->provider.error) ?: sink->flush(sink->context);
+	return ring_drain(&tracer->ring, deadline_ns) ?: take(tracer->provider.error) ?: sink->flush(sink->context);
 }
 
 /* Hooks that saw the state armed may still be running. They run under RCU, and this waits for a grace period. */
@@ -269,7 +272,7 @@ struct error *tracer_aim(struct tracer *tracer, struct hook_set *set, const stru
 struct error *tracer_unprobe(struct tracer *tracer, struct hook_set *set, struct batch *batch)
 {
 	/* Calls that have ended already are whole, and are decoded before the stream says otherwise. */
-	struct error *error = pass_on_events(tracer);
+	struct error *error = pass_on_events(tracer, 0);
 
 	if (batch->source->kind->count_missed)
 		tracer->missed_offset += (int64_t)batch->source->kind->count_missed(batch);
@@ -281,7 +284,7 @@ struct error *tracer_remove_hooks(struct tracer *tracer, struct hook_set *set)
 	struct error *error = maps_switch(&set->loader.maps, false);
 
 	wait_for_running_hooks();
-	error = error ?: pass_on_events(tracer);
+	error = error ?: pass_on_events(tracer, 0);
 	while (set->batches.count)
 		error = error_first(error, tracer_unprobe(tracer, set, *vec_last(&set->batches)));
 	tracer->missed_offset += (int64_t)hook_set_count_missed(set);
@@ -339,7 +342,7 @@ struct error *tracer_pause(struct tracer *tracer)
 	signals_forget();
 	tracer->commons.maps.state->armed = false;
 	wait_for_running_hooks();
-	return pass_on_events(tracer);
+	return pass_on_events(tracer, 0);
 }
 
 struct error *tracer_repeat(struct tracer *tracer)
@@ -360,7 +363,7 @@ static struct error *collect_rows(struct tracer *tracer, bool is_last)
 	collector_end_epoch(&tracer->collector);
 	if (!is_last)
 		wait_for_running_hooks();
-	return pass_on_events(tracer) ?: collector_empty(&tracer->collector, is_last);
+	return pass_on_events(tracer, 0) ?: collector_empty(&tracer->collector, is_last);
 }
 
 static void maintain_sources(const struct plan *plan)
@@ -387,7 +390,7 @@ struct error *tracer_poll(struct tracer *tracer)
 	struct error *error;
 
 	ring_wait(&tracer->ring, tracer->stat_sink ? collector_time_left(&tracer->collector) : UINT64_MAX);
-	error = pass_on_events(tracer);
+	error = pass_on_events(tracer, tracer->stat_sink ? 0 : monotonic_ns() + POLL_NS_MAX);
 	if (!error && tracer->stat_sink && !collector_time_left(&tracer->collector) &&
 	    tracer->commons.maps.state->armed)
 		error = collect_rows(tracer, false);
@@ -434,7 +437,7 @@ struct error *tracer_finish(struct tracer *tracer, struct error *error)
 	skipped_hits = count_skipped_hits(tracer);
 	wait_for_running_hooks();
 	if (!error)
-		error = tracer->stat_sink ? collect_rows(tracer, true) : pass_on_events(tracer);
+		error = tracer->stat_sink ? collect_rows(tracer, true) : pass_on_events(tracer, 0);
 	sum_up(tracer, MAX(skipped_hits, 0));
 	vec_each (set, &tracer->sets)
 		loss_notices_give(&(*set)->loader, &(*set)->modules, &tracer->summary);

@@ -12,7 +12,6 @@ pytestmark = pytest.mark.every_kernel
 # Model-labelled, from the kernel's source.
 CACHE_MISS = Condition("mm/filemap.c", "filemap_get_pages", r"if \(!folio_batch_count\(fbatch\)\)")
 EMPTY_PIPE = Condition("fs/pipe.c", "(anon_)?pipe_read", r"if \(!pipe_empty\(head, tail\)\)")
-STALE_INDEX = Condition("tests/triggers/slow_calls.c", "handle_request", r"if \(stale_entries > 40\)")
 IOCB_DSYNC = 2
 DELAY_NS = 30_000_000
 
@@ -40,8 +39,8 @@ def assert_parts_cleanly(cause):
 
 def test_a_synchronous_write(guest):
     cause = main_cause(ask(guest, "-s pwrite64 --slower-than 7ms --runs 3", "sync-write", scene="journal"))
-    assert "ext4_sync_file" in cause["through"] and cause["why"]["function"] == "ext4_buffered_write_iter"
-    assert [value["value"] & IOCB_DSYNC for value in cause["why"]["values"] if "ki_flags" in value["name"]] == [IOCB_DSYNC]
+    assert "ext4_sync_file" in cause["through"] and cause["why"]["symbol"] == "ext4_buffered_write_iter"
+    assert [value["value"] & IOCB_DSYNC for value in cause["why"]["values"] if "ki_flags" in value["expr"]] == [IOCB_DSYNC]
     assert_parts_cleanly(cause)
 
 
@@ -69,8 +68,9 @@ def test_a_competing_task_blames_no_branch(guest):
 def test_a_rare_long_loop_in_a_user_function(guest):
     cause = main_cause(ask(guest, "-u $(which slow_calls):handle_request --slower-than 5ms --runs 3", "long-loop"))
     assert cause["time"][0]["function"] == "rebuild_index" and cause["time"][0]["asleep_ns"] == 0
-    assert STALE_INDEX.is_at(ROOT, cause["why"])
-    assert [(value["name"], value["value"]) for value in cause["why"]["values"]] == [("stale_entries", 64)]
+    lines = (ROOT / "tests/triggers/slow_calls.c").read_text().splitlines()
+    assert lines[cause["why"]["line"] - 1].strip() == "if (stale_entries > 40)"
+    assert [(value["expr"], value["value"]) for value in cause["why"]["values"]] == [("stale_entries", 64)]
     assert_parts_cleanly(cause)
 
 

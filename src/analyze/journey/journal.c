@@ -198,12 +198,23 @@ static void go_up(struct journal *journal, struct journey *journey, const struct
 static bool explain_drop(struct journal *journal, const struct event *event, const struct findings *findings,
 			 const struct drop_point *point, struct sighting *sighting)
 {
-	struct findings *own = &sighting->findings;
+	struct findings *own = &journal->explained;
+	uint64_t parts[] = { point->returns_to, event->hits.count, journal->probed_ns, 0 };
 
-	findings_copy(own, findings);
-	own->has_why = true;
-	return findings->has_path &&
-	       why_find_drop(journal->catalog, event, &own->path, &own->instructions, point, &own->why);
+	if (!findings->has_path)
+		return false;
+	vec_each (branch, &findings->path.branches) {
+		parts[3] = branch->from ^ branch->to << 1;
+		parts[0] = hash_bytes(parts, sizeof(parts));
+	}
+	/* Packets can come faster than they are explained, and mostly take one path. */
+	if (parts[0] != journal->explained_path) {
+		journal->explained_path = parts[0];
+		findings_copy(own, findings);
+		own->has_why = why_find_drop(journal->catalog, event, &own->path, &own->instructions, point, &own->why);
+	}
+	findings_copy(&sighting->findings, own);
+	return own->has_why;
 }
 
 static void take_path_of_drop(struct journal *journal, struct task *task, const struct event *event,
@@ -237,7 +248,11 @@ static void take_path(struct journal *journal, const struct event *event, const 
 	if (stage != AT_PROGRAM && event->call->time_ns - event->call->duration_ns < journal->probed_ns)
 		return;
 	if (stage == AT_PROGRAM && verdict_drops(event) && findings->has_path) {
-		findings_copy(&task->early.findings, findings);
+		struct findings *own = &task->early.findings;
+
+		findings_copy(own, findings);
+		own->has_why = true;
+		why_find(journal->catalog, event, &own->path, &own->instructions, &own->why);
 		task->early.function = function;
 	} else if (counted.counting) {
 		task->early.function = explain_drop(journal, event, findings, &counted, &task->early) ? function : NULL;
@@ -292,7 +307,7 @@ static struct error *take_milestone(void *context, const struct milestone *miles
 struct findings_sink journal_sink(struct journal *journal)
 {
 	journal->families = (struct families){ take_trail, .context = journal };
-	return (struct findings_sink){ WANT_WHY, take_event, .milestone = take_milestone, .context = journal };
+	return (struct findings_sink){ WANT_INSTRUCTIONS, take_event, .milestone = take_milestone, .context = journal };
 }
 
 static int compare_interest(const void *one, const void *other)
@@ -324,5 +339,6 @@ void journal_free(struct journal *journal)
 	vec_free(&journal->causes);
 	vec_free(&journal->roles);
 	table_free(&journal->by_signature);
+	findings_free(&journal->explained);
 	forget_tasks(journal);
 }

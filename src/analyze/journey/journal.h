@@ -35,7 +35,9 @@ struct journal {
 	vec(struct milestone) roles;
 	bool sees_rules;
 	struct table by_signature;
-	struct table tasks; /* the last drop and the last path on each */
+	struct findings explained; /* the latest path of a drop */
+	uint64_t explained_path;   /* its hash */
+	struct table tasks;	   /* the last drop and the last path on each */
 };
 
 /* It takes no summary. */
