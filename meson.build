@@ -9,6 +9,8 @@ foreach name : ['libbpf', 'libelf', 'libdw', 'libzstd', 'liblzma', 'zlib', 'caps
   libraries += dependency(name, include_type: 'system')
 endforeach
 
+libraries += meson.get_compiler('c').find_library('iberty', has_headers: 'libiberty/demangle.h')
+
 subdir('src')
 lbrtrace = executable('lbrtrace', cli_sources, dependencies: core_dependency, install: true)
 subdir('share')

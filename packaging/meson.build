@@ -1,6 +1,6 @@
 # Not from pkg-config, whose libpcap asks for D-Bus and for a libsystemd that Debian has no archive of.
 archives = []
-foreach name : ['bpf', 'dw', 'elf', 'zstd', 'lzma', 'bz2', 'z', 'capstone', 'pcap', 'traceevent']
+foreach name : ['bpf', 'dw', 'elf', 'zstd', 'lzma', 'bz2', 'z', 'capstone', 'pcap', 'traceevent', 'iberty']
   archives += meson.get_compiler('c').find_library(name, static: true)
 endforeach
 

@@ -6,7 +6,7 @@ CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/lbrtrace-rig
 # These names hold in Debian 12 and 13.
 declare -A PACKAGES=(
     [build]="gcc libc6-dev clang llvm meson ninja-build pkg-config bpftool libbpf-dev libelf-dev libdw-dev
-             libzstd-dev liblzma-dev zlib1g-dev libcapstone-dev libpcap-dev libtraceevent-dev"
+             libzstd-dev liblzma-dev zlib1g-dev libcapstone-dev libpcap-dev libtraceevent-dev libiberty-dev"
     [package]="git dpkg-dev binutils libbz2-dev"
     [triggers]="gcc libc6-dev clang make libbpf-dev"
     [lint]="clang-format-19 clang-tidy-19 libclang-rt-19-dev shellcheck flake8 libcmocka-dev"

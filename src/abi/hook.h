@@ -29,6 +29,7 @@ enum setting {
 	SET_DIGESTED,	   /* for each word of a trampoline's context, whether it helps to tell calls apart */
 	SET_DIGESTED_LAST = SET_DIGESTED + DIGESTED_WORDS - 1,
 	SET_EXIT_ON_RET, /* the exit hook is on `ret` instructions, which calls of other functions may share */
+	SET_GOROUTINES,	 /* calls belong to a goroutine, which changes threads and moves its stack */
 	SET_REPORT_ENTRY,
 	SET_SNAPSHOT,
 	SET_MARKS_ENTRY, /* for a rebuilt LBR path */

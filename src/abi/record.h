@@ -49,6 +49,7 @@ enum call_flag {
 	CALL_IN_TREE = 1 << 7,		 /* a struct tree_place comes right after the payload */
 	CALL_BREAKPOINTS_MOVED = 1 << 8, /* meanwhile, so their hits do not tell its path */
 	CALL_IS_OUTERMOST = 1 << 9,	 /* of the timed calls of its task */
+	CALL_THREW = 1 << 10,		 /* an exception has left it, so it has no result */
 };
 
 /* Followed by the payload, the snapshot, the stack and a struct hits_record, each a multiple of 8 bytes. */
@@ -83,6 +84,12 @@ struct tree_place {
 struct capture {
 	__s64 status; /* negative if it could not be read; for a string, else, its length with the NUL */
 	char bytes[];
+};
+
+/* The C library's errno, around a call of a user function. */
+struct captured_errno {
+	__u64 address; /* 0 if it was not found */
+	__s32 before, after;
 };
 
 /* What a probe of the software engine observes. */

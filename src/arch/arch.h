@@ -7,6 +7,7 @@
 
 #include "abi/hook.h"
 #include "arch/computation.h"
+#include "arch/piece.h"
 #include "base/buffer.h"
 #include "base/text.h"
 #include "type/type.h"
@@ -30,12 +31,15 @@ struct argument_location {
 	enum argument_home home;
 	uint32_t index;
 	uint32_t words;
+	uint8_t empty_words, registers; /* in registers: the words of padding before those that take one */
+	struct pieces pieces;		/* see match/arguments.h */
 };
 
 enum result_home {
 	RESULT_NONE,
 	RESULT_IN_REGISTERS, /* the first of `results`, and the second past 8 bytes */
 	RESULT_IN_MEMORY,    /* the first of `results` points to it */
+	RESULT_IN_PIECES,
 	RESULT_UNREACHABLE,
 };
 
@@ -108,10 +112,17 @@ struct arch {
 	uint8_t (*saved_at)(uint8_t number);
 	uint8_t saved_instruction_pointer;
 	const char *(*register_name)(uint8_t number);
+	/* Where an operand is, as an assembler spells it. The size is left open. */
+	struct piece (*operand_piece)(const char *text);
+	const char *thread_pointer_name; /* in the kernel's thread_struct */
 	struct {
 		uint8_t stack_pointer, frame_pointer, return_address;
 		uint8_t registers[CPU_REGISTER_COUNT]; /* by DWARF's number */
 	} dwarf;
+	struct {
+		uint8_t registers[9]; /* of arguments, and of results */
+		uint8_t goroutine;
+	} go;
 	/* `locations` has room for every parameter of `function`. */
 	enum result_home (*locate_arguments)(const struct type *function, struct argument_location *locations);
 	/*
@@ -158,6 +169,9 @@ struct arch {
 		size_t (*stub_size)(const uint8_t *code, size_t size);
 		/* Whether `code` starts with a jump through a slot of the GOT, and through which. */
 		bool (*stub_slot)(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot);
+		/* For code that gives a thread's variable: sets the slot that holds its offset, or else the offset. */
+		bool (*thread_variable)(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot,
+					int64_t *offset);
 	} elf;
 
 	/* What the hypervisor calls itself, or "unknown". Only for a machine that has one. */

@@ -128,9 +128,26 @@ static __always_inline __u64 argument_digest(void *context)
 	return digest;
 }
 
+static __always_inline __u64 current_goroutine(void)
+{
+	return read_kernel_word(as_number(bpf_task_pt_regs(bpf_get_current_task_btf())) +
+				__builtin_offsetof(struct saved_registers, GOROUTINE_REGISTER));
+}
+
+/* A goroutine begins with the bounds of its stack. Only the distance from the upper one outlasts a move. */
+static __always_inline __u64 goroutine_stack_address(void *context)
+{
+	__u64 top = 0;
+
+	bpf_probe_read_user(&top, sizeof(top), (void *)current_goroutine() + sizeof(top));
+	return saved_register(context, sp) - top;
+}
+
 /* The same at a call's entry and exit, and lower for a call inside it. */
 static __always_inline __u64 stack_address_of(void *context, enum phase phase)
 {
+	if (SETTING(SET_GOROUTINES))
+		return goroutine_stack_address(context);
 	if (SETTING(SET_CONTEXT) == CONTEXT_REGISTERS || SETTING(SET_CONTEXT) == CONTEXT_USER)
 		return saved_register(context, sp) -
 		       (phase == PHASE_EXIT && !SETTING(SET_EXIT_ON_RET) ? RETURN_ADDRESS_SIZE : 0);

@@ -13,6 +13,8 @@
 /* What the frames and the log of the current task are found by. */
 static __always_inline __u64 task_key(void)
 {
+	if (SETTING(SET_GOROUTINES))
+		return current_goroutine() + (bpf_get_current_pid_tgid() >> 32) * 0x9e3779b97f4a7c15;
 	return bpf_get_current_task() + (SETTING(SET_CONTEXT) == CONTEXT_USER ? USER_SIDE : 0);
 }
 

@@ -10,6 +10,10 @@
 #include "bpf/tree.h"
 #include "bpf/waits.h"
 
+/* How many calls one exception is seen to leave, and how far from its handler they are taken to be on its stack. */
+#define THROWN_CALLS_MAX 16
+#define THROW_REACH (8 << 20)
+
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 static __always_inline void call_begin(struct call_record *call, const struct task_ids *ids, enum phase phase)
@@ -163,6 +167,8 @@ TEMPLATE int on_entry(void *context)
 		return harmless_result();
 	if (SETTING(SET_SOFTWARE))
 		path_begin(task, first, frame, probe);
+	else if (SETTING(SET_CONTEXT) == CONTEXT_USER)
+		frame->call_start = NO_CALL_START;
 	timed_call_begin(frame);
 	frame->call.time_ns = bpf_ktime_get_ns();
 	if (SETTING(SET_REPORT_ENTRY) == ENTRY_AT_ONCE)
@@ -200,6 +206,23 @@ static __always_inline void call_end(void *context, __u64 task, struct open_fram
 	report_copy(context, call, payload_size, snapshot, frame->call_start);
 }
 
+static __always_inline void forget_calls(__u64 task)
+{
+	struct open_frame *first = first_frame_find(task);
+	__u32 deepest;
+
+	if (SETTING(SET_SOFTWARE))
+		log_end(task);
+	if (!first)
+		return;
+	deepest = first->deepest;
+	if (first->depth)
+		COUNT(unmatched, first->depth);
+	first_frame_release(first);
+	for (__u32 depth = 0; depth < FRAME_DEPTH_MAX && depth <= deepest; depth++)
+		bpf_map_delete_elem(MAP(MAP_FRAMES), &(__u64){ task + depth });
+}
+
 TEMPLATE int on_exit(void *context)
 {
 	__u64 snapshot = snapshot_take(), task, stack_address;
@@ -235,7 +258,51 @@ TEMPLATE int on_exit(void *context)
 	frame_pop(task, first, frame->position);
 	if (SETTING(SET_SOFTWARE))
 		log_leave(task, first, stack_address, was_logging);
+	/* Nothing tells of a goroutine's end. */
+	if (SETTING(SET_GOROUTINES) && !first->depth)
+		forget_calls(task);
 	return harmless_result();
+}
+
+static __noinline int report_thrown(void *context, struct open_frame *frame)
+{
+	__u64 payload_size = frame->payload_size, now = bpf_ktime_get_ns();
+
+	pin(payload_size);
+	if (!payload_size || payload_size > SETTING(SET_PAYLOAD_SIZE))
+		return 0;
+	frame->call.duration_ns = now - frame->call.time_ns;
+	frame->call.time_ns = now;
+	frame->call.phase = PHASE_EXIT;
+	frame->call.flags |= CALL_HAS_DURATION | CALL_THREW;
+	return report_copy(context, &frame->call, payload_size, 0, frame->call_start);
+}
+
+/* A handler takes an exception, which has left the calls below it. With a cookie, there is none, and it has left all.
+ */
+TEMPLATE int on_catch(void *context)
+{
+	struct task_ids ids = current_ids();
+	__u64 task = task_key(), handler = saved_register(context, sp), reach = THROW_REACH;
+	struct open_frame *first;
+
+	if (!process_is_traced(&ids) || !IS_ARMED || !(first = first_frame_find(task)))
+		return 0;
+	if (bpf_get_attach_cookie(context))
+		handler = reach = -1ULL;
+	for (int i = 0; i < THROWN_CALLS_MAX && first->depth; i++) {
+		struct open_frame *frame = frame_at(task, first, first->depth - 1);
+		bool was_logging = SETTING(SET_SOFTWARE) && log_is_in_use(first);
+		__u64 stack_address = frame ? frame->stack_address : 0;
+
+		if (!frame || handler - stack_address > reach)
+			break;
+		report_thrown(context, frame);
+		frame_pop(task, first, frame->position);
+		if (SETTING(SET_SOFTWARE))
+			log_leave(task, first, stack_address, was_logging);
+	}
+	return 0;
 }
 
 /* Inside any open call it takes a frame, wanted or not, so that its exit is not taken for another's. */
@@ -347,23 +414,6 @@ TEMPLATE int on_fork(__u64 *arguments)
 	else
 		__sync_fetch_and_and(command_word(child_pid), ~bit);
 	return 0;
-}
-
-static __always_inline void forget_calls(__u64 task)
-{
-	struct open_frame *first = first_frame_find(task);
-	__u32 deepest;
-
-	if (SETTING(SET_SOFTWARE))
-		log_end(task);
-	if (!first)
-		return;
-	deepest = first->deepest;
-	if (first->depth)
-		COUNT(unmatched, first->depth);
-	first_frame_release(first);
-	for (__u32 depth = 0; depth < FRAME_DEPTH_MAX && depth <= deepest; depth++)
-		bpf_map_delete_elem(MAP(MAP_FRAMES), &(__u64){ task + depth });
 }
 
 /* sched_process_free(task): later than its exit, after which a task still calls functions. */

@@ -7,6 +7,8 @@
 #include "host/features.h"
 #include "plan/plan.h"
 #include "render/json.h"
+#include "render/place.h"
+#include "sym/demangle.h"
 #include "type/print.h"
 
 struct listing {
@@ -22,6 +24,8 @@ static const char *kind_word(const struct target *target)
 		[PROBE_TRACEPOINT] = "tracepoint", [PROBE_USER_FUNCTION] = "uprobe",
 	};
 
+	if (target->match->is_hit && target->match->probe.kind == PROBE_USER_FUNCTION)
+		return "usdt";
 	return target->attachment->mechanism == VIA_RAW_TRACEPOINT ? "raw-tracepoint"
 								   : words[target->match->probe.kind];
 }
@@ -29,11 +33,12 @@ static const char *kind_word(const struct target *target)
 static void put_declaration(struct buffer *out, const struct target *target)
 {
 	const struct probe *probe = &target->match->probe;
+	cleanup_free char *readable = demangled(probe->name, !target->match->prototype);
 
 	if (target->match->prototype && target->attachment->mechanism != VIA_TRACEPOINT)
-		type_put_declaration(out, target->match->prototype, probe->name);
+		type_put_declaration(out, target->match->prototype, readable ?: probe->name);
 	else
-		put_text(out, probe->name);
+		put_text(out, readable ?: probe->name);
 }
 
 static void put_target_json(struct buffer *out, const struct target *target)
@@ -43,6 +48,7 @@ static void put_target_json(struct buffer *out, const struct target *target)
 	json_begin(out, target->skipped ? "skip" : "target");
 	json_string(out, "kind", kind_word(target));
 	json_string(out, "probe", target->match->probe.name);
+	json_demangled(out, target->match->probe.name);
 	json_string(out, "module", target->match->probe.module);
 	if (target->match->probe.has_namesake)
 		json_address(out, "address", target->attachment->address);
@@ -196,8 +202,8 @@ static struct error *parse(struct invocation *invocation, struct request_choice 
 		.usage = "lbrtrace list [TARGET...] [OPTION...]\n"
 			 "Prints what can be traced; -v adds what cannot, and why. Without a target it\n"
 			 "counts each kind and lists the loaded BPF programs.",
-		.explained =
-			"kfunc|kfunc-all-kmods|syscall|tracepoint|prog|uprobe|raw-tracepoint|lsm|exclude|output|format",
+		.explained = "kfunc|kfunc-all-kmods|syscall|tracepoint|prog|uprobe|usdt|raw-tracepoint|lsm|exclude|"
+			     "output|format",
 		.mentioned = "xdp|tc|load",
 		.examples = "  lbrtrace list -k 'tcp_v4_*'\n"
 			    "  lbrtrace list -t 'sched:sched_w*'\n"

@@ -25,6 +25,7 @@ enum family {
 	TRACEPOINT = 4,
 	RAW_TRACEPOINT = 8,
 	LSM = 16,
+	USDT = 32,
 };
 
 static const struct provider {
@@ -36,6 +37,7 @@ static const struct provider {
 	{ TRACEPOINT, "-t", "tracepoint|tp|t" },
 	{ RAW_TRACEPOINT, "--raw-tracepoint", "rawtracepoint|raw_tracepoint|raw_tp|tp_btf|rt" },
 	{ LSM, "--lsm", "lsm" },
+	{ USDT, "--usdt", "usdt" },
 };
 
 static const struct provider *provider_named(const char *word, size_t length)
@@ -91,6 +93,18 @@ static struct error *apply_kernel_functions(void *field, const char *list, struc
 static struct error *apply_user_functions(void *field, const char *list, struct arena *arena)
 {
 	return add_words(field, list, arena, USER);
+}
+
+static struct error *apply_usdt_probes(void *field, const char *list, struct arena *arena)
+{
+	string_vec *words = field;
+	size_t first = words->count;
+	struct error *error = parse_list(list, arena, words);
+
+	for (size_t i = first; i < words->count; i++)
+		if (glob_match("usdt:*:*:*", words->items[i]))
+			words->items[i] += strlen("usdt:");
+	return error;
 }
 
 static struct error *apply_syscall_names(void *field, const char *list, struct arena *arena)
@@ -237,6 +251,7 @@ const struct option_spec target_options[] = {
 	{ "tracepoint", 't', OPTION_LIST, REQUEST(targets.tracepoints), "[GROUP:]EVENT", "tracepoints, with their fields", apply_tracepoints },
 	{ "prog", 'p', OPTION_LIST, REQUEST(targets.programs), "SEL[:FUNC]", "BPF programs: ID, name:, tag:, pinned:, pid:", NULL },
 	{ "uprobe", 'u', OPTION_LIST, REQUEST(targets.user_functions), "PATH:FUNC", "functions of a program or library", apply_user_functions },
+	{ "usdt", 0, OPTION_LIST, REQUEST(targets.usdt_probes), "PATH:PROVIDER:NAME", "USDT probes of a program or library", apply_usdt_probes },
 	{ "raw-tracepoint", 0, OPTION_LIST, REQUEST(targets.raw_tracepoints), "EVENT", "tracepoints, with typed arguments", apply_raw_tracepoints },
 	{ "lsm", 0, OPTION_LIST, REQUEST(targets.lsm_hooks), "HOOK", "security hooks, with their verdict", apply_lsm_hooks },
 	{ "xdp", 0, OPTION_LIST, REQUEST(targets.xdp_interfaces), "IFACE", "packets at that interface's XDP hook", NULL },
@@ -449,7 +464,7 @@ static struct error *choose_branches(struct request_choice *choice)
 	request->paths.ends_at_entries = request->capture.mode == MODE_ENTRY;
 	request->paths.needs_raw_lbr = branch_list_option(choice) || request->capture.mode != MODE_EXIT ||
 				       request->targets.tracepoints.count || request->targets.raw_tracepoints.count;
-	in_kernel.targets.user_functions.count = 0;
+	in_kernel.targets.user_functions.count = in_kernel.targets.usdt_probes.count = 0;
 	if ((!left.kernel && target_words_name_any(&in_kernel.targets)) ||
 	    (!left.user && request->targets.user_functions.count))
 		return error_fix(error_usage("--branch-exclude leaves no branch of the %s targets",

@@ -99,7 +99,8 @@ static struct error *check_question(const struct why_choice *choice)
 			error_usage("why needs something that fails"),
 			"give a command after --, a process with --filter-pid, packets with --filter-pkt, or a "
 			"target such as -s mount");
-	if (request->targets.tracepoints.count || request->targets.raw_tracepoints.count)
+	if (request->targets.tracepoints.count || request->targets.raw_tracepoints.count ||
+	    request->targets.usdt_probes.count)
 		return error_fix(error_usage("a tracepoint has no result to explain"),
 				 "name a function or a system call");
 	if (request->paths.source == SOURCE_NONE)
@@ -149,6 +150,7 @@ static struct error *parse(struct invocation *invocation, struct why_choice *cho
 		choice->wants_all |= choice->common.wants_tree || invocation->log.verbose;
 		choice->common.wants_tree = false;
 	} else if (!request->slow.is_given) {
+		request->capture.errors.is_broad = !request->capture.errors.enabled;
 		request->capture.errors.enabled |= !any_filter_has(request, "retval");
 	}
 	request->paths.aims_breakpoints = true;

@@ -27,7 +27,8 @@ static struct error *plan_one(struct captures *captures, struct target *target, 
 	if (match_is_callee(target->match))
 		return NULL;
 	capture->filters_at_exit = captures->request->errors.enabled;
-	if (!target->skipped && captures->request->errors.enabled)
+	if (!target->skipped && captures->request->errors.enabled &&
+	    !errors_take_any_failure(&captures->request->errors, target))
 		target->skipped = errno_obstacle(&capture->probe, &captures->arena);
 	if (target->skipped)
 		return NULL;

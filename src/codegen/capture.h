@@ -12,7 +12,13 @@ enum mode {
 struct errno_filter {
 	bool enabled;
 	u64_vec codes; /* empty for any */
+	bool is_broad; /* false, NULL and exceptions of user functions count too */
 };
+
+static inline bool errors_take_any_failure(const struct errno_filter *errors, const struct target *target)
+{
+	return errors->is_broad && !errors->codes.count && target->match->probe.kind == PROBE_USER_FUNCTION;
+}
 
 /* Which calls the user wants, and what of them. */
 struct capture_request {

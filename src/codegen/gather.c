@@ -84,19 +84,52 @@ static void gather_own_memory(const struct target *target, struct assembler *out
 		gather_memory(out, size, to_payload);
 }
 
-static void gather_from_registers(const struct target *target, size_t index, struct assembler *out)
+/* Stores the low bytes of r1. Within an aligned word, what lies beyond them is padding or is stored later. */
+static void store_piece(struct assembler *out, const struct piece *piece, uint32_t to_payload)
 {
-	const struct argument_location *location = &target->match->locations[index];
-	uint32_t offset = target->capture->probe.fields[index].offset;
-
-	if (location->home == IN_REGISTERS) {
-		for (uint32_t word = 0; word < location->words; word++)
-			gather_word(out, arch.saved_at(arch.arguments[location->index + word]), offset + 8 * word);
+	if (piece->offset % 8 == 0) {
+		asm_store(out, 8, REG_CALL, in_payload(to_payload), BPF_REG_1);
 		return;
 	}
-	asm_load(out, 8, BPF_REG_3, REG_CONTEXT, arch.saved_at(arch.stack_pointer));
-	asm_alu_imm(out, BPF_ADD, BPF_REG_3, (int32_t)(8 * (location->index + 1)));
-	gather_own_memory(target, out, 8 * location->words, offset);
+	for (uint32_t i = 0; i < piece->size; i++) {
+		asm_store(out, 1, REG_CALL, in_payload(to_payload + i), BPF_REG_1);
+		asm_alu_imm(out, BPF_RSH, BPF_REG_1, 8);
+	}
+}
+
+static void gather_piece(const struct target *target, const struct piece *piece, uint32_t to_payload,
+			 struct assembler *out)
+{
+	int holder = piece->home >= PIECE_MEMORY ? BPF_REG_3 : BPF_REG_1;
+
+	if (piece->home == PIECE_CONSTANT)
+		asm_constant(out, holder, (uint64_t)piece->number);
+	else
+		asm_load(out, 8, holder, REG_CONTEXT, arch.saved_at(piece->base));
+	if (piece->home != PIECE_CONSTANT && piece->number) {
+		asm_constant(out, BPF_REG_2, (uint64_t)piece->number);
+		asm_alu(out, BPF_ADD, holder, BPF_REG_2);
+	}
+	if (piece->home == PIECE_POINTED) {
+		gather_own_memory(target, out, 8, to_payload);
+		asm_load(out, 8, BPF_REG_3, REG_CALL, in_payload(to_payload));
+	}
+	if (piece->home >= PIECE_MEMORY)
+		gather_own_memory(target, out, piece->size, to_payload);
+	else
+		store_piece(out, piece, to_payload);
+}
+
+static void gather_pieces(const struct target *target, const struct pieces *pieces, const struct field *field,
+			  struct assembler *out)
+{
+	for (size_t i = 0; i < pieces->count && pieces->items[i].home >= PIECE_CONSTANT; i++)
+		gather_piece(target, &pieces->items[i], field->offset + pieces->items[i].offset, out);
+}
+
+static void gather_from_registers(const struct target *target, size_t index, struct assembler *out)
+{
+	gather_pieces(target, &target->match->locations[index].pieces, &target->capture->probe.fields[index], out);
 }
 
 /* At an exit, the instruction pointer is the return address. */
@@ -127,6 +160,8 @@ static void gather_function_result(const struct target *target, struct assembler
 		asm_alu(out, BPF_MOV, BPF_REG_1, REG_CONTEXT);
 		asm_address(out, BPF_REG_2, REG_CALL, in_payload(RESULT_OFFSET));
 		asm_call(out, BPF_FUNC_get_func_ret);
+	} else if (result && target->match->result_home == RESULT_IN_PIECES) {
+		gather_pieces(target, &target->match->result_pieces, result, out);
 	} else if (result && target->match->result_home == RESULT_IN_MEMORY) {
 		asm_load(out, 8, BPF_REG_3, REG_CONTEXT, arch.saved_at(arch.results[0]));
 		gather_own_memory(target, out, result->type->size, result->offset);

@@ -3,6 +3,7 @@
 #include "abi/hook.h"
 #include "abi/record.h"
 #include "base/text.h"
+#include "codegen/errno.h"
 #include "codegen/gather.h"
 #include "codegen/packet.h"
 #include "codegen/stat.h"
@@ -78,9 +79,31 @@ void generate_errno(const struct field *result, label_id drop, struct assembler 
 static void filter_errors(const struct errno_filter *errors, const struct target *target, label_id drop,
 			  struct assembler *out)
 {
+	const struct field *result = probe_result(&target->capture->probe);
+	const struct field *reason = probe_field(&target->capture->probe, FIELD_ERRNO);
 	label_id keep = asm_label(out);
 
-	generate_errno(probe_result(&target->capture->probe), drop, out);
+	if (errors_take_any_failure(errors, target) && result && result->type->size <= sizeof(uint64_t) &&
+	    (result->type->kind == TYPE_BOOL || result->type->kind == TYPE_POINTER)) {
+		asm_load(out, result->type->size, BPF_REG_1, REG_CALL, in_payload(result->offset));
+		asm_jump_if_imm(out, BPF_JEQ, BPF_REG_1, 0, keep);
+	}
+	if (!result || !type_can_hold_errno(result->type)) {
+		/* The verifier refuses code that no jump leads to. */
+		asm_constant(out, BPF_REG_1, 0);
+		asm_jump_if_imm(out, BPF_JEQ, BPF_REG_1, 0, drop);
+		asm_bind(out, keep);
+		return;
+	}
+	generate_errno(result, drop, out);
+	if (reason && errors->codes.count) {
+		label_id known = asm_label(out);
+
+		asm_jump_if_imm(out, BPF_JNE, BPF_REG_1, 1, known);
+		asm_load(out, 4, BPF_REG_1, REG_CALL,
+			 in_payload(reason->offset + offsetof(struct captured_errno, after)));
+		asm_bind(out, known);
+	}
 	vec_each (code, &errors->codes)
 		asm_jump_if_imm(out, BPF_JEQ, BPF_REG_1, (int32_t)*code, keep);
 	if (errors->codes.count)
@@ -191,6 +214,7 @@ uint32_t generate_examine(const struct captures *captures, struct buffer *consta
 	asm_alu(out, BPF_MOV, REG_CONTEXT, BPF_REG_2);
 	if (stage_is_exit(stage))
 		gather_result(target, out);
+	(stage_is_exit(stage) ? generate_errno_at_exit : generate_errno_at_entry)(target, out);
 	if (stage_is_exit(stage) && captures->request->errors.enabled && !match_is_callee(target->match))
 		filter_errors(&captures->request->errors, target, drop, out);
 	if (stage == STAGE_PAIRED_EXIT && captures->request->needs_meeting)

@@ -1,5 +1,6 @@
 sources += files(
   'capture.c',
+  'errno.c',
   'gather.c',
   'generate.c',
   'packet.c',

@@ -65,6 +65,8 @@ static bool field_fits(const struct field *field, uint32_t payload_size)
 		return false;
 	if (field->role == FIELD_TRAIL && (uint64_t)field->offset + sizeof(struct captured_trail) > payload_size)
 		return false;
+	if (field->role == FIELD_ERRNO && field->type->size != sizeof(struct captured_errno))
+		return false;
 	if (field->format == FORMAT_STRING && field->capture_room < 2)
 		return false;
 	if (field->format == FORMAT_IP6 || field->format == FORMAT_MAC || field->format == FORMAT_IP4) {
@@ -116,6 +118,11 @@ static void decode_probe(struct catalog *catalog, struct cursor *cursor)
 	for (size_t i = 0; i < probe->field_count && !cursor->failed; i++)
 		decode_field(cursor, arena, probe->payload_size, &probe->fields[i]);
 	probe->calls = cursor->left ? read_u32(cursor) : 0;
+	probe->has_plain_result = cursor->left && cursor_varint(cursor);
+	for (size_t i = 0; i < probe->field_count && probe->kind == PROBE_USER_FUNCTION; i++)
+		probe->fields[i].errors = probe->has_plain_result || probe->fields[i].type == &type_register
+						  ? ERRORS_NONE
+						  : ERRORS_BELOW_MINUS_ONE;
 	cursor->failed |= probe->payload_size % 8;
 	if (!cursor->failed)
 		catalog_add_probe(catalog, probe);

@@ -49,7 +49,7 @@ struct error *encode_probe(const struct record_sink *sink, const struct probe *p
 		put_varints(&body, field->role, field->format, field->offset, field->capture, field->capture_room);
 		type_encode(&body, field->type);
 	}
-	put_varint(&body, probe->calls);
+	put_varints(&body, probe->calls, probe->has_plain_result);
 	return send(sink, RECORD_PROBE, &body);
 }
 

@@ -24,6 +24,11 @@ struct event {
 	size_t user_stack_count;
 };
 
+static inline bool call_has_returned(const struct call_record *call)
+{
+	return call->phase == PHASE_EXIT && !(call->flags & CALL_THREW);
+}
+
 /* Declares `field`, each of those that the event has in turn. */
 #define event_each_field(field, event)                                                                                 \
 	for (const struct field *field = event_next_field(event, NULL); field; field = event_next_field(event, field))
@@ -33,10 +38,13 @@ static inline const struct field *event_next_field(const struct event *event, co
 	const struct field *end = event->probe->fields + event->probe->field_count;
 
 	for (field = field ? field + 1 : event->probe->fields; field < end; field++)
-		if (field_is_present(field, event->call->phase == PHASE_EXIT))
+		if (field_is_present(field, call_has_returned(event->call)))
 			return field;
 	return NULL;
 }
+
+/* The errno that goes with a result of -1 or NULL from a user function. Zeroed if there is none. */
+struct captured_errno event_errno(const struct event *event);
 
 struct summary {
 	uint64_t events;

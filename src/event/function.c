@@ -4,6 +4,7 @@
 
 #include "base/search.h"
 #include "base/text.h"
+#include "event/glossary.h"
 
 #define PADDING_MIN 16 /* more zeros than code has in a row */
 
@@ -144,7 +145,6 @@ bool function_never_returns(const struct symbol *symbol)
 		"abort",
 		"exit",
 		"_exit",
-		"__cxa_throw",
 	};
 
 	for (size_t i = 0; symbol && i < COUNT_OF(names); i++) {
@@ -153,7 +153,27 @@ bool function_never_returns(const struct symbol *symbol)
 		if (text_equal(rest, "") || text_equal(rest, "@plt"))
 			return true;
 	}
-	return false;
+	return function_throws(symbol);
+}
+
+bool function_throws(const struct symbol *symbol)
+{
+	const char *name = symbol && symbol->kind == SYMBOL_USER ? symbol->name : "";
+
+	return starts_with(name, "__cxa_throw") || starts_with(name, "__cxa_rethrow") ||
+	       starts_with(name, "__cxa_bad_") || glob_match("_ZSt[0-9][0-9]__throw_*", name);
+}
+
+bool function_is_stub(const struct symbol *symbol)
+{
+	return symbol && symbol->kind == SYMBOL_USER && ends_with(symbol->name, "@plt");
+}
+
+const struct symbol *stub_target(struct catalog *catalog, const struct symbol *stub)
+{
+	const struct fact_entry *target = glossary_entry(catalog_glossary(catalog), FACT_STUB_TARGET, stub->start);
+
+	return target ? catalog_symbol(catalog, (uint64_t)target->offset) : NULL;
 }
 
 bool is_syscall_body(const struct symbol *symbol)

@@ -43,3 +43,9 @@ void function_free(struct function *function);
 
 /* Whether it is known to end the task or the system, so that the code after a call to it is unrelated. May be NULL. */
 bool function_never_returns(const struct symbol *symbol);
+/* Whether it does nothing but throw an exception. May be NULL. */
+bool function_throws(const struct symbol *symbol);
+/* It is an entry of a PLT. May be NULL. */
+bool function_is_stub(const struct symbol *symbol);
+/* The function of a library that a stub leads to, or NULL if that is unknown or not worth following. */
+const struct symbol *stub_target(struct catalog *catalog, const struct symbol *stub);

@@ -4,6 +4,7 @@ sources += files(
   'catalog.c',
   'decoder.c',
   'encoder.c',
+  'event.c',
   'function.c',
   'glossary.c',
   'graph.c',

@@ -44,6 +44,7 @@ enum field_role {
 	FIELD_PACKET, /* a `struct captured_packet`, as the call found it */
 	FIELD_KEY,    /* of a row of stat, and no part of an event */
 	FIELD_TRAIL,  /* a `struct captured_trail`, which is shown with the packet */
+	FIELD_ERRNO,  /* a `struct captured_errno`, which is shown with the result */
 	FIELD_ROLE_COUNT,
 };
 
@@ -60,7 +61,17 @@ enum field_format {
 	FORMAT_SYMBOL,
 	FORMAT_DYNAMIC_ARRAY, /* its capture's status is its length in bytes, which may exceed the room */
 	FORMAT_STACK,	      /* return addresses; the capture's status is their size */
+	/* An argument without a value. Its type is void. */
+	FORMAT_OPTIMIZED_OUT,
+	FORMAT_OUT_OF_REACH,
 	FIELD_FORMAT_COUNT,
+};
+
+/* Which numbers in a result stand for errors. */
+enum error_style {
+	ERRORS_NEGATIVE,
+	ERRORS_BELOW_MINUS_ONE, /* in user code, -1 says to look at errno */
+	ERRORS_NONE,
 };
 
 struct field {
@@ -71,6 +82,7 @@ struct field {
 	uint32_t offset;  /* of the value in the payload */
 	uint32_t capture; /* of a `struct capture` in the payload, for what had to be read from memory */
 	uint32_t capture_room;
+	enum error_style errors; /* set by the decoder */
 };
 
 /* What the code of a function in a tree holds. */
@@ -89,7 +101,8 @@ struct probe {
 	const char *module;
 	uint64_t address; /* of the function; 0 if unknown */
 	bool has_namesake;
-	uint32_t calls; /* of enum probe_calls */
+	bool has_plain_result; /* a user function that is not known to be C, so no result is an errno */
+	uint32_t calls;	       /* of enum probe_calls */
 	uint32_t payload_size;
 	struct field *fields;
 	size_t field_count;

@@ -1,5 +1,7 @@
 #include "event/scrub.h"
 
+#include "event/event.h"
+
 static void scrub_field(const struct field *field, bool is_kept, uint8_t *payload)
 {
 	struct capture *capture = (struct capture *)(payload + field->capture);
@@ -19,7 +21,7 @@ static void scrub_field(const struct field *field, bool is_kept, uint8_t *payloa
 /* The stages of a packet compare values from before and after a call. */
 static bool is_of_use(const struct probe *probe, const struct field *field, bool at_exit)
 {
-	return field_is_present(field, at_exit) ||
+	return field_is_present(field, at_exit) || (field->role == FIELD_ERRNO && at_exit) ||
 	       (field->role == FIELD_ENTRY_VALUE && probe_field(probe, FIELD_TRAIL));
 }
 
@@ -35,7 +37,7 @@ struct record record_scrubbed(const struct catalog *catalog, const struct record
 	put_bytes(copy, record->bytes, record->size);
 	for (const struct field *field = probe->fields; field < probe->fields + probe->field_count; field++)
 		if (field->role != FIELD_TRAIL) /* which is always whole, and has no status */
-			scrub_field(field, is_of_use(probe, field, call->phase == PHASE_EXIT),
+			scrub_field(field, is_of_use(probe, field, call_has_returned(call)),
 				    (uint8_t *)copy->bytes + sizeof(*call));
 	return (struct record){ record->type, copy->bytes, copy->size };
 }

@@ -185,6 +185,12 @@ struct operand scope_value(struct compiler *compiler, const struct token *name)
 	const struct builtin *builtin = find_builtin(name->spelling);
 	const struct expr *constant;
 
+	if (variable && variable->type->kind == TYPE_VOID) {
+		compiler_fail(compiler, name->at,
+			      "'%s' cannot be read: it was optimized out, or is in a floating-point register",
+			      name->spelling);
+		return operand_invalid(compiler);
+	}
 	if (variable)
 		return in_record(compiler, name->at, variable);
 	if (builtin)

@@ -9,7 +9,7 @@
 #include "host/kernel/sysctls.h"
 #include "host/kernel/types.h"
 #include "host/net/namespaces.h"
-#include "host/user/objects.h"
+#include "host/user/imports.h"
 
 #define NEIGHBOURS 48
 
@@ -109,6 +109,26 @@ static const struct type *kernel_prototype(struct host *host, const struct symbo
 	if (!text_equal(name, function->name))
 		return type_function(&host->facts->arena, result, (struct members){ 0 }, true);
 	return type_function(&host->facts->arena, result, type_members(prototype), prototype->is_variadic);
+}
+
+/* A reader takes the parameters to be where the ABI has them. DWARF's locals still name those of other functions. */
+static const struct type *user_prototype(struct host *host, const struct symbol *function)
+{
+	const struct signature signature = user_signature(host, function);
+	bool obeys_abi =
+		signature.convention == CONVENTION_C && !strchr(function->name, '.') && !signature.returns_by_reference;
+	bool may_drop = signature.is_from_llvm && user_function_traits(host, function) & TRAIT_LOCAL;
+
+	for (size_t i = 0; obeys_abi && i < signature.prototype->members.count; i++) {
+		const struct described_parameter *parameter = &signature.parameters[i];
+		const struct pieces *first = &parameter->whereabouts[0].pieces;
+
+		obeys_abi = !parameter->is_by_reference &&
+			    (!may_drop || (first->count && first->items[0].home != PIECE_CONSTANT));
+	}
+	if (obeys_abi || !signature.prototype)
+		return signature.prototype;
+	return type_function(&host->facts->arena, signature.prototype->target, (struct members){ 0 }, true);
 }
 
 static void find_prototype(struct host *host, uint64_t start, fact_entry_vec *entries)
@@ -256,6 +276,15 @@ static void find_interfaces(struct host *host, uint64_t key, fact_entry_vec *ent
 		add_entry(entries, *name, NULL, 0);
 }
 
+static void find_stub_target(struct host *host, uint64_t start, fact_entry_vec *entries)
+{
+	const struct symbol *stub = location_object(start) ? user_symbol_at(host, start) : NULL;
+	const struct symbol *target = stub ? user_stub_target(host, stub) : NULL;
+
+	if (target)
+		add_entry(entries, target->name, NULL, (int64_t)target->start);
+}
+
 struct error *facts_answer(struct host *host, const struct record_sink *sink, enum fact_kind kind, uint64_t key)
 {
 	static void (*const finders[FACT_KIND_COUNT])(struct host *host, uint64_t key, fact_entry_vec *entries) = {
@@ -268,6 +297,7 @@ struct error *facts_answer(struct host *host, const struct record_sink *sink, en
 		[FACT_NEARBY_STRUCTS] = find_nearby_structs,
 		[FACT_NAMESPACE] = find_namespace,
 		[FACT_INTERFACES] = find_interfaces,
+		[FACT_STUB_TARGET] = find_stub_target,
 	};
 	cleanup_vec fact_entry_vec entries = { 0 };
 

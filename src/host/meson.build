@@ -31,6 +31,7 @@ sources += files(
   'provider.c',
   'recorded_lines.c',
   'source_text.c',
+  'user/imports.c',
   'user/objects.c',
   'user/objects_search.c',
   'user/processes.c',

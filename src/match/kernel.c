@@ -2,12 +2,17 @@
 #include "arch/arch.h"
 #include "base/text.h"
 #include "host/kernel/ftrace_sites.h"
+#include "host/kernel/lines.h"
 #include "host/kernel/memory.h"
 #include "host/kernel/symbols.h"
 #include "host/kernel/types.h"
+#include "host/provider.h"
 #include "match/deny.h"
 #include "match/layout.h"
 #include "match/matchers.h"
+
+/* Each copy costs a look into the DWARF, which a wide trace would wait for. */
+#define CLONES_READ_MAX 32
 
 struct search {
 	struct matches *matches;
@@ -136,6 +141,27 @@ static void hook_by_name(struct matches *matches, const found_vec *found, const 
 	}
 }
 
+/* Only DWARF knows the parameters of a compiler's copy. False without it, and for any other function. */
+static bool layout_clone(struct matches *matches, struct match *match, const struct symbol *symbol)
+{
+	struct compiled_function function = { .size = symbol->size, .is_clone = true };
+	struct argument_plan plan;
+
+	if (strchr(symbol->name, '.'))
+		function.signature = kernel_signature(matches->host, symbol);
+	if (!function.signature.prototype)
+		return false;
+	/* A copy may have lost its result, so that stays a register. */
+	function.signature.prototype =
+		type_function(&matches->arena, &type_register, type_members(function.signature.prototype), false);
+	function.code = catalog_code(host_catalog(matches->host), symbol);
+	plan = arguments_as_compiled(&function, &matches->arena);
+	match->prototype = function.signature.prototype;
+	match->doubt = NULL;
+	layout_planned(matches, match, &plan);
+	return true;
+}
+
 static struct error *describe(const struct search *search, const found_vec *found)
 {
 	cleanup(table_free) struct table uses = { 0 };
@@ -153,7 +179,8 @@ static struct error *describe(const struct search *search, const found_vec *foun
 		find_prototype(search, each, &uses);
 		if (!match->prototype)
 			match->no_trampoline = match->doubt;
-		layout_function(search->matches, match);
+		if (hidden || found->count > CLONES_READ_MAX || !layout_clone(search->matches, match, each->symbol))
+			layout_function(search->matches, match);
 	}
 	if (!hidden)
 		return check_hook_sites(search->matches, found);

@@ -56,7 +56,7 @@ static enum field_format result_format(const struct match *match, const struct t
 	return points_to_chars(type) && type->target->is_const ? FORMAT_STRING : number_format(type, NULL);
 }
 
-static const struct type *raw_prototype(void)
+const struct type *raw_prototype(void)
 {
 	static const struct member registers[ARGUMENT_REGISTERS] = {
 		{ .type = &type_register }, { .type = &type_register }, { .type = &type_register },
@@ -158,29 +158,49 @@ void layout_parameter(struct matches *matches, struct match *match, struct membe
 	match->parameter_count++;
 }
 
-void layout_function(struct matches *matches, struct match *match)
+static void layout_argument(struct matches *matches, struct match *match, struct members parameters, size_t index)
+{
+	const struct pieces *pieces = &match->locations[index].pieces;
+	struct probe *probe = &match->probe;
+
+	layout_parameter(matches, match, parameters, index, probe->payload_size);
+	if (pieces->count && pieces->items[0].home < PIECE_CONSTANT) {
+		probe->fields[index].format = pieces->items[0].home ? FORMAT_OUT_OF_REACH : FORMAT_OPTIMIZED_OUT;
+		probe->fields[index].type = &type_void;
+		return;
+	}
+	probe->payload_size += 8 * match->locations[index].words;
+}
+
+void layout_planned(struct matches *matches, struct match *match, const struct argument_plan *plan)
 {
 	const struct type *prototype = match->prototype ?: raw_prototype();
 	struct members parameters = type_members(prototype);
 	struct probe *probe = &match->probe;
+	struct field *result;
 
-	match->locations = arena_alloc(&matches->arena, parameters.count * sizeof(*match->locations));
-	match->result_home = arch.locate_arguments(prototype, match->locations);
+	match->locations = plan->locations;
+	match->result_home = plan->result_home;
+	match->result_pieces = plan->result;
 	probe->payload_size = ARGUMENTS_OFFSET;
-	for (size_t i = 0; i < parameters.count && match->locations[i].home != UNREACHABLE; i++) {
-		layout_parameter(matches, match, parameters, i, probe->payload_size);
-		probe->payload_size += 8 * match->locations[i].words;
-	}
-	if (match->result_home == RESULT_IN_REGISTERS || match->result_home == RESULT_IN_MEMORY) {
-		struct field *result = probe_add_field(
+	for (size_t i = 0; i < parameters.count; i++)
+		layout_argument(matches, match, parameters, i);
+	if (plan->result_home != RESULT_NONE && plan->result_home != RESULT_UNREACHABLE) {
+		result = probe_add_field(
 			&matches->arena, probe,
 			(struct field){ .name = "retval", .type = prototype->target, .role = FIELD_RESULT });
-
 		result->format = result_format(match, prototype->target);
-		if (match->result_home == RESULT_IN_MEMORY) {
+		if (plan->result_home != RESULT_IN_REGISTERS) {
 			result->offset = probe->payload_size;
 			probe->payload_size += ROUND_UP(result->type->size, 8);
 		}
 	}
 	layout_strings(matches, match);
+}
+
+void layout_function(struct matches *matches, struct match *match)
+{
+	const struct argument_plan plan = arguments_by_abi(match->prototype ?: raw_prototype(), &matches->arena);
+
+	layout_planned(matches, match, &plan);
 }

@@ -2,10 +2,15 @@
 #pragma once
 
 #include "base/table.h"
+#include "match/arguments.h"
 #include "match/match.h"
 
 /* Sets the fields and payload of a function's target from its prototype, or to raw registers without one. */
 void layout_function(struct matches *matches, struct match *match);
+/* The same, where the arguments are not simply where the ABI has them. */
+void layout_planned(struct matches *matches, struct match *match, const struct argument_plan *plan);
+/* That of a function whose own is unknown. */
+const struct type *raw_prototype(void);
 /* For other kinds of target: a field for one parameter, whose value goes to that offset of the payload. */
 void layout_parameter(struct matches *matches, struct match *match, struct members parameters, size_t index,
 		      uint32_t offset);

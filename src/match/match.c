@@ -11,17 +11,12 @@ static const struct {
 	size_t words;
 	struct error *(*match)(struct matches *matches, const char *word, struct table *seen);
 } kinds[] = {
-	{ WORDS(objects), load_object },
-	{ WORDS(kernel_functions), match_kernel_functions },
-	{ WORDS(programs), match_programs },
-	{ WORDS(xdp_interfaces), match_xdp },
-	{ WORDS(tc_interfaces), match_tc },
-	{ WORDS(user_functions), match_user_functions },
-	{ WORDS(syscalls), match_syscalls },
-	{ WORDS(tracepoints), match_tracepoints },
-	{ WORDS(raw_tracepoints), match_raw_tracepoints },
-	{ WORDS(lsm_hooks), match_lsm_hooks },
-	{ WORDS(waits), match_waits },
+	{ WORDS(objects), load_object },	   { WORDS(kernel_functions), match_kernel_functions },
+	{ WORDS(programs), match_programs },	   { WORDS(xdp_interfaces), match_xdp },
+	{ WORDS(tc_interfaces), match_tc },	   { WORDS(user_functions), match_user_functions },
+	{ WORDS(usdt_probes), match_usdt_probes }, { WORDS(syscalls), match_syscalls },
+	{ WORDS(tracepoints), match_tracepoints }, { WORDS(raw_tracepoints), match_raw_tracepoints },
+	{ WORDS(lsm_hooks), match_lsm_hooks },	   { WORDS(waits), match_waits },
 };
 
 static string_vec *words_of_kind(const struct target_words *words, size_t kind)
@@ -78,6 +73,7 @@ void matches_free(struct matches *matches)
 		bpf_object__close(*object);
 	vec_free(&matches->pass_throughs);
 	vec_free(&matches->objects);
+	vec_free(&matches->catch_sites);
 	vec_free(&matches->all);
 	arena_free(&matches->arena);
 }

@@ -10,6 +10,7 @@
 #include "event/probe.h"
 #include "host/bpf/programs.h"
 #include "host/net/interfaces.h"
+#include "host/user/imports.h"
 
 /* A payload starts with the result, and the arguments follow. */
 #define RESULT_OFFSET 0
@@ -36,7 +37,7 @@ enum packet_duty {
 /* What the user named. */
 struct target_words {
 	string_vec kernel_functions, programs, user_functions, syscalls, tracepoints, raw_tracepoints, lsm_hooks;
-	string_vec xdp_interfaces, tc_interfaces, objects, excluded;
+	string_vec usdt_probes, xdp_interfaces, tc_interfaces, objects, excluded;
 	string_vec waits; /* "block" or "runq" */
 	enum packet_hooks packet_hooks;
 	uint64_t tick_ns; /* unless it is 0, the hooks of match/scheduling.c */
@@ -58,6 +59,7 @@ struct match_request {
 	const string_vec *comms;
 	pid_t viewpoint; /* the process whose files -u means, or 0 */
 	bool hooks_exits, reads_strings;
+	bool reads_errno;
 	bool needs_all_symbols; /* so that nothing is saved by looking up single names */
 	struct callee_request tree;
 };
@@ -81,6 +83,7 @@ struct match {
 	struct argument_location *locations; /* per parameter */
 	size_t parameter_count;
 	enum result_home result_home;
+	struct pieces result_pieces;
 	struct context_block block; /* of a system call's saved registers, or of a wait */
 	struct type_library *types; /* its module's or program's own, or NULL */
 
@@ -104,6 +107,19 @@ struct match {
 	const uint64_t *returns;
 	size_t return_count;
 	size_t return_span; /* how many functions those are from; 0 for a return probe */
+
+	/* Also only in user code. */
+	uint32_t entry_offset; /* of its entry hook */
+	bool runs_on_goroutine;
+	uint64_t semaphore; /* of a USDT probe, as an offset in its file; or 0 */
+	struct errno_way errno_way;
+	uint32_t thread_pointer_in_task;
+};
+
+/* A hook there sees which calls an exception has left. */
+struct catch_site {
+	uint64_t location;
+	bool ends_all; /* nobody has caught it */
 };
 
 /* It is hooked only for the tree of a call that it is made in. */
@@ -117,6 +133,7 @@ struct matches {
 	struct match_request request;
 	vec(struct match *) all;
 	const struct syscall_list *syscalls; /* NULL without -s */
+	vec(struct catch_site) catch_sites;
 	vec(struct pass_through) pass_throughs;
 	vec(struct bpf_object *) objects; /* from --load */
 	struct arena arena;

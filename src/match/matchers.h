@@ -10,6 +10,7 @@
 
 must_check struct error *match_kernel_functions(struct matches *matches, const char *word, struct table *seen);
 must_check struct error *match_user_functions(struct matches *matches, const char *word, struct table *seen);
+must_check struct error *match_usdt_probes(struct matches *matches, const char *word, struct table *seen);
 must_check struct error *match_programs(struct matches *matches, const char *word, struct table *seen);
 must_check struct error *match_xdp(struct matches *matches, const char *word, struct table *seen);
 must_check struct error *match_tc(struct matches *matches, const char *word, struct table *seen);

@@ -1,4 +1,5 @@
 sources += files(
+  'arguments.c',
   'callees.c',
   'deny.c',
   'disasm_ranges.c',
@@ -12,6 +13,7 @@ sources += files(
   'names.c',
   'objects.c',
   'programs.c',
+  'prologue.c',
   'raw_tracepoints.c',
   'scheduling.c',
   'stages.c',
@@ -20,7 +22,9 @@ sources += files(
   'syscalls.c',
   'tracepoint_format.c',
   'tracepoints.c',
+  'usdt.c',
   'user.c',
   'user_code.c',
+  'user_runtimes.c',
   'waits.c',
 )

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "event/function.h"
 #include "host/kernel/lines.h"
+#include "sym/demangle.h"
 
 #define SOURCE_NAME_MAX 256
 
@@ -53,6 +54,8 @@ bool function_is_excluded(const struct match_request *request, const struct symb
 		const char *colon = strchr(*word, ':');
 		cleanup_free char *module = colon ? xstrndup(*word, colon - *word) : NULL;
 
+		if (demangled_matches(*word, symbol->name))
+			return true;
 		if (function_name_matches(colon ? colon + 1 : *word, symbol->name) &&
 		    (!module || module_name_matches(module, symbol->module)))
 			return true;
@@ -161,16 +164,20 @@ struct error *user_word_open(struct host *host, const struct match_request *requ
 	return user_object_open(host, path, request->viewpoint, object);
 }
 
+bool name_is_of_clone(const char *name)
+{
+	return strstr(name, ".isra.") || strstr(name, ".constprop.") || strstr(name, ".part.") ||
+	       strstr(name, ".specialized.");
+}
+
 /* Outside C a dot is an ordinary part of a name, as in Go's main.run. */
 static bool user_name_matches(const char *pattern, const char *name)
 {
-	static const char *const copies[] = { ".isra.", ".constprop.", ".part.", ".llvm.", ".lto_priv." };
-	const char *suffix = strchr(name, '.');
-
-	for (size_t i = 0; suffix && i < COUNT_OF(copies); i++)
-		if (starts_with(suffix, copies[i]))
-			return function_name_matches(pattern, name);
-	return glob_match(pattern, name);
+	if (demangled_matches(pattern, name))
+		return true;
+	if (name_is_of_clone(name) || strstr(name, ".llvm.") || strstr(name, ".lto_priv."))
+		return function_name_matches(pattern, name);
+	return text_equal(pattern, name) || glob_match(pattern, name);
 }
 
 static bool is_stub(const struct search *search, const struct symbol *symbol)
@@ -183,18 +190,38 @@ static struct error *explain_no_user_match(const struct search *search, const st
 	struct error *error = error_new("no function of %s matches '%s'", object->path, search->pattern);
 	cleanup_free char *stub = xasprintf("%s@plt", search->pattern);
 	struct nearest nearest = { .wanted = search->pattern };
+	cleanup(arena_free) struct arena names = { 0 };
 
 	for (size_t i = 0; i < search->functions.count; i++) {
 		const struct symbol *symbol = &search->functions.items[i];
+		cleanup_free char *readable = demangled(symbol->name, false);
 
-		if (text_equal(symbol->name, stub))
+		if (text_equal(readable ?: symbol->name, stub))
 			return error_fix(error, "it calls that of a library: name the library, or the stub %s", stub);
 		if (is_eligible(search, symbol) && !is_stub(search, symbol))
-			nearest_offer(&nearest, symbol->name);
+			nearest_offer(&nearest, readable ? arena_strdup(&names, readable) : symbol->name);
 	}
 	if (!nearest.count && user_object_is_stripped(search->host, object))
 		return error_fix(error, "it is stripped: install its debug symbols, or use a build that has them");
 	return error_suggest(error, &nearest, "check the name with nm; an inlined function is not there");
+}
+
+/* False if none matches, excluded or not. */
+static bool add_user_functions(const struct search *search, const char *pattern, symbol_ref_vec *named)
+{
+	uint64_t previous = 0;
+
+	for (size_t i = 0; i < search->functions.count; i++) {
+		const struct symbol *symbol = &search->functions.items[i];
+
+		if (!user_name_matches(pattern, symbol->name) || !is_eligible(search, symbol) ||
+		    (is_stub(search, symbol) && !strchr(pattern, '@')) || symbol->start == previous)
+			continue;
+		previous = symbol->start;
+		if (!function_is_excluded(search->request, symbol))
+			vec_push(named, symbol);
+	}
+	return previous;
 }
 
 struct error *user_functions_named(struct host *host, const struct match_request *request, const char *word,
@@ -203,20 +230,12 @@ struct error *user_functions_named(struct host *host, const struct match_request
 	struct search search = { .host = host, .request = request };
 	const struct user_object *object = NULL;
 	struct error *error = user_word_open(host, request, word, &object, &search.pattern);
-	uint64_t previous = 0;
+	cleanup_free char *in_any_scope = object ? xasprintf("*::%s", search.pattern) : NULL;
 
 	if (!object)
 		return error;
 	search.functions = user_functions(host, object);
-	for (size_t i = 0; i < search.functions.count; i++) {
-		const struct symbol *symbol = &search.functions.items[i];
-
-		if (!user_name_matches(search.pattern, symbol->name) || !is_eligible(&search, symbol) ||
-		    (is_stub(&search, symbol) && !strchr(search.pattern, '@')) || symbol->start == previous)
-			continue;
-		previous = symbol->start;
-		if (!function_is_excluded(request, symbol))
-			vec_push(named, symbol);
-	}
-	return previous ? NULL : explain_no_user_match(&search, object);
+	if (add_user_functions(&search, search.pattern, named) || add_user_functions(&search, in_any_scope, named))
+		return NULL;
+	return explain_no_user_match(&search, object);
 }

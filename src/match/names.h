@@ -18,6 +18,8 @@ must_check struct error *user_functions_named(struct host *host, const struct ma
 must_check struct error *user_word_open(struct host *host, const struct match_request *request, const char *word,
 					const struct user_object **object, const char **pattern);
 
+/* Whether it names a compiler's copy of a function, which may take other arguments. */
+bool name_is_of_clone(const char *name);
 /* `module` is NULL for vmlinux. */
 bool module_name_matches(const char *pattern, const char *module);
 bool function_is_excluded(const struct match_request *request, const struct symbol *symbol);

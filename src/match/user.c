@@ -6,24 +6,24 @@
 #include "match/layout.h"
 #include "match/matchers.h"
 #include "match/user_code.h"
+#include "match/user_runtimes.h"
 
 #define IMPLEMENTATIONS_NAMED_MAX 3
+/* The code that finds errno differs for each function, so they cannot share a program. */
+#define ERRNO_TARGETS_MAX 64
 
 struct search {
 	struct matches *matches;
 	const struct user_object *object;
 	struct symbol_list functions;
 	enum mechanism mechanism;
+	bool reads_errno;
 };
 
 static void check_return_probe(const struct search *search, struct match *match, const struct symbol *symbol)
 {
 	const struct symbol *alias, *end;
 
-	if (user_object_has_section(search->matches->host, search->object, ".go.buildinfo") ||
-	    user_object_has_section(search->matches->host, search->object, ".note.go.buildid"))
-		match_refuse(search->matches, match,
-			     "a return probe crashes a Go program, which moves its stacks; -m entry works");
 	for (aliases_of(search->functions, symbol, &alias, &end); alias < end; alias++) {
 		const char *harm = return_probe_denial_reason(alias->name);
 
@@ -52,10 +52,12 @@ static void choose_exit_hooks(const struct search *search, struct match *match, 
 	struct matches *matches = search->matches;
 	cleanup_vec u64_vec returns = { 0 };
 
-	match->return_span = user_function_returns(matches->host, symbol->start, &returns);
+	match->return_span = user_function_returns(matches->host, symbol->start, match->runs_on_goroutine, &returns);
 	if (match->return_span) {
 		match->return_count = returns.count;
 		match->returns = vec_keep(&matches->arena, &returns);
+	} else if (object_is_go(matches->host, search->object)) {
+		match_refuse(matches, match, "it needs a return probe, which crashes a Go program; -m entry works");
 	} else if (glob_match("libc[.-]*", match->probe.module) && calls_back(symbol->name)) {
 		match_refuse(matches, match,
 			     "it needs a return probe, which an exception from the program's callback cannot pass; "
@@ -85,6 +87,31 @@ static void skip_resolver(const struct search *search, struct match *match)
 			   : arena_printf(&matches->arena, "with debug symbols installed, try '%s*'", prefix));
 }
 
+static void layout_user_function(const struct search *search, struct match *match, const struct symbol *symbol,
+				 const uint8_t *code)
+{
+	struct matches *matches = search->matches;
+	const struct compiled_function function = { user_signature(matches->host, symbol), code, symbol->size,
+						    name_is_of_clone(symbol->name),
+						    .is_local =
+							    user_function_traits(matches->host, symbol) & TRAIT_LOCAL };
+	struct argument_plan plan;
+
+	match->prototype = function.signature.prototype;
+	if (match->prototype) {
+		plan = arguments_as_compiled(&function, &matches->arena);
+	} else {
+		match->doubt =
+			arena_strdup(&matches->arena, function.signature.lack ?: "no debug symbols give its prototype");
+		plan = (match->runs_on_goroutine ? arguments_of_raw_go : arguments_by_abi)(raw_prototype(),
+											   &matches->arena);
+	}
+	layout_planned(matches, match, &plan);
+	match->probe.has_plain_result = !function.signature.is_c_family;
+	if (search->reads_errno && !match->runs_on_goroutine && (function.signature.is_c_family || !match->prototype))
+		layout_errno(matches, match);
+}
+
 static void describe(const struct search *search, struct match *match, const struct symbol *symbol)
 {
 	struct matches *matches = search->matches;
@@ -92,6 +119,9 @@ static void describe(const struct search *search, struct match *match, const str
 
 	match->probe.module = basename(search->object->path);
 	match->probe.mechanism = search->mechanism;
+	match->is_pathless = match->runs_on_goroutine = function_is_go(matches->host, symbol);
+	if (match->runs_on_goroutine)
+		match->entry_offset = go_entry(matches->host, symbol) - symbol->start;
 	if (user_function_traits(matches->host, symbol) & TRAIT_IFUNC)
 		skip_resolver(search, match);
 	if (!code || !arch.uprobe_can_step(code, MAX(symbol->size, 1)))
@@ -100,9 +130,7 @@ static void describe(const struct search *search, struct match *match, const str
 		check_return_probe(search, match, symbol);
 	if (matches->request.hooks_exits && !match->refusal)
 		choose_exit_hooks(search, match, symbol);
-	match->prototype = user_prototype(matches->host, symbol);
-	match->doubt = match->prototype ? NULL : "no debug symbols give its prototype";
-	layout_function(matches, match);
+	layout_user_function(search, match, symbol, code);
 }
 
 static bool throws(const struct search *search)
@@ -148,6 +176,10 @@ struct error *match_user_functions(struct matches *matches, const char *word, st
 	search.object = user_object_at(matches->host, named.items[0]->start);
 	search.functions = user_functions(matches->host, search.object);
 	search.mechanism = uprobe_multi_works() ? VIA_UPROBE_MULTI : VIA_UPROBE;
+	search.reads_errno =
+		matches->request.reads_errno && matches->request.hooks_exits && named.count <= ERRNO_TARGETS_MAX;
+	if (matches->request.hooks_exits)
+		find_catch_sites(matches, search.object);
 	vec_each (each, &named) {
 		const struct symbol *symbol = *each;
 		struct match *match;

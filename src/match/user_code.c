@@ -12,6 +12,7 @@ struct return_search {
 	const struct symbol *functions[TAIL_FUNCTIONS_MAX];
 	size_t count;
 	u64_vec *returns;
+	bool is_go; /* whose compiler jumps through a register only for a switch */
 };
 
 /* Static functions can share a name, and then it proves nothing. */
@@ -91,7 +92,7 @@ static bool follow(struct return_search *search, const struct function *function
 		return function_part_at(function, instruction->target) || reach(search, instruction->target);
 	if (flow == FLOW_RETURN)
 		return add_return(search, function, instruction);
-	return flow != FLOW_IND_JMP || is_switch(search->host, instruction->address);
+	return flow != FLOW_IND_JMP || search->is_go || is_switch(search->host, instruction->address);
 }
 
 /* Code that seems unreachable counts too: an exception's handler looks so. */
@@ -107,9 +108,9 @@ static bool search_function(struct return_search *search, const struct symbol *s
 	return is_known;
 }
 
-size_t user_function_returns(struct host *host, uint64_t start, u64_vec *returns)
+size_t user_function_returns(struct host *host, uint64_t start, bool is_go, u64_vec *returns)
 {
-	struct return_search search = { .host = host, .returns = returns };
+	struct return_search search = { .host = host, .returns = returns, .is_go = is_go };
 	bool is_known = reach(&search, start);
 
 	for (size_t i = 0; is_known && i < search.count; i++)

@@ -11,4 +11,4 @@ must_check struct error *user_function_decode(struct host *host, const struct sy
  * Appends the location of each `ret` that can end a call, those of the functions that it jumps to included. Returns
  * the number of functions that this spans; 0 if a call may also end elsewhere, as after a jump through a pointer.
  */
-size_t user_function_returns(struct host *host, uint64_t start, u64_vec *returns);
+size_t user_function_returns(struct host *host, uint64_t start, bool is_go, u64_vec *returns);

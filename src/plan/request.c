@@ -14,6 +14,7 @@ struct match_request request_for_matching(const struct request *request)
 		.viewpoint = request->tasks.pids.count ? (pid_t)request->tasks.pids.items[0] : 0,
 		.hooks_exits = request->capture.mode != MODE_ENTRY,
 		.reads_strings = capture_shows_calls(&request->capture),
+		.reads_errno = request->capture.errors.enabled || request->paths.why,
 		.needs_all_symbols =
 			request->paths.source != SOURCE_NONE || request->tree_depth || request->capture.tracks_packets,
 	};

@@ -10,6 +10,7 @@
 #include "render/event/tree.h"
 #include "render/event/why.h"
 #include "render/json.h"
+#include "render/place.h"
 #include "type/errno.h"
 
 #define INDENT "           "
@@ -72,7 +73,7 @@ static void put_line(struct printer *printer, const char *label, const char *tex
 	if (!text)
 		return;
 	put_text(out, label);
-	put_safe(out, text);
+	put_name(out, text);
 	put_char(out, '\n');
 }
 
@@ -84,7 +85,7 @@ void answer_put_chain(struct buffer *out, const why_step_vec *steps)
 		return;
 	put_text(out, first ? "  through  ... > " : "  through  ");
 	for (size_t i = first; i < steps->count; i++) {
-		put_safe(out, steps->items[i].place.symbol ? steps->items[i].place.symbol->name : "?");
+		put_name(out, steps->items[i].place.symbol ? steps->items[i].place.symbol->name : "?");
 		put_text(out, i + 1 < steps->count ? " > " : "\n");
 	}
 }

@@ -6,6 +6,7 @@
 #include "render/causes.h"
 #include "render/event/path.h"
 #include "render/json.h"
+#include "render/place.h"
 
 #define INDENT "           "
 #define PARTS_SHOWN 4
@@ -68,7 +69,7 @@ static void put_share(struct buffer *out, const struct account *account, const s
 	if (activity == RUNNABLE || (!function && activity == RUNNING))
 		return;
 	put_text(out, " in ");
-	put_safe(out, function_name(account, function));
+	put_name(out, function_name(account, function));
 }
 
 static void put_time(struct buffer *out, const struct account *account)
@@ -123,7 +124,7 @@ static void put_chain(struct buffer *out, struct catalog *catalog, const struct 
 	first = names.count > FUNCTIONS_SHOWN ? names.count - FUNCTIONS_SHOWN : 0;
 	for (size_t i = first; names.count > 1 && i < names.count; i++) {
 		put_text(out, i > first ? " > " : first ? "  through  ... > " : "  through  ");
-		put_safe(out, names.items[i]);
+		put_name(out, names.items[i]);
 	}
 	put_text(out, names.count > 1 ? "\n" : "");
 }
@@ -168,9 +169,9 @@ static void put_delay_text(struct printer *printer, const struct ledger *ledger,
 		put_format(out, "  branch   %s", verdict_text(printer->catalog, ledger, delay));
 		if (delay->inquest == INQUEST_OTHER_CALLEE) {
 			put_text(out, ", from ");
-			put_safe(out, delay->chooser->name);
+			put_name(out, delay->chooser->name);
 			put_text(out, " to ");
-			put_safe(out, delay->chosen->name);
+			put_name(out, delay->chosen->name);
 		}
 		put_char(out, '\n');
 	}

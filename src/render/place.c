@@ -1,6 +1,21 @@
 #include "render/place.h"
 
 #include "render/json.h"
+#include "sym/demangle.h"
+
+void put_name(struct buffer *out, const char *symbol)
+{
+	cleanup_free char *readable = name_is_mangled(symbol) ? demangled(symbol, false) : NULL;
+
+	put_safe(out, readable ?: symbol);
+}
+
+void json_demangled(struct buffer *out, const char *symbol)
+{
+	cleanup_free char *readable = name_is_mangled(symbol) ? demangled(symbol, true) : NULL;
+
+	json_string(out, "demangled", readable);
+}
 
 struct own_line place_own_line(const struct place *place)
 {
@@ -30,7 +45,7 @@ static uint64_t shown_address(const struct place *place)
 void symbol_put_offset(struct buffer *out, const struct symbol *symbol, uint64_t address, const struct symbol *here)
 {
 	if (symbol != here || address == symbol->start)
-		put_safe(out, symbol->name);
+		put_name(out, symbol->name);
 	if (address != symbol->start) {
 		put_char(out, '+');
 		put_hex(out, address - symbol->start);
@@ -110,6 +125,7 @@ void place_put_json(struct buffer *out, const struct place *place)
 	put_char(out, '"');
 	if (place->symbol) {
 		json_string(out, "symbol", place->symbol->name);
+		json_demangled(out, place->symbol->name);
 		json_number(out, "offset", place->address - place->symbol->start);
 		json_string(out, "module", place->symbol->module);
 	}

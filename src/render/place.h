@@ -11,6 +11,11 @@ struct own_line {
 	const char *inlined; /* the innermost function, if the code is not the function's own */
 };
 
+/* A symbol's name as its source has it. */
+void put_name(struct buffer *out, const char *symbol);
+/* Adds that name with its parameters, if it differs from the symbol's. */
+void json_demangled(struct buffer *out, const char *symbol);
+
 struct own_line place_own_line(const struct place *place);
 /* The place of a return address, with the lines of the call before it. The start of a function keeps its own. */
 struct place place_of_frame(struct catalog *catalog, uint64_t address);

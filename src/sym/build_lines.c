@@ -183,6 +183,15 @@ void build_locals_at(const struct build_lines *lines, uint64_t location, local_v
 			debug_file_locals(lines->file, placement->file_address + (location - placement->start), locals);
 }
 
+struct signature build_signature_at(const struct build_lines *lines, uint64_t location)
+{
+	vec_each (placement, &lines->placements)
+		if (location - placement->start < placement->size)
+			return debug_file_signature(lines->file,
+						    placement->file_address + (location - placement->start));
+	return (struct signature){ 0 };
+}
+
 void build_lines_close(struct build_lines *lines)
 {
 	debug_file_close(lines->file);

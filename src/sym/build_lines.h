@@ -27,4 +27,5 @@ must_check struct error *build_lines_open_own(const char *path, uint32_t object,
 bool build_lines_at(const struct build_lines *lines, uint64_t location, const struct log *log,
 		    struct source_line *line);
 void build_locals_at(const struct build_lines *lines, uint64_t location, local_variable_vec *locals);
+struct signature build_signature_at(const struct build_lines *lines, uint64_t location);
 void build_lines_close(struct build_lines *lines);

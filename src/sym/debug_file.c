@@ -11,6 +11,7 @@
 #include "sym/elf_image.h"
 #include "sym/elf_symbols.h"
 #include "sym/gsym.h"
+#include "sym/split_unit.h"
 #include "sym/unit.h"
 #include "sym/unit_index.h"
 
@@ -262,31 +263,43 @@ static const struct unit *unit_at_offset(struct debug_file *file, uint64_t offse
 	if (!file->supplement.dwarf) {
 		Dwarf *dwarf = begin_alone(file, offset);
 
-		if (find_root(dwarf, 0, &root))
-			unit = unit_parse(&root, true, &file->sources);
+		if (find_root(dwarf, 0, &root) && !unit_is_skeleton(&root))
+			unit = unit_parse(&root, &root, true, &file->sources);
 		end_alone(file, dwarf);
 	}
-	if (!unit && find_root(file->dwarf, offset, &root))
-		unit = unit_parse(&root, false, &file->sources);
+	if (!unit && find_root(file->dwarf, offset, &root)) {
+		Dwarf_Die entries = root;
+
+		split_unit_follow(file->path, &entries, &file->arena);
+		unit = unit_parse(&root, &entries, false, &file->sources);
+	}
 	if (unit)
 		table_put(&file->units, offset, unit);
 	return unit;
 }
 
-const struct type *debug_file_prototype(struct debug_file *file, uint64_t address)
+static bool find_unit(struct debug_file *file, uint64_t address, Dwarf_Die *root)
 {
 	const struct unit_range *range = file->gsym ? NULL : unit_index_find(&file->index, address);
+
+	return range && find_root(file->dwarf, range->unit, root);
+}
+
+struct signature debug_file_signature(struct debug_file *file, uint64_t address)
+{
+	const char *lack = file->gsym ? "GSYM has no types" : "its debug symbols do not describe it";
 	Dwarf_Die root;
 
-	return range && find_root(file->dwarf, range->unit, &root) ? prototype_at(&file->types, &root, address) : NULL;
+	if (find_unit(file, address, &root))
+		lack = split_unit_follow(file->path, &root, &file->arena);
+	return lack ? (struct signature){ .lack = lack } : signature_at(&file->types, &root, address);
 }
 
 void debug_file_locals(struct debug_file *file, uint64_t address, local_variable_vec *locals)
 {
-	const struct unit_range *range = file->gsym ? NULL : unit_index_find(&file->index, address);
 	Dwarf_Die root;
 
-	if (range && find_root(file->dwarf, range->unit, &root))
+	if (find_unit(file, address, &root) && !split_unit_follow(file->path, &root, &file->arena))
 		locals_at(&file->types, &root, address, locals);
 }
 

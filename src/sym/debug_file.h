@@ -7,6 +7,7 @@
 #include "sym/elf_image.h"
 #include "sym/locals.h"
 #include "sym/place.h"
+#include "sym/signature.h"
 #include "sym/source_files.h"
 #include "type/type.h"
 
@@ -33,8 +34,8 @@ const code_section_vec *debug_file_code(const struct debug_file *file);
 bool debug_file_line_at(struct debug_file *file, uint64_t address, struct source_line *line);
 /* Why a line was missing, if the file is to blame. Given only once. */
 must_check struct error *debug_file_take_damage(struct debug_file *file);
-/* Of the function that starts there; NULL unless it is C or C++ and obeys the ABI. */
-const struct type *debug_file_prototype(struct debug_file *file, uint64_t address);
+/* Of the function that starts there. */
+struct signature debug_file_signature(struct debug_file *file, uint64_t address);
 /* Appends them. GSYM has none. */
 void debug_file_locals(struct debug_file *file, uint64_t address, local_variable_vec *locals);
 /* Where to look for the text of a `file` pointer in a line or inline frame; NULL if it is not from here. */

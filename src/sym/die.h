@@ -1,6 +1,7 @@
 /* Reads the entries of DWARF, which may be damaged. A walk that is checked with die_walk_step() always ends. */
 #pragma once
 
+#include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <stdbool.h>
 
@@ -39,4 +40,13 @@ static inline bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_D
 	Dwarf_Attribute found;
 
 	return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &found), target);
+}
+
+/* Goes from a stand-in for a type to the type, if that is in a unit of its own. */
+static inline void die_complete(Dwarf_Die *type)
+{
+	Dwarf_Die whole;
+
+	if (die_reference(type, DW_AT_signature, &whole))
+		*type = whole;
 }

@@ -31,8 +31,10 @@ static const struct type *dwarf_type_of(struct dwarf_types *types, Dwarf_Die *ow
 {
 	Dwarf_Die die;
 
-	if (die_reference(owner, DW_AT_type, &die))
+	if (die_reference(owner, DW_AT_type, &die)) {
+		die_complete(&die);
 		return type_at(types, &die);
+	}
 	/* A type that cannot be reached, as in a missing supplement, must not pass for void. */
 	types->is_corrupt |= dwarf_hasattr_integrate(owner, DW_AT_type) != 0;
 	return &type_void;
@@ -154,6 +156,10 @@ static void read_members(struct type *type, struct origin *origin)
 	struct member member;
 
 	die_each_child (child, &origin->die) {
+		/* Which variant of a Rust enum is in use depends on its value. */
+		if (dwarf_tag(child) == DW_TAG_variant_part && !members.count)
+			vec_push(&members,
+				 { "bytes", .type = type_array_of(&types->arena, type_integer(1, false), type->size) });
 		if ((dwarf_tag(child) != DW_TAG_member && dwarf_tag(child) != DW_TAG_inheritance) ||
 		    !read_member(types, child, &member))
 			continue;
@@ -214,35 +220,71 @@ static const struct type *convert_array(struct dwarf_types *types, Dwarf_Die *di
 	return type;
 }
 
-/* Returns whether the function is variadic. */
-static bool read_parameters(struct dwarf_types *types, Dwarf_Die *parent, member_vec *parameters)
+static bool is_result(Dwarf_Die *parameter)
+{
+	Dwarf_Attribute attribute;
+	bool flag;
+
+	return !dwarf_formflag(dwarf_attr_integrate(parameter, DW_AT_variable_parameter, &attribute), &flag) && flag;
+}
+
+bool dwarf_parameters(Dwarf_Die *function, die_vec *parameters)
 {
 	bool is_variadic = false;
 
-	die_each_child (child, parent) {
+	die_each_child (child, function) {
 		int tag = dwarf_tag(child);
 
 		is_variadic |= tag == DW_TAG_unspecified_parameters;
-		if (tag == DW_TAG_GNU_formal_parameter_pack && dwarf_tag(parent) != tag)
-			read_parameters(types, child, parameters);
+		if (tag == DW_TAG_GNU_formal_parameter_pack && dwarf_tag(function) != tag)
+			dwarf_parameters(child, parameters);
 		/* GCC describes a destructor with a parameter that none of its instances takes. */
-		if (tag == DW_TAG_formal_parameter && !text_equal(dwarf_diename(child), "__in_chrg"))
-			vec_push(parameters,
-				 (struct member){ .name = dwarf_diename(child), .type = dwarf_type_of(types, child) });
+		if (tag == DW_TAG_formal_parameter && !text_equal(dwarf_diename(child), "__in_chrg") &&
+		    !is_result(child) && parameters->count <= PARAMETERS_MAX)
+			vec_push(parameters, *child);
 	}
 	return is_variadic;
+}
+
+/* Go lists its results among the parameters. Several become a struct. */
+static const struct type *result_of(struct dwarf_types *types, Dwarf_Die *function)
+{
+	cleanup_vec member_vec results = { 0 };
+	struct type *tuple;
+	uint64_t size = 0;
+
+	die_each_child (child, function) {
+		const char *name = dwarf_diename(child);
+
+		if (dwarf_tag(child) != DW_TAG_formal_parameter || !is_result(child) || size > UINT16_MAX)
+			continue;
+		vec_push(&results,
+			 { name ? name + (*name == '~') : "?", dwarf_type_of(types, child), .bit_offset = size * 8 });
+		size += ROUND_UP((uint64_t)MAX(vec_last(&results)->type->size, 1), 8);
+		type_members(vec_last(&results)->type);
+	}
+	if (results.count < 2)
+		return results.count ? results.items[0].type : dwarf_type_of(types, function);
+	tuple = type_tagged(&types->arena, TYPE_STRUCT, NULL, MIN(size, UINT32_MAX));
+	tuple->members = keep_members(types, &results);
+	return tuple;
 }
 
 static const struct type *convert_function(struct dwarf_types *types, Dwarf_Die *function)
 {
 	cleanup_vec member_vec parameters = { 0 };
-	bool is_variadic = read_parameters(types, function, &parameters);
+	cleanup_vec die_vec dies = { 0 };
+	bool is_variadic = dwarf_parameters(function, &dies);
 
+	vec_each (die, &dies)
+		vec_push(&parameters, { dwarf_diename(die), .type = dwarf_type_of(types, die) });
 	types->is_corrupt |= parameters.count > PARAMETERS_MAX;
 	if (!can_go_on(types))
 		return &type_void;
-	return type_function(&types->arena, dwarf_type_of(types, function), keep_members(types, &parameters),
-			     is_variadic);
+	return type_function(&types->arena,
+			     dwarf_tag(function) == DW_TAG_subprogram ? result_of(types, function)
+								      : dwarf_type_of(types, function),
+			     keep_members(types, &parameters), is_variadic);
 }
 
 const struct type *dwarf_variable_type(struct dwarf_types *types, Dwarf_Die *variable)
@@ -289,6 +331,12 @@ static const struct type *convert(struct dwarf_types *types, Dwarf_Die *die)
 	case DW_TAG_reference_type:
 	case DW_TAG_rvalue_reference_type:
 		return type_pointer_to(arena, dwarf_type_of(types, die));
+	case DW_TAG_unspecified_type:
+		return text_equal(dwarf_diename(die), "decltype(nullptr)") ? type_pointer_to(arena, &type_void)
+									   : &type_void;
+	case DW_TAG_ptr_to_member_type:
+		return dwarf_type_of(types, die)->kind == TYPE_FUNCTION ? type_array_of(arena, &type_register, 2)
+									: type_integer(sizeof(long), true);
 	case DW_TAG_typedef:
 		return type_alias(arena, dwarf_type_of(types, die), dwarf_diename(die) ?: "?");
 	case DW_TAG_const_type:
@@ -326,141 +374,4 @@ void dwarf_types_free(struct dwarf_types *types)
 {
 	table_free(&types->converted);
 	arena_free(&types->arena);
-}
-
-#define DESCENT_MAX 16
-/* A limit for damaged files. */
-#define MEMBERS_MAX 65536
-
-struct search {
-	uint64_t address;
-	Dwarf_Die function;
-	struct die_walk walk;
-};
-
-static bool is_c(int language)
-{
-	return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 || language == DW_LANG_C11;
-}
-
-static bool is_cpp(int language)
-{
-	return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
-	       language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
-}
-
-/* Its types are in a .dwo file, which libdw would open unchecked. */
-static bool is_skeleton(Dwarf_Die *root)
-{
-	uint8_t type;
-
-	return dwarf_cu_info(root->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) || type == DW_UT_skeleton;
-}
-
-static bool may_hold_functions(int tag)
-{
-	return tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine ||
-	       tag == DW_TAG_namespace || tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
-	       tag == DW_TAG_union_type;
-}
-
-/* dwarf_getfuncs() would recurse as deep as the file says. */
-static bool find_function(struct search *search, Dwarf_Die *parent, unsigned int depth)
-{
-	Dwarf_Addr base, start, end;
-
-	die_each_child (child, parent) {
-		int tag = dwarf_tag(child);
-
-		if (!die_walk_step(&search->walk, child, depth))
-			return false;
-		/* The first range of a function holds its entry; the others are its cold parts. */
-		if (tag == DW_TAG_subprogram && dwarf_ranges(child, 0, &base, &start, &end) > 0 &&
-		    start == search->address) {
-			search->function = *child;
-			return true;
-		}
-		if (may_hold_functions(tag) && find_function(search, child, depth + 1))
-			return true;
-		if (search->walk.is_lost)
-			return false;
-	}
-	return false;
-}
-
-/* Whether C++ passes this value as C would. A class that copies or destroys itself travels by hidden reference. */
-static bool is_passed_as_in_c(Dwarf_Die *owner, unsigned int depth, size_t *visited)
-{
-	Dwarf_Die type;
-	int tag;
-
-	if (!die_reference(owner, DW_AT_type, &type) || dwarf_peel_type(&type, &type))
-		return true;
-	tag = dwarf_tag(&type);
-	if (depth == DESCENT_MAX || ++*visited > MEMBERS_MAX || tag == DW_TAG_ptr_to_member_type)
-		return false;
-	if (tag == DW_TAG_array_type)
-		return is_passed_as_in_c(&type, depth + 1, visited);
-	if (tag != DW_TAG_structure_type && tag != DW_TAG_class_type && tag != DW_TAG_union_type)
-		return true;
-	if (dwarf_hasattr(&type, DW_AT_declaration))
-		return false;
-	if (dwarf_hasattr(&type, DW_AT_calling_convention))
-		return die_number(&type, DW_AT_calling_convention, 0) == DW_CC_pass_by_value;
-	die_each_child (child, &type) {
-		tag = dwarf_tag(child);
-		if (tag == DW_TAG_subprogram || tag == DW_TAG_inheritance ||
-		    (tag == DW_TAG_member && !is_passed_as_in_c(child, depth + 1, visited)))
-			return false;
-	}
-	return true;
-}
-
-static bool is_called_as_in_c(Dwarf_Die *function)
-{
-	size_t visited = 0;
-
-	die_each_child (child, function) {
-		if (dwarf_tag(child) == DW_TAG_GNU_formal_parameter_pack && dwarf_tag(function) == DW_TAG_subprogram &&
-		    !is_called_as_in_c(child))
-			return false;
-		/* Only some instances of a constructor take the table of virtual bases. */
-		if (dwarf_tag(child) == DW_TAG_formal_parameter &&
-		    (!is_passed_as_in_c(child, 0, &visited) || text_equal(dwarf_diename(child), "__vtt_parm")))
-			return false;
-	}
-	return is_passed_as_in_c(function, 0, &visited);
-}
-
-/* GCC's -g1 names functions but no types, which would make each look like void f(void). */
-static bool describes_types(Dwarf_Die *root, Dwarf_Die *function, const struct type *prototype)
-{
-	if (prototype->members.count || prototype->target != &type_void || dwarf_hasattr(function, DW_AT_prototyped))
-		return true;
-	die_each_child (child, root)
-		if (dwarf_tag(child) == DW_TAG_base_type)
-			return true;
-	return false;
-}
-
-const struct type *prototype_at(struct dwarf_types *types, Dwarf_Die *root, uint64_t address)
-{
-	struct search search = { .address = address };
-	Dwarf_Die *function = &search.function, origin, home;
-	const struct type *prototype;
-	int language;
-
-	if (is_skeleton(root) || !find_function(&search, root, 0) ||
-	    die_number(function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal)
-		return NULL;
-	/* An instance may list its parameters in any order, or not at all. */
-	for (int i = 0; i < DESCENT_MAX && die_reference(function, DW_AT_abstract_origin, &origin); i++)
-		*function = origin;
-	if (!dwarf_diecu(function, &home, NULL, NULL) || dwarf_srclang(&home) < 0)
-		home = *root;
-	language = dwarf_srclang(&home);
-	if (!is_c(language) && !(is_cpp(language) && is_called_as_in_c(function)))
-		return NULL;
-	prototype = dwarf_function_type(types, function);
-	return prototype && describes_types(&home, function, prototype) ? prototype : NULL;
 }

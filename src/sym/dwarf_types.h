@@ -1,6 +1,4 @@
-/*
- * Types from the DWARF of C and C++, and the prototype of a compiled function where it can be trusted to tell how the
- * function is called. They live as long as their `dwarf_types`, which must not outlive the DWARF.
+/* Types from DWARF, as C would spell them. They live as long as their `dwarf_types`, which must not outlive the DWARF.
  */
 #pragma once
 
@@ -8,6 +6,8 @@
 
 #include "base/table.h"
 #include "type/type.h"
+
+typedef vec(Dwarf_Die) die_vec;
 
 /* Start with a zeroed one, which must not move. */
 struct dwarf_types {
@@ -22,6 +22,6 @@ struct dwarf_types {
 const struct type *dwarf_function_type(struct dwarf_types *types, Dwarf_Die *function);
 /* NULL if the types are corrupt. */
 const struct type *dwarf_variable_type(struct dwarf_types *types, Dwarf_Die *variable);
-/* Of the function that starts at `address` in the unit `root`. NULL unless it is C or C++ and obeys the ABI. */
-const struct type *prototype_at(struct dwarf_types *types, Dwarf_Die *root, uint64_t address);
+/* Appends them, in the order of the function's type. Returns whether it is variadic. */
+bool dwarf_parameters(Dwarf_Die *function, die_vec *parameters);
 void dwarf_types_free(struct dwarf_types *types);

@@ -9,6 +9,8 @@
 #include "sym/elf_check.h"
 
 #define COMPRESSED_WITH_ZSTD 2
+#define OLD_PACKED_PREFIX ".zdebug_"
+#define ZLIB_RATIO_MAX 1032
 #define SECTION_SIZE_MAX (UINT64_C(4) << 30)
 
 /* Apart from each other and from 0, which DWARF uses for discarded code. */
@@ -65,9 +67,13 @@ Elf_Scn *elf_image_section(const struct elf_image *image, const char *name)
 {
 	GElf_Shdr header;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
-		if (text_equal(section_header(image->elf, section, &header), name) && header.sh_type != SHT_NOBITS)
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+		const char *own = section_header(image->elf, section, &header);
+
+		if (header.sh_type != SHT_NOBITS &&
+		    (text_equal(own, name) || (starts_with(own, OLD_PACKED_PREFIX) && text_equal(own + 2, name + 1))))
 			return section;
+	}
 	return NULL;
 }
 
@@ -142,15 +148,26 @@ static bool unpack_section(struct elf_image *image, Elf_Scn *section, GElf_Shdr 
 	return gelf_update_shdr(section, header);
 }
 
+/* The older kind has a magic word and then its size, which is not to be believed beyond what zlib can do. */
+static bool unpack_old_section(Elf_Scn *section)
+{
+	struct cursor packed = section_contents(section);
+
+	cursor_bytes(&packed, strlen("ZLIB"));
+	return __builtin_bswap64(cursor_integer(&packed, 8)) <= MIN(packed.left * ZLIB_RATIO_MAX, SECTION_SIZE_MAX) &&
+	       elf_compress_gnu(section, 0, 0) >= 0;
+}
+
 static bool is_needed(const char *name)
 {
 	static const char *const needed[] = {
-		".debug_abbrev",   ".debug_addr",   ".debug_aranges",  ".debug_info", ".debug_line",
-		".debug_line_str", ".debug_ranges", ".debug_rnglists", ".debug_str",  ".debug_str_offsets",
+		".debug_abbrev",   ".debug_addr",     ".debug_aranges",	 ".debug_info", ".debug_line",
+		".debug_line_str", ".debug_ranges",   ".debug_rnglists", ".debug_str",	".debug_str_offsets",
+		".debug_loc",	   ".debug_loclists", ".debug_types",
 	};
 
 	for (size_t i = 0; i < COUNT_OF(needed); i++)
-		if (text_equal(name, needed[i]))
+		if (text_equal(name + starts_with(name, OLD_PACKED_PREFIX) + !!*name, needed[i] + 1))
 			return true;
 	return false;
 }
@@ -238,12 +255,13 @@ struct error *elf_image_load_dwarf(struct elf_image *image)
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
 		GElf_Shdr header;
 		const char *name = section_header(image->elf, section, &header);
-		bool is_packed = starts_with(name, ".debug_") && header.sh_flags & SHF_COMPRESSED;
+		bool is_old = starts_with(name, ".zdebug");
+		bool is_packed = is_old || (starts_with(name, ".debug_") && header.sh_flags & SHF_COMPRESSED);
 
-		/* libdw would unpack all of these, and the older kind whatever size it claims. */
-		if (starts_with(name, ".zdebug") || (is_packed && !is_needed(name)))
+		/* libdw would unpack all of these. */
+		if (is_packed && !is_needed(name))
 			section_hide(section);
-		else if (is_packed && !unpack_section(image, section, &header))
+		else if (is_packed && !(is_old ? unpack_old_section(section) : unpack_section(image, section, &header)))
 			return error_new("cannot decompress %s", name);
 	}
 	error = gelf_getehdr(image->elf, &file) && file.e_type == ET_REL ? relocate(image, file.e_machine) : NULL;

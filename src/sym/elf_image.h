@@ -29,7 +29,7 @@ struct elf_image {
 must_check struct error *elf_image_open(const char *path, struct elf_image *image);
 /* The same for what open_decompressed() gave. The image owns `fd`. */
 must_check struct error *elf_image_adopt(const char *path, int fd, uint64_t stored_size, struct elf_image *image);
-/* Unpacks and relocates the debug sections that lines need, and hides the others from libdw. */
+/* Unpacks and relocates the debug sections that lines and types need, and hides the others from libdw. */
 must_check struct error *elf_image_load_dwarf(struct elf_image *image);
 /* NULL if it is missing or has no contents. */
 Elf_Scn *elf_image_section(const struct elf_image *image, const char *name);

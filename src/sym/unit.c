@@ -193,7 +193,7 @@ static void add_scopes(struct parser *parser, Dwarf_Die *parent, uint32_t caller
 	}
 }
 
-struct unit *unit_parse(Dwarf_Die *root, bool alone, struct source_files *files)
+struct unit *unit_parse(Dwarf_Die *root, Dwarf_Die *entries, bool alone, struct source_files *files)
 {
 	const char *directory = string_of(root, DW_AT_comp_dir);
 	struct parser parser = {
@@ -204,7 +204,7 @@ struct unit *unit_parse(Dwarf_Die *root, bool alone, struct source_files *files)
 	};
 
 	add_rows(&parser, root);
-	add_scopes(&parser, root, NO_SCOPE, 0);
+	add_scopes(&parser, entries, NO_SCOPE, 0);
 	if (parser.walk.is_lost || parser.ranges_seen > RANGES_MAX)
 		parser.unit->rows.count = 0; /* no line is better than one in the wrong function */
 	if (parser.needs_others)

@@ -9,10 +9,10 @@
 struct unit;
 
 /*
- * Function names point into the ELF file. If libdw sees this unit `alone`, and it turns out to refer to another, the
- * result is NULL.
+ * `entries` is the root again, or its split unit. Function names point into the ELF file. If libdw sees this unit
+ * `alone`, and it turns out to refer to another, the result is NULL.
  */
-struct unit *unit_parse(Dwarf_Die *root, bool alone, struct source_files *files);
+struct unit *unit_parse(Dwarf_Die *root, Dwarf_Die *entries, bool alone, struct source_files *files);
 /* The inline chain is allocated in `arena`. */
 bool unit_line_at(const struct unit *unit, uint64_t address, struct arena *arena, struct source_line *line);
 /* Whether the unit inlines a function of this name. */

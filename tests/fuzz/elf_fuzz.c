@@ -7,7 +7,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "host/user/objects.h"
+#include "match/arguments.h"
 #include "sym/debug_file.h"
+#include "sym/demangle.h"
 #include "type/codec.h"
 #include "type/print.h"
 
@@ -56,13 +58,18 @@ static void use_line(const struct source_line *line)
 static void use_function(struct host *host, const struct symbol *function)
 {
 	const uint8_t *code = user_code(host, function->start, function->size);
+	const struct compiled_function compiled = { user_signature(host, function), code, .size = function->size };
+	cleanup(arena_free) struct arena arena = { 0 };
 	struct source_line line;
 	struct frame_rule rule;
 
 	assert(*function->name && function->size);
 	if (code)
 		free(xmemdup(code, function->size));
-	use_prototype(user_prototype(host, function));
+	use_prototype(compiled.signature.prototype);
+	if (compiled.signature.prototype)
+		arguments_as_compiled(&compiled, &arena);
+	free(demangled(function->name, true));
 	for (uint64_t at = 0; at < MIN(function->size, ADDRESSES_MAX); at += 3) {
 		if (user_line_at(host, function->start + at, &line))
 			use_line(&line);
@@ -102,7 +109,7 @@ static void read_as_debug_file(const char *path)
 	if (!file)
 		return;
 	vec_each (section, debug_file_code(file)) {
-		use_prototype(debug_file_prototype(file, section->address));
+		use_prototype(debug_file_signature(file, section->address).prototype);
 		for (uint64_t at = 0; at < MIN(section->size, ADDRESSES_MAX); at += 3)
 			if (debug_file_line_at(file, section->address + at, &line))
 				use_line(&line);

@@ -58,7 +58,8 @@ static const struct symbol *deeper_function(const struct why *why)
 
 	if (!answer)
 		return why->follow;
-	if (answer->is_condition || !answer->call || is_stock_check(answer->call))
+	if (answer->is_condition || !answer->call || is_stock_check(answer->call) || function_throws(answer->call) ||
+	    (function_is_stub(answer->call) && !why->follow))
 		return NULL;
 	return why->follow ?: answer->call;
 }

@@ -47,7 +47,7 @@ char *field_text(const struct field *field, const uint8_t *payload)
 static const struct field *result_of(const struct failure *failure)
 {
 	if (failure->role == ROLE_FAILED_CALL)
-		return probe_result(failure->probe);
+		return failure->call.flags & CALL_THREW ? NULL : probe_result(failure->probe);
 	return probe_field_named(failure->probe, failure->role == ROLE_NETLINK_ACK ? "err" : "res");
 }
 
@@ -65,7 +65,7 @@ void failure_keep(struct failure *kept, const struct failure *failure)
 {
 	failure_free(kept);
 	*kept = *failure;
-	kept->call.flags &= CALL_HAS_DURATION | CALL_OUTSIDE_NAMESPACE;
+	kept->call.flags &= CALL_HAS_DURATION | CALL_OUTSIDE_NAMESPACE | CALL_THREW;
 	kept->payload = xmemdup(failure->payload, failure->probe->payload_size);
 	kept->message = failure->message && *failure->message ? xstrdup(failure->message) : NULL;
 }
@@ -84,10 +84,13 @@ struct event failure_event(const struct failure *failure)
 uint64_t failure_kind(const struct failure *failure)
 {
 	const struct field *type = failure->role == ROLE_NETLINK_ACK ? probe_value(failure->probe, NETLINK_TYPE) : NULL;
+	const struct event event = failure_event(failure);
 	const uint64_t parts[] = {
 		failure->probe->id,
 		failure->code ? (uint64_t)-failure->code : field_number(result_of(failure), failure->payload),
 		field_number(type, failure->payload),
+		failure->call.flags & CALL_THREW,
+		(uint64_t)event_errno(&event).after,
 		hash_bytes(failure->call.comm, strnlen(failure->call.comm, COMM_SIZE)),
 	};
 

@@ -188,7 +188,7 @@ struct choice doom_choose_branch(struct catalog *catalog, const struct replayed_
 		choice.step = index;
 		choice.doubt = prospect == PROSPECT_UNKNOWN ? NOTE_OTHER_SIDE_UNKNOWN : NOTE_NONE;
 	}
-	if (choice.step != NO_STEP && !doom->reason)
+	if (choice.step != NO_STEP && !doom->reason && !doom->is_throw)
 		doom_prefer_limit(catalog, frame, &premises, &choice);
 	return choice;
 }

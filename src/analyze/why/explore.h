@@ -18,6 +18,7 @@ struct doom {
 	uint32_t reason;	    /* 0 for any */
 	int64_t counters[2];	    /* or touching one of these members of a socket, by their offsets */
 	size_t counter_count;
+	bool is_throw; /* instead: the freer throws an exception */
 };
 
 bool doom_is_call(const struct doom *doom, const struct symbol *callee, const struct machine *machine);

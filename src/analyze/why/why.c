@@ -110,6 +110,9 @@ static void point_inside(const struct inquiry *inquiry, const struct symbol *cal
 	struct catalog *catalog = inquiry->catalog;
 	struct why *why = inquiry->why;
 
+	callee = function_is_stub(callee) ? stub_target(catalog, callee) : callee;
+	if (!callee)
+		return;
 	why->obstacle = (struct why_obstacle){ .refusal = catalog_refusal(catalog, callee) };
 	if (why->obstacle.refusal || !probes_would_reach(inquiry))
 		return;
@@ -562,6 +565,47 @@ static bool explain_drop(struct inquiry *inquiry, struct span span, struct drop_
 	return index != NO_STEP;
 }
 
+/* The span ends with the call that an exception came out of, or inside it. False if nothing could have avoided that. */
+static bool explain_throw(struct inquiry *inquiry, struct span span)
+{
+	struct inquiry inner = { inquiry->catalog, inquiry->path,	 inquiry->instructions,
+				 inquiry->why,	   inquiry->nesting + 1, .outer = inquiry };
+	const struct executed *call = span.end - 1;
+	struct why *why = inquiry->why;
+	const struct why outer = *why;
+	const struct frame_step *last;
+	struct choice choice;
+	int32_t index;
+
+	while (call > span.begin && (call->depth > span.begin->depth || !call->taken ||
+				     !same_function(catalog_symbol(inquiry->catalog, call->instruction.address),
+						    catalog_symbol(inquiry->catalog, span.begin->instruction.address))))
+		call--;
+	frame_replay_part(inquiry->catalog, (struct span){ span.begin, call + 1 }, &inquiry->frame);
+	index = (int32_t)inquiry->frame.steps.count - 1;
+	last = step_at(inquiry, index);
+	add_statement(inquiry, index)->call = last->callee;
+	if (last->move != MOVE_CALL || inner.nesting == NESTING_MAX) {
+		doubt(why, NOTE_GAP);
+	} else if (call + 1 == span.end && !function_throws(last->callee)) {
+		if (last->callee)
+			point_inside(inquiry, last->callee);
+		if (inquiry->path->ends_in_gap)
+			doubt(why, NOTE_THROWN_FROM_CALL);
+	} else if (call + 1 == span.end || !explain_throw(&inner, (struct span){ call + 1, span.end })) {
+		choice = doom_choose_branch(inquiry->catalog, &inquiry->frame, index,
+					    &(struct doom){ last->callee, .is_throw = true });
+		if (choice.step != NO_STEP || inquiry->outer)
+			drop_steps(why, &outer);
+		if (choice.step != NO_STEP)
+			explain_choice(inquiry, &choice, choice.step);
+		else if (!inquiry->outer)
+			why->note = NOTE_ALWAYS_THROWS;
+	}
+	frame_free(&inquiry->frame);
+	return why->steps.count > outer.steps.count;
+}
+
 /* The call itself, without what a window shows of its caller. */
 static struct span traced_call(const executed_vec *instructions)
 {
@@ -688,14 +732,17 @@ void why_find(struct catalog *catalog, const struct event *event, const struct p
 	struct inquiry inquiry = { catalog, path, instructions, why,
 				   .result = result_of(event->probe, event->payload) };
 	const struct session *session = catalog_session(catalog);
+	bool threw = event->call->flags & CALL_THREW;
 
 	why_clear(why);
-	if (!probe_result(event->probe)) {
+	if (!probe_result(event->probe) && !threw) {
 		doubt(why, NOTE_NO_RESULT);
 	} else if (!path) {
 		doubt(why, NOTE_NO_PATH);
 	} else if (session->filter.call_stack || session->filter.kinds != BRANCH_ALL) {
 		doubt(why, NOTE_FILTERED);
+	} else if (threw && traced_call(instructions).begin != traced_call(instructions).end) {
+		explain_throw(&inquiry, traced_call(instructions));
 	} else if (path->source == SOURCE_BREAKPOINTS && !path->complete) {
 		why_among_suspects(catalog, event, instructions, result_as_made(inquiry.result), why);
 	} else if (!instructions->count || path->ends_in_gap) {

@@ -173,6 +173,24 @@ static bool stub_slot(const uint8_t *code, size_t size, uint64_t address, uint64
 	return true;
 }
 
+/* The offset goes to rax by a mov or an add, from a slot or as a constant. */
+static bool thread_variable(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot, int64_t *offset)
+{
+	struct instruction instruction;
+
+	for (size_t at = 0; at < size && instruction_decode(code + at, size - at, address + at, &instruction);
+	     at += instruction.size) {
+		if (instruction.size != 7 || code[at] != 0x48)
+			continue;
+		if (code[at + 2] == 0x05 && (code[at + 1] == 0x8b || code[at + 1] == 0x03))
+			*slot = relative_target(code + at, instruction.size, address + at);
+		else if (code[at + 2] == 0xc0 && (code[at + 1] == 0xc7 || code[at + 1] == 0x81))
+			*offset = (int64_t)relative_target(code + at, instruction.size, -(uint64_t)instruction.size);
+		return *slot || *offset;
+	}
+	return false;
+}
+
 static const char *hypervisor_name(struct arena *arena)
 {
 	uint32_t last_leaf, name[3];
@@ -213,11 +231,14 @@ const struct arch arch = {
 	.saved_at = saved_at,
 	.saved_instruction_pointer = SAVED(rip),
 	.register_name = register_name,
+	.operand_piece = x86_operand_piece,
+	.thread_pointer_name = "fsbase",
 	.dwarf.stack_pointer = 7,
 	.dwarf.frame_pointer = 6,
 	.dwarf.return_address = 16,
 	.dwarf.registers = { CPU_AX, CPU_DX, CPU_CX, CPU_BX, CPU_SI, CPU_DI, CPU_BP, CPU_SP, 8, 9, 10, 11, 12, 13, 14,
 			     15 },
+	.go = { { CPU_AX, CPU_BX, CPU_CX, CPU_DI, CPU_SI, CPU_R8, CPU_R9, CPU_R10, CPU_R11 }, CPU_R14 },
 	.locate_arguments = x86_locate_arguments,
 	.trampoline_obstacle = x86_trampoline_obstacle,
 
@@ -259,7 +280,8 @@ const struct arch arch = {
 		 0x303,
 		 { "/usr/lib/x86_64-linux-gnu", "/lib/x86_64-linux-gnu" },
 		 stub_size,
-		 stub_slot },
+		 stub_slot,
+		 thread_variable },
 
 	.hypervisor_name = hypervisor_name,
 };

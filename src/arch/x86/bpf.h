@@ -27,3 +27,5 @@ struct thread_info {
 #define HOOK_SITE_SPAN 16
 /* Above a trampoline's arguments lie the result, the saved frame pointer and then the first return address. */
 #define TRAMPOLINE_RETURN_OFFSET(argument_words) (8 * (__u64)((argument_words) + 2))
+/* Where Go keeps the current goroutine. */
+#define GOROUTINE_REGISTER r14

@@ -15,7 +15,7 @@ enum word_class {
 
 struct passing {
 	uint32_t words, integer_words, sse_words;
-	bool in_memory;
+	bool in_memory, starts_empty;
 };
 
 static void classify(const struct type *type, uint64_t offset, enum word_class classes[2]);
@@ -66,6 +66,7 @@ static struct passing passing_of(const struct type *type)
 		return passing;
 	classify(type, 0, classes);
 	passing.in_memory = classes[0] == CLASS_MEMORY;
+	passing.starts_empty = classes[0] == CLASS_NONE;
 	passing.integer_words = (classes[0] == CLASS_INTEGER) + (classes[1] == CLASS_INTEGER);
 	passing.sse_words = (classes[0] == CLASS_SSE) + (classes[1] == CLASS_SSE);
 	return passing;
@@ -114,16 +115,17 @@ enum result_home x86_locate_arguments(const struct type *function, struct argume
 		/* An empty struct takes no room; nothing is known of the room that other sizeless types take. */
 		lost |= !type->size && (!type_is_aggregate(type) || type_complete(type) != type);
 		if (lost) {
-			locations[i] = (struct argument_location){ UNREACHABLE, 0, passing.words };
+			locations[i] = (struct argument_location){ UNREACHABLE, .words = passing.words };
 		} else if (passing.in_memory || registers + passing.integer_words > ARGUMENT_REGISTERS ||
 			   sse_registers + passing.sse_words > SSE_REGISTERS) {
 			if (has_wide_scalar(type))
 				stack = ROUND_UP(stack, 2);
-			locations[i] = (struct argument_location){ ON_STACK, stack, passing.words };
+			locations[i] = (struct argument_location){ ON_STACK, stack, .words = passing.words };
 			stack += passing.words;
 		} else {
 			locations[i] = (struct argument_location){ passing.sse_words ? UNREACHABLE : IN_REGISTERS,
-								   registers, passing.words };
+								   registers, passing.words, passing.starts_empty,
+								   .registers = passing.integer_words };
 			registers += passing.integer_words;
 			sse_registers += passing.sse_words;
 		}

@@ -17,6 +17,7 @@ enum x86_register {
 	CPU_R9,
 	CPU_R10,
 	CPU_R11,
+	CPU_R14 = 14,
 	INSTRUCTION_POINTER = 16,
 };
 
@@ -67,6 +68,7 @@ bool x86_branch_is_taken(uint8_t condition, uint64_t flags);
 bool x86_flags_meet(enum condition condition, uint64_t flags);
 bool x86_branch_operand(const uint8_t *bytes, const struct instruction *instruction, struct target_operand *operand);
 bool x86_fold_addition(const uint8_t *bytes, const struct instruction *instruction, struct target_operand *operand);
+struct piece x86_operand_piece(const char *text);
 enum result_home x86_locate_arguments(const struct type *function, struct argument_location *locations);
 const char *x86_trampoline_obstacle(const struct type *function, unsigned int max_words);
 

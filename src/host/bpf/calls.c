@@ -40,6 +40,7 @@ int uprobe_multi_create(int program, const struct uprobe_set *set)
 		.attach_type = ATTACH_UPROBE_MULTI,
 		.path = set->path,
 		.offsets = set->offsets,
+		.semaphores = set->semaphores,
 		.cookies = set->cookies,
 		.count = set->count,
 		.flags = set->at_return ? UPROBE_MULTI_RETURN : 0,

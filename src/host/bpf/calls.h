@@ -42,6 +42,7 @@ int fentry_multi_link(int program, enum bpf_attach_type type, const uint32_t *bt
 struct uprobe_set {
 	const char *path;
 	const uint64_t *offsets, *cookies;
+	const uint64_t *semaphores; /* offsets too, or NULL */
 	size_t count;
 	bool at_return;
 	pid_t pid; /* 0 for every process */

@@ -98,6 +98,11 @@ void kernel_locals_at(struct host *host, uint64_t address, local_variable_vec *l
 		build_locals_at(&find_object(host, symbol->module)->lines, address, locals);
 }
 
+struct signature kernel_signature(struct host *host, const struct symbol *function)
+{
+	return build_signature_at(&find_object(host, function->module)->lines, function->start);
+}
+
 struct error *kernel_debug_file(struct host *host, const char *module, const char **path)
 {
 	const struct object *object = find_object(host, module);

@@ -13,6 +13,8 @@
 #include "host/source_text.h"
 #include "host/user/objects_search.h"
 
+#define MINI_SYMBOLS ".gnu_debugdata"
+
 /* Code that the loader maps. */
 struct segment {
 	uint64_t address, offset, size;
@@ -158,7 +160,7 @@ struct error *user_object_open(struct host *host, const char *name, pid_t pid, c
 	if (host->objects->all.count == OBJECTS_MAX)
 		return error_new("cannot open %s: %d programs and libraries are open already", name, OBJECTS_MAX);
 	object = xcalloc(1, sizeof(*object));
-	*object = (struct object){ .fd = take_fd(&fd), .status = status, .image.fd = -1 };
+	*object = (struct object){ .public.viewpoint = pid, .fd = take_fd(&fd), .status = status, .image.fd = -1 };
 	error = load(object);
 	if (error) {
 		object_free(object);
@@ -183,9 +185,28 @@ const struct user_object *user_object_at(struct host *host, uint64_t location)
 	return object ? &object->public : NULL;
 }
 
+const struct elf_image *user_object_image(struct host *host, const struct user_object *object)
+{
+	return &numbered(host, object->number)->image;
+}
+
 char *user_object_held_path(struct host *host, uint64_t location)
 {
 	return xasprintf("/proc/self/fd/%d", numbered(host, location_object(location))->fd);
+}
+
+/* A symbol table in a compressed ELF file of its own. */
+static struct error *open_mini_symbols(const struct object *object, struct elf_image *image)
+{
+	struct cursor packed = section_contents(elf_image_section(&object->image, MINI_SYMBOLS));
+	cleanup_close int fd = packed.left ? memfd_create(MINI_SYMBOLS, MFD_CLOEXEC) : -1;
+	cleanup_free char *path = xasprintf("/proc/self/fd/%d", fd);
+
+	if (!packed.left)
+		return NULL;
+	if (write(fd, packed.next, packed.left) != (ssize_t)packed.left)
+		return error_os(errno, "cannot unpack it");
+	return elf_image_open(path, image);
 }
 
 static void read_symbols(struct host *host, struct object *object, struct elf_symbols *symbols)
@@ -195,6 +216,11 @@ static void read_symbols(struct host *host, struct object *object, struct elf_sy
 	if (object->debug_path) {
 		log_debug(host->log, "the debug symbols of %s are in %s", object->public.path, object->debug_path);
 		object->lack = elf_image_open(object->debug_path, &debug);
+	} else {
+		struct error *error = open_mini_symbols(object, &debug);
+
+		if (error)
+			log_error(host->log, error, "some symbols are missing: " MINI_SYMBOLS " cannot be read");
 	}
 	object->stripped = !elf_image_section(&object->image, ".symtab") && !elf_image_section(&debug, ".symtab");
 	elf_symbols_read(&object->image, debug.elf ? &debug : NULL, user_location(object->public.number, 0),
@@ -282,14 +308,19 @@ static void explain_lack(const struct host *host, struct object *object)
 	log_error(host->log, take(object->lack), consequence);
 }
 
-const struct type *user_prototype(struct host *host, const struct symbol *function)
+struct signature user_signature(struct host *host, const struct symbol *function)
 {
 	const struct object *object = with_lines(host, location_object(function->start));
 
-	/* A clone is described like its original, but takes other arguments. */
-	if (!object || !object->lines.file || strchr(function->name, '.'))
-		return NULL;
-	return debug_file_prototype(object->lines.file, location_address(function->start));
+	if (object && object->lines.file)
+		return build_signature_at(&object->lines, function->start);
+	if (object && object->lack && (object->debug_path || elf_image_section(&object->image, ".debug_info")))
+		return (struct signature){ .lack = object->lack->message };
+	if (object && elf_image_section(&object->image, ".stab"))
+		return (struct signature){ .lack = "its debug symbols are stabs, which lbrtrace does not read" };
+	if (object && elf_image_section(&object->image, MINI_SYMBOLS))
+		return (struct signature){ .lack = "its " MINI_SYMBOLS " has names but no types" };
+	return (struct signature){ 0 };
 }
 
 void user_locals_at(struct host *host, uint64_t location, local_variable_vec *locals)

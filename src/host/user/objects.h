@@ -11,13 +11,14 @@
 #include "sym/elf_symbols.h"
 #include "sym/frame_rule.h"
 #include "sym/locals.h"
-#include "type/type.h"
+#include "sym/signature.h"
 
 struct user_object {
 	uint32_t number;
 	const char *path;	 /* to show: as its processes see it, without symbolic links */
 	const char *access_path; /* by which this process can open it */
 	struct build build;
+	pid_t viewpoint; /* that it was first opened from */
 };
 
 /*
@@ -30,6 +31,7 @@ must_check struct error *user_object_open(struct host *host, const char *name, p
 /* NULL if the location is in none. */
 const struct user_object *user_object_at(struct host *host, uint64_t location);
 
+const struct elf_image *user_object_image(struct host *host, const struct user_object *object);
 /* A path to the very file that was read, even if an upgrade has given its name to another. The caller frees it. */
 char *user_object_held_path(struct host *host, uint64_t location);
 
@@ -46,8 +48,8 @@ void user_code_bounds(struct host *host, const struct user_object *object, uint6
 const struct symbol *user_symbol_at(struct host *host, uint64_t location);
 /* False if the line is unknown; for lack of debug symbols it says why, once per object, through the log. */
 bool user_line_at(struct host *host, uint64_t location, struct source_line *line);
-/* From DWARF. NULL without it, for a clone such as f.isra.0, and for languages other than C and C++. */
-const struct type *user_prototype(struct host *host, const struct symbol *function);
+/* Without debug symbols, it has no prototype. */
+struct signature user_signature(struct host *host, const struct symbol *function);
 /* Appends those that its DWARF knows, if it has any. */
 void user_locals_at(struct host *host, uint64_t location, local_variable_vec *locals);
 /* From .eh_frame, which stripped files have too. False if the caller of that code cannot be found. */

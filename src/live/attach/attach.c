@@ -4,6 +4,7 @@
 
 #include "live/attach/attacher.h"
 #include "live/attach/tail_call_dispatch.h"
+#include "live/attach/uprobe.h"
 #include "live/process/progress.h"
 #include "live/process/signals.h"
 
@@ -326,6 +327,12 @@ struct error *hooks_attach(struct hooks *hooks, struct loader *loader)
 						&progress);
 		}
 		vec_free(&group->targets);
+	}
+	if (!error && loader->plan->matches.catch_sites.count) {
+		struct error *lack = uprobe_watch_exceptions(loader, (struct linking){ .links = &hooks->links });
+
+		if (lack)
+			log_error(loader->host->log, lack, "calls that an exception leaves count as unmatched");
 	}
 	return error ?: progress_check(&progress) ?: targets_check(&loader->targets);
 }

@@ -12,6 +12,7 @@ static const char *const names[TEMPLATE_COUNT] = {
 	[TEMPLATE_SINGLE] = "on_single",
 	[TEMPLATE_ENTRY] = "on_entry",
 	[TEMPLATE_EXIT] = "on_exit",
+	[TEMPLATE_CATCH] = "on_catch",
 	[TEMPLATE_SITE] = "on_site",
 	[TEMPLATE_GAUGE] = "on_gauge",
 	[TEMPLATE_BREAKPOINT] = "on_breakpoint",

@@ -4,11 +4,14 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "codegen/values.h"
 #include "host/bpf/calls.h"
 #include "host/features.h"
 #include "host/user/objects.h"
 #include "host/user/processes.h"
 #include "live/attach/attacher.h"
+
+#define PMU_SEMAPHORE_SHIFT 32
 
 /*
  * The one process that needs the breakpoints, which spares all others their cost; else 0. The kernel finds the
@@ -27,7 +30,8 @@ static pid_t only_process(const struct loader *loader)
 static struct error *link_one(struct linking linking, const struct host *host, const struct uprobe_set *set)
 {
 	struct perf_event_attr event = {
-		.config = set->at_return ? PMU_CONFIG_RETURN : 0,
+		.config = (set->at_return ? PMU_CONFIG_RETURN : 0) |
+			  (set->semaphores ? *set->semaphores << PMU_SEMAPHORE_SHIFT : 0),
 		.uprobe_path = (uintptr_t)set->path,
 		.probe_offset = *set->offsets,
 	};
@@ -47,8 +51,8 @@ static struct error *link_many(struct linking linking, const struct uprobe_set *
 	return NULL;
 }
 
-struct error *uprobe_link(struct linking linking, const struct loader *loader, enum mechanism mechanism,
-			  const u64_vec *locations, const uint64_t *cookies)
+static struct error *link_sites(struct linking linking, const struct loader *loader, enum mechanism mechanism,
+				const u64_vec *locations, const uint64_t *cookies, const uint64_t *semaphores)
 {
 	cleanup_free char *path = locations->count ? user_object_held_path(loader->host, *locations->items) : NULL;
 	size_t step = mechanism == VIA_UPROBE_MULTI ? locations->count : 1, before = linking.links->count;
@@ -64,6 +68,7 @@ struct error *uprobe_link(struct linking linking, const struct loader *loader, e
 			.path = path,
 			.offsets = offsets + i,
 			.cookies = cookies + i,
+			.semaphores = semaphores ? semaphores + i : NULL,
 			.count = step,
 			.at_return = linking.at_return,
 			.pid = pid,
@@ -74,6 +79,12 @@ struct error *uprobe_link(struct linking linking, const struct loader *loader, e
 	if (error)
 		close_after(linking.links, before);
 	return error;
+}
+
+struct error *uprobe_link(struct linking linking, const struct loader *loader, enum mechanism mechanism,
+			  const u64_vec *locations, const uint64_t *cookies)
+{
+	return link_sites(linking, loader, mechanism, locations, cookies, NULL);
 }
 
 void uprobe_aim(enum mechanism mechanism, struct recipe *recipe)
@@ -88,6 +99,7 @@ static struct error *aim(struct loader *loader, const struct target *target, enu
 {
 	(void)loader, (void)stage;
 	recipe->settings[SET_EXIT_ON_RET] = target->match->return_span > 0;
+	recipe->settings[SET_GOROUTINES] = target->match->runs_on_goroutine;
 	uprobe_aim(target->attachment->mechanism, recipe);
 	return NULL;
 }
@@ -99,16 +111,55 @@ static struct error *link_targets(struct loader *loader, struct target *const *t
 	bool on_returns = linking.at_return && (*targets)->match->return_span;
 	cleanup_vec u64_vec locations = { 0 };
 	cleanup_vec u64_vec cookies = { 0 };
+	cleanup_vec u64_vec semaphores = { 0 };
 
 	for (struct target *const *target = targets; target < targets + count; target++) {
 		for (size_t i = 0; i < (on_returns ? (*target)->match->return_count : 1); i++) {
-			vec_push(&locations,
-				 on_returns ? (*target)->match->returns[i] : (*target)->attachment->address);
+			vec_push(&locations, on_returns
+						     ? (*target)->match->returns[i]
+						     : (*target)->attachment->address + (*target)->match->entry_offset);
+			vec_push(&semaphores, (*target)->match->semaphore);
 			vec_push(&cookies, (*target)->id);
 		}
 	}
 	linking.at_return &= !on_returns;
-	return uprobe_link(linking, loader, (*targets)->attachment->mechanism, &locations, cookies.items);
+	return link_sites(linking, loader, (*targets)->attachment->mechanism, &locations, cookies.items,
+			  semaphores.items);
+}
+
+/* A call that has no result cannot be filtered by one, or counted. */
+static bool can_report_throws(const struct loader *loader)
+{
+	const struct capture_request *request = loader->plan->captures.request;
+
+	vec_each (target, &loader->targets)
+		for (size_t i = 0; i < (*target)->capture->filter_count; i++)
+			if (!(*target)->skipped && waits_for_exit(&(*target)->capture->filters[i]))
+				return false;
+	return !request->stat && !request->times_calls && !request->errors.codes.count &&
+	       !loader->plan->request->tree_depth;
+}
+
+struct error *uprobe_watch_exceptions(struct loader *loader, struct linking linking)
+{
+	struct recipe recipe = loader_recipe(loader, TEMPLATE_CATCH, BPF_PROG_TYPE_KPROBE);
+	enum mechanism mechanism = uprobe_multi_works() ? VIA_UPROBE_MULTI : VIA_UPROBE;
+	struct error *error;
+
+	if (loader->maps.fds[MAP_FRAMES] < 0 || !can_report_throws(loader))
+		return NULL;
+	vec_each (target, &loader->targets)
+		if (!(*target)->skipped && (*target)->match->return_span)
+			recipe.settings[SET_PAYLOAD_SIZE] =
+				MAX(recipe.settings[SET_PAYLOAD_SIZE], (*target)->capture->probe.payload_size);
+	uprobe_aim(mechanism, &recipe);
+	error = loader_load(loader, &recipe, &linking.program);
+	vec_each (site, &loader->plan->matches.catch_sites)
+		error = error
+				?: uprobe_link(linking, loader, mechanism,
+					       &(u64_vec){ (uint64_t *)&site->location, 1, 1 },
+					       &(uint64_t){ site->ends_all });
+	return error;
 }
 
 const struct attacher uprobe_attacher = { .aim = aim, .link = link_targets };

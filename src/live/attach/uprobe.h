@@ -8,3 +8,5 @@ void uprobe_aim(enum mechanism mechanism, struct recipe *recipe);
 /* Appends links for all of the locations, which are in one object, or for none. */
 must_check struct error *uprobe_link(struct linking linking, const struct loader *loader, enum mechanism mechanism,
 				     const u64_vec *locations, const uint64_t *cookies);
+/* Hooks the plan's catch sites, so that a call that an exception leaves is reported. */
+must_check struct error *uprobe_watch_exceptions(struct loader *loader, struct linking linking);

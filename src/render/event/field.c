@@ -39,6 +39,8 @@ bool field_is_known(const struct field *field, const uint8_t *payload)
 {
 	int64_t status = field->capture_room ? capture_of(field, payload)->status : 0;
 
+	if (field->format >= FORMAT_OPTIMIZED_OUT)
+		return false;
 	return field->format == FORMAT_STRING ? status != CAPTURE_NOT_EVALUATED : status >= 0;
 }
 
@@ -78,9 +80,11 @@ static const struct type *filled_array(const struct field *field, const uint8_t 
 
 int field_errno(const struct field *field, const uint8_t *payload)
 {
-	if (field_is_verdict(field) || !type_can_hold_errno(field->type))
-		return 0;
-	return value_errno(field->type, payload + field->offset);
+	int code = field_is_verdict(field) || field->errors == ERRORS_NONE
+			   ? 0
+			   : value_errno(field->type, payload + field->offset);
+
+	return code == 1 && field->errors == ERRORS_BELOW_MINUS_ONE ? 0 : code;
 }
 
 bool field_put_name(struct buffer *out, struct catalog *catalog, const struct field *field, const uint8_t *payload)
@@ -130,7 +134,9 @@ void field_put_text(struct buffer *out, struct catalog *catalog, const struct fi
 		return;
 	}
 	text = string_of(field, payload, &length);
-	if (!field_is_known(field, payload))
+	if (field->format >= FORMAT_OPTIMIZED_OUT)
+		put_text(out, field->format == FORMAT_OPTIMIZED_OUT ? "<optimized out>" : "<unreadable>");
+	else if (!field_is_known(field, payload))
 		put_char(out, '?');
 	else if (text)
 		put_quoted(out, text, length);
@@ -151,6 +157,8 @@ void field_put_result(struct buffer *out, struct catalog *catalog, const struct 
 	if (code && errno_name(code)) {
 		put_char(out, '-');
 		put_text(out, errno_name(code));
+	} else if (field->errors == ERRORS_NONE && value_errno(field->type, payload + field->offset)) {
+		put_signed(out, -value_errno(field->type, payload + field->offset));
 	} else {
 		field_put_text(out, catalog, field, payload);
 	}
@@ -162,7 +170,9 @@ void field_put_json(struct buffer *out, struct catalog *catalog, const struct fi
 	size_t length;
 	const char *text = string_of(field, payload, &length);
 
-	if (text) {
+	if (field->format >= FORMAT_OPTIMIZED_OUT) {
+		put_text(out, "null");
+	} else if (text) {
 		put_json_string(out, text, length);
 	} else if (field->format == FORMAT_DYNAMIC_ARRAY) {
 		value_put_json(out, filled_array(field, payload, &array), payload + field->offset);

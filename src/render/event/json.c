@@ -67,12 +67,15 @@ static void put_result(struct printer *printer, const struct event *event)
 {
 	struct buffer *out = &printer->output->buffer;
 	const struct field *result = probe_result(event->probe);
+	const struct captured_errno captured = event_errno(event);
 
-	if (!result || event->call->phase != PHASE_EXIT)
+	json_flag(out, "threw", event->call->flags & CALL_THREW);
+	if (!result || !call_has_returned(event->call))
 		return;
 	json_key(out, "retval");
 	field_put_json(out, printer->catalog, result, event->payload);
-	json_string(out, "errno", errno_name(field_errno(result, event->payload)));
+	json_string(out, "errno", errno_name(captured.after ?: field_errno(result, event->payload)));
+	json_flag(out, "errno_unchanged", captured.after && captured.after == captured.before);
 	if (field_is_verdict(result))
 		json_string(out, "verdict", name_of(printer, result, event->payload));
 }
@@ -102,7 +105,8 @@ static void put_fields_in_state(struct buffer *out, const struct event *event, e
 	bool any = false;
 
 	event_each_field (field, event) {
-		if (!field->capture_room || field_state(field, event->payload) != state)
+		if ((!field->capture_room && field->format < FORMAT_OPTIMIZED_OUT) ||
+		    field_state(field, event->payload) != state)
 			continue;
 		if (!any)
 			json_open(out, key, '[');

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "render/json.h"
+#include "render/place.h"
 
 static struct error *print_event(void *context, const struct event *event, const struct findings *findings)
 {
@@ -112,7 +113,7 @@ void probe_put_text(struct buffer *out, const struct style *style, const struct 
 		put_safe(out, probe->module);
 		put_char(out, ':');
 	}
-	put_safe(out, probe->name);
+	put_name(out, probe->name);
 	put_ink(out, style, INK_PLAIN);
 	if (probe->has_namesake) {
 		put_char(out, '@');
@@ -123,6 +124,7 @@ void probe_put_text(struct buffer *out, const struct style *style, const struct 
 void probe_put_json(struct buffer *out, const struct probe *probe)
 {
 	json_string(out, "probe", probe->name);
+	json_demangled(out, probe->name);
 	json_string(out, "module", probe->module);
 	if (probe->has_namesake)
 		json_address(out, "address", probe->address);

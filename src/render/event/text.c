@@ -7,6 +7,7 @@
 #include "render/event/printer.h"
 #include "render/event/tree.h"
 #include "render/event/why.h"
+#include "type/errno.h"
 
 #define SECONDS_PER_DAY 86400
 #define TASK_COLUMNS 23
@@ -120,17 +121,31 @@ static void put_call(struct printer *printer, const struct event *event)
 	put_label(out, label);
 }
 
+static void put_errno(struct buffer *out, struct captured_errno captured)
+{
+	if (captured.after)
+		put_format(out, " (errno %s%s)", captured.before == captured.after ? "still " : "",
+			   errno_name(captured.after));
+}
+
 static void put_result(struct printer *printer, const struct event *event)
 {
 	struct buffer *out = &printer->output->buffer;
 	const struct field *result = probe_result(event->probe);
 	int code = result ? field_errno(result, event->payload) : 0;
 
+	if (event->call->flags & CALL_THREW) {
+		put_char(out, ' ');
+		put_inked(out, &printer->style, INK_BAD, "threw an exception");
+		return;
+	}
 	if (!result)
 		return;
 	put_text(out, " = ");
 	put_ink(out, &printer->style, code ? INK_BAD : INK_GOOD);
 	field_put_result(out, printer->catalog, result, event->payload, code);
+	if (event->probe->kind == PROBE_USER_FUNCTION)
+		put_errno(out, event_errno(event));
 	put_ink(out, &printer->style, INK_PLAIN);
 }
 

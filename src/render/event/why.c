@@ -50,6 +50,8 @@ const char *why_note_text(const struct why *why)
 		[NOTE_BREAKPOINTS_ELSEWHERE] = "no breakpoint was on the deciding jump during the call",
 		[NOTE_BORROWED_LINE] = "the compiler gave this test no line, so it may be an `if` just below this one",
 		[NOTE_ALWAYS_DROPS] = "no branch of this function could have saved the packet",
+		[NOTE_ALWAYS_THROWS] = "no branch of this function could have avoided the exception",
+		[NOTE_THROWN_FROM_CALL] = "the exception came out of this call or a later one",
 		[NOTE_NO_MORE_PACKETS] = "too few such packets came; each lets lbrtrace look one function deeper",
 		[NOTE_PARTS_ROUGHLY] = "it tells slow calls from fast ones only roughly",
 		[NOTE_ONE_SLOW_CALL] = "only one slow call was seen here, which may have come this way by chance",
@@ -124,10 +126,10 @@ static void put_callee_text(struct buffer *out, const struct style *style, const
 
 	put_ink(out, style, INK_FAINT);
 	put_text(out, answer->is_condition ? INDENT "tests the result of " : INDENT "the result comes from ");
-	put_safe(out, answer->call->name);
+	put_name(out, answer->call->name);
 	if (why->follow) {
 		put_text(out, "; to look inside, add --follow ");
-		put_safe(out, why->follow->name);
+		put_name(out, why->follow->name);
 	} else if (obstacle_text(&why->obstacle)) {
 		put_text(out, ", which probes cannot show: ");
 		put_safe(out, obstacle_text(&why->obstacle));

@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "render/report.h"
+#include "sym/demangle.h"
 
 struct folder {
 	struct printer *printer;
@@ -29,6 +30,13 @@ static void put_frame(struct buffer *line, const char *name, size_t length)
 			line->bytes[i] = '_';
 }
 
+static void put_symbol_frame(struct buffer *line, const char *symbol)
+{
+	cleanup_free char *readable = demangled(symbol, false);
+
+	put_frame(line, readable ?: symbol, strlen(readable ?: symbol));
+}
+
 /* Readers would take a number at the end of the last frame for a second count. */
 static void count_line(struct tally *stacks, struct buffer *line)
 {
@@ -43,7 +51,7 @@ static void put_function(struct folder *folder, uint64_t location)
 {
 	const struct symbol *symbol = location ? catalog_symbol(folder->printer->catalog, location) : NULL;
 
-	put_frame(&folder->line, symbol ? symbol->name : "", symbol ? strlen(symbol->name) : 0);
+	put_symbol_frame(&folder->line, symbol ? symbol->name : "");
 }
 
 /* A return address can lie past the end of the function that made the call. */
@@ -75,7 +83,7 @@ static struct error *add_event(void *context, const struct event *event, const s
 	for (size_t i = depth; i--;)
 		(i ? put_caller : put_function)(folder, innermost = findings->stack.items[i]);
 	if (has_returned || !is_probed_function(catalog, event->probe, innermost))
-		put_frame(&folder->line, event->probe->name, strlen(event->probe->name));
+		put_symbol_frame(&folder->line, event->probe->name);
 	folder->has_exits |= event->call->phase == PHASE_EXIT;
 	count_line(event->call->phase == PHASE_ENTRY ? &folder->entry_stacks : &folder->stacks, &folder->line);
 	return NULL;

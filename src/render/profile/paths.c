@@ -30,14 +30,16 @@ static struct error *add_event(void *context, const struct event *event, const s
 {
 	struct paths_report *report = context;
 	struct printer *printer = report->printer;
-	const struct field *result = event->call->phase == PHASE_EXIT ? probe_result(event->probe) : NULL;
+	const struct field *result = call_has_returned(event->call) ? probe_result(event->probe) : NULL;
 	int code = result ? field_errno(result, event->payload) : 0;
 	struct buffer *text = &printer->scratch;
 
 	text->size = 0;
 	if (result)
 		field_put_result(text, printer->catalog, result, event->payload, code);
-	path_groups_add(&report->groups, event, findings, result ? buffer_text(text) : NULL, code);
+	else if (event->call->flags & CALL_THREW)
+		put_text(text, "an exception");
+	path_groups_add(&report->groups, event, findings, text->size ? buffer_text(text) : NULL, code);
 	return NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "event/function.h"
 #include "match/names.h"
+#include "sym/demangle.h"
 
 typedef vec(struct symbol_list) symbol_list_vec;
 
@@ -17,8 +18,11 @@ bool has_user_function(const target_vec *targets)
 
 bool is_followed(const string_vec *patterns, const struct symbol *symbol)
 {
-	cleanup_free char *source_name = xstrndup(symbol->name, strcspn(symbol->name, "."));
+	cleanup_free char *source_name = xstrndup(symbol->name, strcspn(symbol->name, ".@"));
 
+	vec_each (pattern, patterns)
+		if (demangled_matches(*pattern, symbol->name))
+			return !function_name_is_cold(symbol->name);
 	return !function_name_is_cold(symbol->name) &&
 	       (glob_match_any(patterns, source_name) || glob_match_any(patterns, symbol->name));
 }
@@ -52,10 +56,12 @@ struct error *list_followed(struct host *host, const target_vec *targets, const 
 	cleanup_vec symbol_list_vec lists = { 0 };
 	struct error *error = list_followable(host, targets, &lists);
 
-	vec_each (functions, &lists)
-		for (size_t i = 0; !error && i < functions->count; i++)
-			if (is_followed(patterns, &functions->items[i]))
-				vec_push(addresses, functions->items[i].start);
+	vec_each (functions, &lists) {
+		for (const struct symbol *symbol = functions->items;
+		     !error && symbol < functions->items + functions->count; symbol++)
+			if (is_followed(patterns, symbol))
+				vec_push(addresses, (user_stub_target(host, symbol) ?: symbol)->start);
+	}
 	return error;
 }
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "host/provider.h"
 #include "match/user_code.h"
+#include "match/user_runtimes.h"
 
 struct builder {
 	struct probed_function *probed;
@@ -309,7 +310,6 @@ static struct error *build_user(struct builder *builder, struct arena *arena)
 	if (!function->parts[0].count || !arch.uprobe_can_step(function->parts[0].code, probed->symbol->size))
 		return error_new("uprobes cannot run its first instruction");
 	probed->entry_site = probed->symbol->start;
-	probed->flow_is_known = true;
 	describe_all(builder, arena);
 	if (is_jumped_to(&probed->graph, probed->entry_site))
 		return error_new("it loops back to its first instruction, so each round looks like a call");
@@ -334,6 +334,8 @@ struct error *probed_function_build_user(struct probed_function *probed, struct 
 				      ? error_new("it is only a stub that jumps into a library")
 				      : user_function_decode(host, probed->symbol, &builder.function);
 
+	/* Where an exception may end a call, a probe that is not reached tells nothing. */
+	probed->flow_is_known = !object_is_cpp(host, user_object_at(host, probed->symbol->start));
 	error = error ?: build_user(&builder, arena);
 	function_free(&builder.function);
 	return error;

@@ -5,6 +5,7 @@
 
 #include "analyze/path/site.h"
 #include "arch/arch.h"
+#include "event/function.h"
 #include "source/soft/unknown_stretch.h"
 
 #define CALL_DEPTH_MAX 512
@@ -28,6 +29,10 @@ struct replay {
 	struct path *path;
 	struct outlook outlook;
 	bool gap, breakpoints_moved;
+
+	/* Of a call that an exception has left. */
+	bool threw, has_ended;
+	size_t confirmed; /* the branches up to the latest hit, in any call */
 };
 
 /* One call while it is walked. */
@@ -187,11 +192,29 @@ static size_t find_hooked_callee(const struct replay *replay, struct walk *walk,
 	return count;
 }
 
+/* A library's function does not know where in another file it returns to, so the first such call has to do. */
+static size_t find_library_callee(const struct replay *replay, struct walk *walk, uint64_t *target, size_t first,
+				  size_t end)
+{
+	const struct symbol *stub =
+		first != end && location_object(*target) ? catalog_symbol(replay->catalog, *target) : NULL;
+	const struct symbol *function = function_is_stub(stub) ? stub_target(replay->catalog, stub) : NULL;
+
+	if (!function || replay->links[first].shown || graph_of(replay, first)->start != function->start ||
+	    walk->nesting >= CALL_DEPTH_MAX)
+		return NO_HIT;
+	*target = function->start;
+	return first;
+}
+
 static void make_call(struct replay *replay, struct walk *walk, const struct node *node, uint64_t target)
 {
-	size_t callee = target ? find_callee(replay, walk, node, target) : NO_HIT;
+	size_t in_library = find_library_callee(replay, walk, &target, walk->item, walk->own_hit);
+	size_t callee = in_library == NO_HIT && target ? find_callee(replay, walk, node, target) : in_library;
 	bool is_ambiguous = target && callee == NO_HIT && find_hooked_callee(replay, walk, target, &callee) > 1;
 
+	if (in_library != NO_HIT)
+		walk->item = replay->links[in_library].next_item;
 	add_branch(replay, walk, node, target, callee == NO_HIT);
 	if (is_ambiguous)
 		mark_gap(replay, "another tracer's return probe hides where a call came from");
@@ -209,7 +232,9 @@ static uint32_t leave(struct replay *replay, struct walk *walk, const struct nod
 		add_branch(replay, walk, node, walk->returns_to, false);
 		return NO_NODE;
 	}
-	callee = find_tail_callee(replay, walk, target);
+	callee = find_library_callee(replay, walk, &target, replay->links[walk->entry].replaced_by, NO_HIT);
+	if (callee == NO_HIT)
+		callee = find_tail_callee(replay, walk, target);
 	add_branch(replay, walk, node, target, callee == NO_HIT);
 	if (callee != NO_HIT)
 		walk_call(replay, callee, walk->returns_to, walk->depth, walk->nesting + 1);
@@ -268,6 +293,12 @@ static uint32_t pass_unwatched(struct replay *replay, struct walk *walk, uint32_
 	return unknown.join;
 }
 
+/* After the last hit of a call that threw, the walk goes on only as far as the code may have. */
+static bool is_left_by_exception(const struct replay *replay, const struct walk *walk)
+{
+	return replay->threw && walk->item == NO_HIT && replay->links[walk->entry].open_at_end;
+}
+
 /* Runs one node, and returns the next, or NO_NODE when the call is over. */
 static uint32_t step(struct replay *replay, struct walk *walk, uint32_t index)
 {
@@ -275,13 +306,17 @@ static uint32_t step(struct replay *replay, struct walk *walk, uint32_t index)
 	uint64_t seen = 0, target = node->target;
 	bool taken = node_jumps(node);
 
+	if (is_left_by_exception(replay, walk) && (node->watch || (node->kind == BRANCH_RETURN && !walk->depth))) {
+		replay->has_ended = true;
+		return NO_NODE;
+	}
 	if (node->watch) {
 		if (next_observed(replay, walk) != index)
 			return lose_track(replay, walk);
 		seen = replay->span.hits[walk->own_hit].value;
 		target = node->watch == WATCH_TARGET ? seen : target;
 		move_to_item(replay, walk, replay->links[walk->own_hit].next_item);
-		walk->confirmed = replay->path->branches.count;
+		replay->confirmed = walk->confirmed = replay->path->branches.count;
 	}
 	if (node->watch == WATCH_FLAGS) {
 		taken = arch.branch_is_taken(node->condition, seen);
@@ -300,6 +335,9 @@ static uint32_t step(struct replay *replay, struct walk *walk, uint32_t index)
 		return take_branch(replay, walk, node, target);
 	if (node_is_call(node))
 		make_call(replay, walk, node, target == TARGET_UNREAD ? 0 : target);
+	replay->has_ended |= node->next == NO_NODE && is_left_by_exception(replay, walk);
+	if (replay->has_ended)
+		return NO_NODE;
 	return node->next == NO_NODE ? lose_track(replay, walk) : node->next;
 }
 
@@ -339,6 +377,7 @@ static void walk_call(struct replay *replay, size_t entry, uint64_t returns_to, 
 	uint32_t node, unobserved_steps = 0;
 
 	replay->links[entry].shown = true;
+	replay->confirmed = walk.confirmed;
 	if (walk.graph->placement != PLACED_PROBES) {
 		replay->path->source = SOURCE_BREAKPOINTS;
 		walk.straight.start = walk.graph->nodes[walk.graph->entry].address;
@@ -366,6 +405,32 @@ static void walk_call(struct replay *replay, size_t entry, uint64_t returns_to, 
 		if (walk.own_hit != awaited)
 			unobserved_steps = 0;
 	}
+}
+
+/* Unless the walk has come to a throw, any call since the last hit may have thrown. A library's is the less likely. */
+static void end_at_thrower(struct replay *replay)
+{
+	struct path *path = replay->path;
+	const struct branch *likeliest = NULL;
+	size_t count = 0;
+
+	for (size_t i = replay->confirmed; i < path->branches.count; i++) {
+		const struct branch *branch = &path->branches.items[i];
+		const struct symbol *callee = catalog_symbol(replay->catalog, branch->to);
+
+		if (function_throws(callee))
+			return;
+		if (!branch->opaque)
+			continue;
+		count++;
+		if (!likeliest ||
+		    (function_is_stub(catalog_symbol(replay->catalog, likeliest->to)) && !function_is_stub(callee)))
+			likeliest = branch;
+	}
+	if (likeliest)
+		path->branches.count = likeliest - path->branches.items + 1;
+	if (count != 1)
+		mark_gap(replay, "it is not known which call the exception came out of");
 }
 
 static void keep_newest(struct path *path, size_t count)
@@ -422,6 +487,7 @@ void path_from_hits(struct catalog *catalog, const struct event *event, struct p
 	struct replay replay = { .catalog = catalog, .span = event->hits, .links = links, .path = path };
 
 	replay.breakpoints_moved = event->call->flags & CALL_BREAKPOINTS_MOVED;
+	replay.threw = event->call->flags & CALL_THREW;
 	path->source = SOURCE_SOFT;
 	path->flaw = NULL;
 	path->branches.count = path->start = 0;
@@ -434,6 +500,8 @@ void path_from_hits(struct catalog *catalog, const struct event *event, struct p
 		path->start = replay.span.resumed_at ? 0 : event->probe->address;
 		path_add_call_in(catalog, path, returns_to);
 		walk_call(&replay, 0, returns_to, 0, 0);
+		if (replay.threw)
+			end_at_thrower(&replay);
 	} else if (event->probe->kind == PROBE_BPF_FUNCTION) {
 		path->source = SOURCE_BREAKPOINTS;
 		mark_gap(&replay, "the breakpoints could not fire on this CPU just then");

@@ -161,9 +161,13 @@ static void choose(struct chooser *chooser, struct candidate *candidate, uint64_
 static struct candidate *callee_at(struct chooser *chooser, const struct probed_function *probed, uint32_t index)
 {
 	const struct node *node = &probed->graph.nodes[index];
+	const struct symbol *stub;
 
 	if (!probed->sites[index].reachable || node->jump != NO_NODE || (node_is_call(node) && node->next == NO_NODE))
 		return NULL;
+	stub = location_object(node->target) ? catalog_symbol(chooser->catalog, node->target) : NULL;
+	if (stub && is_followed(&chooser->request->followed, stub))
+		return candidate_at(chooser, (user_stub_target(chooser->host, stub) ?: stub)->start);
 	return candidate_at(chooser, node->target);
 }
 
