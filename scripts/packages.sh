@@ -17,7 +17,7 @@ declare -A PACKAGES=(
     [roots]="mmdebstrap git mount"
     [bench]="linux-perf time"
     [guest]="strace qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 bpftool gcc make libelf1 pahole tcpdump
-             bpftrace mount debian-archive-keyring nftables e2fsprogs"
+             bpftrace mount debian-archive-keyring nftables e2fsprogs golang-go rustc systemtap-sdt-dev"
 )
 
 # bpftool and the kmod tools live here, which is not on an ordinary user's PATH.

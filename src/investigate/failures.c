@@ -8,6 +8,7 @@
 #include "host/kernel/debug_registers.h"
 #include "investigate/deepening.h"
 #include "live/process/signals.h"
+#include "sym/demangle.h"
 
 #define RUNS_BY_DEFAULT 5
 /* The survey slows every task, so a command that runs for longer goes on without it. */
@@ -237,12 +238,13 @@ static void announce_repeat(const struct investigation *investigation)
 	vec_each (each, &investigation->casebook->causes) {
 		const struct cause *cause = *each;
 		const struct symbol *deepest = cause->chain.count ? vec_last(&cause->chain)->function : NULL;
+		cleanup_free char *name = NULL;
 
 		if (!deepening_wants(investigation, cause))
 			continue;
 		deepest = cause->tested ?: deepest;
-		log_notice(investigation->log, "running the command again to look inside %s",
-			   deepest ? deepest->name : cause->failure.probe->name);
+		name = source_name(deepest ? deepest->name : cause->failure.probe->name);
+		log_notice(investigation->log, "running the command again to look inside %s", name);
 		return;
 	}
 	log_notice(investigation->log, "running the command again for the %s",

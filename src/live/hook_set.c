@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "event/encoder.h"
+#include "sym/demangle.h"
 
 struct error *hook_set_arm(struct hook_set *set, struct source *source, struct arming arming, const u64_vec *functions)
 {
@@ -54,6 +55,13 @@ struct error *hook_set_describe(const struct hook_set *set, const struct record_
 	return error;
 }
 
+static void put_readable(struct buffer *out, const char *symbol)
+{
+	cleanup_free char *readable = demangled(symbol, false);
+
+	put_text(out, readable ?: symbol);
+}
+
 void hook_set_put_summary(const struct hook_set *set, struct buffer *out)
 {
 	const struct plan *plan = set->loader.plan;
@@ -62,7 +70,7 @@ void hook_set_put_summary(const struct hook_set *set, struct buffer *out)
 
 	vec_each (target, targets)
 		if (count == 1 && !(*target)->skipped && !(*target)->match->is_implied)
-			put_text(out, (*target)->match->probe.name);
+			put_readable(out, (*target)->match->probe.name);
 	if (count > 1)
 		put_format(out, "%zu targets", count);
 	if (plan->request->tree_depth)

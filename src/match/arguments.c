@@ -118,6 +118,14 @@ static bool tells_of_entry(const struct described_parameter *parameter)
 	       (first->pieces.count && first->pieces.items[0].home >= PIECE_MEMORY);
 }
 
+/* For a class that travels by reference, clang may describe the reference's place as the object's. */
+static struct byte_origin behind_reference(struct byte_origin origin, uint16_t index)
+{
+	if (origin.home == PIECE_MEMORY && origin.base == arch.stack_pointer)
+		return (struct byte_origin){ PIECE_POINTED, origin.base, index, origin.number - index };
+	return origin.home == PIECE_REGISTER ? (struct byte_origin){ .home = PIECE_OUT_OF_REACH } : origin;
+}
+
 static void trace_bytes(const struct compiled_function *function, size_t index, const struct pieces *by_abi,
 			struct parameter_bytes *bytes)
 {
@@ -136,6 +144,8 @@ static void trace_bytes(const struct compiled_function *function, size_t index, 
 
 		prologue_trace(&code, &parameter->whereabouts[i], found);
 		for (uint32_t at = 0; at < bytes->size; at++) {
+			if (parameter->is_by_reference)
+				found[at] = behind_reference(found[at], at);
 			if (found[at].home && !tells_of_entry(parameter))
 				found[at].home = PIECE_OUT_OF_REACH;
 			if (found[at].home > PIECE_OUT_OF_REACH || (found[at].home && !bytes->described[at].home))

@@ -145,6 +145,7 @@ static void hook_by_name(struct matches *matches, const found_vec *found, const 
 static bool layout_clone(struct matches *matches, struct match *match, const struct symbol *symbol)
 {
 	struct compiled_function function = { .size = symbol->size, .is_clone = true };
+	const struct symbol *known;
 	struct argument_plan plan;
 
 	if (strchr(symbol->name, '.'))
@@ -154,7 +155,8 @@ static bool layout_clone(struct matches *matches, struct match *match, const str
 	/* A copy may have lost its result, so that stays a register. */
 	function.signature.prototype =
 		type_function(&matches->arena, &type_register, type_members(function.signature.prototype), false);
-	function.code = catalog_code(host_catalog(matches->host), symbol);
+	known = catalog_symbol(host_catalog(matches->host), symbol->start);
+	function.code = known && known->size >= symbol->size ? catalog_code(host_catalog(matches->host), known) : NULL;
 	plan = arguments_as_compiled(&function, &matches->arena);
 	match->prototype = function.signature.prototype;
 	match->doubt = NULL;

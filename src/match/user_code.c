@@ -12,7 +12,7 @@ struct return_search {
 	const struct symbol *functions[TAIL_FUNCTIONS_MAX];
 	size_t count;
 	u64_vec *returns;
-	bool is_go; /* whose compiler jumps through a register only for a switch */
+	bool is_go; /* whose code jumps through a register only for a switch, and never runs off its end */
 };
 
 /* Static functions can share a name, and then it proves nothing. */
@@ -41,7 +41,9 @@ static bool jumps_indirectly(const struct function *function)
 
 struct error *user_function_decode(struct host *host, const struct symbol *symbol, struct function *function)
 {
-	struct error *error = function_decode(host_catalog(host), symbol, function);
+	/* The catalog takes code only for a symbol that it has. */
+	struct error *error = function_decode(host_catalog(host),
+					      catalog_symbol(host_catalog(host), symbol->start) ?: symbol, function);
 	const struct symbol *cold = !error && jumps_indirectly(function) ? cold_part_by_name(host, symbol) : NULL;
 
 	return cold ? function_add_cold_part(host_catalog(host), function, cold->start) : error;
@@ -86,7 +88,7 @@ static bool follow(struct return_search *search, const struct function *function
 	uint64_t next = instruction_end(instruction);
 	bool falls_through = flow == FLOW_PLAIN || flow == FLOW_FAR || flow == FLOW_JCC;
 
-	if (falls_through && !function_part_at(function, next) && !reach(search, next))
+	if (falls_through && !search->is_go && !function_part_at(function, next) && !reach(search, next))
 		return false;
 	if (flow == FLOW_JCC || flow == FLOW_REL_JMP)
 		return function_part_at(function, instruction->target) || reach(search, instruction->target);

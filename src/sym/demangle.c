@@ -85,6 +85,16 @@ static void drop_template_arguments(char *name)
 	*kept = '\0';
 }
 
+char *source_name(const char *symbol)
+{
+	cleanup_free char *bare = xstrndup(symbol, length_without_suffix(symbol));
+	char *name = demangled(bare, false);
+
+	if (name && !strstr(name, "operator"))
+		drop_template_arguments(name);
+	return name ?: take(bare);
+}
+
 bool demangled_matches(const char *pattern, const char *symbol)
 {
 	cleanup_free char *bare = name_is_mangled(symbol) ? xstrndup(symbol, length_without_suffix(symbol)) : NULL;
@@ -98,4 +108,18 @@ bool demangled_matches(const char *pattern, const char *symbol)
 		return false;
 	drop_template_arguments(name);
 	return glob_match(pattern, name);
+}
+
+size_t mangled_parameter_count(const char *symbol)
+{
+	cleanup_free char *name = demangled(symbol, true);
+	const char *end = name ? strrchr(name, ')') : NULL, *at = end;
+	size_t commas = 0;
+
+	for (int depth = 1; at && at > name && depth;) {
+		at--;
+		depth += (*at == ')' || *at == '>') - (*at == '(' || *at == '<');
+		commas += depth == 1 && *at == ',';
+	}
+	return end && end - at > 1 ? commas + !(end - at > 3 && starts_with(end - strlen("..."), "...")) : 0;
 }

@@ -4,6 +4,7 @@
 
 #include "arch/arch.h"
 #include "base/text.h"
+#include "sym/demangle.h"
 #include "sym/die.h"
 #include "sym/location.h"
 
@@ -156,6 +157,18 @@ static uint8_t frame_base_of(Dwarf_Die *function)
 	return operations->atom == DW_OP_call_frame_cfa ? CPU_NO_REGISTER : FRAME_BASE;
 }
 
+/* Clang leaves out some that are unused. The mangled name has them all, but for `this`. */
+static bool lacks_a_parameter(Dwarf_Die *function, const die_vec *declared)
+{
+	Dwarf_Attribute attribute;
+	const char *symbol = dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+	size_t count = 0;
+
+	vec_each (parameter, declared)
+		count += !dwarf_hasattr_integrate(parameter, DW_AT_artificial);
+	return symbol && mangled_parameter_count(symbol) > count;
+}
+
 /* An instance may list its parameters in any order, or not at all. */
 static void describe_parameters(struct dwarf_types *types, struct search *search, Dwarf_Die *declaration,
 				struct signature *signature)
@@ -181,6 +194,8 @@ static void describe_parameters(struct dwarf_types *types, struct search *search
 		if (text_equal(dwarf_diename(&declared.items[i]), "__vtt_parm"))
 			signature->convention = CONVENTION_UNKNOWN;
 	}
+	if (signature->is_from_llvm && lacks_a_parameter(declaration, &declared))
+		signature->convention = CONVENTION_UNKNOWN;
 	signature->returns_by_reference = travels_by_reference(declaration, 0, &visited);
 }
 

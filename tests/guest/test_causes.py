@@ -63,12 +63,12 @@ def test_a_running_process_is_explained_as_it_goes_on(guest):
     assert [cause["why"]["source"] for cause in causes] == ["if (old_path.mnt != new_path.mnt)"]
 
 
-def test_a_running_process_in_a_body_that_takes_no_probes_gets_candidates_and_ends(guest):
+def test_a_running_process_in_a_body_that_takes_no_probes_is_watched_with_breakpoints(guest):
     loop = again_and_again("fails sample-rate")
     status, (cause,), _, _ = ask(guest, "--comm fails --errors=EINVAL", before=loop)
-    assert (status, cause["probe"], cause["why"]["certain"]) == (0, "perf_event_open", False)
+    assert (status, cause["probe"], cause["why"]["certain"]) == (0, "perf_event_open", True)
     rate = Condition("kernel/events/core.c", r"SYSCALL_DEFINE5(?=\(perf_event_open)", r"sample_freq > sysctl_perf")
-    assert any(rate.is_at(guest.source, place) for place in cause["why"]["candidates"]), cause
+    assert rate.is_at(guest.source, cause["why"]), cause
 
 
 @pytest.mark.parametrize("failure, words", [

@@ -55,7 +55,7 @@ def test_each_claim_is_what_other_tools_find(guest):
 
 
 @pytest.mark.parametrize("setting, value, lacks", [
-    ("kptr_restrict", 2, {"kallsyms"}),
+    ("kptr_restrict", 2, {"kallsyms", "breakpoints"}),
     ("ftrace_enabled", 0, {"fentry", "kprobe", "kprobe_multi"}),
 ])
 def test_a_setting_takes_away_just_what_depends_on_it(guest, setting, value, lacks):

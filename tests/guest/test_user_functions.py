@@ -30,7 +30,6 @@ def programs(guest):
         run("gcc", "-O2", "-g", "-pthread", *flags, SOURCE, "-o", name)
     run("objcopy", "--only-keep-debug", "pie", "stripped.debug")
     run("objcopy", "--strip-all", "--add-gnu-debuglink=stripped.debug", "pie", "stripped")
-    run("objcopy", "--add-section", ".go.buildinfo=" + str(SOURCE), "pie", "marked-as-go")
     return folder
 
 
@@ -125,10 +124,3 @@ def test_library_by_name_beside_a_system_call(guest, programs):
     assert len(user) == len(kernel) > 0
     assert all(event["branches"]["complete"] for event in user + kernel)
     assert trace.notices("IFUNC") and trace.notices("returns twice") and trace.notices("its return address")
-
-
-def test_go_takes_entry_probes_only(guest, programs):
-    refusal = guest.trace("-u ./marked-as-go:admit -- true", before="cd $SHARED", status=1)
-    assert "Go program" in refusal.stderr and "-m entry" in refusal.stderr
-    trace = guest.trace("-u ./marked-as-go:admit -m entry -- sh -c './marked-as-go >/dev/null'", before="cd $SHARED")
-    assert [event["phase"] for event in trace.events] == ["entry"] * 4

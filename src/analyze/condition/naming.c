@@ -6,6 +6,7 @@
 #include "analyze/condition/member.h"
 #include "analyze/condition/spelling.h"
 #include "base/text.h"
+#include "sym/demangle.h"
 
 #define WORD_BITS 64
 #define ARGUMENTS_LENGTH_MAX 56
@@ -152,6 +153,7 @@ static struct phrase name_call(struct namer *namer, const struct term *result)
 	const struct type *prototype = prototype_of(namer->catalog, call->function);
 	size_t count = prototype ? type_members(prototype).count : 0, operands = namer->operands.count;
 	bool is_whole = prototype && count <= ARGUMENT_REGISTERS && namer->depth < NESTING_WITH_ARGUMENTS;
+	cleanup_free char *name = source_name(call->function->name);
 	cleanup_buffer struct buffer arguments = { 0 };
 
 	for (size_t i = 0; is_whole && i < count; i++) {
@@ -168,9 +170,8 @@ static struct phrase name_call(struct namer *namer, const struct term *result)
 		put_text(&arguments, "...");
 	else if (prototype && prototype->is_variadic)
 		put_text(&arguments, ", ...");
-	return (struct phrase){ PRINTED(namer, "%.*s(%s)", (int)strcspn(call->function->name, "."),
-					call->function->name, buffer_text(&arguments)),
-				BINDS_POSTFIX, .type = declared_type(namer, result) };
+	return (struct phrase){ PRINTED(namer, "%s(%s)", name, buffer_text(&arguments)), BINDS_POSTFIX,
+				.type = declared_type(namer, result) };
 }
 
 /* The lowest bits of a pointer are often flags, which are cleared before it is followed. */

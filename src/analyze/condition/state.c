@@ -72,7 +72,7 @@ static struct term *use_register(const struct state *state, uint8_t number)
 	struct term *term = state->registers[number];
 
 	term->last = (struct sight){ state->executed->instruction.address, number };
-	for (struct term *outer = term; outer->kind == TERM_EXTENDED || outer->kind == TERM_PARTIAL;
+	for (struct term *outer = term; outer->kind >= TERM_NARROWED && outer->kind <= TERM_PARTIAL;
 	     outer = outer->left)
 		outer->left->last = term->last;
 	return term;
