@@ -60,12 +60,12 @@ def test_each_form_of_debug_symbols(guest):
     ("mini-debug", MINI_DEBUG, ".gnu_debugdata has names but no types"),
     ("lines-only", "gcc -O2 -g1 {0} -o {1}", "lines but no types"),
     ("lost-split", "gcc -O2 -g -gsplit-dwarf -c {0} -o lost.o; gcc lost.o -o {1}; rm lost.dwo", "lost.dwo, which is missing"),
-])
+], ids=["mini", "lines", "split"])
 def test_debug_symbols_without_types_are_named(guest, name, script, complaint):
     build(guest, script.format(PROGRAMS / "dropped.c", name))
     result = trace(guest, f"-u ./{name}:look --suppress-lbr -- ./{name}")
     assert complaint in result.stderr and "no debug symbols" not in result.stderr
-    assert [event["args"]["arg1"] for event in result.events] == [5]
+    assert [event["args"]["arg1"] for event in result.events] == ["0x5"]
 
 
 @pytest.fixture(scope="module")

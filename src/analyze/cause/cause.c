@@ -245,6 +245,12 @@ void cause_doubt_glance(struct cause *cause)
 		cause->is_settled = false;
 }
 
+/* A stub gives way to the library's function once that has probes. */
+static bool has_same_callee(const struct why_step *known, const struct why_step *seen)
+{
+	return known->call == seen->call || function_is_stub(known->call);
+}
+
 bool cause_fits(const struct cause *cause, const struct sighting *sighting)
 {
 	const struct why_step *known = answer_of(&cause->findings), *seen = answer_of(&sighting->findings);
@@ -252,9 +258,9 @@ bool cause_fits(const struct cause *cause, const struct sighting *sighting)
 	if (!known || !seen || cause->above == cause->chain.count)
 		return true;
 	if (known->place.address == seen->place.address)
-		return known->call == seen->call;
+		return has_same_callee(known, seen);
 	vec_each (step, &sighting->findings.why.steps)
-		if (cause_is_open(cause) && step->place.address == known->place.address && step->call == known->call)
+		if (cause_is_open(cause) && step->place.address == known->place.address && has_same_callee(known, step))
 			return true;
 	return false;
 }
