@@ -34,8 +34,9 @@ enum setting {
 	SET_SNAPSHOT,
 	SET_MARKS_ENTRY, /* for a rebuilt LBR path */
 	SET_SOFTWARE,
-	SET_BREAKPOINTS, /* the hook logs the hit on the entry of a function that they watch */
-	SET_TIMES_CALLS, /* see bpf/timed.h */
+	SET_BREAKPOINTS,  /* the hook logs the hit on the entry of a function that they watch */
+	SET_TIMES_CALLS,  /* see bpf/timed.h */
+	SET_IS_YARDSTICK, /* a probe that is only there to be timed */
 	SET_MAY_SLEEP,
 	SET_STACK,
 	SET_USER_STACK,
@@ -126,6 +127,8 @@ enum generated {
 /* A root is not dropped, since it may be another's callee. This is added to the size of its payload instead. */
 #define EXAMINED_UNWANTED 1UL
 
+#define STRAY_COUNTERS 32
+
 /* Mapped into lbrtrace. */
 struct shared_state {
 	__u32 armed;
@@ -140,6 +143,10 @@ struct shared_state {
 	__u64 lost, missed, unmatched, filter_errors;
 	__u64 too_deep, without_frame, without_log; /* calls that found no room */
 	__u64 doubted;				    /* calls whose exit may have been another's */
+	/* Hits of path probes by tasks that are not traced. CPUs seldom share a counter, or its cache line. */
+	struct {
+		__u64 hits;
+	} __attribute__((aligned(64))) strays[STRAY_COUNTERS];
 };
 
 #define RECENT_KEY_WORDS 8

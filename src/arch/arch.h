@@ -139,6 +139,8 @@ struct arch {
 	bool (*leaves_interrupt)(const char *name); /* every way back into kernel code takes a condition in one */
 	/* How the names start of the handlers by which one CPU runs a function for another, the entry first. */
 	const char *call_interrupt[3];
+	/* Globs, up to a NULL: where a device's interrupt comes in, what hands it on, and the traps of probes. */
+	const char *interrupt_entries[3], *interrupt_plumbing[3], *probe_traps[3];
 
 	/* The offset after the room that the compiler leaves for ftrace at a function's start; 0 if there is none. */
 	size_t (*hook_site_end)(const uint8_t *code, size_t size);

@@ -59,7 +59,8 @@ TEMPLATE int on_single(void *context)
 	return harmless_result();
 }
 
-static __always_inline void log_site(void *context, __u64 key)
+/* False if the hit is in no traced call. */
+static __always_inline bool log_site(void *context, __u64 key)
 {
 	const struct probe_site *site = bpf_map_lookup_elem(MAP(MAP_SITES), &key);
 	struct path_log *log = NULL;
@@ -68,7 +69,7 @@ static __always_inline void log_site(void *context, __u64 key)
 	__u32 number;
 
 	if (!site)
-		return;
+		return false;
 	first = first_frame_find(task);
 	/* The kernel may skip this call's entry hook, and its exit must not find an earlier call's frame and hits. */
 	if (first && site->starts_path && SETTING(SET_CONTEXT) != CONTEXT_USER)
@@ -78,10 +79,11 @@ static __always_inline void log_site(void *context, __u64 key)
 	else if (site->starts_path && STATE->armed && task_is_traced_now())
 		log = log_begin(task);
 	if (!log)
-		return;
+		return false;
 	number = log_append(log, (struct hit){ site->id, saved_register(context, sp), observe(context, site) });
 	log->unclaimed_entry = site->starts_path ? number + 1 : 0;
 	log->unclaimed_stack_pointer = saved_register(context, sp);
+	return true;
 }
 
 static __always_inline void count_lack_of_frame(__u64 task, struct open_frame *first)
@@ -362,9 +364,14 @@ static __always_inline __u64 probed_location(void *context)
 TEMPLATE int on_site(void *context)
 {
 	struct task_ids ids = current_ids();
+	bool is_traced = process_is_traced(&ids);
 
-	if (process_is_traced(&ids) && IS_SWITCHED_ON)
-		log_site(context, probed_location(context));
+	if (SETTING(SET_IS_YARDSTICK))
+		return 0;
+	if (is_traced && IS_SWITCHED_ON && log_site(context, probed_location(context)))
+		return 0;
+	if (SETTING(SET_CONTEXT) != CONTEXT_USER && (!is_traced || !task_is_traced_now()))
+		STATE->strays[bpf_get_smp_processor_id() % STRAY_COUNTERS].hits++;
 	return 0;
 }
 

@@ -143,7 +143,7 @@ static struct error *print_overview(void)
 	cleanup_buffer struct buffer usage = { 0 };
 	struct syntax syntax = {
 		.explained = "kfunc|syscall|tracepoint|prog|uprobe",
-		.mentioned = "raw-tracepoint|lsm|xdp|tc|load",
+		.mentioned = "usdt|raw-tracepoint|lsm|xdp|tc|load",
 		.examples = "  lbrtrace why -- ./program\n"
 			    "  lbrtrace -k do_mprotect_pkey --errors --why -- ./program\n",
 		.groups = groups,

@@ -51,6 +51,7 @@ static struct error *check_sampling_options(const struct request_choice *choice)
 		{ request->paths.depth, "--depth" },
 		{ request->paths.followed.count, "--follow" },
 		{ request->paths.max_probes != request_defaults().request.paths.max_probes, "--max-probes" },
+		{ request->paths.max_overhead > 0, "--max-overhead" },
 		{ request->capture.mode != MODE_EXIT, "--mode" },
 		{ request->capture.values.count, "--output-arg" },
 		{ request->capture.packet_summary, "--output-pkt" },

@@ -122,6 +122,19 @@ static struct error *apply_raw_tracepoints(void *field, const char *list, struct
 	return add_words(field, list, arena, TRACEPOINT | RAW_TRACEPOINT);
 }
 
+static struct error *apply_overhead(void *field, const char *text, struct arena *arena)
+{
+	char *rest;
+	double percent = strtod(text, &rest);
+
+	(void)arena;
+	if (rest == text || (*rest && !text_equal(rest + strspn(rest, " "), "%")) || !(percent > 0 && percent < 1e6))
+		return error_fix(error_usage("'%s' is not a percentage above 0", text),
+				 "write it as 5 or 0.5%%; --suppress-lbr uses no probes at all");
+	*(double *)field = percent / 100;
+	return NULL;
+}
+
 static struct error *apply_lsm_hooks(void *field, const char *list, struct arena *arena)
 {
 	return add_words(field, list, arena, LSM);
@@ -251,7 +264,7 @@ const struct option_spec target_options[] = {
 	{ "tracepoint", 't', OPTION_LIST, REQUEST(targets.tracepoints), "[GROUP:]EVENT", "tracepoints, with their fields", apply_tracepoints },
 	{ "prog", 'p', OPTION_LIST, REQUEST(targets.programs), "SEL[:FUNC]", "BPF programs: ID, name:, tag:, pinned:, pid:", NULL },
 	{ "uprobe", 'u', OPTION_LIST, REQUEST(targets.user_functions), "PATH:FUNC", "functions of a program or library", apply_user_functions },
-	{ "usdt", 0, OPTION_LIST, REQUEST(targets.usdt_probes), "PATH:PROVIDER:NAME", "USDT probes of a program or library", apply_usdt_probes },
+	{ "usdt", 0, OPTION_LIST, REQUEST(targets.usdt_probes), "PATH:PROV:NAME", "USDT probes of a program or library", apply_usdt_probes },
 	{ "raw-tracepoint", 0, OPTION_LIST, REQUEST(targets.raw_tracepoints), "EVENT", "tracepoints, with typed arguments", apply_raw_tracepoints },
 	{ "lsm", 0, OPTION_LIST, REQUEST(targets.lsm_hooks), "HOOK", "security hooks, with their verdict", apply_lsm_hooks },
 	{ "xdp", 0, OPTION_LIST, REQUEST(targets.xdp_interfaces), "IFACE", "packets at that interface's XDP hook", NULL },
@@ -292,6 +305,7 @@ const struct option_spec branch_options[] = {
 	{ "depth", 0, OPTION_COUNT, REQUEST(paths.depth), "N", "also probe callees, N levels down", NULL },
 	{ "follow", 0, OPTION_LIST, REQUEST(paths.followed), "FUNC", "also probe these callees", apply_target_names },
 	{ "max-probes", 0, OPTION_COUNT, REQUEST(paths.max_probes), "N", "the software engine's budget; default 1024", NULL },
+	{ "max-overhead", 0, OPTION_CUSTOM, REQUEST(paths.max_overhead), "PERCENT", "what probes may cost other tasks; default 5", apply_overhead },
 	{ 0 },
 };
 

@@ -137,9 +137,10 @@ static struct error *parse(struct invocation *invocation, struct request_choice 
 		.verb = "trace",
 		.usage = "lbrtrace [trace] TARGET... [OPTION...] [-- COMMAND...]",
 		.explained = "kfunc|syscall|tracepoint|prog|uprobe|errors|filter|slower-than|why|view",
-		.mentioned = "raw-tracepoint|lsm|xdp|tc|load|filter-pid|comm|cgroup|filter-pkt|duration|limit-events|"
-			     "branch-source|suppress-lbr|branch-filter|tree|depth|"
-			     "mode|output-arg|output-stack|dry-run|disasm|output|format",
+		.mentioned =
+			"usdt|raw-tracepoint|lsm|xdp|tc|load|filter-pid|comm|cgroup|filter-pkt|duration|limit-events|"
+			"branch-source|suppress-lbr|branch-filter|tree|depth|"
+			"mode|output-arg|output-stack|dry-run|disasm|output|format",
 		.examples = "  lbrtrace -k do_mprotect_pkey --errors --why -- ./program\n"
 			    "  lbrtrace -s openat --filter 'filename ~ \"/etc/*\"' --duration 5s\n"
 			    "  lbrtrace -p name:my_filter --view source --limit-events 5\n",

@@ -128,13 +128,12 @@ static struct error *parse(struct invocation *invocation, struct why_choice *cho
 		.usage = "lbrtrace why [TARGET...] [OPTION...] [-- COMMAND...]\n"
 			 "Names the line that made a call fail or be slow, or that dropped a packet.\n"
 			 "A COMMAND that fails is run again.",
-		.explained =
-			"all|runs|view|tree|write|format|filter-pid|syscall|filter|filter-pkt|slower-than|duration",
-		.mentioned = "output|kfunc|uprobe|comm|cgroup|errors|limit-events|vmlinux|source-dir",
+		.explained = "all|runs|view|write|filter-pid|syscall|filter|filter-pkt|slower-than",
+		.mentioned =
+			"tree|format|output|kfunc|uprobe|comm|cgroup|errors|duration|limit-events|vmlinux|source-dir",
 		.examples = "  lbrtrace why -- ip link add v0 type veth peer name v1\n"
 			    "  lbrtrace why -s pwrite64 --slower-than 3ms --filter-pid 4242\n"
-			    "  lbrtrace why --filter-pkt 'host 10.1.0.2 and port 7001'\n"
-			    "  lbrtrace why -u ./server:parse --filter 'retval == 0' -- ./server\n",
+			    "  lbrtrace why --filter-pkt 'host 10.1.0.2 and port 7001'\n",
 		.takes_command = true,
 		.groups = groups,
 	};

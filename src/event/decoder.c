@@ -352,6 +352,11 @@ static struct error *decode_summary(const struct decoder *decoder, struct cursor
 	summary.throttled = cursor_varint(cursor);
 	summary.branches_taken = cursor_varint(cursor);
 	summary.branches_captured = cursor_varint(cursor);
+	if (cursor->left) {
+		summary.overhead_ns = cursor_varint(cursor);
+		summary.overhead_span_ns = cursor_varint(cursor);
+		summary.withdrawals = cursor_varint(cursor);
+	}
 	if (cursor->failed || !decoder->events.summary)
 		return NULL;
 	return decoder->events.summary(decoder->events.context, &summary);

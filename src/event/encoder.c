@@ -181,5 +181,6 @@ struct error *encode_summary(const struct record_sink *sink, const struct summar
 
 	put_varints(&body, summary->events, summary->lost, summary->missed, summary->unmatched, summary->filter_errors);
 	put_varints(&body, summary->throttled, summary->branches_taken, summary->branches_captured);
+	put_varints(&body, summary->overhead_ns, summary->overhead_span_ns, summary->withdrawals);
 	return send(sink, RECORD_SUMMARY, &body);
 }

@@ -57,6 +57,9 @@ struct summary {
 	bool is_of_inquiry;	/* of `lbrtrace why`, whose events are failures */
 	uint64_t runs;		/* of its command */
 
+	/* What path probes cost tasks that are not traced, in which time, and how often they were withdrawn for it. */
+	uint64_t overhead_ns, overhead_span_ns, withdrawals;
+
 	/* Of sampling, whose events are samples. */
 	uint64_t throttled;			    /* how often the kernel paused it */
 	uint64_t branches_taken, branches_captured; /* the first is 0 if it was not counted */

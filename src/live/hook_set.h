@@ -9,6 +9,7 @@ struct hook_set {
 	struct loader loader;
 	struct hooks hooks;
 	batch_vec batches;
+	bool is_resting; /* its path probes are withdrawn for their cost */
 	struct attached_programs programs;
 	module_instance_vec modules;
 };

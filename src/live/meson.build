@@ -15,6 +15,7 @@ sources += files(
   'collector.c',
   'hook_set.c',
   'loss_notices.c',
+  'overhead.c',
   'process/command.c',
   'process/mappings.c',
   'process/progress.c',

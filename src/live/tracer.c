@@ -15,6 +15,7 @@
 #include "live/process/signals.h"
 
 #define SETTLE_MS 50
+#define OVERHEAD_WITH_AUTO 0.05
 /* Events may come faster than they are handled, and the run still has to be steered and to end. */
 #define POLL_NS_MAX (500 * NS_PER_MS)
 
@@ -27,6 +28,9 @@ struct error *tracer_open(struct tracer *tracer, struct host *host, const struct
 	tracer->request = request;
 	tracer->commons =
 		(struct commons){ .host = host, .tasks = &request->tasks, .event_limit = request->event_limit };
+	tracer->overhead.limit = request->paths.max_overhead;
+	if (!(tracer->overhead.limit > 0) && request->paths.source == SOURCE_AUTO)
+		tracer->overhead.limit = OVERHEAD_WITH_AUTO;
 	signals_admit();
 	host->cannot_wait = run_cannot_wait;
 	if (!error)
@@ -384,6 +388,42 @@ static struct error *advance_batches(struct tracer *tracer, const struct hook_se
 	return error;
 }
 
+static struct error *rest_probes(struct tracer *tracer, struct hook_set *set, const struct source *source)
+{
+	struct error *error = NULL;
+
+	if (tracer->overhead.rests == 1)
+		log_notice(tracer->commons.host->log,
+			   "the path probes cost other tasks over %g%% of a CPU, so they are on only in turns, and "
+			   "most calls have no path; "
+			   "raise --max-overhead, or use --branch-source soft",
+			   100 * tracer->overhead.limit);
+	for (size_t i = set->batches.count; i-- > 0;)
+		if (set->batches.items[i]->source == source)
+			error = error_first(error, tracer_unprobe(tracer, set, set->batches.items[i]));
+	return error;
+}
+
+static struct error *guard_overhead(struct tracer *tracer, struct hook_set *set)
+{
+	struct source *source = set->loader.plan->sources[SOURCE_SOFT];
+	struct error *error;
+
+	if (!targets_use_source(&set->loader.targets, SOURCE_SOFT) || !tracer_is_running(tracer))
+		return NULL;
+	overhead_check(&tracer->overhead, &set->loader);
+	if (set->is_resting == tracer->overhead.wants_rest)
+		return NULL;
+	set->is_resting = !set->is_resting;
+	if (set->is_resting)
+		return rest_probes(tracer, set, source);
+	error = hook_set_arm(set, source, arming_of(tracer), NULL);
+	/* The end of the run has cut it short. */
+	if (error && !tracer_is_running(tracer))
+		error_free(take(error));
+	return error;
+}
+
 struct error *tracer_poll(struct tracer *tracer)
 {
 	uint64_t events = tracer->ring.events;
@@ -396,7 +436,7 @@ struct error *tracer_poll(struct tracer *tracer)
 		error = collect_rows(tracer, false);
 	vec_each (set, &tracer->sets) {
 		maintain_sources((*set)->loader.plan);
-		error = error ?: advance_batches(tracer, *set, tracer->ring.events != events);
+		error = error ?: advance_batches(tracer, *set, tracer->ring.events != events) ?: guard_overhead(tracer, *set);
 	}
 	return error;
 }
@@ -412,6 +452,9 @@ static void sum_up(struct tracer *tracer, uint64_t skipped_hits)
 		.missed = state->missed + skipped_hits,
 		.unmatched = state->unmatched + tracer->left_open,
 		.filter_errors = state->filter_errors,
+		.overhead_ns = overhead_ns(&tracer->overhead),
+		.overhead_span_ns = tracer->overhead.checked_ns - tracer->overhead.start_ns,
+		.withdrawals = tracer->overhead.rests,
 	};
 	vec_each (set, &tracer->sets)
 		summary->unmatched += maps_count_open_frames(&(*set)->loader.maps);

@@ -9,6 +9,7 @@
 #include "host/provider.h"
 #include "live/collector.h"
 #include "live/hook_set.h"
+#include "live/overhead.h"
 #include "live/process/command.h"
 #include "live/process/unwinder.h"
 #include "live/ring.h"
@@ -31,6 +32,7 @@ struct tracer {
 	struct unwinder unwinder;
 	const struct stat_sink *stat_sink; /* for stat, set it before adding the one set of hooks */
 	struct collector collector;
+	struct overhead overhead;
 
 	int64_t missed_offset; /* what to add to the counts of the sets that are there, to get the run's */
 	uint64_t left_open;    /* calls whose hooks were removed before they ended */

@@ -1,5 +1,7 @@
 #include "match/arguments.h"
 
+#include "abi/record.h"
+
 #define WORD 8
 #define NESTING_MAX 16
 
@@ -249,15 +251,14 @@ static void plan_result(const struct signature *signature, struct argument_plan 
 	const struct type *type = signature->prototype->target;
 	cleanup_vec piece_vec pieces = { 0 };
 
+	if (type->size && !type_is_aggregate(type) && type->kind != TYPE_ARRAY && type->size <= WORD)
+		return;
 	if (!type->size)
 		plan->result_home = RESULT_NONE;
-	else if (type->size > ARGUMENT_SIZE_MAX)
-		plan->result_home = RESULT_UNREACHABLE;
-	else if (!type_is_aggregate(type) && type->kind != TYPE_ARRAY && type->size <= WORD)
-		return;
-	else if (signature->convention == CONVENTION_GO && assign_go_registers(type, 0, 0, &pieces))
+	else if (signature->convention == CONVENTION_GO && type->size <= ARGUMENT_SIZE_MAX &&
+		 assign_go_registers(type, 0, 0, &pieces))
 		plan->result_home = RESULT_IN_PIECES;
-	else if (!plan->obeys_abi)
+	else if (!plan->obeys_abi || type->size > PAYLOAD_MAX / 2)
 		plan->result_home = RESULT_UNREACHABLE;
 	plan->result = (struct pieces){ vec_keep(arena, &pieces), pieces.count };
 }

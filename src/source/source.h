@@ -15,6 +15,7 @@ struct path_request {
 	enum branch_source source;
 	struct branch_filter branch_filter;
 	uint64_t depth, max_probes;
+	double max_overhead; /* a share of one CPU; 0 unless it was given */
 	string_vec followed;
 	bool needs_raw_lbr;	     /* the user has named kinds of branches, or not every path ends at an exit */
 	const u64_vec *spared_loops; /* unless it is NULL: only targets are probed, and no loop around these places */

@@ -1,11 +1,12 @@
 #include "sym/demangle.h"
 
 #include <setjmp.h>
+#include <stddef.h>
 
-/* Its header declares another function of that name. */
-#define xmemdup libiberty_xmemdup
+/* Its header would bring in the rest of libiberty, whose allocators have the names of ours. */
+#define LIBIBERTY_H
+#include <libiberty/ansidecl.h>
 #include <libiberty/demangle.h>
-#undef xmemdup
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -43,7 +44,7 @@ static bool spell(const char *symbol, int options, struct spelling *spelling)
 static void drop_abi_tags(char *name)
 {
 	for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
-		memmove(tag, end + 1, strlen(end));
+		memmove(tag, end + 1, strlen(end + 1) + 1);
 }
 
 /* Rust's older symbols have dots inside, but only in pairs or within a name that gives its length. */

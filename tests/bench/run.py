@@ -9,7 +9,8 @@ from harness.guest import Guest
 F = "__task_pid_nr_ns"
 CALLS, BATCH = 4000, 200
 TRACING = "'lbrtrace: tracing'"
-PRINTED = f"lbrtrace -k {F} --suppress-lbr"
+WITH_PATHS = f"lbrtrace -k {F}"
+PRINTED = f"{WITH_PATHS} --suppress-lbr"
 BPFTRACE_PRINTS = f'fexit:{F} {{ printf("%p %d %p = %d\\n", args.task, args.type, args.ns, retval) }}'
 ABOUT_2000 = "tcp_* inet* ip_* ip6* ipv6* udp* sk_* skb_* sock* xfrm*".split()
 SUSTAINED, BURST = 200000, 10000
@@ -59,17 +60,21 @@ def row(job, unit, ours, peer=None, theirs=None, goal=None):
 
 
 def printing(bench):
-    bench.ours(PRINTED, count=BATCH)
-    ours, peer = bench.ours(PRINTED), bench.bpftrace(BPFTRACE_PRINTS)
-    row("Start until tracing F", "million", ours["start"] / MILLION, "bpftrace", peer["start"] / MILLION, 0.2)
-    row("Peak RSS while printing", "MiB", ours["rss"] / 1024, "bpftrace", peer["rss"] / 1024, 0.25)
-    row("A printed call of F", "", ours["per_call"], "bpftrace", peer["per_call"], 0.15)
+    bench.ours(WITH_PATHS, count=BATCH)
+    ours, plain, peer = bench.ours(WITH_PATHS), bench.ours(PRINTED), bench.bpftrace(BPFTRACE_PRINTS)
+    for mode, figures in ("with paths", ours), ("no paths", plain):
+        row(f"Start until tracing F, {mode}", "million", figures["start"] / MILLION, "bpftrace",
+            peer["start"] / MILLION, 0.15)
+        row(f"Peak RSS, {mode}", "MiB", figures["rss"] / 1024, "bpftrace", peer["rss"] / 1024, 0.25)
+        row(f"A printed call of F, {mode}", "", figures["per_call"], "bpftrace", peer["per_call"], 1)
     row("The same as JSON", "", bench.ours(f"{PRINTED} --format json")["per_call"])
 
 
 def rejected(bench):
-    row("A call of F that the pid filter rejects", "", bench.ours(f"{PRINTED} --filter-pid 1")["per_call"], "bpftrace",
-        bench.bpftrace(BPFTRACE_PRINTS.replace(" {", " /pid == 1/ {"))["per_call"], 1.25)
+    peer = bench.bpftrace(BPFTRACE_PRINTS.replace(" {", " /pid == 1/ {"))["per_call"]
+    row("A call of F by an untraced task, with paths", "", bench.ours(f"{WITH_PATHS} --filter-pid 1")["per_call"],
+        "bpftrace", peer, 6)
+    row("The same, no paths", "", bench.ours(f"{PRINTED} --filter-pid 1")["per_call"], "bpftrace", peer, 1)
 
 
 def histogram(bench):
@@ -80,7 +85,7 @@ def histogram(bench):
 def syscalls(bench):
     row("`stat -s read --by comm --hist duration`, per read", "",
         bench.ours("lbrtrace stat -s read --by comm --hist duration", call="read")["per_call"],
-        "syscount -L", bench.measure("Tracing", "stdbuf -oL syscount -L", call="read")["per_call"], 0.7)
+        "syscount -L", bench.measure("Tracing", "stdbuf -oL syscount -L", call="read")["per_call"], 0.6)
 
 
 def wildcards(bench):
@@ -100,6 +105,23 @@ def journeys(bench):
     peer = bench.measure("Listening", "pwru --filter-track-skb 'port 7001'", call="udp")
     row("A loopback packet that `why --filter-pkt` does not match", "", ours["per_call"], "pwru", peer["per_call"], 0.5)
     row("`why --filter-pkt`, until ready", "million", ours["ready"] / MILLION, "pwru", peer["ready"] / MILLION, 1)
+
+
+def answer(bench):
+    command = "lbrtrace why -- mount -t tmpfs -o size=x none /mnt >/dev/null 2>&1 || true"
+    bench.guest.run(command, timeout=900)
+    start, end = bench.guest.run(f"date +%s%N; {command}; date +%s%N", timeout=900).stdout.split()
+    row("`why` for the README's failing mount, until its answer", "million", (int(end) - int(start)) / MILLION)
+
+
+def tree(bench):
+    graph = ("cd /sys/kernel/tracing; echo vfs_read >set_graph_function; echo 3 >max_graph_depth; "
+             "echo $PPID >set_ftrace_pid; echo function_graph >current_tracer; "
+             "echo ready; exec cat trace_pipe")
+    peer = bench.measure("ready", f"sh -c '{graph}'", call="read")
+    bench.guest.run("cd /sys/kernel/tracing; echo nop >current_tracer; echo >set_graph_function; echo >set_ftrace_pid")
+    ours = bench.ours("lbrtrace -k vfs_read --tree --depth 2 --suppress-lbr --comm measure", call="read")
+    row("A read with `--tree --depth 2`", "", ours["per_call"], "ftrace's function graph", peer["per_call"], 1)
 
 
 def lines(bench):
@@ -159,7 +181,7 @@ def report(_):
 
 
 JOBS = {job.__name__: job for job in
-        (printing, rejected, histogram, syscalls, wildcards, journeys, lines, software, scale, rate, report)}
+        (printing, rejected, histogram, syscalls, wildcards, journeys, answer, tree, lines, software, scale, rate, report)}
 
 
 def main(names):

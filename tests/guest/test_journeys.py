@@ -13,8 +13,8 @@ ROUTER = ". tests/rig/router.sh"
 FAULTS = {
     "rp-filter": ("-s 10.77.0.2 10.2.0.2 7005", "IP_RPFILTER",
                   Condition("net/ipv4/fib_frontend.c", "__fib_validate_source", r"if \(rpf\)")),
-    "no-route": ("10.9.0.9 7006", "IP_INNOROUTES", Condition("net/ipv4/route.c", "ip_error", r"switch \(rt->dst.error\) {\n"
-                                                             r"\tcase EINVAL")),
+    "no-route": ("10.9.0.9 7006", "IP_INNOROUTES",
+                 Condition("net/ipv4/route.c", "ip_error", r"switch \(rt->dst.error\) {\n\tcase EINVAL")),
     "ttl": ("-h 1 10.2.0.2 7007", "IP_INHDR", Condition("net/ipv4/ip_forward.c", "ip_forward", r"ttl <= 1")),
     "too-big": ("-l 1450 10.2.0.2 7008", "PKT_TOO_BIG",
                 Condition("net/ipv4/ip_forward.c", "ip_exceeds_mtu", r"skb->len <= mtu")),
@@ -24,7 +24,8 @@ FAULTS = {
                        Condition("net/ipv4/udp.c", "__udp_enqueue_schedule_skb", r"(?s)if \(rmem \+ size >.*?\n\t}")),
     "accept-queue": ("-t 10.2.0.2 7003", None,
                      Condition("net/ipv4/tcp_input.c", "tcp_conn_request", r"sk_acceptq_is_full")),
-    "qdisc": ("10.3.0.2 7011", "QDISC_DROP", Condition("net/sched/sch_fifo.c", "bfifo_enqueue", r"(?s)if \(likely.*?\)\)\n")),
+    "qdisc": ("10.3.0.2 7011", "QDISC_DROP",
+              Condition("net/sched/sch_fifo.c", "bfifo_enqueue", r"(?s)if \(likely.*?\)\)\n")),
 }
 # The rest of them take a minute more, and are left to CI's run on the newest kernel.
 QUICK = ["accept-queue", "too-big"]
@@ -55,7 +56,8 @@ def needs_a_labelled_kernel(guest):
         pytest.skip("the conditions are labelled for 6.12 and newest only")
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=[] if name in QUICK else pytest.mark.slow) for name in FAULTS])
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[] if name in QUICK else pytest.mark.slow)
+                                  for name in FAULTS])
 def test_the_condition_of_a_drop(guest, name):
     needs_a_labelled_kernel(guest)
     words, reason, condition = FAULTS[name]
@@ -77,7 +79,8 @@ def after_nat(guest):
             defer "kill $!; wait $!"
             until grep -qs listening /run/$place; do sleep 0.1; done
         done
-        ip netns exec srv nft -a list ruleset >$SHARED/rules; defer 'ip netns exec srv nft -a list ruleset >$SHARED/later'"""
+        ip netns exec srv nft -a list ruleset >$SHARED/rules
+        defer 'ip netns exec srv nft -a list ruleset >$SHARED/later'"""
     return ask(guest, "-w $SHARED/journey.lbr --filter-pkt 'src host 10.1.0.2 and port 7001'",
                knock("-t -n 2 10.2.0.2 7001"), listen)
 
@@ -155,7 +158,8 @@ def test_through_a_queue_another_cpu_and_vxlan(guest):
         ip -netns srv route add default dev vx0
         tc qdisc add dev s0 root netem delay 50ms
         echo 2 >/sys/class/net/c0/queues/rx-0/rps_cpus"""
-    result = ask(guest, "--filter-pkt 'src host 10.1.0.2 and dst port 7002'", f"taskset 1 {knock('-p 600 10.4.0.2 7002')}",
+    result = ask(guest, "--filter-pkt 'src host 10.1.0.2 and dst port 7002'",
+                 f"taskset 1 {knock('-p 600 10.4.0.2 7002')}",
                  tunnel)
     [journey] = result.of_type("journey")
     assert journey["fate"] == "delivered" and {step["cpu"] for step in journey["steps"]} == {0, 1}
@@ -169,12 +173,14 @@ def test_through_a_queue_another_cpu_and_vxlan(guest):
 def test_fragments_are_followed_or_their_trail_is_said_to_end(guest):
     result = ask(guest, "--filter-pkt 'src host 10.1.0.2'", knock("-f -l 2000 10.2.0.2 7002"))
     fates = [(journey["fate"], journey.get("note", "")) for journey in result.of_type("journey")]
-    assert ("delivered", "") in fates and all(fate == "delivered" or "trail ends" in note for fate, note in fates), fates
+    assert ("delivered", "") in fates, fates
+    assert all(fate == "delivered" or "trail ends" in note for fate, note in fates), fates
 
 
 def test_a_filter_that_nothing_matches(guest):
     text = guest.run(f"{ROUTER}; lbrtrace why --filter-pkt 'port 1' -- {knock('10.2.0.2 7002')}").stdout
-    assert text.startswith("no packet matched") and {"host/br0", "cli/eth0", "srv/eth0"} <= set(re.findall(r"\w+/\w+", text))
+    assert text.startswith("no packet matched")
+    assert {"host/br0", "cli/eth0", "srv/eth0"} <= set(re.findall(r"\w+/\w+", text))
 
 
 @pytest.mark.slow

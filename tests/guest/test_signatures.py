@@ -1,4 +1,4 @@
-"""The arguments and results of random functions, as four builds in two languages pass them. The source is the oracle."""
+"""The arguments and results of random functions, in four builds and two languages. The source is the oracle."""
 import subprocess
 
 import pytest

@@ -1,4 +1,4 @@
-"""`lbrtrace why --slower-than`, given only the call and the limit. One call in 50 of tests/triggers/slow_calls.c is slow."""
+"""`lbrtrace why --slower-than`, given only the call and the limit. One call in 50 of slow_calls.c is slow."""
 import re
 import shlex
 
@@ -40,7 +40,8 @@ def assert_parts_cleanly(cause):
 def test_a_synchronous_write(guest):
     cause = main_cause(ask(guest, "-s pwrite64 --slower-than 7ms --runs 3", "sync-write", scene="journal"))
     assert "ext4_sync_file" in cause["through"] and cause["why"]["symbol"] == "ext4_buffered_write_iter"
-    assert [value["value"] & IOCB_DSYNC for value in cause["why"]["values"] if "ki_flags" in value["expr"]] == [IOCB_DSYNC]
+    [flags] = [value["value"] for value in cause["why"]["values"] if "ki_flags" in value["expr"]]
+    assert flags & IOCB_DSYNC
     assert_parts_cleanly(cause)
 
 
@@ -80,7 +81,8 @@ def two_causes(guest):
 
 
 def test_a_slow_writer_and_a_timer_are_two_causes(guest, two_causes):
-    by_function = {sleep_of(cause)["function"].removeprefix("anon_"): cause for cause in two_causes.of_type("cause")[:2]}
+    by_function = {sleep_of(cause)["function"].removeprefix("anon_"): cause
+                   for cause in two_causes.of_type("cause")[:2]}
     pipe, timer = by_function["pipe_read"], by_function.get("timerfd_read_iter") or by_function["timerfd_read"]
     assert pipe["woken_by"]["comm"] == "writer" and EMPTY_PIPE.is_at(guest.source, pipe["why"])
     assert_parts_cleanly(pipe)

@@ -59,7 +59,8 @@ def test_each_form_of_debug_symbols(guest):
 @pytest.mark.parametrize("name, script, complaint", [
     ("mini-debug", MINI_DEBUG, ".gnu_debugdata has names but no types"),
     ("lines-only", "gcc -O2 -g1 {0} -o {1}", "lines but no types"),
-    ("lost-split", "gcc -O2 -g -gsplit-dwarf -c {0} -o lost.o; gcc lost.o -o {1}; rm lost.dwo", "lost.dwo, which is missing"),
+    ("lost-split", "gcc -O2 -g -gsplit-dwarf -c {0} -o lost.o; gcc lost.o -o {1}; rm lost.dwo",
+     "lost.dwo, which is missing"),
 ], ids=["mini", "lines", "split"])
 def test_debug_symbols_without_types_are_named(guest, name, script, complaint):
     build(guest, script.format(PROGRAMS / "dropped.c", name))
@@ -74,7 +75,8 @@ def parser(guest):
 
 
 def test_cpp_functions_by_their_source_names(guest, parser):
-    events = trace(guest, "-u ./parser:app::count,./parser:twice --suppress-lbr -- sh -c './parser ok >/dev/null'").events
+    events = trace(guest, "-u ./parser:app::count,./parser:twice --suppress-lbr "
+                   "-- sh -c './parser ok >/dev/null'").events
     by_name = {event["demangled"].replace(" ", ""): event for event in events}
     view = by_name["app::count(std::basic_string_view<char,std::char_traits<char>>,int)"]
     assert (view["args"]["text"]["_M_len"], view["args"]["more"], view["probe"][:13]) == (3, 11, "_ZN3app5count")
@@ -153,6 +155,7 @@ def test_go_has_one_event_for_each_call(guest):
 @pytest.mark.parametrize("level", [0, 2])
 def test_rust(guest, level):
     build(guest, f"rustc -g -C opt-level={level} {PROGRAMS}/shop.rs -o shop-{level}")
-    [event] = trace(guest, f"-u ./shop-{level}:shop::till::total --suppress-lbr -- sh -c './shop-{level} >/dev/null'").events
+    [event] = trace(guest, f"-u ./shop-{level}:shop::till::total --suppress-lbr "
+                    f"-- sh -c './shop-{level} >/dev/null'").events
     assert (event["args"]["count"], event["args"]["price"], event["args"]["name"]["length"]) == (3, -7, 5)
     assert (event["demangled"], event["retval"], event.get("errno")) == ("shop::till::total", -21, None)

@@ -9,7 +9,8 @@ STRUCTS = {
     "floats": ["float", "float"], "blend": ["float", "int"],
 }
 # What each class of C++ has beside its members. The first two travel by reference.
-CLASSES = {"copied": "copied(const copied &other) : m0(other.m0) { sink = 1; }", "destroyed": "~destroyed() { sink = 2; }",
+CLASSES = {"copied": "copied(const copied &other) : m0(other.m0) { sink = 1; }",
+           "destroyed": "~destroyed() { sink = 2; }",
            "plain": "int twice() const { return 2 * m0; } ~plain() = default;"}
 IN_FLOAT_REGISTERS = {"double", "float", "mixed", "floats"}
 
@@ -57,7 +58,8 @@ def generate(seed, count, cpp):
     lines = ["volatile long sink, zero;"]
     lines += [f"typedef struct {{ {' '.join(f'{kind} m{index};' for index, kind in enumerate(members))} }} {name};"
               for name, members in STRUCTS.items()]
-    lines += [f"struct {name} {{ int m0; {name}(int m) : m0(m) {{}} {rest} }};" for name, rest in CLASSES.items() if cpp]
+    lines += [f"struct {name} {{ int m0; {name}(int m) : m0(m) {{}} {rest} }};"
+              for name, rest in CLASSES.items() if cpp]
     functions, calls = [], []
 
     def parameter(name):
@@ -73,9 +75,11 @@ def generate(seed, count, cpp):
         body.insert(0, "elsewhere();" if dice.random() < 0.5 else "")
         declared = ", ".join(f"{each.type} {each.name}" for each in function.parameters)
         passed = ", ".join(spelt(each.type, each.value, dice.random() < 0.8) for each in function.parameters)
-        lines.append(f"{'static' * function.is_static} __attribute__((noinline)) {result.type} {function.name}({declared})\n"
+        lines.append(f"{'static' * function.is_static} __attribute__((noinline)) {result.type} "
+                     f"{function.name}({declared})\n"
                      f"{{ {' '.join(body)} return {spelt(result.type, result.value, True)}; }}")
-        calls.append(f"{{ {result.type} result = {function.name}({passed}); {' '.join(uses('result', result.value))} }}")
+        calls.append(f"{{ {result.type} result = {function.name}({passed}); "
+                     f"{' '.join(uses('result', result.value))} }}")
         functions.append(function)
     lines.insert(1, "static void nothing(void) {}\nvoid (*volatile elsewhere)(void) = nothing;")
     return "\n".join([*lines, "int main(void) {", *calls, "}\n"]), functions

@@ -1,8 +1,8 @@
 /*
  * knock [-t] [-n COUNT] [-p PAUSE_MS] [-s SOURCE] [-h TTL] [-l LENGTH] [-f] ADDRESS PORT: sends datagrams, or with -t
  * SYNs. With -f they may be fragmented.
- * knock -w ADDRESS PORT...: holds those ports for UDP and TCP in the background, and prints its id. It reads and accepts
- * nothing, and the queues of an odd port are as short as they can be.
+ * knock -w ADDRESS PORT...: holds those ports for UDP and TCP in the background, and prints its id. It reads and
+ * accepts nothing, and the queues of an odd port are as short as they can be.
  */
 #include <arpa/inet.h>
 #include <stdbool.h>
@@ -24,7 +24,9 @@ static int number(const char *text)
 
 static struct sockaddr_in address_of(const char *text, int port)
 {
-	return (struct sockaddr_in){ .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = inet_addr(text) };
+	return (struct sockaddr_in){ .sin_family = AF_INET,
+				     .sin_port = htons(port),
+				     .sin_addr.s_addr = inet_addr(text) };
 }
 
 static int hold_ports(const char *host, char **ports)
@@ -37,8 +39,8 @@ static int hold_ports(const char *host, char **ports)
 		int room = number(*ports) % 2 ? 0 : 1 << 20;
 
 		if (setsockopt(datagrams, SOL_SOCKET, SO_RCVBUF, &room, sizeof(room)) ||
-		    bind(datagrams, (void *)&address, sizeof(address)) || bind(stream, (void *)&address, sizeof(address)) ||
-		    listen(stream, room))
+		    bind(datagrams, (void *)&address, sizeof(address)) ||
+		    bind(stream, (void *)&address, sizeof(address)) || listen(stream, room))
 			return 1;
 	}
 	holder = fork();

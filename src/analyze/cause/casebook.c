@@ -1,46 +1,19 @@
 #include "analyze/cause/casebook.h"
 
+#include "analyze/cause/task_notes.h"
 #include "base/text.h"
 #include "type/errno.h"
 
-#define EXITS_MAX 1024
-#define SIGHTINGS_MAX 8
-#define TASKS_MAX 4096
-#define LOGGED_MAX 1024
-#define COMPLAINTS_MAX (1 << 20)
 /* A program speaks of a failure soon, if at all. */
 #define COMPLAINT_REACH 2048
 /* A search tries at least this many folders. */
 #define SEARCH_FOLDERS 3
 
-struct timed_exit {
-	uint64_t time_ns;
-	struct failed_exit exit;
-};
-
-struct timed_sighting {
-	uint64_t time_ns;
-	struct sighting sighting;
-};
-
-/* What a task did inside the kernel since its last failure. */
-struct task {
-	uint32_t pid;
-	vec(struct timed_exit) exits;
-	struct timed_sighting sightings[SIGHTINGS_MAX]; /* a ring */
-	size_t sighting_count;
-	struct kept_tree tree; /* the latest */
-	struct buffer logging; /* the start of a line */
-	bool log_explains;
-	char *logged;
-	uint64_t logged_ns;
-};
-
 /* One failure, with the evidence for it. */
 struct report {
 	struct failure failure;
 	uint64_t kind, identity, ordinal, since_ns;
-	const struct task *task;
+	const struct task_notes *task;
 	const struct sighting *own; /* if the failing call itself has a path */
 	const tree_vec *tree;	    /* or NULL */
 };
@@ -91,122 +64,10 @@ size_t casebook_count(const struct casebook *casebook, bool settled)
 	return count;
 }
 
-static void forget_tasks(struct casebook *casebook)
-{
-	table_each (slot, &casebook->tasks) {
-		struct task *task = slot->value;
-
-		for (size_t i = 0; i < SIGHTINGS_MAX; i++)
-			findings_free(&task->sightings[i].sighting.findings);
-		vec_free(&task->exits);
-		kept_tree_free(&task->tree);
-		buffer_free(&task->logging);
-		free(task->logged);
-		free(task);
-	}
-	table_free(&casebook->tasks);
-}
-
-static struct task *task_of(struct casebook *casebook, const struct call_record *call)
-{
-	struct task *task = table_get(&casebook->tasks, call->tid);
-
-	if (task)
-		return task;
-	if (casebook->tasks.count == TASKS_MAX)
-		forget_tasks(casebook);
-	task = xcalloc(1, sizeof(*task));
-	task->pid = call->pid;
-	table_put(&casebook->tasks, call->tid, task);
-	return task;
-}
-
-static void note_exit(struct task *task, const struct event *event)
-{
-	const struct failed_exit exit = {
-		field_number(probe_field_named(event->probe, "function"), event->payload),
-		field_number(probe_field_named(event->probe, "returns_to"), event->payload),
-		failure_view(event, ROLE_FAILED_CALL).code,
-	};
-
-	if (task->exits.count == EXITS_MAX) {
-		task->exits.count /= 2;
-		memcpy(task->exits.items, task->exits.items + EXITS_MAX / 2, EXITS_MAX / 2 * sizeof(struct timed_exit));
-	}
-	vec_push(&task->exits, { event->call->time_ns, exit });
-}
-
-static struct sighting sighting_of(struct casebook *casebook, const struct event *event)
-{
-	uint64_t address = event->probe->address;
-
-	return (struct sighting){ .function = address ? catalog_symbol(casebook->catalog, address) : NULL,
-				  .code = failure_view(event, ROLE_FAILED_CALL).code };
-}
-
-static void note_sighting(struct casebook *casebook, struct task *task, const struct event *event,
-			  const struct findings *findings, enum probe_role role)
-{
-	struct timed_sighting *slot = &task->sightings[task->sighting_count++ % SIGHTINGS_MAX];
-	struct findings reused = slot->sighting.findings;
-
-	*slot = (struct timed_sighting){ event->call->time_ns, sighting_of(casebook, event) };
-	findings_copy(&reused, findings);
-	slot->sighting.findings = reused;
-	slot->sighting.is_glance = role == ROLE_GLANCE;
-}
-
-static void note_complaint(struct casebook *casebook, const struct event *event)
-{
-	cleanup_free char *text = field_text(probe_value(event->probe, 0), event->payload);
-	uint64_t count = field_number(probe_field_named(event->probe, "count"), event->payload);
-	cleanup_free char *writer = xstrndup(event->call->comm, COMM_SIZE);
-
-	if (casebook->runs || casebook->complaints.size >= COMPLAINTS_MAX)
-		return;
-	put_bytes(&casebook->complaints, text, MIN(strlen(text), count));
-	table_put(&casebook->writers, hash_string(writer), casebook);
-}
-
-/* The verifier ends its log with statistics. */
-static void note_line(struct task *task, const char *line, uint64_t time_ns)
-{
-	if (starts_with(line, "processed ") || starts_with(line, "verification time") ||
-	    starts_with(line, "stack depth"))
-		return;
-	free(task->logged);
-	task->logged = xstrndup(line, strcspn(line, "\n"));
-	task->logged_ns = time_ns;
-}
-
-static void note_log(struct task *task, const struct event *event, enum probe_role role)
-{
-	const struct probe *probe = event->probe;
-	cleanup_free char *text = field_text(
-		role == ROLE_KERNEL_LOG ? probe_field_named(probe, "msg") : probe_value(probe, 0), event->payload);
-
-	if (role != ROLE_VERIFIER_LOG) {
-		note_line(task, role == ROLE_MOUNT_LOG ? text + strnlen(text, strlen("e ")) : text,
-			  event->call->time_ns);
-		return;
-	}
-	/* Newer kernels go on for many lines about the error that they have just named. */
-	if (starts_with(text, "\nVerification failed") || starts_with(text, "processed "))
-		task->log_explains = *text == '\n';
-	if (task->log_explains)
-		return;
-	if (task->logging.size < LOGGED_MAX)
-		put_text(&task->logging, text);
-	if (ends_with(text, "\n")) {
-		note_line(task, buffer_text(&task->logging), event->call->time_ns);
-		task->logging.size = 0;
-	}
-}
-
 /* The latest path at one of the cause's hooks that ended as the failure did, or NULL. */
 static const struct sighting *evidence_for(const struct cause *cause, const struct report *report)
 {
-	const struct task *task = report->task;
+	const struct task_notes *task = report->task;
 
 	for (size_t back = 1; back <= MIN(task->sighting_count, SIGHTINGS_MAX); back++) {
 		const struct timed_sighting *each = &task->sightings[(task->sighting_count - back) % SIGHTINGS_MAX];
@@ -441,12 +302,12 @@ static void take_repeated_report(struct casebook *casebook, const struct report 
 }
 
 /* The worker of an io_uring may not be the thread that posts its result. */
-static struct task *worker_of(struct casebook *casebook, struct task *poster)
+static struct task_notes *worker_of(struct casebook *casebook, struct task_notes *poster)
 {
 	if (poster->exits.count || poster->sighting_count)
 		return poster;
 	table_each (slot, &casebook->tasks) {
-		struct task *task = slot->value;
+		struct task_notes *task = slot->value;
 
 		if (task->pid == poster->pid && (task->exits.count || task->sighting_count))
 			return task;
@@ -466,7 +327,7 @@ static const tree_vec *tree_for(const struct report *report)
 static void take_failure(struct casebook *casebook, const struct event *event, const struct findings *findings,
 			 enum probe_role role)
 {
-	struct task *task = task_of(casebook, event->call);
+	struct task_notes *task = task_notes_of(casebook, event->call);
 	struct report report = { .failure = failure_view(event, role) };
 	struct sighting own = sighting_of(casebook, event);
 	cleanup_free char *message = field_text(
@@ -497,13 +358,13 @@ static struct error *take_event(void *context, const struct event *event, const 
 {
 	struct casebook *casebook = context;
 	const struct milestone *role = NULL;
-	struct task *task;
+	struct task_notes *task;
 
 	vec_each (each, &casebook->roles)
 		role = role || event->probe->id > each->last_probe ? role : each;
 	if (!role)
 		return NULL;
-	task = task_of(casebook, event->call);
+	task = task_notes_of(casebook, event->call);
 	if (role->value == ROLE_SURVEY) {
 		note_exit(task, event);
 	} else if (role->value == ROLE_INSIDE || role->value == ROLE_GLANCE) {
@@ -568,7 +429,7 @@ static void end_run(struct casebook *casebook, uint32_t status)
 	/* A settled cause still takes the calls that are its own, which would else make twins of another. */
 	vec_each (cause, &casebook->causes)
 		(*cause)->is_pursued = casebook_pursues(casebook, *cause);
-	forget_tasks(casebook);
+	task_notes_forget(casebook);
 	tally_free(&casebook->kinds);
 	casebook->kinds = (struct tally){ 0 };
 }
@@ -642,7 +503,7 @@ void casebook_free(struct casebook *casebook)
 		cause_free(*cause);
 	vec_free(&casebook->causes);
 	vec_free(&casebook->roles);
-	forget_tasks(casebook);
+	task_notes_forget(casebook);
 	tally_free(&casebook->kinds);
 	buffer_free(&casebook->complaints);
 	table_free(&casebook->writers);

@@ -5,7 +5,6 @@
 #include "event/packet.h"
 #include "event/stage.h"
 
-
 #define NFT_NAME_SIZE 256
 #define QDISC_KIND_SIZE 16
 
@@ -17,7 +16,7 @@ struct step {
 	uint16_t cpu;
 	bool has_packet, is_changed; /* the second: its addresses, ports or protocol differ from the step before */
 	struct captured_packet packet;
-	uint32_t hook, family;	     /* of netfilter */
+	uint32_t hook, family; /* of netfilter */
 	char qdisc[QDISC_KIND_SIZE];
 	int32_t verdict; /* of a program */
 };
@@ -50,9 +49,9 @@ struct trail {
 	uint32_t lost;	/* the run's count at the last step */
 
 	/* Of a drop. */
-	const char *reason;	     /* the kernel's name for it, or NULL */
-	uint64_t location;	     /* where the call that dropped it returns to, or 0 */
-	const struct probe *judge;   /* the program or listener that dropped it, or NULL */
+	const char *reason;	   /* the kernel's name for it, or NULL */
+	uint64_t location;	   /* where the call that dropped it returns to, or 0 */
+	const struct probe *judge; /* the program or listener that dropped it, or NULL */
 	struct nft_decision decision;
 };
 

@@ -27,13 +27,16 @@ bool waits_for_lock(const struct symbol *function)
 /* It does nothing but take the task off the CPU, or bring it into the kernel. */
 static bool is_plumbing(const struct symbol *function)
 {
-	static const char *const patterns[] = { "*schedule*",	  "*cond_resched*",   "*wait_for_co*", "*wait_on_bit*",
-						"bit_wait*",	  "*irqentry_*",      "*sysvec_*",     "asm_*",
-						"*exit_to_user*", "entry_SYSCALL*",   "do_syscall_*",  "*_sys_call",
-						"*preempt_*",	  "common_interrupt", "do_wait_intr*", NULL };
+	static const char *const patterns[] = { "*schedule*",	  "*cond_resched*",
+						"*wait_for_co*",  "*wait_on_bit*",
+						"bit_wait*",	  "*irqentry_*",
+						"asm_*",	  "*exit_to_user*",
+						"entry_SYSCALL*", "do_syscall_*",
+						"*_sys_call",	  "*preempt_*",
+						"do_wait_intr*",  NULL };
 
 	return !function || function->kind == SYMBOL_TRAMPOLINE || function->kind == SYMBOL_BPF ||
-	       is_named(function, patterns);
+	       is_named(function, patterns) || is_named(function, arch.interrupt_plumbing);
 }
 
 static size_t first_inside(struct catalog *catalog, const struct event *event, struct frames frames)

@@ -163,7 +163,7 @@ static void settle_limit(struct ledger *ledger)
 	vec_each (account, &ledger->waiting)
 		vec_push(&durations, part_total(account->ns));
 	vec_sort(&durations, compare_u64);
-	ledger->limit_ns = rank ? durations.items[rank - 1] : 0;
+	ledger->limit_ns = rank && durations.count ? durations.items[rank - 1] : 0;
 	ledger->has_limit = true;
 	vec_each (account, &ledger->waiting)
 		sort_call(ledger, account, true);
@@ -241,7 +241,7 @@ static void count_call(struct ledger *ledger, struct task *task, const struct ca
 		if (passage->end_ns >= call->time_ns - call->duration_ns)
 			count_passage(ledger, delay, passage, ledger->calls);
 	vec_each (each, &ledger->delays)
-		if (*each == delay || (!delay && ledger->fast.calls == FAST_CALLS_ENOUGH))
+		if (delay ? *each == delay : (ledger->fast.calls == FAST_CALLS_ENOUGH))
 			weigh(ledger, *each);
 }
 
@@ -280,9 +280,11 @@ static void take_passage(struct ledger *ledger, const struct event *event, const
 
 	passage_of(event, findings, event->call->duration_ns > ledger->limit_ns / 4, &passage);
 	if (task->last_serial && passage.start_ns < task->last_end_ns) {
-		count_passage(ledger, task->last_delay, &passage, task->last_serial);
-		if (task->last_delay)
-			weigh(ledger, task->last_delay);
+		struct delay *delay = task->last_delay;
+
+		count_passage(ledger, delay, &passage, task->last_serial);
+		if (delay)
+			weigh(ledger, delay);
 		return;
 	}
 	if (task->passages.count == PASSAGES_MAX)

@@ -94,18 +94,20 @@ static struct rouser task_of(const struct call_record *call)
 /* An interrupt is named after the first function in it that does more than hand interrupts out. */
 static struct rouser rouser_of(struct catalog *catalog, const struct event *event, const struct findings *findings)
 {
-	static const char *const entries[] = { "asm_sysvec_*", "asm_common_interrupt", "*handle_softirqs",
-					       "__do_softirq", NULL };
-	static const char *const dispatchers[] = { "*sysvec_*",	      "*interrupt",	     "*irq_exit*",
-						   "*softirq*",	      "*handle_*irq*",	     "*run_timer*",
-						   "call_timer_fn",   "*hrtimer_run_queues", "*smp_call_*",
-						   "tasklet_action*", "*_complete_reqs",     NULL };
+	static const char *const deferred[] = { "*handle_softirqs", "__do_softirq", NULL };
+	static const char *const dispatchers[] = { "*timer_interrupt",	  "*irq_exit*",	 "*softirq*",
+						   "*handle_*irq*",	  "*run_timer*", "call_timer_fn",
+						   "*hrtimer_run_queues", "*smp_call_*", "tasklet_action*",
+						   "*_complete_reqs",	  NULL };
 	struct rouser rouser = task_of(event->call);
 	size_t count = findings->has_stack ? findings->stack.count : 0, entry = 0;
 
-	while (entry < count && !has_name(catalog, findings->stack.items[entry] - 1, entries))
+	while (entry < count && !has_name(catalog, findings->stack.items[entry] - 1, deferred) &&
+	       !has_name(catalog, findings->stack.items[entry] - 1, arch.interrupt_entries))
 		entry++;
-	while (entry < count && entry && has_name(catalog, findings->stack.items[entry] - 1, dispatchers))
+	while (entry < count && entry &&
+	       (has_name(catalog, findings->stack.items[entry] - 1, dispatchers) ||
+		has_name(catalog, findings->stack.items[entry] - 1, arch.interrupt_plumbing)))
 		entry--;
 	if (entry == count)
 		return rouser;
@@ -114,10 +116,11 @@ static struct rouser rouser_of(struct catalog *catalog, const struct event *even
 
 static bool is_in_tracer(struct catalog *catalog, struct frames frames)
 {
-	static const char *const patterns[] = { "*uprobe*", "*kprobe*", "*int3*", "*exc_debug*", "*xol_*", NULL };
+	static const char *const patterns[] = { "*uprobe*", "*kprobe*", "*xol_*", NULL };
 
 	for (size_t i = 0; i < frames.count; i++)
-		if (has_name(catalog, frames.items[i], patterns))
+		if (has_name(catalog, frames.items[i], patterns) ||
+		    has_name(catalog, frames.items[i], arch.probe_traps))
 			return true;
 	return false;
 }

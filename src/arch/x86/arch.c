@@ -249,6 +249,10 @@ const struct arch arch = {
 	.leaves_interrupt = leaves_interrupt,
 	.call_interrupt = { "asm_sysvec_call_function", "sysvec_call_function", "__sysvec_call_function" },
 
+	.interrupt_entries = { "asm_sysvec_*", "asm_common_interrupt" },
+	.interrupt_plumbing = { "*sysvec_*", "*common_interrupt" },
+	.probe_traps = { "*int3*", "*exc_debug*" },
+
 	.hook_site_end = hook_site_end,
 	.hook_site_is_idle = hook_site_is_idle,
 	.uprobe_can_step = uprobe_can_step,

@@ -10,9 +10,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "host/kernel/mounts.h"
+#include "live/process/signals.h"
 
 #define DEFINITIONS "kprobe_events"
 #define GROUP "lbrtrace"
+#define PROBES_WORTH_AWAITING 40
 
 /*
  * A run holds a lock on one byte of the definitions file, and its events are named after that byte. The lock ends with
@@ -80,7 +82,8 @@ int kprobe_events_add_path(struct kprobe_events *events, uint64_t offset_from_te
 	/* Under one name, the kernel takes all bare addresses for the same probe. */
 	int code = command(events->definitions, "p:%s _text+%" PRIu64 "\n", name, offset_from_text);
 
-	events->has_path_probes |= !code;
+	if (!code)
+		vec_push(&events->path_probes, offset_from_text);
 	return code;
 }
 
@@ -154,12 +157,42 @@ static void remove_event(const struct kprobe_events *events, char *name, const s
 	free(name);
 }
 
+/*
+ * The kernel waits a grace period for each. They go one by one, since one command for all would keep every other tracer
+ * out of tracefs until the end. The child keeps the lock, so no sweep takes them for a dead run's.
+ */
+static bool remove_in_background(const struct kprobe_events *events, const struct log *log)
+{
+	cleanup_free char *name = path_name(events);
+	cleanup_buffer struct buffer lines = { 0 };
+	size_t failures = 0;
+	pid_t child;
+
+	if (!stop_signal() || events->path_probes.count <= PROBES_WORTH_AWAITING)
+		return false;
+	vec_each (offset, &events->path_probes)
+		put_format(&lines, "-:%s _text+%" PRIu64 "\n", name, *offset);
+	child = fork();
+	if (child > 0)
+		log_notice(log, "%zu probes are disarmed; process %d removes them, as fast as the kernel allows",
+			   events->path_probes.count, child);
+	if (child)
+		return child > 0;
+	setsid();
+	dup2(events->definitions, STDIN_FILENO);
+	closefrom(STDIN_FILENO + 1);
+	for (const char *line = buffer_text(&lines); *line; line = strchr(line, '\n') + 1)
+		failures += write_all(STDIN_FILENO, line, strcspn(line, "\n") + 1) != 0;
+	_exit(failures > 0);
+}
+
 void kprobe_events_close(struct kprobe_events *events, const struct log *log)
 {
 	if (!*events->owner)
 		return;
-	if (events->has_path_probes)
+	if (events->path_probes.count && !remove_in_background(events, log))
 		remove_event(events, path_name(events), log);
+	vec_free(&events->path_probes);
 	for (uint32_t index = 0; index < events->return_probes; index++)
 		remove_event(events, return_name(events, index), log);
 	close_indirect(&events->definitions);

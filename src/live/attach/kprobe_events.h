@@ -11,8 +11,8 @@
 
 struct kprobe_events {
 	int tracefs, definitions;
-	char owner[24]; /* ends the name of each event; empty until it is opened */
-	bool has_path_probes;
+	char owner[24];	     /* ends the name of each event; empty until it is opened */
+	u64_vec path_probes; /* their offsets */
 	uint32_t return_probes;
 };
 
@@ -30,7 +30,7 @@ must_check struct error *kprobe_events_link_return(struct kprobe_events *events,
 						   uint64_t address, uint32_t calls, uint64_t cookie);
 /* Hits that the kernel skipped before they came to a program: of these probes, and of any others among `links`. */
 uint64_t kprobe_events_missed(const struct kprobe_events *events, const fd_vec *links);
-/* Removes the probes. Close the links first. */
+/* Removes the probes. Close the links first. After a stop signal, a process of its own removes many. */
 void kprobe_events_close(struct kprobe_events *events, const struct log *log);
 
 /* Removes what runs that are no longer alive have left. */

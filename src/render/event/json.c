@@ -176,6 +176,8 @@ static void put_summary(struct printer *printer, const struct summary *summary)
 	json_number(out, "filter_errors", summary->filter_errors);
 	if (summary->is_of_inquiry)
 		json_number(out, "runs", summary->runs);
+	json_nonzero(out, "overhead_ns", summary->overhead_ns);
+	json_nonzero(out, "withdrawals", summary->withdrawals);
 	json_nonzero(out, "dropped", summary->dropped);
 	json_flag(out, "incomplete", summary->is_incomplete);
 	if (catalog_session(printer->catalog)->is_sampled)

@@ -58,6 +58,12 @@ void announce_summary(const struct log *log, const struct session *session, cons
 	if (summary->filter_errors)
 		put_format(&line, ", %" PRIu64 " dropped by a filter that could not read or divided by zero",
 			   summary->filter_errors);
+	if (summary->overhead_ns && summary->overhead_span_ns)
+		put_format(&line, "; probes cost other tasks %.1f%% of a CPU",
+			   100.0 * (double)summary->overhead_ns / (double)summary->overhead_span_ns);
+	if (summary->withdrawals)
+		put_format(&line, ", and were withdrawn %" PRIu64 " time%s", summary->withdrawals,
+			   plural(summary->withdrawals));
 	if (session->is_sampled)
 		put_coverage(&line, summary);
 	log_notice(log, "%s", buffer_text(&line));
@@ -101,6 +107,10 @@ void printer_free(struct printer *printer)
 	buffer_free(&printer->scratch);
 	buffer_free(&printer->memo.clock);
 	buffer_free(&printer->memo.task);
+	for (size_t i = 0; i < SHOWN_PATHS; i++) {
+		path_free(&printer->memo.paths[i].path);
+		buffer_free(&printer->memo.paths[i].text);
+	}
 	table_each (slot, &printer->memo.labels)
 		free(slot->value);
 	table_free(&printer->memo.labels);

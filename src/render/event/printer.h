@@ -17,12 +17,22 @@ struct event_format {
 
 extern const struct event_format text_events, json_events;
 
+#define SHOWN_PATHS 8
+
+struct shown_path {
+	struct path path;
+	struct buffer text;
+	uint64_t second; /* debug symbols may have come since */
+};
+
 /* Text that is the same for many events in a row, kept because making it again is most of an event's cost. */
 struct text_memo {
 	uint64_t second;
 	struct call_record origin; /* whose CPU and task `task` shows */
 	struct buffer clock, task;
 	struct table labels; /* by probe: what stands before each argument, and after the last */
+	struct shown_path paths[SHOWN_PATHS];
+	size_t paths_kept;
 };
 
 struct printer {

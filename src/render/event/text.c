@@ -191,6 +191,49 @@ static void fit_heading(struct printer *printer, size_t start, size_t call_start
 	wrap_lines(out, start, printer->style.columns, DETAIL_COLUMN);
 }
 
+static bool is_same_branch(const struct branch *one, const struct branch *other)
+{
+	return one->from == other->from && one->to == other->to && one->depth == other->depth &&
+	       one->opaque == other->opaque;
+}
+
+/* Only whole paths from probes are compared, whose addresses settle all the rest. */
+static bool is_same_path(const struct path *one, const struct path *other)
+{
+	if (one->start != other->start || one->branches.count != other->branches.count)
+		return false;
+	for (size_t i = 0; i < one->branches.count; i++)
+		if (!is_same_branch(&one->branches.items[i], &other->branches.items[i]))
+			return false;
+	return true;
+}
+
+static void put_path(struct printer *printer, const struct findings *findings)
+{
+	struct buffer *out = &printer->output->buffer;
+	const struct path *path = &findings->path;
+	bool can_keep = path->source == SOURCE_SOFT && path->complete && path->start;
+	struct text_memo *memo = &printer->memo;
+	struct shown_path *shown;
+	size_t start = out->size;
+
+	for (shown = memo->paths; can_keep && shown < memo->paths + SHOWN_PATHS; shown++) {
+		if (shown->second == memo->second && is_same_path(&shown->path, path)) {
+			put_bytes(out, shown->text.bytes, shown->text.size);
+			return;
+		}
+	}
+	view_put_text(out, printer->catalog, &printer->style, path, &findings->instructions);
+	if (!can_keep)
+		return;
+	shown = &memo->paths[memo->paths_kept++ % SHOWN_PATHS];
+	shown->second = memo->second;
+	shown->path.start = path->start;
+	vec_assign(&shown->path.branches, &path->branches);
+	shown->text.size = 0;
+	put_bytes(&shown->text, out->bytes + start, out->size - start);
+}
+
 static void put_event(struct printer *printer, const struct event *event, const struct findings *findings)
 {
 	struct buffer *out = &printer->output->buffer;
@@ -217,7 +260,7 @@ static void put_event(struct printer *printer, const struct event *event, const 
 	if (findings->has_tree)
 		tree_put_text(out, printer->catalog, &printer->style, &findings->tree);
 	if (findings->has_path)
-		view_put_text(out, printer->catalog, &printer->style, &findings->path, &findings->instructions);
+		put_path(printer, findings);
 	if (findings->has_stack)
 		stack_put_text(out, printer->catalog, &printer->style, "stack", findings->stack.items,
 			       findings->stack.count);

@@ -135,7 +135,7 @@ struct error *probe_batch_place_gauges(struct probe_batch *batch, const struct a
 		batch->batch.probe_count += !refusal;
 		error_free(refusal);
 	}
-	if (!error && batch->events.has_path_probes)
+	if (!error && batch->events.path_probes.count)
 		error = kprobe_events_link_path(&batch->events, gauger.kernel);
 	return error ?: maps_switch(&batch->maps, true);
 }
