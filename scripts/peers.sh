@@ -21,7 +21,7 @@ need_peers() (
     libraries=$root/usr/lib/x86_64-linux-gnu
     for name in "${PEERS[@]}"; do
         printf '#!/bin/sh\nexec %q --library-path %q %q "$@"\n' "$libraries/ld-linux-x86-64.so.2" "$libraries" \
-            "$root/$(cd "$root.new" && find usr/*bin -name "$name" -print -quit)" >"$root.new/commands/$name"
+            "$root/$(cd "$root.new" && find usr/*bin \( -name "$name" -o -name "$name-libbpf" \) -print -quit)" >"$root.new/commands/$name"
         chmod +x "$root.new/commands/$name"
     done
     mv "$root.new" "$root"

@@ -118,10 +118,19 @@ static const char *trampoline_obstacle(const struct choice *choice)
 					lacks(choice, FEATURE_FENTRY_12_ARGUMENTS) ? ARGUMENT_REGISTERS : 12);
 }
 
+/* The short way spares a run that needs nothing else of /proc/kallsyms most of its start. */
+static bool has_fprobe_return(struct host *host)
+{
+	static const char *const name = "fprobe_return";
+	uint64_t address;
+
+	return !*host->root && kernel_look_up(&name, 1, &address) ? address : kernel_has_symbol(host, name);
+}
+
 static void use_kprobe_multi(struct choice *choice)
 {
 	if (!choice->knows_returns)
-		choice->returns_by_function_graph = kernel_has_symbol(choice->plan->host, "fprobe_return");
+		choice->returns_by_function_graph = has_fprobe_return(choice->plan->host);
 	choice->knows_returns = true;
 	choice->way.mechanism = VIA_KPROBE_MULTI;
 	choice->way.returns_by_function_graph = choice->returns_by_function_graph;

@@ -72,8 +72,9 @@ def printing(bench):
 
 def rejected(bench):
     peer = bench.bpftrace(BPFTRACE_PRINTS.replace(" {", " /pid == 1/ {"))["per_call"]
-    row("A call of F by an untraced task, with paths", "", bench.ours(f"{WITH_PATHS} --filter-pid 1")["per_call"],
-        "bpftrace", peer, 6)
+    # The guard would withdraw the probes, and it times one of them once.
+    probed = bench.ours(f"{WITH_PATHS} --filter-pid 1 --max-overhead 1000", count=10 * CALLS)
+    row("A call of F by an untraced task, with paths", "", probed["per_call"], "bpftrace", peer, 6)
     row("The same, no paths", "", bench.ours(f"{PRINTED} --filter-pid 1")["per_call"], "bpftrace", peer, 1)
 
 
@@ -181,7 +182,8 @@ def report(_):
 
 
 JOBS = {job.__name__: job for job in
-        (printing, rejected, histogram, syscalls, wildcards, journeys, answer, tree, lines, software, scale, rate, report)}
+        (printing, rejected, histogram, syscalls, wildcards, journeys, answer, tree, lines,
+         software, scale, rate, report)}
 
 
 def main(names):

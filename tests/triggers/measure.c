@@ -98,9 +98,12 @@ int main(int argc, char **argv)
 		return 1;
 	ready = read_clock(CLOCK_MONOTONIC) - begun;
 	at_start = read_clock(tracer_clock);
-	/* The first calls fault pages in, in this process and in the tracer. */
+	/* The first calls fault pages in, in this process and in the tracer, which may also read debug symbols. */
 	make_calls(argv[2], 10, 10);
-	usleep(SETTLE_US);
+	do {
+		stopped = read_clock(tracer_clock);
+		usleep(SETTLE_US);
+	} while (tracer && read_clock(tracer_clock) - stopped > SETTLE_US * 1000LL / 10);
 	stopped = read_clock(tracer_clock);
 	load = read_clock(CLOCK_PROCESS_CPUTIME_ID);
 	make_calls(argv[2], strtol(argv[3], NULL, 10), strtol(argv[4], NULL, 10));

@@ -1,8 +1,10 @@
-/* Explains a call by a place that it came to, where it dropped a packet or threw an exception, and not by its result.
+/* Explains a call by a place that it came to, and not by its result: a drop, a throw or a given jump.
  */
 #include "analyze/path/site.h"
+#include "analyze/why/dropped.h"
 #include "analyze/why/inquiry.h"
 #include "analyze/why/line.h"
+#include "analyze/why/meaning.h"
 #include "event/function.h"
 
 /* A callee that has jumped to the drop holds the reason, unless it always does so. False then. */
@@ -104,4 +106,40 @@ bool explain_throw(struct inquiry *inquiry, struct span span)
 	}
 	frame_free(&inquiry->frame);
 	return why->steps.count > outer.steps.count;
+}
+
+bool why_find_drop(struct catalog *catalog, const struct event *event, const struct path *path,
+		   const executed_vec *instructions, const struct drop_point *point, struct why *why)
+{
+	struct inquiry inquiry = { catalog, path, instructions, why, .explains_drop = true };
+
+	why_clear(why);
+	if (!instructions->count || !explain_drop(&inquiry, traced_call(instructions), *point))
+		return false;
+	rebuild_answer(catalog, event, instructions, why);
+	return true;
+}
+
+void why_at_jump(struct catalog *catalog, const struct event *event, const executed_vec *instructions, size_t position,
+		 struct why *why)
+{
+	struct inquiry inquiry = { catalog, .instructions = instructions, .why = why };
+	const struct value *tested;
+	struct why_step *answer;
+	int32_t step;
+
+	why_clear(why);
+	frame_replay_part(catalog, (struct span){ instructions->items, instructions->items + position + 1 },
+			  &inquiry.frame);
+	step = (int32_t)inquiry.frame.steps.count - 1;
+	answer = vec_push(&why->steps, condition_at(&inquiry, step));
+	answer->tested_at = position + 1;
+	answer->outcome = answer->taken ? OUTCOME_TRUE : OUTCOME_FALSE;
+	tested = tested_result(&inquiry.frame, step);
+	answer->call = tested ? step_at(&inquiry, tested->step)->callee : NULL;
+	why->note = doubt_about_line(catalog, &inquiry.frame, step, &answer->place, &why->candidates);
+	why->certain = !why->note;
+	place_step_into_condition(catalog, &answer->place);
+	frame_free(&inquiry.frame);
+	rebuild_answer(catalog, event, instructions, why);
 }

@@ -38,6 +38,12 @@ void point_inside(const struct inquiry *inquiry, const struct symbol *callee);
 void drop_steps(struct why *why, const struct why *kept);
 /* `made` is the step that made the result. */
 void explain_choice(struct inquiry *inquiry, const struct choice *choice, int32_t made);
+/* The call itself, without what a window shows of its caller. */
+struct span traced_call(const executed_vec *instructions);
+void rebuild_answer(struct catalog *catalog, const struct event *event, const executed_vec *instructions,
+		    struct why *why);
+void why_clear(struct why *why);
+struct why_step condition_at(const struct inquiry *inquiry, int32_t index);
 
 /* False if the span does not show that point. */
 bool explain_drop(struct inquiry *inquiry, struct span span, struct drop_point point);

@@ -210,7 +210,7 @@ static void explain_tested(struct inquiry *inquiry, struct test test)
 	why->note = outer.note;
 }
 
-static struct why_step condition_at(const struct inquiry *inquiry, int32_t index)
+struct why_step condition_at(const struct inquiry *inquiry, int32_t index)
 {
 	const struct frame_step *step = step_at(inquiry, index);
 
@@ -472,8 +472,7 @@ static void explain_value(struct inquiry *inquiry, struct value value, int32_t b
 	}
 }
 
-/* The call itself, without what a window shows of its caller. */
-static struct span traced_call(const executed_vec *instructions)
+struct span traced_call(const executed_vec *instructions)
 {
 	struct span span = { instructions->items, instructions->items + instructions->count };
 	const struct executed *first = span.begin;
@@ -506,8 +505,8 @@ void why_copy(struct why *to, const struct why *from)
 	vec_assign(&to->suspects, &from->suspects);
 }
 
-static void rebuild_answer(struct catalog *catalog, const struct event *event, const executed_vec *instructions,
-			   struct why *why)
+void rebuild_answer(struct catalog *catalog, const struct event *event, const executed_vec *instructions,
+		    struct why *why)
 {
 	const struct why_step *answer = why->steps.count ? vec_last(&why->steps) : NULL;
 
@@ -545,7 +544,7 @@ static void note_watched(struct catalog *catalog, const struct event *event, con
 		vec_push(&why->suspects, instructions->items[tested_at - 1].instruction.address);
 }
 
-static void why_clear(struct why *why)
+void why_clear(struct why *why)
 {
 	*why = (struct why){ .steps = why->steps,
 			     .also = why->also,
@@ -554,42 +553,6 @@ static void why_clear(struct why *why)
 			     .suspects = why->suspects,
 			     .certain = true };
 	why->steps.count = why->also.count = why->within.count = why->candidates.count = why->suspects.count = 0;
-}
-
-bool why_find_drop(struct catalog *catalog, const struct event *event, const struct path *path,
-		   const executed_vec *instructions, const struct drop_point *point, struct why *why)
-{
-	struct inquiry inquiry = { catalog, path, instructions, why, .explains_drop = true };
-
-	why_clear(why);
-	if (!instructions->count || !explain_drop(&inquiry, traced_call(instructions), *point))
-		return false;
-	rebuild_answer(catalog, event, instructions, why);
-	return true;
-}
-
-void why_at_jump(struct catalog *catalog, const struct event *event, const executed_vec *instructions, size_t position,
-		 struct why *why)
-{
-	struct inquiry inquiry = { catalog, .instructions = instructions, .why = why };
-	const struct value *tested;
-	struct why_step *answer;
-	int32_t step;
-
-	why_clear(why);
-	frame_replay_part(catalog, (struct span){ instructions->items, instructions->items + position + 1 },
-			  &inquiry.frame);
-	step = (int32_t)inquiry.frame.steps.count - 1;
-	answer = vec_push(&why->steps, condition_at(&inquiry, step));
-	answer->tested_at = position + 1;
-	answer->outcome = answer->taken ? OUTCOME_TRUE : OUTCOME_FALSE;
-	tested = tested_result(&inquiry.frame, step);
-	answer->call = tested ? step_at(&inquiry, tested->step)->callee : NULL;
-	why->note = doubt_about_line(catalog, &inquiry.frame, step, &answer->place, &why->candidates);
-	why->certain = !why->note;
-	place_step_into_condition(catalog, &answer->place);
-	frame_free(&inquiry.frame);
-	rebuild_answer(catalog, event, instructions, why);
 }
 
 void why_find(struct catalog *catalog, const struct event *event, const struct path *path,

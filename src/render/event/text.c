@@ -212,13 +212,13 @@ static void put_path(struct printer *printer, const struct findings *findings)
 {
 	struct buffer *out = &printer->output->buffer;
 	const struct path *path = &findings->path;
-	bool can_keep = path->source == SOURCE_SOFT && path->complete && path->start;
+	bool can_keep = path->source == SOURCE_SOFT && path->complete;
 	struct text_memo *memo = &printer->memo;
 	struct shown_path *shown;
 	size_t start = out->size;
 
 	for (shown = memo->paths; can_keep && shown < memo->paths + SHOWN_PATHS; shown++) {
-		if (shown->second == memo->second && is_same_path(&shown->path, path)) {
+		if (shown->text.size && shown->second == memo->second && is_same_path(&shown->path, path)) {
 			put_bytes(out, shown->text.bytes, shown->text.size);
 			return;
 		}
