@@ -138,7 +138,7 @@ static void reads_the_btf_of_a_host(void **state)
 	assert_error(kernel_types(&host, "absent", &library), "modprobe absent");
 	assert_error(kernel_types(&host, "bare", &library), "CONFIG_DEBUG_INFO_BTF_MODULES");
 
-	kernel_types_close(host.types);
+	host_close(&host);
 	btf__free(module);
 	for (size_t i = 0; i < COUNT_OF(made); i++)
 		assert_int_equal(remove(made[i]), 0);

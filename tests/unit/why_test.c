@@ -120,8 +120,11 @@ static const struct why *ask(struct bench *bench, int64_t result)
 	struct probe probe = { .fields = &field, .field_count = 1 };
 
 	path_instructions(bench->catalog, &bench->path, &bench->instructions);
-	why_find(bench->catalog, &(struct event){ .probe = &probe, .payload = (const uint8_t *)&result }, &bench->path,
-		 &bench->instructions, &bench->why);
+	why_find(bench->catalog,
+		 &(struct event){ .probe = &probe,
+				  .call = &(struct call_record){ .phase = PHASE_EXIT },
+				  .payload = (const uint8_t *)&result },
+		 &bench->path, &bench->instructions, &bench->why);
 	return &bench->why;
 }
 
