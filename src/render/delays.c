@@ -136,6 +136,10 @@ static void put_rouser(struct buffer *out, const struct account *account)
 	if (account->activity == RUNNING || !*rouser->comm)
 		return;
 	put_text(out, account->activity == ASLEEP ? "  woken by " : "  behind   ");
+	if (*account->first.comm) {
+		put_safe(out, account->first.comm);
+		put_format(out, " (pid %" PRIu32 ") at first, and last ", account->first.pid);
+	}
 	if (rouser->interrupt) {
 		put_text(out, "an interrupt, in ");
 		put_safe(out, rouser->interrupt->name);
@@ -219,6 +223,8 @@ static void put_rouser_json(struct buffer *out, const struct account *account)
 	json_string(out, "interrupt", rouser->interrupt ? rouser->interrupt->name : NULL);
 	json_string(out, "comm", rouser->interrupt ? NULL : rouser->comm);
 	json_nonzero(out, "pid", rouser->pid);
+	json_string(out, "first_comm", *account->first.comm ? account->first.comm : NULL);
+	json_nonzero(out, "first_pid", account->first.pid);
 	put_char(out, '}');
 }
 

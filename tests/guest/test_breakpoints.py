@@ -88,10 +88,10 @@ def test_four_breakpoints_give_whole_paths(guest):
 def test_a_path_with_gaps_holds_only_jumps_of_its_own_call(guest):
     names = ["ttl", "urgent", "web", "snmp", "routed-icmpv6", "ping"]
     trace = guest.trace(f"-p p:{PIN}", before=f"{load('firewall')}; {stepped(names)}",
-                        during=f"{send(names, 12, 30)} >$SHARED/verdicts")
-    assert guest.read("verdicts").stdout.split() == ["1" if name in DROPPED else "2" for name in names] * 12
+                        during=f"{send(names, 30, 30)} >$SHARED/verdicts")
+    assert guest.read("verdicts").stdout.split() == ["1" if name in DROPPED else "2" for name in names] * 30
     seen = set()
-    for name, event in zip(names * 12, trace.events, strict=True):
+    for name, event in zip(names * 30, trace.events, strict=True):
         truth = true_jumps(guest, name)
         assert jumps(event) == [edge for edge in truth if edge in jumps(event)]
         assert not event["branches"]["complete"] or jumps(event) == truth

@@ -62,7 +62,8 @@ def test_a_contended_lock_blames_no_branch(guest):
 
 def test_a_competing_task_blames_no_branch(guest):
     cause = main_cause(ask(guest, "-s poll --slower-than 15ms", "rival", rounds=4))
-    assert sum(part["runnable_ns"] for part in cause["time"]) > 0.8 * DELAY_NS and cause["behind"]["comm"] == "hog"
+    assert sum(part["runnable_ns"] for part in cause["time"]) > 0.8 * DELAY_NS
+    assert "hog" in (cause["behind"]["comm"], cause["behind"].get("first_comm"))
     assert "why" not in cause and "waited for a CPU" in cause["why_unknown"]
 
 

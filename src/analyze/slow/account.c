@@ -137,6 +137,7 @@ static void find_largest(struct catalog *catalog, const struct event *event, con
 		longest = spell->ns;
 		account->chain = chain;
 		account->rouser = spell->rouser;
+		account->first = spell->first.pid == spell->rouser.pid ? (struct rouser){ 0 } : spell->first;
 	}
 	if (account->activity == RUNNING && spells_there < TICKS_TO_PLACE) {
 		account->function = NULL;

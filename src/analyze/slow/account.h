@@ -24,7 +24,7 @@ struct account {
 	uint64_t share_ns;
 	const struct symbol *function; /* NULL for running that no tick saw */
 	struct frames chain;	       /* from the timed function down to that one */
-	struct rouser rouser;
+	struct rouser rouser, first;
 };
 
 /* What is known of lbrtrace's own cost for a call. */

@@ -19,7 +19,9 @@ enum switch_argument {
 struct absence {
 	uint32_t tid;
 	struct spell spell;
-	uint64_t woken_ns; /* 0 until then */
+	uint64_t woken_ns;	 /* 0 until then */
+	struct rouser at_waking; /* the task that ran on `waking_cpu` then */
+	uint16_t waking_cpu;
 };
 
 static uint64_t argument(const struct event *event, size_t index)
@@ -156,6 +158,8 @@ static void return_to_cpu(struct timelines *timelines, const struct event *event
 	spell.activity = RUNNABLE;
 	spell.ns = now - spell.start_ns;
 	spell.rouser = task_of(event->call);
+	if (absence->at_waking.pid && absence->waking_cpu == event->call->cpu)
+		spell.first = absence->at_waking;
 	spell.is_tracers |= text_equal(spell.rouser.comm, TRACER_COMM);
 	add_spell(timelines, absence->tid, spell);
 }
@@ -174,6 +178,8 @@ void timelines_take(struct timelines *timelines, const struct event *event, cons
 		add_spell(timelines, event->call->tid, tick);
 	} else if (woken && !woken->woken_ns) {
 		woken->woken_ns = event->call->time_ns;
+		woken->at_waking = task_of(event->call);
+		woken->waking_cpu = event->call->cpu;
 		woken->spell.rouser = rouser_of(timelines->catalog, event, findings);
 	}
 }

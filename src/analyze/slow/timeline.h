@@ -28,6 +28,7 @@ struct spell {
 	uint64_t start_ns, ns;
 	struct frames frames;
 	struct rouser rouser; /* or for a wait for a CPU, who had it last */
+	struct rouser first;  /* for such a wait: who had it as the wait began, if that is known */
 	bool is_tracers;      /* lbrtrace caused it */
 };
 

@@ -166,21 +166,30 @@ static bool remove_in_background(const struct kprobe_events *events, const struc
 	cleanup_free char *name = path_name(events);
 	cleanup_buffer struct buffer lines = { 0 };
 	size_t failures = 0;
+	int ends[2];
 	pid_t child;
 
-	if (!stop_signal() || events->path_probes.count <= PROBES_WORTH_AWAITING)
+	if (!stop_signal() || events->path_probes.count <= PROBES_WORTH_AWAITING || pipe2(ends, O_CLOEXEC))
 		return false;
 	vec_each (offset, &events->path_probes)
 		put_format(&lines, "-:%s _text+%" PRIu64 "\n", name, *offset);
 	child = fork();
-	if (child > 0)
-		log_notice(log, "%zu probes are disarmed; process %d removes them, as fast as the kernel allows",
-			   events->path_probes.count, child);
-	if (child)
+	if (child) {
+		/* Until the child has closed its copies, closing a link here would leave that hook in place. */
+		close(ends[1]);
+		TEMP_FAILURE_RETRY(read(ends[0], &(char){ 0 }, 1));
+		close(ends[0]);
+		if (child > 0)
+			log_notice(log,
+				   "%zu probes are disarmed; process %d removes them, as fast as the kernel allows",
+				   events->path_probes.count, child);
 		return child > 0;
+	}
 	setsid();
 	dup2(events->definitions, STDIN_FILENO);
-	closefrom(STDIN_FILENO + 1);
+	dup2(ends[1], STDOUT_FILENO);
+	closefrom(STDERR_FILENO);
+	close(STDOUT_FILENO);
 	for (const char *line = buffer_text(&lines); *line; line = strchr(line, '\n') + 1)
 		failures += write_all(STDIN_FILENO, line, strcspn(line, "\n") + 1) != 0;
 	_exit(failures > 0);
