@@ -37,7 +37,8 @@ class Bench:
         # The first start of a program reads it, and its libraries, from the host.
         self.guest.run(f"{PEERS}; {tracer.removeprefix('stdbuf -oL ').split()[0]} --help >/dev/null 2>&1 || true")
         figures, output = run(tracer)
-        return dict(figures, per_call=(figures["load"] - self._bare[load] + figures["tracer"]) / count, output=output)
+        in_hooks = (figures["load"] - self._bare[load]) / count
+        return dict(figures, in_hooks=in_hooks, per_call=in_hooks + figures["tracer"] / count, output=output)
 
     def ours(self, arguments, **load):
         return self.measure(TRACING, arguments, **load)
@@ -67,7 +68,9 @@ def printing(bench):
             peer["start"] / MILLION, 0.15)
         row(f"Peak RSS, {mode}", "MiB", figures["rss"] / 1024, "bpftrace", peer["rss"] / 1024, 0.25)
         row(f"A printed call of F, {mode}", "", figures["per_call"], "bpftrace", peer["per_call"], 1)
-    row("The same as JSON", "", bench.ours(f"{PRINTED} --format json")["per_call"])
+    start, end = bench.guest.run("date +%s%N; cat /proc/kallsyms >/dev/null; date +%s%N").stdout.split()
+    row("The kernel's share of a start with paths: `cat /proc/kallsyms`", "million", (int(end) - int(start)) / MILLION)
+    row("A printed call of F as JSON, no paths", "", bench.ours(f"{PRINTED} --format json")["per_call"])
 
 
 def rejected(bench):
@@ -75,7 +78,10 @@ def rejected(bench):
     # The guard would withdraw the probes, and it times one of them once.
     probed = bench.ours(f"{WITH_PATHS} --filter-pid 1 --max-overhead 1000", count=10 * CALLS)
     row("A call of F by an untraced task, with paths", "", probed["per_call"], "bpftrace", peer, 6)
-    row("The same, no paths", "", bench.ours(f"{PRINTED} --filter-pid 1")["per_call"], "bpftrace", peer, 1)
+    ours = bench.ours(f"{PRINTED} --filter-pid 1")["per_call"]
+    row("The same, no paths", "", ours, "bpftrace", peer, 1)
+    like = bench.bpftrace(f"kprobe:{F}* /pid == 1/ {{ print(1) }} kretprobe:{F}* /pid == 1/ {{ print(2) }}")
+    row("The same, beside a peer that uses kprobe.multi too", "", ours, "bpftrace", like["per_call"], 1)
 
 
 def histogram(bench):
@@ -104,7 +110,8 @@ def wildcards(bench):
 def journeys(bench):
     ours = bench.ours("lbrtrace why --filter-pkt 'port 7001' --duration 1h", call="udp")
     peer = bench.measure("Listening", "pwru --filter-track-skb 'port 7001'", call="udp")
-    row("A loopback packet that `why --filter-pkt` does not match", "", ours["per_call"], "pwru", peer["per_call"], 0.5)
+    # pwru polls while it has nothing to print, which is no cost of a packet.
+    row("A loopback packet that `why --filter-pkt` does not match", "", ours["in_hooks"], "pwru", peer["in_hooks"], 0.5)
     row("`why --filter-pkt`, until ready", "million", ours["ready"] / MILLION, "pwru", peer["ready"] / MILLION, 1)
 
 

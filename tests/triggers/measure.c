@@ -23,6 +23,7 @@
 #define PAUSE_US 20000
 #define POLL_US 20000
 #define SETTLE_US 100000
+#define SETTLE_ROUNDS 8
 
 static long long read_clock(clockid_t clock)
 {
@@ -100,10 +101,12 @@ int main(int argc, char **argv)
 	at_start = read_clock(tracer_clock);
 	/* The first calls fault pages in, in this process and in the tracer, which may also read debug symbols. */
 	make_calls(argv[2], 10, 10);
-	do {
+	for (int round = 0; round < SETTLE_ROUNDS; round++) {
 		stopped = read_clock(tracer_clock);
 		usleep(SETTLE_US);
-	} while (tracer && read_clock(tracer_clock) - stopped > SETTLE_US * 1000LL / 10);
+		if (!tracer || read_clock(tracer_clock) - stopped <= SETTLE_US * 1000LL / 10)
+			break;
+	}
 	stopped = read_clock(tracer_clock);
 	load = read_clock(CLOCK_PROCESS_CPUTIME_ID);
 	make_calls(argv[2], strtol(argv[3], NULL, 10), strtol(argv[4], NULL, 10));
