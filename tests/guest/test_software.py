@@ -168,11 +168,10 @@ def test_over_the_budget_soft_is_an_error(guest):
     assert trace.notices("--max-probes") and not trace.events
 
 
-def test_a_bpf_program_has_results_but_no_path(guest):
+def test_a_bpf_program_takes_no_probes_and_so_gets_breakpoints(guest):
     trace = guest.trace("-p n:drop_large", before="attach_xdp drop_large", during="busybox ping -c 1 -W 1 127.0.0.1")
-    assert [(event["verdict"], "args" in event, "branches" in event) for event in trace.events] == [
-        ("XDP_PASS", True, False)] * 2
-    assert len(trace.notices("LBR")) == 1
+    assert [(event["verdict"], event["branches"]["source"]) for event in trace.events] == [
+        ("XDP_PASS", "breakpoints")] * 2
 
 
 @pytest.fixture(scope="module")

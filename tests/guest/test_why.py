@@ -112,7 +112,7 @@ def truth(guest, reached):
 
 @pytest.fixture(scope="module")
 def events(guest, reached):
-    trace = guest.trace(f"{ARGUMENTS} -- failing_calls", timeout=300)
+    trace = guest.trace(f"{ARGUMENTS} --branch-source soft -- failing_calls", timeout=300)
     assert [(event["comm"], event["probe"]) for event in trace.events] == [
         (f"step-{case.name}", case.probe) for case in reached]
     return dict(zip(reached, trace.events))
@@ -173,7 +173,7 @@ def test_four_mprotect_calls_get_four_lines(guest, source, lbr):
 
 def test_the_body_of_a_system_call_that_takes_no_probes_is_seen_by_the_lbr(guest, events):
     assert "lbr" not in events[FROM_NOTRACE_CALLEE]["why"]["note"]
-    [event] = guest.trace("-s msync --errors --why -- failing_calls", lbr=LBR_32).events
+    [event] = guest.trace("-s msync --branch-source soft --errors --why -- failing_calls", lbr=LBR_32).events
     assert "--branch-source lbr" in event["why"]["note"]
     [event] = guest.trace("-s msync --branch-source lbr --errors --why -- failing_calls", lbr=LBR_32).events
     check = Condition("mm/msync.c", r"SYSCALL_DEFINE3", r"if \(flags & ~")

@@ -56,5 +56,5 @@ def test_no_hint_names_a_stub_that_jumps_into_a_library(guest):
              "int main(void) { return ask(-5) != -1; }\n"
     subprocess.run(["gcc", "-O2", "-g", "-x", "c", "-", "-o", guest.shared / "asks"], input=source.encode(), check=True)
     [event] = guest.trace("-u $SHARED/asks:ask --why -- $SHARED/asks").events
-    assert event["why"]["call"] == "sysconf@plt" and "stub" in event["why"]["refusal"]
+    assert event["why"]["call"] == "sysconf@plt" and event["errno"] == "EINVAL"
     assert "follow" not in event["why"]

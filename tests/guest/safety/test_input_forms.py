@@ -25,7 +25,7 @@ def runs(guest):
         lbrtrace record -s clock_nanosleep --suppress-lbr --slower-than 10 ms --max-size 4 MB -w $SHARED/slow.lbr \\
             --output-arg 10ms --output-arg 0.01s --output-arg '10 ms' --output-arg 10000µs --output-arg '10000 μs' \\
             — sleep 0.02
-        lbrtrace report --format json $SHARED/slow.lbr >$SHARED/slow
+        lbrtrace report --format json $SHARED/slow.lbr >$SHARED/sleeps
     """)
     return lambda name, *kinds: [record for record in guest.read(name).records
                                  if not kinds or record["type"] in kinds]
@@ -50,5 +50,5 @@ def test_a_preset_ends_a_list(runs):
 
 
 def test_times_are_the_same(runs):
-    [event] = runs("slow", "event")
+    [event] = runs("sleeps", "event")
     assert list(event["values"].values()) == [10_000_000] * 5

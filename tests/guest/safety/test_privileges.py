@@ -82,7 +82,7 @@ def test_kptr_restrict_leaves_functions_by_name(guest):
     assert "several functions have this name, and kernel.kptr_restrict" in seen["namesakes"].expect(1).stderr
     if "many" in runs:
         assert [event["retval"] for event in seen["many"].expect(0).events_of("do_mprotect_pkey")] == EINVALS
-    assert list(lacks(seen["doctor"])) == ["kallsyms"]
+    assert sorted(lacks(seen["doctor"])) == ["breakpoints", "kallsyms"]
 
 
 def test_lockdown(guest):
