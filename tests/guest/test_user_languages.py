@@ -85,9 +85,9 @@ def test_cpp_functions_by_their_source_names(guest, parser):
 
 def test_calls_that_an_exception_leaves(guest, parser):
     result = trace(guest, "-u ./parser:load,./parser:parse -- sh -c './parser abcde >/dev/null'", status=1)
-    assert [(event["demangled"].split("(")[0], event.get("threw"), event.get("retval")) for event in result.events] == [
-        ("app::Parser::parse", True, None), ("app::Parser::load", True, None),
-        ("app::Parser::parse", None, 1), ("app::Parser::load", None, 2)]
+    assert [(call["type"], call["demangled"].split("(")[0], call.get("retval")) for call in result.records[:-1]] == [
+        ("exception", "app::Parser::parse", None), ("exception", "app::Parser::load", None),
+        ("event", "app::Parser::parse", 1), ("event", "app::Parser::load", 2)]
     assert result.summary["unmatched"] == 0
 
 
@@ -159,3 +159,10 @@ def test_rust(guest, level):
                     f"-- sh -c './shop-{level} >/dev/null'").events
     assert (event["args"]["count"], event["args"]["price"], event["args"]["name"]["length"]) == (3, -7, 5)
     assert (event["demangled"], event["retval"], event.get("errno")) == ("shop::till::total", -21, None)
+
+
+def test_the_arguments_of_a_copy_in_the_kernel(guest):
+    """nf_sockopt_find() does not use its socket, so the compiler has moved the rest."""
+    ask = "import socket; socket.socket().getsockopt(socket.IPPROTO_IP, 77)"
+    [event] = trace(guest, f"-k nf_sockopt_find --suppress-lbr -- /usr/bin/python3 -Sc '{ask}'", status=1).events
+    assert "." in event["probe"] and event["args"] == {"sk": None, "pf": 2, "val": 77, "get": 1}

@@ -150,7 +150,8 @@ void event_put_members(struct printer *printer, const struct event *event, const
 
 static void put_event(struct printer *printer, const struct event *event, const struct findings *findings)
 {
-	json_begin(&printer->output->buffer, "event");
+	/* Programs may count on the result of an event at an exit. */
+	json_begin(&printer->output->buffer, event->call->flags & CALL_THREW ? "exception" : "event");
 	event_put_members(printer, event, findings);
 	json_end(&printer->output->buffer);
 }

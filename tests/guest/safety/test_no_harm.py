@@ -233,4 +233,4 @@ def test_a_call_that_an_exception_left_gets_no_other_calls_result(guest):
                     guest.shared / "abandoned"], check=True)
     trace = guest.trace("-u /run/abandoned:outer --suppress-lbr -- /run/abandoned", before="cp $SHARED/abandoned /run/")
     assert [(event["args"]["value"], event["retval"]) for event in trace.events] == [(0, 100)]
-    assert trace.summary["unmatched"] > 0
+    assert trace.of_type("exception") and not any("retval" in call for call in trace.of_type("exception"))
