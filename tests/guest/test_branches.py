@@ -57,9 +57,12 @@ def test_unknown_cycles_are_left_out(trace):
 
 @pytest.mark.parametrize("lbr", [LBR_32, LBR_16_STALE])
 def test_rebuilt_branches_are_those_of_the_oracle(guest, truth, lbr):
-    trace = guest.trace(f"{MPROTECT} --errors -- mprotect", lbr=lbr)
-    assert [event["branches"]["complete"] for event in trace.events[:3]] == [True] * 3
-    assert_ends_of_calls(trace.events[:3], truth[:3])
+    """An interrupt can push a call's branches out of the window, so each has three chances."""
+    events = guest.trace(f"{MPROTECT} --errors -- sh -c 'mprotect; mprotect; mprotect'", lbr=lbr).events
+    whole = [[event for event in events[call::len(events) // 3] if event["branches"]["complete"]] for call in range(3)]
+    assert all(whole)
+    for same_calls, call in zip(whole, truth):
+        assert_ends_of_calls(same_calls, [call] * len(same_calls))
 
 
 def test_branch_filter_keeps_one_kind(guest, truth):
