@@ -3,8 +3,6 @@ import re
 
 import pytest
 
-pytestmark = pytest.mark.every_kernel
-
 # One task reads without pause, and is not traced. Another does so now and then.
 BUSY = "dd if=/dev/zero of=/dev/null bs=1 status=none & defer kill $!"
 RARE = "sh -c 'for round in $(seq 30); do head -c 1 /dev/zero >/dev/null; sleep 0.1; done'"
@@ -43,6 +41,7 @@ def test_a_limit_is_a_percentage(guest, value):
     assert "not a percentage" in guest.trace(f"-k vfs_read --max-overhead={value} -- true", status=2).stderr
 
 
+@pytest.mark.every_kernel
 def test_after_ctrl_c_another_process_removes_many_probes(guest):
     """The rig checks that they are all gone once that process has ended."""
     result = guest.run("""
