@@ -69,6 +69,21 @@ static void ask_for_stop(struct inquiry *inquiry, const struct delay *delay, con
 		vec_push(&inquiry->spared, stop->site);
 }
 
+static void gauge_forks(const struct inquiry *inquiry)
+{
+	cleanup_vec gauge_wish_vec wishes = { 0 };
+
+	vec_each (delay, &inquiry->ledger->delays) {
+		const struct findings *findings = &(*delay)->findings;
+
+		if (!(*delay)->is_closed && (*delay)->inquest == INQUEST_FOUND && findings->why.steps.count &&
+		    vec_last(&findings->why.steps)->tested_at)
+			condition_wish(inquiry->ledger->catalog, &findings->instructions,
+				       vec_last(&findings->why.steps)->tested_at - 1, &wishes);
+	}
+	place_gauges(inquiry->investigation, ROLE_INSIDE, &wishes);
+}
+
 static struct error *hook_stops(struct inquiry *inquiry)
 {
 	struct investigation *investigation = inquiry->investigation;
@@ -85,23 +100,12 @@ static struct error *hook_stops(struct inquiry *inquiry)
 				ask_for_stop(inquiry, *delay, stop);
 	inside->request.paths.spared_loops = &inquiry->spared;
 	error = error ?: investigation_try(investigation, ROLE_INSIDE, "cannot look at the branches");
+	/* The gauges of the forks found so far went with the old hooks. */
+	if (!error)
+		gauge_forks(inquiry);
 	return error
 		       ?: investigation_mark_time(investigation, inside->set ? MILESTONE_PROBED : MILESTONE_UNPROBED,
 						  monotonic_ns());
-}
-
-static void gauge_forks(const struct inquiry *inquiry)
-{
-	cleanup_vec gauge_wish_vec wishes = { 0 };
-
-	vec_each (delay, &inquiry->ledger->delays) {
-		const struct findings *findings = &(*delay)->findings;
-
-		if (!(*delay)->is_closed && (*delay)->inquest == INQUEST_FOUND && findings->why.condition.lacks_values)
-			condition_wish(inquiry->ledger->catalog, &findings->instructions,
-				       vec_last(&findings->why.steps)->tested_at - 1, &wishes);
-	}
-	place_gauges(inquiry->investigation, ROLE_INSIDE, &wishes);
 }
 
 static struct error *look_deeper(struct inquiry *inquiry)

@@ -38,7 +38,7 @@ def assert_parts_cleanly(cause):
 
 
 def test_a_synchronous_write(guest):
-    cause = main_cause(ask(guest, "-s pwrite64 --slower-than 7ms --runs 3", "sync-write", scene="journal"))
+    cause = main_cause(ask(guest, "-s pwrite64 --slower-than 7ms --runs 3", "sync-write", 20, scene="journal"))
     assert "ext4_sync_file" in cause["through"] and cause["why"]["symbol"] == "ext4_buffered_write_iter"
     [flags] = [value["value"] for value in cause["why"]["values"] if "ki_flags" in value["expr"]]
     assert flags & IOCB_DSYNC

@@ -13,8 +13,9 @@
 #define CALLS_ABOVE_PERCENTILE 10
 #define WARM_UP_NS (3 * NS_PER_SECOND)
 #define WAITING_MAX 100000
-/* The probes leave after this many slow calls. */
+/* The probes leave after this many slow calls. The gauges come later than they, so values get longer. */
 #define SLOW_CALLS_ENOUGH 10
+#define SLOW_CALLS_FOR_VALUES 30
 #define FAST_CALLS_ENOUGH 20
 
 struct task {
@@ -190,9 +191,16 @@ static uint64_t state_of(const struct delay *delay)
 	return hash_bytes(parts, sizeof(parts));
 }
 
+static bool has_seen_enough(const struct ledger *ledger, const struct delay *delay)
+{
+	bool awaits_values = delay->inquest == INQUEST_FOUND && delay->findings.why.condition.lacks_values;
+
+	return delay->inquest != INQUEST_OPEN && ledger->fast.calls >= FAST_CALLS_ENOUGH &&
+	       delay->census.calls >= (awaits_values ? SLOW_CALLS_FOR_VALUES : SLOW_CALLS_ENOUGH);
+}
+
 static void weigh(struct ledger *ledger, struct delay *delay)
 {
-	bool has_seen_enough = delay->census.calls >= SLOW_CALLS_ENOUGH && ledger->fast.calls >= FAST_CALLS_ENOUGH;
 	const struct stop *chooser = fork_by_pointer(&delay->stops, &delay->census, &ledger->fast);
 	uint64_t before = state_of(delay);
 
@@ -207,7 +215,7 @@ static void weigh(struct ledger *ledger, struct delay *delay)
 		delay->inquest = chooser ? INQUEST_OTHER_CALLEE : INQUEST_NO_BRANCH;
 	delay->chooser = chooser ? chooser[0].function : NULL;
 	delay->chosen = chooser ? chooser[1].function : NULL;
-	delay->is_closed = has_seen_enough && delay->inquest != INQUEST_OPEN;
+	delay->is_closed = has_seen_enough(ledger, delay);
 	ledger->progress += before != state_of(delay);
 }
 
@@ -245,15 +253,23 @@ static void count_call(struct ledger *ledger, struct task *task, const struct ca
 			weigh(ledger, *each);
 }
 
+/* The probes' cost can overlap a wait for a device. A call that ends up just under the limit may be of either kind. */
+static bool is_surely_fast(const struct ledger *ledger, const struct account *account)
+{
+	return part_total(account->ns) <=
+	       (account->call.call.duration_ns > ledger->limit_ns ? ledger->limit_ns / 2 : ledger->limit_ns);
+}
+
 static void take_call(struct ledger *ledger, const struct event *event)
 {
 	const struct call_record *call = event->call;
-	uint64_t start_ns = call->time_ns - call->duration_ns, slow_before = ledger->slow_calls;
+	uint64_t start_ns = call->time_ns - call->duration_ns;
 	struct disturbance disturbance = { .hot = &ledger->hot };
 	struct task *task = task_of(ledger, call->tid);
 	cleanup_vec spell_vec spells = { 0 };
 	struct account account;
 	struct delay *delay;
+	bool is_fast;
 
 	disturbance.is_probed = ledger->probing_ns && call->time_ns > ledger->first_probing_ns &&
 				(ledger->unprobed_ns < ledger->probing_ns || start_ns < ledger->unprobed_ns);
@@ -267,8 +283,9 @@ static void take_call(struct ledger *ledger, const struct event *event)
 		await_limit(ledger, &account);
 		return;
 	}
+	is_fast = is_surely_fast(ledger, &account);
 	delay = sort_call(ledger, &account, !disturbance.is_probed);
-	if (has_met_all_probes(ledger, start_ns) && (delay || ledger->slow_calls == slow_before))
+	if (has_met_all_probes(ledger, start_ns) && (delay || is_fast))
 		count_call(ledger, task, call, delay);
 	drop_passages(task);
 }
