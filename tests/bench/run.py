@@ -4,6 +4,7 @@ import re
 import sys
 
 import offline
+import profiles
 from harness.guest import Guest
 
 F = "__task_pid_nr_ns"
@@ -19,15 +20,20 @@ PEERS = f"PATH={os.environ['PEERS_FOLDER']}:$PATH"
 
 
 class Bench:
-    def __init__(self):
+    def __init__(self, is_profiled):
         os.environ["GUEST_ICOUNT"] = "1"
         self.guest = Guest("newest")
         self._bare = {}
+        self._is_profiled = is_profiled
+        if is_profiled:
+            profiles.plug_in(self.guest)
 
     def measure(self, ready, tracer, call="getppid", count=CALLS, batch=BATCH):
         """Adds `per_call`, the load's extra instructions and the tracer's own, and `output`, its last lines."""
         def run(words):
-            result = self.guest.run(f"{PEERS}; : >/run/measure.out; measure {ready} {call} {count} {batch} {words}\n"
+            keep = "MEASURE_KEEP=$SHARED" if self._is_profiled else ""
+            result = self.guest.run(f"{PEERS}; : >/run/measure.out\n"
+                                    f"{keep} measure {ready} {call} {count} {batch} {words}\n"
                                     "sleep 1; tail -n 2 /run/measure.out >&2", timeout=900)
             return {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", result.stdout)}, result.stderr
 
@@ -37,6 +43,8 @@ class Bench:
         # The first start of a program reads it, and its libraries, from the host.
         self.guest.run(f"{PEERS}; {tracer.removeprefix('stdbuf -oL ').split()[0]} --help >/dev/null 2>&1 || true")
         figures, output = run(tracer)
+        if self._is_profiled:
+            profiles.show(self.guest.shared, tracer, count)
         in_hooks = (figures["load"] - self._bare[load]) / count
         return dict(figures, in_hooks=in_hooks, per_call=in_hooks + figures["tracer"] / count, output=output)
 
@@ -193,10 +201,11 @@ JOBS = {job.__name__: job for job in
          software, scale, rate, report)}
 
 
-def main(names):
+def main(words):
+    names = [word for word in words if word != "--profile"]
     if not set(names) <= set(JOBS):
         sys.exit(f"the jobs are: {' '.join(JOBS)}")
-    bench = Bench()
+    bench = Bench("--profile" in words)
     print("Figures without a unit, and millions, are guest instructions, not hardware time.\n")
     print("| Job | lbrtrace | Peer | Ratio | Goal |\n|---|---|---|---|---|", flush=True)
     try:

@@ -2,7 +2,7 @@
  * measure READY CALL COUNT BATCH [TRACER...]: what a tracer costs, as one line of NAME=VALUE.
  *
  * Starts the tracer with its output in a file, waits until that holds READY, makes COUNT calls in batches with a
- * pause between, and interrupts the tracer.
+ * pause between, and interrupts the tracer. With $MEASURE_KEEP, it copies what a profile needs to that folder.
  */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -24,6 +24,8 @@
 #define POLL_US 20000
 #define SETTLE_US 100000
 #define SETTLE_ROUNDS 8
+/* A no-op that tests/bench/counter.c knows. */
+#define END_PHASE(letter) __asm__ volatile(".byte 0x0f, 0x1f, 0x80\n.ascii \"LBR" letter "\"" ::: "memory")
 
 static long long read_clock(clockid_t clock)
 {
@@ -88,15 +90,31 @@ static int await_text(pid_t tracer, const char *text)
 	return 0;
 }
 
+static void keep_symbols(pid_t tracer, const char *folder)
+{
+	char maps[64];
+	pid_t copier;
+
+	snprintf(maps, sizeof(maps), "/proc/%d/maps", tracer);
+	copier = fork();
+	if (!copier)
+		_exit(execlp("cp", "cp", "-f", "/proc/kallsyms", maps, folder, NULL));
+	waitpid(copier, NULL, 0);
+}
+
 int main(int argc, char **argv)
 {
 	long long begun = read_clock(CLOCK_MONOTONIC), ready, at_start, load, stopped;
-	pid_t tracer = argc > 5 ? start(argv + 5) : 0;
+	const char *keep = getenv("MEASURE_KEEP");
 	clockid_t tracer_clock = CLOCK_MONOTONIC;
 	struct rusage usage = { 0 };
+	pid_t tracer;
 
+	END_PHASE("B");
+	tracer = argc > 5 ? start(argv + 5) : 0;
 	if (argc < 5 || (tracer && (clock_getcpuclockid(tracer, &tracer_clock) || await_text(tracer, argv[1]))))
 		return 1;
+	END_PHASE("R");
 	ready = read_clock(CLOCK_MONOTONIC) - begun;
 	at_start = read_clock(tracer_clock);
 	/* The first calls fault pages in, in this process and in the tracer, which may also read debug symbols. */
@@ -107,14 +125,18 @@ int main(int argc, char **argv)
 		if (!tracer || read_clock(tracer_clock) - stopped <= SETTLE_US * 1000LL / 10)
 			break;
 	}
+	END_PHASE("S");
 	stopped = read_clock(tracer_clock);
 	load = read_clock(CLOCK_PROCESS_CPUTIME_ID);
 	make_calls(argv[2], strtol(argv[3], NULL, 10), strtol(argv[4], NULL, 10));
 	load = read_clock(CLOCK_PROCESS_CPUTIME_ID) - load;
 	usleep(SETTLE_US);
+	END_PHASE("C");
 	printf("load=%lld", load);
 	if (tracer) {
 		printf(" tracer=%lld start=%lld ready=%lld", read_clock(tracer_clock) - stopped, at_start, ready);
+		if (keep)
+			keep_symbols(tracer, keep);
 		stopped = read_clock(CLOCK_MONOTONIC);
 		kill(tracer, SIGINT);
 		wait4(tracer, NULL, 0, &usage);
