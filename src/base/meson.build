@@ -8,6 +8,7 @@ sources += files(
   'file.c',
   'memory.c',
   'output.c',
+  'prune.c',
   'table.c',
   'text.c',
   'units.c',

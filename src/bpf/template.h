@@ -6,10 +6,12 @@
 
 #define TEMPLATE SEC("lbrtrace")
 
+/* Volatile, so that it is loaded where it is used, and not kept on the stack where prune_program() loses sight of it.
+ */
 #define MARKED(mark, id)                                                                                               \
 	({                                                                                                             \
 		__u64 marked_;                                                                                         \
-		asm("%0 = %1 ll" : "=r"(marked_) : "i"((__u64)(mark) << 32 | (id)));                                   \
+		asm volatile("%0 = %1 ll" : "=r"(marked_) : "i"((__u64)(mark) << 32 | (id)));                          \
 		marked_;                                                                                               \
 	})
 #define SETTING(id) MARKED(MARK_SETTING, id)

@@ -19,6 +19,7 @@ sources += files(
   'kernel/mounts.c',
   'kernel/percpu.c',
   'kernel/preemption.c',
+  'kernel/symbol_iterator.c',
   'kernel/symbols.c',
   'kernel/syscalls.c',
   'kernel/sysctls.c',

@@ -24,6 +24,7 @@ sources += files(
   'soft/batch_kernel.c',
   'soft/batch_user.c',
   'soft/follow.c',
+  'soft/kept_paths.c',
   'soft/placement.c',
   'soft/probed_function.c',
   'soft/replay.c',

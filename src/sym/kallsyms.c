@@ -21,13 +21,13 @@ bool module_names_equal(const char *a, const char *b, size_t length)
 	return true;
 }
 
-static uint16_t find_owner(struct kallsyms *table, const char *name, size_t length)
+static uint16_t find_owner(struct kallsyms *table, const char *name)
 {
 	/* The symbols of one owner mostly stand together, so search from the newest. */
 	for (size_t i = table->owners.count - 1; i; i--)
-		if (!strncmp(table->owners.items[i], name, length) && !table->owners.items[i][length])
+		if (text_equal(table->owners.items[i], name))
 			return (uint16_t)i;
-	vec_push(&table->owners, xstrndup(name, length));
+	vec_push(&table->owners, xstrdup(name));
 	return (uint16_t)(table->owners.count - 1);
 }
 
@@ -46,31 +46,36 @@ static const char *parse_hex(const char *text, uint64_t *number)
 	return text;
 }
 
-/* "ADDRESS TYPE NAME", and for some "\t[OWNER]". The name is moved down to `*names_size`, over text already read. */
-static void parse_line(struct kallsyms *table, const char *line, const char *end, bool with_vmlinux, size_t *names_size)
+void kallsyms_add(struct kallsyms *table, uint64_t address, char type, const char *name, size_t length,
+		  const char *owner)
 {
-	struct kallsyms_entry entry = { .name = (uint32_t)*names_size };
+	/* Local labels and ARM's mapping symbols lie inside functions. */
+	if (!address || !length || *name == '.' || *name == '$')
+		return;
+	if (!table->owners.count)
+		vec_push(&table->owners, NULL);
+	vec_push(&table->entries, { address, (uint32_t)table->names.size, owner ? find_owner(table, owner) : 0, type });
+	put_bytes(&table->names, name, length);
+	put_char(&table->names, '\0');
+}
+
+/* "ADDRESS TYPE NAME", and for some "\t[OWNER]". */
+static void parse_line(struct kallsyms *table, const char *line, char *end, bool with_vmlinux)
+{
 	const char *name, *tab;
-	size_t length;
+	uint64_t address;
 
 	if (line == end || (!with_vmlinux && end[-1] != ']'))
 		return;
-	line = parse_hex(line, &entry.address);
-	if (!entry.address || end - line < 4 || line[0] != ' ' || line[2] != ' ')
+	line = parse_hex(line, &address);
+	if (end - line < 4 || line[0] != ' ' || line[2] != ' ')
 		return;
-	entry.type = line[1];
 	name = line + 3;
-	/* Local labels and ARM's mapping symbols lie inside functions. */
-	if (*name == '.' || *name == '$')
-		return;
 	tab = end[-1] == ']' ? memchr(name, '\t', (size_t)(end - name)) : NULL;
-	if (tab && end - tab > 3)
-		entry.owner = find_owner(table, tab + 2, (size_t)(end - tab - 3));
-	length = (size_t)((tab ? tab : end) - name);
-	memmove(table->names + *names_size, name, length);
-	table->names[*names_size + length] = '\0';
-	*names_size += length + 1;
-	vec_push(&table->entries, entry);
+	if (tab)
+		end[-1] = '\0';
+	kallsyms_add(table, address, line[1], name, (size_t)((tab ?: end) - name),
+		     tab && end - tab > 3 ? tab + 2 : NULL);
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -160,7 +165,7 @@ static uint64_t size_of(const struct kallsyms_entry *entry, const struct kallsym
 
 static void add_code(struct kallsyms *table, const struct kallsyms_entry *entry, const struct kallsyms_entry *next)
 {
-	const char *name = table->names + entry->name, *owner = table->owners.items[entry->owner];
+	const char *name = table->names.bytes + entry->name, *owner = table->owners.items[entry->owner];
 	bool generated = owner && (text_equal(owner, "bpf") || starts_with(owner, "__builtin__"));
 	struct symbol symbol = { .name = name, .start = entry->address, .size = size_of(entry, next, generated) };
 
@@ -209,14 +214,15 @@ bool kallsyms_number_if_hidden(struct buffer *text)
 void kallsyms_parse(struct buffer *text, bool with_vmlinux, struct kallsyms *table)
 {
 	const char *line = buffer_text(text), *text_end = line + text->size;
-	size_t names_size = 0;
 
-	*table = (struct kallsyms){ .names = text->bytes };
-	*text = (struct buffer){ 0 };
-	vec_push(&table->owners, NULL);
-	for (const char *end; (end = memchr(line, '\n', (size_t)(text_end - line))); line = end + 1)
-		parse_line(table, line, end, with_vmlinux, &names_size);
-	table->names = xrealloc(table->names, names_size + 1);
+	*table = (struct kallsyms){ 0 };
+	for (char *end; (end = memchr(line, '\n', (size_t)(text_end - line))); line = end + 1)
+		parse_line(table, line, end, with_vmlinux);
+	kallsyms_finish(table);
+}
+
+void kallsyms_finish(struct kallsyms *table)
+{
 	sort_entries(table->entries.items, table->entries.count);
 	table->text_start = kallsyms_address(table, NULL, "_stext");
 	table->text_end = kallsyms_address(table, NULL, "_etext");
@@ -226,7 +232,7 @@ void kallsyms_parse(struct buffer *text, bool with_vmlinux, struct kallsyms *tab
 uint64_t kallsyms_address(const struct kallsyms *table, const char *module, const char *name)
 {
 	vec_each (entry, &table->entries) {
-		const char *candidate = table->names + entry->name, *owner;
+		const char *candidate = table->names.bytes + entry->name, *owner;
 
 		if (*candidate != *name || strcmp(candidate, name) != 0)
 			continue;
@@ -252,11 +258,11 @@ const char *kallsyms_nearest(const struct kallsyms *table, uint64_t address, uin
 		return NULL;
 	for (const struct kallsyms_entry *alias = best;
 	     alias-- > table->entries.items && alias->address == best->address;)
-		if (obscurity_of_variable(table->names + alias->name) <=
-		    obscurity_of_variable(table->names + best->name))
+		if (obscurity_of_variable(table->names.bytes + alias->name) <=
+		    obscurity_of_variable(table->names.bytes + best->name))
 			best = alias;
 	*offset = address - best->address;
-	return table->names + best->name;
+	return table->names.bytes + best->name;
 }
 
 const struct symbol *symbol_holding(const symbol_vec *symbols, uint64_t address)
@@ -280,5 +286,5 @@ void kallsyms_free(struct kallsyms *table)
 	vec_free(&table->entries);
 	vec_free(&table->functions);
 	vec_free(&table->trampolines);
-	free(table->names);
+	buffer_free(&table->names);
 }

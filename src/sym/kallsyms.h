@@ -1,4 +1,4 @@
-/* The kernel's symbol table, from the text of /proc/kallsyms. */
+/* The kernel's symbol table, from the text of /proc/kallsyms or one symbol at a time. */
 #pragma once
 
 #include "base/buffer.h"
@@ -15,7 +15,7 @@ struct kallsyms_entry {
 };
 
 struct kallsyms {
-	char *names;
+	struct buffer names;
 	vec(char *) owners;		    /* NULL for vmlinux, then what stands in brackets */
 	vec(struct kallsyms_entry) entries; /* by address; none if addresses are hidden */
 	uint64_t text_start, text_end;	    /* of vmlinux */
@@ -25,8 +25,12 @@ struct kallsyms {
 
 /* If the text hides its addresses, puts the numbers of the lines in their place and returns true. */
 bool kallsyms_number_if_hidden(struct buffer *text);
-/* Takes over the memory of `text`. */
+/* Changes `text`. */
 void kallsyms_parse(struct buffer *text, bool with_vmlinux, struct kallsyms *table);
+/* In place of parsing: add each symbol to a zeroed table, then finish it. `owner` is NULL for vmlinux. */
+void kallsyms_add(struct kallsyms *table, uint64_t address, char type, const char *name, size_t length,
+		  const char *owner);
+void kallsyms_finish(struct kallsyms *table);
 /* `module` is NULL for vmlinux. 0 if there is no such symbol. */
 uint64_t kallsyms_address(const struct kallsyms *table, const char *module, const char *name);
 /* The name of the nearest entry at or below an address, unless that is code and lies below; or NULL. */

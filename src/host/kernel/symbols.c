@@ -9,6 +9,7 @@
 #include "host/bpf/programs.h"
 #include "host/cpus.h"
 #include "host/host.h"
+#include "host/kernel/symbol_iterator.h"
 #include "host/privileges.h"
 #include "host/user/processes.h"
 #include "sym/kallsyms.h"
@@ -50,22 +51,31 @@ static uint64_t hash_modules(const struct host *host)
 	return hash;
 }
 
-static struct error *read_table(struct host *host)
+static struct error *read_file(struct host *host, bool first, struct kallsyms *table)
 {
 	cleanup_free char *path = host_path(host, "/proc/kallsyms");
-	struct kernel_symbols *symbols = host->symbols;
 	cleanup_buffer struct buffer text = { 0 };
 	struct error *error = file_read(path, &text);
-	bool first = !symbols->tables.count;
-	struct kallsyms table;
 
 	if (error)
 		return error->code == ENOENT ? error_fix(error, PROC_MOUNT_FIX) : error;
 	if (first && kallsyms_number_if_hidden(&text)) {
-		kallsyms_parse(&text, true, &symbols->names);
+		kallsyms_parse(&text, true, &host->symbols->names);
 		return privileges_hidden_addresses(host);
 	}
-	kallsyms_parse(&text, first, &table);
+	kallsyms_parse(&text, first, table);
+	return NULL;
+}
+
+static struct error *read_table(struct host *host)
+{
+	struct kernel_symbols *symbols = host->symbols;
+	bool first = !symbols->tables.count;
+	struct kallsyms table;
+	struct error *error = symbols_iterate(host, first, &table) ? NULL : read_file(host, first, &table);
+
+	if (error)
+		return error;
 	if (first && !table.text_start) {
 		kallsyms_free(&table);
 		return privileges_hidden_addresses(host);

@@ -197,6 +197,19 @@ struct error *kernel_types(struct host *host, const char *module, struct type_li
 	return error;
 }
 
+struct type_library *kernel_types_in_sysfs(struct host *host)
+{
+	struct kernel_types *types = types_of(host);
+	cleanup_free char *path = host_path(host, SYSFS_FOLDER "/vmlinux");
+	struct btf *btf = types->vmlinux ? NULL : btf__parse_raw(path);
+
+	if (btf) {
+		types->vmlinux = type_library_new(btf, NULL);
+		types->origin = SYSFS_FOLDER;
+	}
+	return types->vmlinux;
+}
+
 const struct type *kernel_type(struct host *host, const char *name)
 {
 	struct type_library *library;

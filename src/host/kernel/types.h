@@ -6,6 +6,8 @@
 
 /* `module` is NULL for vmlinux. */
 must_check struct error *kernel_types(struct host *host, const char *module, struct type_library **library);
+/* Those of vmlinux, or NULL, without a search for them, which would need the kernel's symbols. */
+struct type_library *kernel_types_in_sysfs(struct host *host);
 /* A type of vmlinux, such as "struct kprobe". NULL if it has none, or if its BTF cannot be read. */
 const struct type *kernel_type(struct host *host, const char *name);
 /* A descriptor of a module's BTF in the kernel, which a trampoline in that module is loaded against. Not to be closed.

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/prune.h"
 #include "host/bpf/calls.h"
 #include "host/user/processes.h"
 #include "live/attach/links.h"
@@ -231,6 +232,7 @@ struct error *loader_load(struct loader *loader, struct recipe *recipe, int *fd)
 	append_code(&code, &loader->commons->templates.code[recipe->template]);
 	link_generated(&code, generated);
 	replace_marks(&code, recipe->settings, recipe->own_maps ?: &loader->maps);
+	prune_program(&code);
 	if (recipe->settings[SET_CONTEXT] == CONTEXT_USER)
 		refuse_private_stack(&code);
 	error = loader_load_code(loader, recipe, &code, fd);

@@ -13,7 +13,7 @@
 #include "source/lbr/lbr.h"
 #include "source/soft/batch.h"
 #include "source/soft/follow.h"
-#include "source/soft/replay.h"
+#include "source/soft/kept_paths.h"
 #include "source/soft/soft.h"
 
 /* How far to look for a chain of direct calls to a function that --follow names. */
@@ -408,7 +408,7 @@ static bool decode(struct catalog *catalog, const struct event *event, struct pa
 	bool has_hits = event->call->flags & CALL_HAS_HITS && event->probe->address;
 
 	if (has_hits)
-		path_from_hits(catalog, event, path);
+		path_from_hits_or_memory(catalog, event, path);
 	return has_hits;
 }
 
