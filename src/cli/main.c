@@ -2,6 +2,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include "base/escape.h"
@@ -10,6 +11,8 @@
 #include "base/wrap.h"
 #include "cli/request_options.h"
 #include "live/process/signals.h"
+
+#define LARGE_BLOCK (1 << 20)
 
 /* Standard error. It may end in a progress line that the next message overwrites. */
 struct console {
@@ -287,6 +290,8 @@ int main(int argc, char **argv)
 	struct invocation invocation = { .arguments = argv + (argc > 0), .log = { console_write, &console, false } };
 	struct error *error;
 
+	/* Or else the first large block that is freed makes malloc() keep all later ones. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
 	occupy_closed_streams();
 	(void)signal(SIGPIPE, let_the_write_fail);
 	(void)signal(SIGXFSZ, let_the_write_fail);

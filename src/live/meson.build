@@ -17,6 +17,7 @@ sources += files(
   'loss_notices.c',
   'overhead.c',
   'process/command.c',
+  'process/handover.c',
   'process/mappings.c',
   'process/progress.c',
   'process/sideband.c',

@@ -21,7 +21,7 @@ static bool function_name_matches(const char *pattern, const char *name)
 	const char *suffix;
 	char source[SOURCE_NAME_MAX];
 
-	if (*pattern != *name && !strchr("*?[\\", *pattern))
+	if (*pattern != *name && *pattern != '*' && *pattern != '?' && *pattern != '[' && *pattern != '\\')
 		return false;
 	suffix = strchr(name, '.');
 	if (glob_match(pattern, name))

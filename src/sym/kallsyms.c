@@ -54,7 +54,8 @@ void kallsyms_add(struct kallsyms *table, uint64_t address, char type, const cha
 		return;
 	if (!table->owners.count)
 		vec_push(&table->owners, NULL);
-	vec_push(&table->entries, { address, (uint32_t)table->names.size, owner ? find_owner(table, owner) : 0, type });
+	vec_push(&table->entries,
+		 { address, (uint32_t)table->names.size, owner ? find_owner(table, owner) : 0, type, (uint8_t)length });
 	put_bytes(&table->names, name, length);
 	put_char(&table->names, '\0');
 }
@@ -231,10 +232,12 @@ void kallsyms_finish(struct kallsyms *table)
 
 uint64_t kallsyms_address(const struct kallsyms *table, const char *module, const char *name)
 {
-	vec_each (entry, &table->entries) {
-		const char *candidate = table->names.bytes + entry->name, *owner;
+	uint8_t length = (uint8_t)strlen(name);
 
-		if (*candidate != *name || strcmp(candidate, name) != 0)
+	vec_each (entry, &table->entries) {
+		const char *owner;
+
+		if (entry->length != length || strcmp(table->names.bytes + entry->name, name) != 0)
 			continue;
 		owner = table->owners.items[entry->owner];
 		if (owner && module ? module_names_equal(owner, module, SIZE_MAX) : owner == module)

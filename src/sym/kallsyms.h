@@ -12,6 +12,7 @@ struct kallsyms_entry {
 	uint32_t name;	/* an offset in `names` */
 	uint16_t owner; /* an index in `owners` */
 	char type;
+	uint8_t length; /* its lowest byte, which rules out most names in a search */
 };
 
 struct kallsyms {

@@ -6,8 +6,10 @@
 
 #include "base/assembler.h"
 #include "base/file.h"
+#include "base/prune.h"
 #include "host/bpf/programs.h"
 #include "host/kernel/memory.h"
+#include "host/kernel/symbol_iterator.h"
 #include "host/kernel/symbols.h"
 #include "unit.h"
 
@@ -201,6 +203,109 @@ static void tail_calls_are_seen_from_both_ends(void **state)
 	assert_int_equal(id, target->id);
 }
 
+static void the_iterator_gives_the_functions_of_proc_kallsyms(void **state)
+{
+	cleanup_host struct host host = { .root = "" };
+	cleanup_buffer struct buffer text = { 0 };
+	struct kallsyms iterated, parsed;
+
+	assert_true(symbols_iterate(&host, true, &iterated));
+	assert_null(file_read("/proc/kallsyms", &text));
+	kallsyms_parse(&text, true, &parsed);
+	assert_int_equal(iterated.functions.count, parsed.functions.count);
+	assert_non_null(vec_last(&parsed.functions)->module);
+	for (size_t i = 0; i < parsed.functions.count; i++) {
+		const struct symbol *ours = &iterated.functions.items[i], *theirs = &parsed.functions.items[i];
+
+		assert_string_equal(ours->name, theirs->name);
+		assert_string_equal(ours->module ?: "", theirs->module ?: "");
+		assert_int_equal(ours->start, theirs->start);
+	}
+	kallsyms_free(&iterated);
+	kallsyms_free(&parsed);
+}
+
+#define DRAW(choices) ((choices)[random() % COUNT_OF(choices)])
+
+/* R6 starts as the argument and the other three as constants. Jumps go forward, to any later step. */
+static void draw_program(struct assembler *out)
+{
+	static const uint8_t operations[] = { BPF_MOV, BPF_MOV, BPF_ADD, BPF_SUB, BPF_AND, BPF_OR, BPF_XOR, BPF_MUL };
+	static const uint8_t conditions[] = { BPF_JEQ,	BPF_JNE,  BPF_JGT,  BPF_JGE,  BPF_JLT, BPF_JLE,
+					      BPF_JSET, BPF_JSGT, BPF_JSGE, BPF_JSLT, BPF_JSLE };
+	static const int64_t numbers[] = { 0, 1, 2, -1, INT32_MIN, INT32_MAX, 1LL << 32, UINT32_MAX, INT64_MIN };
+	static const uint8_t registers[] = { 6, 7, 8, 9 }, widths[] = { BPF_ALU, BPF_ALU64 },
+			     shifts[] = { BPF_LSH, BPF_RSH, BPF_ARSH };
+	label_id steps[25];
+
+	for (size_t i = 0; i < COUNT_OF(steps); i++)
+		steps[i] = asm_label(out);
+	asm_load(out, 8, 6, BPF_REG_1, 0);
+	for (int number = 7; number <= 9; number++)
+		asm_constant(out, number, DRAW(numbers));
+	for (size_t i = 0; i + 1 < COUNT_OF(steps); i++) {
+		int kind = (int)(random() % 8), left = DRAW(registers), right = DRAW(registers);
+		label_id later = steps[i + 1 + random() % MIN(4, COUNT_OF(steps) - i - 1)];
+
+		asm_bind(out, steps[i]);
+		if (kind == 0)
+			asm_constant(out, left, DRAW(numbers));
+		else if (kind == 1)
+			asm_raw(out, DRAW(widths) | DRAW(shifts), left, 0, 0, (int32_t)(random() % 32));
+		else if (kind == 2)
+			asm_raw(out, DRAW(widths) | DRAW(operations), left, 0, 0, (int32_t)DRAW(numbers));
+		else if (kind < 5)
+			asm_raw(out, DRAW(widths) | DRAW(operations) | BPF_X, left, right, 0, 0);
+		else if (kind == 5 && left != right)
+			asm_jump_if(out, DRAW(conditions), left, right, later);
+		else
+			asm_jump_if_imm(out, DRAW(conditions), left, (int32_t)DRAW(numbers), later);
+		if (kind >= 5 && random() % 2)
+			vec_last(&out->code)->code ^= BPF_JMP ^ BPF_JMP32;
+	}
+	asm_bind(out, steps[COUNT_OF(steps) - 1]);
+	asm_alu(out, BPF_MOV, BPF_REG_0, DRAW(registers));
+	asm_alu_imm(out, BPF_RSH, BPF_REG_0, 32);
+	asm_alu(out, BPF_XOR, BPF_REG_0, DRAW(registers));
+	asm_exit(out);
+	assert_true(asm_finish(out));
+}
+
+static uint32_t result_for(int program, uint64_t argument)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
+
+	assert_int_equal(bpf_prog_test_run_opts(program, &run), 0);
+	return run.retval;
+}
+
+/* The kernel runs both. Its verifier refuses a few of the programs that are drawn. */
+static void a_pruned_program_gives_the_same_results(void **state)
+{
+	static const uint64_t arguments[] = { 0, 1, UINT32_MAX, 1ULL << 32, UINT64_MAX };
+	size_t before = 0, after = 0, compared = 0;
+
+	srandom(1);
+	for (int round = 0; round < 200; round++) {
+		cleanup(asm_free) struct assembler out = { 0 };
+		cleanup_close int whole = -1;
+		cleanup_close int pruned = -1;
+
+		draw_program(&out);
+		before += out.code.count;
+		whole = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "whole", "GPL", out.code.items, out.code.count,
+				      NULL);
+		prune_program(&out.code);
+		after += out.code.count;
+		pruned = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "pruned", "GPL", out.code.items, out.code.count,
+				       NULL);
+		for (size_t i = 0; whole >= 0 && i < COUNT_OF(arguments); i++, compared++)
+			assert_int_equal(result_for(pruned, arguments[i]), result_for(whole, arguments[i]));
+	}
+	assert_in_range(compared, 900, 1000);
+	assert_in_range(after, before / 4, before * 3 / 4);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -208,6 +313,8 @@ int main(void)
 		cmocka_unit_test(selectors_find_programs),
 		cmocka_unit_test(lines_outlive_the_program),
 		cmocka_unit_test(tail_calls_are_seen_from_both_ends),
+		cmocka_unit_test(the_iterator_gives_the_functions_of_proc_kallsyms),
+		cmocka_unit_test(a_pruned_program_gives_the_same_results),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -347,6 +347,5 @@ void hooks_detach(struct hooks *hooks)
 {
 	if (!hooks->loader)
 		return;
-	links_close(&hooks->links, hooks->loader->host->log);
-	kprobe_events_close(&hooks->loader->kprobe_events, hooks->loader->host->log);
+	kprobe_events_close(&hooks->loader->kprobe_events, &hooks->links, hooks->loader->host->log);
 }

@@ -41,12 +41,13 @@ static struct error *link_trampoline(struct loader *loader, struct target *const
 static struct error *aim_kprobe(struct loader *loader, const struct target *target, enum stage stage,
 				struct recipe *recipe)
 {
-	(void)loader, (void)stage;
+	(void)stage;
 	recipe->type = BPF_PROG_TYPE_KPROBE;
 	recipe->settings[SET_CONTEXT] = CONTEXT_REGISTERS;
 	if (target->attachment->mechanism == VIA_KPROBE_MULTI) {
 		recipe->attach_type = BPF_TRACE_KPROBE_MULTI;
-		recipe->settings[SET_PROBE] = target->match->members ? target->id : 0;
+		/* The kernel searches for a cookie, which a lone target can do without. */
+		recipe->settings[SET_PROBE] = target->match->members || loader->targets.count == 1 ? target->id : 0;
 		/* Where kprobe.multi is built on the function graph tracer, it keeps the order itself. */
 		recipe->settings[SET_PAIR_BY_ORDER] = target->attachment->returns_by_function_graph;
 	}

@@ -10,11 +10,13 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "host/kernel/mounts.h"
+#include "live/process/handover.h"
 #include "live/process/signals.h"
 
 #define DEFINITIONS "kprobe_events"
 #define GROUP "lbrtrace"
 #define PROBES_WORTH_AWAITING 40
+#define HOOKS_WORTH_AWAITING 4
 
 /*
  * A run holds a lock on one byte of the definitions file, and its events are named after that byte. The lock ends with
@@ -157,53 +159,67 @@ static void remove_event(const struct kprobe_events *events, char *name, const s
 	free(name);
 }
 
-/*
- * The kernel waits a grace period for each. They go one by one, since one command for all would keep every other tracer
- * out of tracefs until the end. The child keeps the lock, so no sweep takes them for a dead run's.
- */
-static bool remove_in_background(const struct kprobe_events *events, const struct log *log)
+/* One by one, since one command for all would keep every other tracer out of tracefs until the end. */
+static bool remove_one_by_one(const struct kprobe_events *events)
 {
-	cleanup_free char *name = path_name(events);
-	cleanup_buffer struct buffer lines = { 0 };
-	size_t failures = 0;
-	int ends[2];
-	pid_t child;
+	cleanup_free char *path = path_name(events);
+	bool has_failed = false;
 
-	if (!stop_signal() || events->path_probes.count <= PROBES_WORTH_AWAITING || pipe2(ends, O_CLOEXEC))
-		return false;
 	vec_each (offset, &events->path_probes)
-		put_format(&lines, "-:%s _text+%" PRIu64 "\n", name, *offset);
-	child = fork();
-	if (child) {
-		/* Until the child has closed its copies, closing a link here would leave that hook in place. */
-		close(ends[1]);
-		TEMP_FAILURE_RETRY(read(ends[0], &(char){ 0 }, 1));
-		close(ends[0]);
-		if (child > 0)
-			log_notice(log,
-				   "%zu probes are disarmed; process %d removes them, as fast as the kernel allows",
-				   events->path_probes.count, child);
-		return child > 0;
+		has_failed |= command(events->definitions, "-:%s _text+%" PRIu64 "\n", path, *offset);
+	for (uint32_t index = 0; index < events->return_probes; index++) {
+		cleanup_free char *name = return_name(events, index);
+
+		has_failed |= command(events->definitions, "-:%s\n", name);
 	}
-	setsid();
-	dup2(events->definitions, STDIN_FILENO);
-	dup2(ends[1], STDOUT_FILENO);
-	closefrom(STDERR_FILENO);
-	close(STDOUT_FILENO);
-	for (const char *line = buffer_text(&lines); *line; line = strchr(line, '\n') + 1)
-		failures += write_all(STDIN_FILENO, line, strcspn(line, "\n") + 1) != 0;
-	_exit(failures > 0);
+	return !has_failed;
 }
 
-void kprobe_events_close(struct kprobe_events *events, const struct log *log)
+/* The kernel waits for grace periods at each probe. The child keeps the lock, so no sweep takes them for a dead run's.
+ */
+static bool remove_in_background(const struct kprobe_events *events, fd_vec *links, const struct log *log)
 {
-	if (!*events->owner)
-		return;
-	if (events->path_probes.count && !remove_in_background(events, log))
+	pid_t child;
+
+	if (!stop_signal() ||
+	    (events->path_probes.count <= PROBES_WORTH_AWAITING && events->return_probes <= HOOKS_WORTH_AWAITING))
+		return false;
+	child = hand_over(links, events->definitions);
+	if (!child) {
+		links_close(links, NULL);
+		_exit(!remove_one_by_one(events));
+	}
+	if (child > 0 && events->return_probes)
+		log_notice(log, "the hooks of %" PRIu32 " functions are switched off; process %d removes them",
+			   events->return_probes, child);
+	else if (child > 0)
+		log_notice(log, "%zu probes are disarmed; process %d removes them, as fast as the kernel allows",
+			   events->path_probes.count, child);
+	return child > 0;
+}
+
+static void remove_now(const struct kprobe_events *events, const struct log *log)
+{
+	if (events->path_probes.count)
 		remove_event(events, path_name(events), log);
-	vec_free(&events->path_probes);
 	for (uint32_t index = 0; index < events->return_probes; index++)
 		remove_event(events, return_name(events, index), log);
+}
+
+void kprobe_events_close(struct kprobe_events *events, fd_vec *links, const struct log *log)
+{
+	bool is_handed_over;
+
+	/* That disarms all path probes at once. */
+	if (!events->return_probes)
+		links_close(links, log);
+	is_handed_over = remove_in_background(events, links, log);
+	links_close(links, log);
+	if (!*events->owner)
+		return;
+	if (!is_handed_over)
+		remove_now(events, log);
+	vec_free(&events->path_probes);
 	close_indirect(&events->definitions);
 	close_indirect(&events->tracefs);
 	*events = (struct kprobe_events){ 0 };

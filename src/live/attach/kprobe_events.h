@@ -30,8 +30,8 @@ must_check struct error *kprobe_events_link_return(struct kprobe_events *events,
 						   uint64_t address, uint32_t calls, uint64_t cookie);
 /* Hits that the kernel skipped before they came to a program: of these probes, and of any others among `links`. */
 uint64_t kprobe_events_missed(const struct kprobe_events *events, const fd_vec *links);
-/* Removes the probes. Close the links first. After a stop signal, a process of its own removes many. */
-void kprobe_events_close(struct kprobe_events *events, const struct log *log);
+/* Closes the links and removes the probes. After a stop signal, a process of its own does that for many. */
+void kprobe_events_close(struct kprobe_events *events, fd_vec *links, const struct log *log);
 
 /* Removes what runs that are no longer alive have left. */
 void kprobe_events_sweep(struct host *host);

@@ -184,8 +184,7 @@ struct error *probe_batch_disarm(struct batch *armed, const struct record_sink *
 		error = error_first(error, probe_batch_switch_user_entries(batch, false));
 		error = error_first(error, maps_switch(&batch->maps, false));
 	}
-	links_close(&batch->links, log);
-	kprobe_events_close(&batch->events, log);
+	kprobe_events_close(&batch->events, &batch->links, log);
 	maps_close(&batch->maps);
 	vec_free(&batch->functions);
 	arena_free(&batch->arena);
