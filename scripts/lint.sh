@@ -26,7 +26,7 @@ tidy_file() {
         flags=(-- -target bpf -O2 -D__TARGET_ARCH_x86 -Isrc -idirafter "/usr/include/$(gcc -print-multiarch)")
         ;;
     packaging/*) flags=(-- -std=gnu11 -D_GNU_SOURCE) ;;
-    tests/triggers/* | tests/programs/* | tests/guest/* | tests/fuzz/sample.c) flags=(-- -std=gnu11) ;;
+    tests/bench/* | tests/triggers/* | tests/programs/* | tests/guest/* | tests/fuzz/sample.c) flags=(-- -std=gnu11) ;;
     esac
     output=$(clang-tidy-19 --quiet -p build-asan "$1" "${flags[@]}" 2>&1) || { echo "$output"; return 1; }
 }

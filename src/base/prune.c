@@ -28,7 +28,7 @@ struct pruner {
 
 static bool is_wide(const struct bpf_insn *instruction)
 {
-	return instruction->code == (BPF_LD | BPF_DW | BPF_IMM);
+	return instruction->code == (BPF_LD | BPF_DW);
 }
 
 static bool is_arithmetic(const struct bpf_insn *instruction)

@@ -1,7 +1,7 @@
 /* What the stream of `lbrtrace why` says of its own course, so that a recording of it comes to the same answers. */
 #pragma once
 
-#include <stdint.h>
+#include "base/vec.h"
 
 /* The numbers in these enums are part of the record format. */
 enum milestone_kind {
@@ -66,4 +66,15 @@ static inline struct milestone milestone_at(enum milestone_kind kind, uint64_t t
 static inline uint64_t milestone_time(const struct milestone *milestone)
 {
 	return (uint64_t)milestone->value << 32 | milestone->last_probe;
+}
+
+typedef vec(struct milestone) milestone_vec;
+
+/* Which of the MILESTONE_ROLEs so far holds for a probe, or NULL. */
+static inline const struct milestone *role_of_probe(const milestone_vec *roles, uint32_t probe)
+{
+	vec_each (role, roles)
+		if (probe <= role->last_probe)
+			return role;
+	return NULL;
 }

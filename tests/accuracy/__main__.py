@@ -14,7 +14,8 @@ from .run import OUTPUTS, check, measure, measure_values
 from .values import value_figures
 from .verdict import WRONG, figures
 
-KERNELS = ["6.12", "6.1", "newest"]
+LABELLED_KERNELS = ["6.12", "newest"]
+KERNELS = [*LABELLED_KERNELS, "6.1"]
 
 
 def matches(entry, glob):
@@ -33,6 +34,19 @@ def check_all(guest, entries):
         print(f"{entry.name:34} {'ok' if fails else 'BROKEN':6} {entry.case.errno:15} {said}", flush=True)
     print(f"\n{good} of {len(entries)} commands fail with their errno on Linux {guest.series}")
     return good == len(entries)
+
+
+def those_that_apply(guest, entries):
+    """Another kernel may lack a case's condition, or the feature that it needs."""
+    def applies(case):
+        try:
+            return case.label(guest.source) and check(guest, case)[0]
+        except AssertionError:
+            return False
+
+    kept = [entry for entry in entries if applies(entry.case)]
+    print(f"{len(kept)} of {len(entries)} cases have their condition and errno in Linux {guest.series}", flush=True)
+    return kept
 
 
 def measure_all(guest, entries, folder, values):
@@ -64,14 +78,14 @@ def main():
         for entry in entries:
             print(f"{entry.name:34} {entry.case.errno:15} {entry.case.command}")
         return True
-    if kernel == "6.1":
-        parser.error("the cases are labelled for 6.12 and newest only")
     if options.save:
         options.save.mkdir(parents=True, exist_ok=True)
     os.environ.pop("DEBUGINFOD_URLS", None)
     with contextlib.closing(Guest(kernel)) as guest:
         if options.check:
             return check_all(guest, entries)
+        if kernel not in LABELLED_KERNELS:
+            entries = those_that_apply(guest, entries)
         return measure_all(guest, entries, options.save, options.values)
 
 

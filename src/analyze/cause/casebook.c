@@ -357,11 +357,9 @@ static void take_failure(struct casebook *casebook, const struct event *event, c
 static struct error *take_event(void *context, const struct event *event, const struct findings *findings)
 {
 	struct casebook *casebook = context;
-	const struct milestone *role = NULL;
+	const struct milestone *role = role_of_probe(&casebook->roles, event->probe->id);
 	struct task_notes *task;
 
-	vec_each (each, &casebook->roles)
-		role = role || event->probe->id > each->last_probe ? role : each;
 	if (!role)
 		return NULL;
 	task = task_notes_of(casebook, event->call);

@@ -23,7 +23,7 @@ struct casebook {
 	unsigned int runs;     /* that have ended */
 	uint32_t status;       /* of the first */
 
-	vec(struct milestone) roles;
+	milestone_vec roles;
 	struct table tasks; /* by tid: what came since the last failure */
 	struct tally kinds; /* of this run's failures */
 	struct buffer complaints;

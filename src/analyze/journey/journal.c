@@ -278,10 +278,8 @@ static bool sees_rules(const struct journal *journal, uint32_t last_probe)
 static struct error *take_event(void *context, const struct event *event, const struct findings *findings)
 {
 	struct journal *journal = context;
-	const struct milestone *role = NULL;
+	const struct milestone *role = role_of_probe(&journal->roles, event->probe->id);
 
-	vec_each (each, &journal->roles)
-		role = role || event->probe->id > each->last_probe ? role : each;
 	if (role && (role->value == ROLE_INSIDE || role->value == ROLE_FAILED_CALL))
 		take_path(journal, event, findings);
 	else if (role && (journal->sees_rules || stage_of(event->probe) != AT_NFT_CHAIN))

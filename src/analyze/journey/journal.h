@@ -32,7 +32,7 @@ struct journal {
 	unsigned int question;
 
 	uint64_t probed_ns; /* a call that began earlier would seem to lack what the latest probes show */
-	vec(struct milestone) roles;
+	milestone_vec roles;
 	bool sees_rules;
 	struct table by_signature;
 	struct findings explained; /* the latest path of a drop */

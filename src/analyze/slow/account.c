@@ -7,21 +7,13 @@
 /* With fewer ticks than this share of the running time, the CPU was elsewhere, as when a hypervisor took it. */
 #define SAMPLED_SHARE 0.6
 
-static bool is_named(const struct symbol *function, const char *const *patterns)
-{
-	for (; function && function->kind == SYMBOL_KERNEL && *patterns; patterns++)
-		if (glob_match(*patterns, function->name))
-			return true;
-	return false;
-}
-
 bool waits_for_lock(const struct symbol *function)
 {
 	static const char *const patterns[] = { "*mutex_lock*", "*rwsem_*",	    "down",	"down_*",
 						"__down*",	"locks_lock_*",	    "*_setlk*", "*futex*",
 						"*lock_sock*",	"*_lock_file_wait", "*flock",	NULL };
 
-	return is_named(function, patterns);
+	return is_kernel_function_named(function, patterns);
 }
 
 /* It does nothing but take the task off the CPU, or bring it into the kernel. */
@@ -36,7 +28,8 @@ static bool is_plumbing(const struct symbol *function)
 						"do_wait_intr*",  NULL };
 
 	return !function || function->kind == SYMBOL_TRAMPOLINE || function->kind == SYMBOL_BPF ||
-	       is_named(function, patterns) || is_named(function, arch.interrupt_plumbing);
+	       is_kernel_function_named(function, patterns) ||
+	       is_kernel_function_named(function, arch.interrupt_plumbing);
 }
 
 static size_t first_inside(struct catalog *catalog, const struct event *event, struct frames frames)

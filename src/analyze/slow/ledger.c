@@ -312,10 +312,8 @@ static void take_passage(struct ledger *ledger, const struct event *event, const
 static struct error *take_event(void *context, const struct event *event, const struct findings *findings)
 {
 	struct ledger *ledger = context;
-	const struct milestone *role = NULL;
+	const struct milestone *role = role_of_probe(&ledger->roles, event->probe->id);
 
-	vec_each (each, &ledger->roles)
-		role = role || event->probe->id > each->last_probe ? role : each;
 	if (role && role->value == ROLE_SCHEDULING)
 		timelines_take(&ledger->timelines, event, findings);
 	else if (role && role->value == ROLE_TIMED && event->call->duration_ns <= event->call->time_ns)

@@ -48,7 +48,7 @@ struct ledger {
 	uint64_t progress;     /* grows whenever a delay is new or has learnt something */
 	unsigned int runs, question;
 
-	vec(struct milestone) roles;
+	milestone_vec roles;
 	struct timelines timelines;
 	vec(struct account) waiting; /* for the limit */
 	u64_vec usual_ns;	     /* that the first fast calls ran for */

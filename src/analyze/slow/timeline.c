@@ -75,12 +75,10 @@ static struct frames keep_frames(struct timelines *timelines, const struct event
 	};
 }
 
-static bool has_name(struct catalog *catalog, uint64_t frame, const char *const *patterns)
+bool is_kernel_function_named(const struct symbol *function, const char *const *patterns)
 {
-	const struct symbol *symbol = catalog_symbol(catalog, frame);
-
-	for (; symbol && symbol->kind == SYMBOL_KERNEL && *patterns; patterns++)
-		if (glob_match(*patterns, symbol->name))
+	for (; function && function->kind == SYMBOL_KERNEL && *patterns; patterns++)
+		if (glob_match(*patterns, function->name))
 			return true;
 	return false;
 }
@@ -104,12 +102,15 @@ static struct rouser rouser_of(struct catalog *catalog, const struct event *even
 	struct rouser rouser = task_of(event->call);
 	size_t count = findings->has_stack ? findings->stack.count : 0, entry = 0;
 
-	while (entry < count && !has_name(catalog, findings->stack.items[entry] - 1, deferred) &&
-	       !has_name(catalog, findings->stack.items[entry] - 1, arch.interrupt_entries))
+	while (entry < count &&
+	       !is_kernel_function_named(catalog_symbol(catalog, findings->stack.items[entry] - 1), deferred) &&
+	       !is_kernel_function_named(catalog_symbol(catalog, findings->stack.items[entry] - 1),
+					 arch.interrupt_entries))
 		entry++;
 	while (entry < count && entry &&
-	       (has_name(catalog, findings->stack.items[entry] - 1, dispatchers) ||
-		has_name(catalog, findings->stack.items[entry] - 1, arch.interrupt_plumbing)))
+	       (is_kernel_function_named(catalog_symbol(catalog, findings->stack.items[entry] - 1), dispatchers) ||
+		is_kernel_function_named(catalog_symbol(catalog, findings->stack.items[entry] - 1),
+					 arch.interrupt_plumbing)))
 		entry--;
 	if (entry == count)
 		return rouser;
@@ -121,8 +122,8 @@ static bool is_in_tracer(struct catalog *catalog, struct frames frames)
 	static const char *const patterns[] = { "*uprobe*", "*kprobe*", "*xol_*", NULL };
 
 	for (size_t i = 0; i < frames.count; i++)
-		if (has_name(catalog, frames.items[i], patterns) ||
-		    has_name(catalog, frames.items[i], arch.probe_traps))
+		if (is_kernel_function_named(catalog_symbol(catalog, frames.items[i]), patterns) ||
+		    is_kernel_function_named(catalog_symbol(catalog, frames.items[i]), arch.probe_traps))
 			return true;
 	return false;
 }

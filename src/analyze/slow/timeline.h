@@ -49,3 +49,5 @@ void timelines_take(struct timelines *timelines, const struct event *event, cons
 /* Appends the spells within a call that has ended. A tick is a spell of running. */
 void timelines_of_call(struct timelines *timelines, const struct call_record *call, spell_vec *spells);
 void timelines_free(struct timelines *timelines);
+/* `function` may be NULL. The globs end with NULL. */
+bool is_kernel_function_named(const struct symbol *function, const char *const *patterns);
