@@ -101,6 +101,11 @@ void log_progress(const struct log *log, const char *format, ...)
 	log_write(log, LOG_PROGRESS, xformatted(format));
 }
 
+void log_progress_end(const struct log *log)
+{
+	log_progress(log, "%s", "");
+}
+
 void log_error(const struct log *log, struct error *error, const char *consequence)
 {
 	cleanup(arena_free) struct arena arena = { 0 };

@@ -46,5 +46,7 @@ struct log {
 void log_notice(const struct log *log, const char *format, ...) printf_like(2, 3);
 void log_debug(const struct log *log, const char *format, ...) printf_like(2, 3);
 void log_progress(const struct log *log, const char *format, ...) printf_like(2, 3);
+/* Takes the last progress line away. To the log it is an empty one. */
+void log_progress_end(const struct log *log);
 /* Reports "CONSEQUENCE: message; fix" as a notice and frees `error`. */
 void log_error(const struct log *log, struct error *error, const char *consequence);

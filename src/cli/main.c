@@ -28,12 +28,15 @@ static void console_write(void *context, enum log_level level, const char *messa
 
 	if (console->shows_progress)
 		put_text(&line, "\r\033[K");
-	console->shows_progress = level == LOG_PROGRESS && console->is_terminal;
+	console->shows_progress = level == LOG_PROGRESS && console->is_terminal && *message;
 	start = line.size;
-	put_text(&line, "lbrtrace: ");
+	put_text(&line, *message ? "lbrtrace: " : "");
 	/* A name in it must not be able to start a line of its own. */
 	put_safe(&line, message);
-	if (!console->shows_progress) {
+	if (console->shows_progress) {
+		/* Results that come meanwhile then overwrite it. */
+		put_char(&line, '\r');
+	} else if (*message) {
 		put_char(&line, '\n');
 		wrap_lines(&line, start, console->is_terminal ? terminal_columns(STDERR_FILENO) : 0, 2);
 	}

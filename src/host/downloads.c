@@ -115,6 +115,7 @@ static void wait_for(struct host *host, struct download *download)
 		report_progress(host, download, false);
 		poll(NULL, 0, TICK_MS);
 	}
+	log_progress_end(log_of(host));
 	end(host, download);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

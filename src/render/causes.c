@@ -217,12 +217,27 @@ static void put_rest_text(struct buffer *out, const struct casebook *casebook, u
 			   explained ? "other " : "", plural(rest), rest == 1 ? "s" : "", rest == 1 ? "it" : "them");
 }
 
+void answers_end(struct printer *printer, const struct summary *summary, uint64_t events, unsigned int runs,
+		 struct buffer *rest)
+{
+	struct summary own = *summary;
+
+	own.events = events;
+	own.is_of_inquiry = true;
+	own.runs = runs;
+	wrap_to_terminal(rest, &printer->style, 0, 2);
+	if (printer->format->summary)
+		printer->format->summary(printer, &own);
+	else
+		put_bytes(&printer->output->buffer, rest->bytes, rest->size);
+}
+
 static struct error *print_causes(void *context, const struct summary *summary)
 {
 	struct causes *causes = context;
 	struct casebook *casebook = &causes->casebook;
 	struct printer *printer = causes->printer;
-	struct summary own = *summary;
+	cleanup_buffer struct buffer rest = { 0 };
 	uint64_t explained = 0;
 
 	casebook_conclude(casebook);
@@ -233,16 +248,12 @@ static struct error *print_causes(void *context, const struct summary *summary)
 		(printer->format == &json_events ? put_cause_json : put_cause_text)(printer, casebook, *cause);
 		explained += (*cause)->count;
 	}
-	own.events = casebook->failures;
-	own.is_of_inquiry = true;
-	own.runs = casebook->question & QUESTION_HAS_COMMAND ? casebook->runs : 0;
-	if (printer->format->summary)
-		printer->format->summary(printer, &own);
-	else
-		put_rest_text(&printer->output->buffer, casebook, explained);
-	if (own.lost)
+	put_rest_text(&rest, casebook, explained);
+	answers_end(printer, summary, casebook->failures,
+		    casebook->question & QUESTION_HAS_COMMAND ? casebook->runs : 0, &rest);
+	if (summary->lost)
 		log_notice(printer->log, "%" PRIu64 " events were lost, and a failure may be; raise --buffer-size",
-			   own.lost);
+			   summary->lost);
 	return output_flush(printer->output);
 }
 

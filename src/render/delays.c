@@ -289,7 +289,7 @@ static struct error *print_delays(void *context, const struct summary *summary)
 {
 	struct ledger *ledger = context;
 	struct printer *printer = ((struct delays *)context)->printer;
-	struct summary own = *summary;
+	cleanup_buffer struct buffer rest = { 0 };
 	uint64_t explained = 0;
 
 	ledger_conclude(ledger);
@@ -298,17 +298,13 @@ static struct error *print_delays(void *context, const struct summary *summary)
 		(printer->format == &json_events ? put_delay_json : put_delay_text)(printer, ledger, *delay);
 		explained += (*delay)->count;
 	}
-	own.events = ledger->slow_calls;
-	own.is_of_inquiry = true;
-	own.runs = ledger->question & QUESTION_HAS_COMMAND ? ledger->runs : 0;
-	if (printer->format->summary)
-		printer->format->summary(printer, &own);
-	else
-		put_rest_text(&printer->output->buffer, ledger, explained);
-	if (own.lost)
+	put_rest_text(&rest, ledger, explained);
+	answers_end(printer, summary, ledger->slow_calls, ledger->question & QUESTION_HAS_COMMAND ? ledger->runs : 0,
+		    &rest);
+	if (summary->lost)
 		log_notice(printer->log,
 			   "%" PRIu64 " events were lost, so a sleep may show as running; raise --buffer-size",
-			   own.lost);
+			   summary->lost);
 	return output_flush(printer->output);
 }
 

@@ -346,10 +346,12 @@ static struct error *print_journeys(void *context, const struct summary *summary
 	own.filter_errors = 0;
 	if (is_json)
 		printer->format->summary(printer, &own);
-	if (rest.size && is_json)
+	if (rest.size && is_json) {
 		log_notice(printer->log, "%s", buffer_text(&rest));
-	else if (rest.size)
+	} else if (rest.size) {
+		wrap_to_terminal(&rest, &printer->style, 0, 2);
 		put_format(out, "%s\n", buffer_text(&rest));
+	}
 	if (own.lost || own.missed)
 		log_notice(printer->log, "%" PRIu64 " events were lost and %" PRIu64 " hits skipped by the kernel, %s",
 			   own.lost, own.missed, "so a journey may lack stages");

@@ -56,8 +56,10 @@ struct error *input_peek(struct input *input, size_t size, const void **bytes, s
 
 		if (got < 0 && errno != EINTR)
 			return error_os(errno, "cannot read %s", input->name);
-		if (!got)
+		if (!got) {
+			log_progress_end(input->log);
 			break;
+		}
 		buffer->size += MAX(got, 0);
 		show_progress(input);
 	}

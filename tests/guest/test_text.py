@@ -43,3 +43,13 @@ def test_colour_on_a_terminal(guest):
 def test_no_color_is_honoured(guest):
     text = on_terminal(guest, "NO_COLOR=1")
     assert "-EINVAL" in text and "\033" not in text
+
+
+def test_a_progress_line_is_gone_before_the_next_text(guest):
+    """The pipe holds the rest of the recording back for longer than lbrtrace waits before it shows progress."""
+    guest.run("""lbrtrace record -w /run/paced.lbr -k do_mprotect_pkey --suppress-lbr -- mprotect
+        slowly='{ head -c 200; sleep 4; cat; } </run/paced.lbr'
+        NO_COLOR=1 script -qec "$slowly | lbrtrace report - --paths; echo prompt" /dev/null >$SHARED/screen""")
+    screen = (guest.shared / "screen").read_bytes()
+    assert re.search(rb"lbrtrace: reading [^\r\n]*\r\r\x1b\[K", screen.rpartition(b"prompt")[0]), screen
+    assert not re.search(rb"reading [^\r\n]*\r(?!\r\x1b\[K)", screen), screen

@@ -306,7 +306,7 @@ static void put_in_order(const struct loader *loader, target_vec *ordered)
 struct error *hooks_attach(struct hooks *hooks, struct loader *loader)
 {
 	size_t count = targets_traced_count(&loader->targets) + targets_callee_count(&loader->targets);
-	struct progress progress = progress_start(loader->host->log, "attaching", count);
+	cleanup(progress_end) struct progress progress = progress_start(loader->host->log, "attaching", count);
 	cleanup_vec group_vec groups = { 0 };
 	cleanup_vec target_vec ordered = { 0 };
 	struct error *error = NULL;

@@ -107,7 +107,7 @@ uint64_t link_missed(int link)
 
 void links_close(fd_vec *links, const struct log *log)
 {
-	struct progress progress = progress_start(log, "detaching", links->count);
+	cleanup(progress_end) struct progress progress = progress_start(log, "detaching", links->count);
 
 	while (links->count) {
 		close_after(links, links->count - 1);

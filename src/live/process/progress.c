@@ -19,6 +19,11 @@ void progress_advance(struct progress *progress, size_t steps)
 	log_progress(progress->log, "%s: %zu of %zu", progress->activity, progress->done, progress->total);
 }
 
+void progress_end(const struct progress *progress)
+{
+	log_progress_end(progress->log);
+}
+
 struct error *progress_check(const struct progress *progress)
 {
 	return check_not_stopped(progress->activity);

@@ -12,5 +12,6 @@ struct progress {
 
 struct progress progress_start(const struct log *log, const char *activity, size_t total);
 void progress_advance(struct progress *progress, size_t steps);
+void progress_end(const struct progress *progress);
 /* An error if a signal has asked lbrtrace to stop. */
 must_check struct error *progress_check(const struct progress *progress);

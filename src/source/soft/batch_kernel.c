@@ -89,6 +89,7 @@ static struct error *place_functions(struct probe_batch *batch)
 	vec_each (probed, &batch->functions)
 		if (!error && (*probed)->symbol->kind == SYMBOL_KERNEL)
 			error = place_function(&placer, *probed);
+	progress_end(&placer.progress);
 	if (error || !batch->events.path_probes.count)
 		return error;
 	return kprobe_events_link_path(&batch->events, placer.linking);

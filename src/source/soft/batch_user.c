@@ -125,7 +125,8 @@ struct error *probe_batch_place_in_user_code(struct probe_batch *batch)
 {
 	struct placer placer = { batch, probe_batch_user_mechanism(batch),
 				 .linking = { .program = -1, .links = &batch->links } };
-	struct progress progress = progress_start(batch->loader->host->log, "placing probes", batch->functions.count);
+	cleanup(progress_end) struct progress progress =
+		progress_start(batch->loader->host->log, "placing probes", batch->functions.count);
 	struct probed_function *const *functions = batch->functions.items;
 	struct error *error = NULL;
 
