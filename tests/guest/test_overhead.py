@@ -58,15 +58,14 @@ def test_after_ctrl_c_another_process_removes_many_probes(guest):
 
 @pytest.mark.every_kernel
 def test_after_ctrl_c_another_process_removes_the_hooks_of_many_functions(guest):
-    """They are kprobes only on a kernel that preempts. The rig checks that all are gone in the end."""
+    """The rig checks that they are all gone once that process has ended."""
     functions = "-k vfs_mkdir,vfs_rmdir,vfs_link,vfs_unlink,vfs_symlink,do_mprotect_pkey --branch-source soft"
-    plan = guest.trace(f"{functions} --dry-run").stdout
     result = guest.run(f"""
         set -m; lbrtrace {functions} 2>$SHARED/notices &
         until grep -qs 'lbrtrace: tracing' $SHARED/notices; do sleep 0.1; done
         kill -INT $!; wait $!
         lbrtrace -k do_mprotect_pkey --branch-source soft --format json -- mprotect >$SHARED/next
         cat $SHARED/notices""")
-    assert ("the hooks of 6 functions are switched off; process" in result.stdout) == ('"kprobe"' in plan)
+    assert re.search(r"\d+ hooks are switched off; process \d+ removes them", result.stdout)
     events = guest.read("next").events
     assert "killed run" not in result.stderr and len(events) >= 5 and all(map(has_path, events))

@@ -16,7 +16,7 @@
 #define DEFINITIONS "kprobe_events"
 #define GROUP "lbrtrace"
 #define PROBES_WORTH_AWAITING 40
-#define HOOKS_WORTH_AWAITING 4
+#define LINKS_WORTH_AWAITING 12
 
 /*
  * A run holds a lock on one byte of the definitions file, and its events are named after that byte. The lock ends with
@@ -179,19 +179,20 @@ static bool remove_one_by_one(const struct kprobe_events *events)
  */
 static bool remove_in_background(const struct kprobe_events *events, fd_vec *links, const struct log *log)
 {
+	size_t hooks = links->count;
 	pid_t child;
 
 	if (!stop_signal() ||
-	    (events->path_probes.count <= PROBES_WORTH_AWAITING && events->return_probes <= HOOKS_WORTH_AWAITING))
+	    (events->path_probes.count <= PROBES_WORTH_AWAITING && links->count <= LINKS_WORTH_AWAITING))
 		return false;
-	child = hand_over(links, events->definitions);
+	child = hand_over(links, *events->owner ? events->definitions : -1);
 	if (!child) {
 		links_close(links, NULL);
 		_exit(!remove_one_by_one(events));
 	}
-	if (child > 0 && events->return_probes)
-		log_notice(log, "the hooks of %" PRIu32 " functions are switched off; process %d removes them",
-			   events->return_probes, child);
+	if (child > 0 && hooks)
+		log_notice(log, "%zu hooks are switched off; process %d removes them, as fast as the kernel allows",
+			   hooks, child);
 	else if (child > 0)
 		log_notice(log, "%zu probes are disarmed; process %d removes them, as fast as the kernel allows",
 			   events->path_probes.count, child);
@@ -211,7 +212,7 @@ void kprobe_events_close(struct kprobe_events *events, fd_vec *links, const stru
 	bool is_handed_over;
 
 	/* That disarms all path probes at once. */
-	if (!events->return_probes)
+	if (events->path_probes.count)
 		links_close(links, log);
 	is_handed_over = remove_in_background(events, links, log);
 	links_close(links, log);

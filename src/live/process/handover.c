@@ -11,7 +11,8 @@ static void close_all_but(const fd_vec *moved, int shared, int meeting)
 
 	vec_each (descriptor, moved)
 		vec_push(&kept, *descriptor);
-	vec_push(&kept, shared);
+	if (shared >= 0)
+		vec_push(&kept, shared);
 	vec_push(&kept, meeting);
 	vec_sort(&kept, compare_u64);
 	vec_each (descriptor, &kept) {
