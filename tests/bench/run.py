@@ -76,8 +76,6 @@ def printing(bench):
             peer["start"] / MILLION, 0.15)
         row(f"Peak RSS, {mode}", "MiB", figures["rss"] / 1024, "bpftrace", peer["rss"] / 1024, 0.25)
         row(f"A printed call of F, {mode}", "", figures["per_call"], "bpftrace", peer["per_call"], 1)
-    start, end = bench.guest.run("date +%s%N; cat /proc/kallsyms >/dev/null; date +%s%N").stdout.split()
-    row("The kernel's share of a start with paths: `cat /proc/kallsyms`", "million", (int(end) - int(start)) / MILLION)
     row("A printed call of F as JSON, no paths", "", bench.ours(f"{PRINTED} --format json")["per_call"])
 
 

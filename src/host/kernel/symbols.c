@@ -1,6 +1,7 @@
 #include "host/kernel/symbols.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -51,9 +52,8 @@ static uint64_t hash_modules(const struct host *host)
 	return hash;
 }
 
-static struct error *read_file(struct host *host, bool first, struct kallsyms *table)
+static struct error *read_file(struct host *host, const char *path, bool first, struct kallsyms *table)
 {
-	cleanup_free char *path = host_path(host, "/proc/kallsyms");
 	cleanup_buffer struct buffer text = { 0 };
 	struct error *error = file_read(path, &text);
 
@@ -69,10 +69,13 @@ static struct error *read_file(struct host *host, bool first, struct kallsyms *t
 
 static struct error *read_table(struct host *host)
 {
+	cleanup_free char *path = host_path(host, "/proc/kallsyms");
 	struct kernel_symbols *symbols = host->symbols;
 	bool first = !symbols->tables.count;
 	struct kallsyms table;
-	struct error *error = symbols_iterate(host, first, &table) ? NULL : read_file(host, first, &table);
+	/* The iterator is only a faster way: without /proc, a change of modules would go unnoticed. */
+	bool is_iterated = !access(path, R_OK) && symbols_iterate(host, first, &table);
+	struct error *error = is_iterated ? NULL : read_file(host, path, first, &table);
 
 	if (error)
 		return error;
