@@ -83,6 +83,11 @@ bool is_kernel_function_named(const struct symbol *function, const char *const *
 	return false;
 }
 
+static bool has_name(struct catalog *catalog, uint64_t frame, const char *const *patterns)
+{
+	return is_kernel_function_named(catalog_symbol(catalog, frame), patterns);
+}
+
 static struct rouser task_of(const struct call_record *call)
 {
 	struct rouser task = { .pid = call->pid };
@@ -102,15 +107,12 @@ static struct rouser rouser_of(struct catalog *catalog, const struct event *even
 	struct rouser rouser = task_of(event->call);
 	size_t count = findings->has_stack ? findings->stack.count : 0, entry = 0;
 
-	while (entry < count &&
-	       !is_kernel_function_named(catalog_symbol(catalog, findings->stack.items[entry] - 1), deferred) &&
-	       !is_kernel_function_named(catalog_symbol(catalog, findings->stack.items[entry] - 1),
-					 arch.interrupt_entries))
+	while (entry < count && !has_name(catalog, findings->stack.items[entry] - 1, deferred) &&
+	       !has_name(catalog, findings->stack.items[entry] - 1, arch.interrupt_entries))
 		entry++;
 	while (entry < count && entry &&
-	       (is_kernel_function_named(catalog_symbol(catalog, findings->stack.items[entry] - 1), dispatchers) ||
-		is_kernel_function_named(catalog_symbol(catalog, findings->stack.items[entry] - 1),
-					 arch.interrupt_plumbing)))
+	       (has_name(catalog, findings->stack.items[entry] - 1, dispatchers) ||
+		has_name(catalog, findings->stack.items[entry] - 1, arch.interrupt_plumbing)))
 		entry--;
 	if (entry == count)
 		return rouser;
@@ -122,8 +124,8 @@ static bool is_in_tracer(struct catalog *catalog, struct frames frames)
 	static const char *const patterns[] = { "*uprobe*", "*kprobe*", "*xol_*", NULL };
 
 	for (size_t i = 0; i < frames.count; i++)
-		if (is_kernel_function_named(catalog_symbol(catalog, frames.items[i]), patterns) ||
-		    is_kernel_function_named(catalog_symbol(catalog, frames.items[i]), arch.probe_traps))
+		if (has_name(catalog, frames.items[i], patterns) ||
+		    has_name(catalog, frames.items[i], arch.probe_traps))
 			return true;
 	return false;
 }

@@ -159,24 +159,22 @@ static void remove_event(const struct kprobe_events *events, char *name, const s
 	free(name);
 }
 
-/* One by one, since one command for all would keep every other tracer out of tracefs until the end. */
-static bool remove_one_by_one(const struct kprobe_events *events)
+static void remove_return_probes(const struct kprobe_events *events, const struct log *log)
 {
-	cleanup_free char *path = path_name(events);
-	bool has_failed = false;
-
-	vec_each (offset, &events->path_probes)
-		has_failed |= command(events->definitions, "-:%s _text+%" PRIu64 "\n", path, *offset);
-	for (uint32_t index = 0; index < events->return_probes; index++) {
-		cleanup_free char *name = return_name(events, index);
-
-		has_failed |= command(events->definitions, "-:%s\n", name);
-	}
-	return !has_failed;
+	for (uint32_t index = 0; index < events->return_probes; index++)
+		remove_event(events, return_name(events, index), log);
 }
 
-/* The kernel waits for grace periods at each probe. The child keeps the lock, so no sweep takes them for a dead run's.
- */
+/* One command for all would keep every other tracer out of tracefs until the end. */
+static void remove_path_probes_one_by_one(const struct kprobe_events *events)
+{
+	cleanup_free char *name = path_name(events);
+
+	vec_each (offset, &events->path_probes)
+		remove_event(events, xasprintf("%s _text+%" PRIu64, name, *offset), NULL);
+}
+
+/* The kernel waits for grace periods at each. The child keeps the lock, so no sweep takes them for a dead run's. */
 static bool remove_in_background(const struct kprobe_events *events, fd_vec *links, const struct log *log)
 {
 	size_t hooks = links->count;
@@ -188,7 +186,9 @@ static bool remove_in_background(const struct kprobe_events *events, fd_vec *lin
 	child = hand_over(links, *events->owner ? events->definitions : -1);
 	if (!child) {
 		links_close(links, NULL);
-		_exit(!remove_one_by_one(events));
+		remove_path_probes_one_by_one(events);
+		remove_return_probes(events, NULL);
+		_exit(0);
 	}
 	if (child > 0 && hooks)
 		log_notice(log, "%zu hooks are switched off; process %d removes them, as fast as the kernel allows",
@@ -203,8 +203,7 @@ static void remove_now(const struct kprobe_events *events, const struct log *log
 {
 	if (events->path_probes.count)
 		remove_event(events, path_name(events), log);
-	for (uint32_t index = 0; index < events->return_probes; index++)
-		remove_event(events, return_name(events, index), log);
+	remove_return_probes(events, log);
 }
 
 void kprobe_events_close(struct kprobe_events *events, fd_vec *links, const struct log *log)

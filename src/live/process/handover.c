@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "live/attach/links.h"
+
 static void close_all_but(const fd_vec *moved, int shared, int meeting)
 {
 	cleanup_vec u64_vec kept = { 0 };
@@ -46,8 +48,8 @@ pid_t hand_over(fd_vec *moved, int shared)
 		return 0;
 	}
 	close(ends[1]);
-	while (child > 0 && moved->count)
-		close(moved->items[--moved->count]);
+	if (child > 0)
+		close_after(moved, 0);
 	meet(ends[0]);
 	return child;
 }
