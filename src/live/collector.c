@@ -1,6 +1,5 @@
 #include "live/collector.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/mman.h>
 
@@ -8,7 +7,6 @@
 
 /* A bucket counts in 32 bits, and keys that are no longer seen should make room. */
 #define EPOCH_MAX_NS (5 * NS_PER_SECOND)
-#define KEY_BATCH 256
 
 static uint32_t key_size(const struct stat_spec *spec)
 {
@@ -40,9 +38,7 @@ struct error *collector_open(struct collector *collector, struct loader *loader,
 			 (struct map_shape){ "lbrtrace_rows", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t), spec->row_size,
 					     2 * collector->rows_per_epoch, BPF_F_MMAPABLE });
 	if (!error && keys)
-		error = maps_add(maps, MAP_KEYS,
-				 (struct map_shape){ "lbrtrace_keys", BPF_MAP_TYPE_HASH, key_size(spec),
-						     sizeof(uint32_t), 2 * keys, 0 });
+		error = stat_keys_open(&collector->keys, maps, key_size(spec), 2 * keys);
 	if (error)
 		return keys ? error_fix(error, "give a smaller --max-keys") : error;
 	rows = mmap(NULL, mapped_size(collector), PROT_READ | PROT_WRITE, MAP_SHARED, maps->fds[MAP_ROWS], 0);
@@ -112,47 +108,21 @@ static void pass_on_row(struct collector *collector, uint32_t epoch, uint32_t in
 	memset(row, 0, row_size);
 }
 
-/* Appends the keys of an epoch, and their rows. */
-static struct error *list_keys(const struct collector *collector, uint32_t epoch, struct buffer *keys, u64_vec *rows)
-{
-	uint32_t size = key_size(collector->spec), position, *from = NULL, values[KEY_BATCH];
-	cleanup_free char *batch = xcalloc(KEY_BATCH, size);
-
-	for (int status = 0; !status; from = &position) {
-		uint32_t count = KEY_BATCH;
-
-		status = bpf_map_lookup_batch(collector->maps->fds[MAP_KEYS], from, &position, batch, values, &count,
-					      NULL);
-		if (status && status != -ENOENT)
-			return error_os(-status, "cannot read the keys");
-		for (size_t i = 0; i < count; i++) {
-			if (((const struct stat_key *)(batch + i * size))->epoch % 2 != epoch)
-				continue;
-			put_bytes(keys, batch + i * size, size);
-			vec_push(rows, values[i]);
-		}
-	}
-	return NULL;
-}
-
 static struct error *pass_on_keyed_rows(struct collector *collector, uint32_t epoch)
 {
-	uint32_t size = key_size(collector->spec), count;
+	uint32_t size = collector->keys.size;
 	cleanup_free uint8_t *payload = xcalloc(2, PAYLOAD_MAX);
 	cleanup_buffer struct buffer keys = { 0 };
 	cleanup_vec u64_vec rows = { 0 };
-	struct error *error = list_keys(collector, epoch, &keys, &rows);
+	struct error *error = stat_keys_take(&collector->keys, epoch, &keys, &rows);
 
-	for (size_t i = 0; !error && i * size < keys.size; i++) {
+	for (size_t i = 0; i < rows.count; i++) {
 		const struct stat_key *key = (const struct stat_key *)(keys.bytes + i * size);
 		const struct probe *probe = &collector->probes[key->probe - 1];
 
 		memcpy(payload + probe->payload_size - size, key, size);
 		pass_on_row(collector, epoch, rows.items[i], probe, payload);
 	}
-	count = rows.count;
-	if (!error && count && bpf_map_delete_batch(collector->maps->fds[MAP_KEYS], keys.bytes, &count, NULL))
-		return error_os(errno, "cannot remove the keys");
 	collector->maps->state->rows_taken[epoch] = first_keyed_row(collector);
 	return error;
 }
@@ -180,6 +150,7 @@ struct error *collector_empty(struct collector *collector, bool is_last)
 void collector_close(struct collector *collector)
 {
 	free(take(collector->probes));
+	stat_keys_close(&collector->keys);
 	if (collector->rows)
 		munmap(take(collector->rows), mapped_size(collector));
 }

@@ -3,6 +3,7 @@
 
 #include "event/stat.h"
 #include "live/attach/loader.h"
+#include "live/stat_keys.h"
 
 struct collector {
 	const struct stat_spec *spec;
@@ -10,6 +11,7 @@ struct collector {
 	struct probe *probes; /* of each target, once they are attached; their ids start at 1 */
 	struct maps *maps;
 	const struct stat_sink *sink;
+	struct stat_keys keys;
 	char *rows; /* both sets, mapped */
 	uint32_t rows_per_epoch;
 	uint64_t shown_ns, next_show_ns, next_epoch_ns;

@@ -24,5 +24,6 @@ sources += files(
   'process/signals.c',
   'process/unwinder.c',
   'ring.c',
+  'stat_keys.c',
   'tracer.c',
 )

@@ -88,6 +88,15 @@ def test_a_raw_tracepoint_is_exact_or_names_one_that_is(guest, preempting):
     assert busy(guest, preempting, "stat -t raw_syscalls:sys_enter --filter 'id == 95'").summary["events"] == CALLS
 
 
+def test_emptying_the_keys_costs_no_call(guest, preempting):
+    """lbrtrace shares the CPU, and spends most of its time on the keys."""
+    run = guest.run(f"""load-specimen; {preempting}
+        taskset -c 1 lbrtrace stat -k lbr_specimen:crowd_work --by 'ticket % 500' --interval 100ms --format json \\
+            -o /run/rows -- chrt -f 1 sh -c 'for i in $(seq 200); do crowd call 0 500; sleep 0.01; done'
+        tail -n 1 /run/rows; rm /run/rows""")
+    assert (run.summary["events"], shortfall(run)) == (200 * 500, {})
+
+
 def test_a_task_that_is_preempted_in_a_map_joins_no_calls(guest, preempting):
     """A call's ticket decides its result: see tests/rig/specimen/crowd.c."""
     run = guest.run(f"""load-specimen; {preempting}
