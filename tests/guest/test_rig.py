@@ -49,3 +49,11 @@ def test_every_packet_of_a_stepped_task_is_stepped(guest):
         )
         grep -c -- '-> bpf_prog_.*_drop_large+0x0/' /sys/kernel/debug/steplbr""", lbr=LBR_32)
     assert int(received.stdout) >= 600  # each datagram, and its "port unreachable", which the program drops
+
+
+def test_a_stepped_task_is_not_preempted_inside_a_hook(guest):
+    """On its way out of that hook it would call the scheduler, whose branches would fill the window."""
+    trace = guest.trace("-k lbr_specimen:specimen_split -- taskset -c 1 specimen 50", lbr=LBR_32, before="""
+        load-specimen
+        taskset -c 1 chrt -f 1 bash -c 'exec 3<> <(:); while :; do read -t 0.005 -u 3; done' & defer "kill $!" """)
+    assert [event["branches"]["complete"] for event in trace.events] == [True] * 50

@@ -37,9 +37,6 @@ def test_what_a_hook_runs_is_refused(guest, unhooked, hook):
         kill -STOP $lbrtrace_pid; defer kill -CONT $lbrtrace_pid
         until grep -q '^State:.T' /proc/$lbrtrace_pid/status; do sleep 0.05; done"""
     hooked = entered(oracle.step(guest, "mprotect", before=start))
-    # A task that was preempted inside a hook has to be let go by the scheduler, which is no part of the hook.
-    if "___migrate_enable" in hooked:
-        hooked &= entered(oracle.step(guest, "mprotect", before=start))
     machinery = {name for name in hooked - unhooked if not name.startswith(("bpf_prog_", "bpf_trampoline_"))}
     assert machinery
     targets = " ".join(f"-k {name}" for name in sorted(machinery))
