@@ -21,6 +21,7 @@ enum fact_kind {
 	FACT_INTERFACES,     /* 0: those that are up, as "NAMESPACE/NAME" */
 	FACT_RULE,	     /* see struct nft_decision: the chain of a rule, with its handle as the offset */
 	FACT_STUB_TARGET,    /* the start of a PLT stub: the function of a library, with its start as the offset */
+	FACT_JUMP_LABEL,     /* an address of code: if it is a jump label, where that leads when on, as the offset */
 	FACT_KIND_COUNT,
 };
 

@@ -4,6 +4,7 @@
 #include "base/search.h"
 #include "base/text.h"
 #include "host/bpf/programs.h"
+#include "host/kernel/hidden_edges.h"
 #include "host/kernel/lines.h"
 #include "host/kernel/symbols.h"
 #include "host/kernel/sysctls.h"
@@ -13,12 +14,18 @@
 
 #define NEIGHBOURS 48
 
+struct module_edges {
+	const char *module; /* NULL for vmlinux */
+	hidden_edge_vec edges;
+};
+
 struct facts {
 	struct arena arena;
 	vec(const struct type *) aggregates; /* by number */
 	struct table numbers;		     /* one more than each */
 	sysctl_vec sysctls;
 	bool has_listed_sysctls;
+	vec(struct module_edges) modules;
 };
 
 static uint32_t number_of(void *context, const struct type *aggregate)
@@ -285,6 +292,30 @@ static void find_stub_target(struct host *host, uint64_t start, fact_entry_vec *
 		add_entry(entries, target->name, NULL, (int64_t)target->start);
 }
 
+static const hidden_edge_vec *edges_of(struct host *host, const char *module)
+{
+	struct module_edges *added;
+
+	vec_each (known, &host->facts->modules)
+		if (text_equal(known->module, module))
+			return &known->edges;
+	added = vec_push(&host->facts->modules, { .module = arena_strdup(&host->facts->arena, module) });
+	error_free(kernel_hidden_edges(host, module, &added->edges));
+	return &added->edges;
+}
+
+static void find_jump_label(struct host *host, uint64_t address, fact_entry_vec *entries)
+{
+	const struct symbol *function = location_object(address) ? NULL : kernel_symbol_at(host, address);
+	struct edge_span span = { 0 };
+
+	if (function && function->kind == SYMBOL_KERNEL)
+		span = hidden_edges_from(edges_of(host, function->module), function);
+	for (const struct hidden_edge *edge = span.begin; edge != span.end; edge++)
+		if (edge->from == address && !edge->on_fault)
+			add_entry(entries, "", NULL, (int64_t)edge->to);
+}
+
 struct error *facts_answer(struct host *host, const struct record_sink *sink, enum fact_kind kind, uint64_t key)
 {
 	static void (*const finders[FACT_KIND_COUNT])(struct host *host, uint64_t key, fact_entry_vec *entries) = {
@@ -298,6 +329,7 @@ struct error *facts_answer(struct host *host, const struct record_sink *sink, en
 		[FACT_NAMESPACE] = find_namespace,
 		[FACT_INTERFACES] = find_interfaces,
 		[FACT_STUB_TARGET] = find_stub_target,
+		[FACT_JUMP_LABEL] = find_jump_label,
 	};
 	cleanup_vec fact_entry_vec entries = { 0 };
 
@@ -317,6 +349,9 @@ void facts_close(struct facts *facts)
 		return;
 	vec_free(&facts->aggregates);
 	vec_free(&facts->sysctls);
+	vec_each (module, &facts->modules)
+		vec_free(&module->edges);
+	vec_free(&facts->modules);
 	table_free(&facts->numbers);
 	arena_free(&facts->arena);
 	free(facts);

@@ -67,6 +67,14 @@ def test_a_bpf_program_is_rebuilt_whole(guest, machine):
     assert any(entry.get("rebuilt") and entry["kind"] == "rel_call" for call in calls for entry in call.entries)
 
 
+def test_a_static_key_that_is_switched_before_the_code_is_read_invents_no_branch(guest, machine):
+    label = "/sys/module/lbr_specimen/parameters/label"
+    [call] = trace_and_check(guest, "-k lbr_specimen:path_keyed --branch-source lbr", f"""
+        kill -STOP $lbrtrace_pid; echo 1 >{label}; specimen_path keyed:3; echo 0 >{label}; kill -CONT $lbrtrace_pid""",
+                             machine.lbr, before=f"{WITHOUT_LINES}; load-specimen")
+    assert call.agrees and "path_loop" in [entry.get("from", {}).get("symbol") for entry in call.entries], call.event
+
+
 def test_four_mprotect_calls_get_four_lines(guest, machine):
     trace = guest.trace("-k do_mprotect_pkey --errors --why --branch-source lbr -- mprotect", lbr=machine.lbr)
     for event, condition in zip(trace.events, MPROTECT, strict=True):

@@ -145,21 +145,35 @@ static void start_afresh(struct level *level, const struct step *entry)
 	level->is_fresh = true;
 }
 
+static void add_walks(struct rebuilder *rebuilder, struct range range, size_t index)
+{
+	struct level *level = &rebuilder->levels[index], *older = index < range.end ? level + 1 : NULL;
+
+	for (size_t i = 0; older && i < older->stretch.walks.count; i++)
+		if (older->position_of[i] == i)
+			stretch_from(&level->stretch, &rebuilder->entries[index], &older->stretch.walks.items[i].end,
+				     i);
+	if (range.follows_entry_hook && index >= range.sure_end)
+		stretch_from_start(&level->stretch, FROM_START);
+}
+
 /* The level at `index` is that of the entry before it, and the one at the range's newest is that of the end. */
 static void walk_forward(struct rebuilder *rebuilder, struct range range, size_t index)
 {
-	struct level *level = &rebuilder->levels[index], *older = index < range.end ? level + 1 : NULL;
+	struct level *level = &rebuilder->levels[index];
 	struct stretch *stretch = &level->stretch;
 
 	stretch_free(stretch);
 	*level = (struct level){ .stretch = { .catalog = rebuilder->catalog, .traced = rebuilder->traced } };
 	vec_reserve(&stretch->branches, 1); /* a walk without branches still points into them */
 	stretch->goal = index > range.newest ? &rebuilder->entries[index - 1] : NULL;
-	for (size_t i = 0; older && i < older->stretch.walks.count; i++)
-		if (older->position_of[i] == i)
-			stretch_from(stretch, &rebuilder->entries[index], &older->stretch.walks.items[i].end, i);
-	if (range.follows_entry_hook && index >= range.sure_end)
-		stretch_from_start(stretch, FROM_START);
+	add_walks(rebuilder, range, index);
+	/* The code is read after it ran. What only a guess explains may come from a static key that was switched. */
+	if (!stretch->is_partial && stretch_rests_on_guesses(stretch)) {
+		stretch->switches_a_label = true;
+		add_walks(rebuilder, range, index);
+		stretch->is_partial = false;
+	}
 	if (stretch->is_partial)
 		stretch->walks.count = 0;
 	if (!stretch->walks.count && stretch->goal && index <= range.sure_end)

@@ -22,7 +22,7 @@ struct walker {
 	struct site at;
 	struct open_calls calls;
 	size_t trail_count, instructions;
-	bool after_gap;
+	bool after_gap, has_switched_label;
 	/* If not 0, it is on a guess of where the goal's function went on, and has to find the goal in that call. */
 	uint32_t confined_to;
 	uint64_t landmark;	/* a hash of where it was when `instructions` last was a power of two */
@@ -63,6 +63,8 @@ static void add_walk(struct search *search, const struct walker *walker, uint64_
 {
 	struct stretch *stretch = search->stretch;
 
+	if (stretch->switches_a_label && !walker->has_switched_label)
+		return;
 	if (stretch->walks.count == WALKS_MAX) {
 		stretch->is_partial = true;
 		return;
@@ -104,7 +106,7 @@ static void enter_goal_function(struct search *search, struct walker walker)
 	const struct symbol *function = goal ? goal->from.symbol : NULL;
 
 	walker.after_gap = true;
-	if (!goal || is_open(search, &walker.calls, function))
+	if (!goal || search->stretch->switches_a_label || is_open(search, &walker.calls, function))
 		return;
 	/* These are not entered at their start. */
 	if (!function || site_in_thunk(&goal->from)) {
@@ -165,6 +167,8 @@ static void return_into_unknown(struct search *search, struct walker walker, str
 	const struct symbol *function = stretch->goal ? stretch->goal->from.symbol : NULL;
 	struct walker unknown = walker;
 
+	if (stretch->switches_a_label)
+		return;
 	if (!stretch->goal && is_only_unknown(&walker.calls)) {
 		return_to_end(search, walker, leaving);
 		return;
@@ -288,6 +292,21 @@ static bool transfer(struct search *search, struct walker *walker, struct branch
 	return !returns_to || push(&walker->calls, returns_to);
 }
 
+static void switch_label(struct search *search, struct walker walker, const struct instruction *instruction)
+{
+	const struct fact_entry *label =
+		glossary_entry(catalog_glossary(search->stretch->catalog), FACT_JUMP_LABEL, instruction->address);
+	const struct branch jump = { instruction->address, .kind = BRANCH_REL_JMP, .rebuilt = true };
+
+	if (!label)
+		return;
+	walker.has_switched_label = true;
+	if (instruction->flow == FLOW_REL_JMP)
+		resume_at(search, walker, instruction_end(instruction));
+	else if (transfer(search, &walker, jump, (uint64_t)label->offset, 0))
+		walk_on(search, walker);
+}
+
 static bool run_instruction(struct search *search, struct walker *walker, const struct instruction *instruction)
 {
 	const struct step *goal = search->stretch->goal;
@@ -296,6 +315,8 @@ static bool run_instruction(struct search *search, struct walker *walker, const 
 
 	if (goal && instruction->address == goal->from.address && !arrive(search, walker))
 		return false;
+	if (search->stretch->switches_a_label && !walker->has_switched_label)
+		switch_label(search, *walker, instruction);
 	switch (instruction->flow) {
 	case FLOW_PLAIN:
 	case FLOW_JCC:
@@ -361,6 +382,19 @@ void stretch_from_start(struct stretch *stretch, size_t origin)
 			break;
 	walk_on(&search, (struct walker){ .at = at });
 	vec_free(&search.trail);
+}
+
+bool stretch_rests_on_guesses(const struct stretch *stretch)
+{
+	vec_each (walk, &stretch->walks) {
+		bool has_gap = walk->ends_in_gap;
+
+		for (size_t i = 0; i < walk->count; i++)
+			has_gap |= stretch->branches.items[walk->first + i].after_gap;
+		if (!has_gap)
+			return false;
+	}
+	return stretch->walks.count;
 }
 
 void stretch_free(struct stretch *stretch)

@@ -43,10 +43,14 @@ struct stretch {
 	vec(struct walk) walks;
 	branch_vec branches;
 	bool is_partial; /* there are too many walks, or some lead into code that cannot be read */
+	/* Set it to add only walks that have no gap, and on which one jump label was not as the code now has it. */
+	bool switches_a_label;
 };
 
 /* Adds the walks that begin with an entry's branch. */
 void stretch_from(struct stretch *stretch, const struct step *entry, const struct position *position, size_t origin);
 /* Adds those that begin at the start of the traced function. */
 void stretch_from_start(struct stretch *stretch, size_t origin);
+/* Whether it has walks, and each has a gap. */
+bool stretch_rests_on_guesses(const struct stretch *stretch);
 void stretch_free(struct stretch *stretch);

@@ -223,6 +223,17 @@ static intact long path_prefixed(long value)
 	return callee(value) + callee(value + 2) + 1;
 }
 
+/* With the label on, the jumps of the loop could be taken for those of the pointer's target. */
+static intact long path_keyed(long turns)
+{
+	long (*callee)(long) = path_left;
+
+	OPTIMIZER_HIDE_VAR(callee);
+	if (static_branch_unlikely(&label))
+		path_loop(turns);
+	return callee(turns) + 1;
+}
+
 static intact long path_locked(long value)
 {
 	spin_lock(&lock);
@@ -271,6 +282,8 @@ static int call_path(const char *text, const struct kernel_param *param)
 		path_indirect(argument);
 	else if (!strcmp(name, "prefixed"))
 		path_prefixed(argument);
+	else if (!strcmp(name, "keyed"))
+		path_keyed(argument);
 	else if (!strcmp(name, "locked"))
 		path_locked(argument);
 	else
