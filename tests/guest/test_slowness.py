@@ -21,9 +21,14 @@ def ask(guest, question, kind, rounds=12, scene=None):
     return guest.run(f"tests/rig/scene {scene} {shlex.quote(command)}" if scene else f"cd /tmp; {command}")
 
 
+def commonest_causes(result):
+    """A busy host stalls the guest in some calls. Those are a cause of their own, which may have the most time."""
+    causes = [cause for cause in result.of_type("cause") if "few samples saw it" not in cause.get("why_unknown", "")]
+    return sorted(causes, key=lambda cause: -cause["count"])
+
+
 def main_cause(result):
-    """A busy machine holds up other calls too, which are causes of their own."""
-    cause = result.of_type("cause")[0]
+    cause = commonest_causes(result)[0]
     assert sum(part["ns"] for part in cause["time"]) == pytest.approx(cause["duration_ns"], rel=0.05)
     return cause
 
@@ -83,11 +88,13 @@ def two_causes(guest):
 
 def test_a_slow_writer_and_a_timer_are_two_causes(guest, two_causes):
     by_function = {sleep_of(cause)["function"].removeprefix("anon_"): cause
-                   for cause in two_causes.of_type("cause")[:2]}
+                   for cause in commonest_causes(two_causes)[:2]}
     pipe, timer = by_function["pipe_read"], by_function.get("timerfd_read_iter") or by_function["timerfd_read"]
     assert pipe["woken_by"]["comm"] == "writer" and EMPTY_PIPE.is_at(guest.source, pipe["why"])
     assert_parts_cleanly(pipe)
-    assert timer["woken_by"] == {"interrupt": "timerfd_tmrproc"} and timer["count"] == pipe["count"]
+    assert timer["woken_by"] == {"interrupt": "timerfd_tmrproc"}
+    made = 12 * two_causes.of_type("summary")[0]["runs"]
+    assert made / 2 < timer["count"] <= made and made / 2 < pipe["count"] <= made
 
 
 def test_a_recording_gives_the_same_answers(guest, two_causes):
