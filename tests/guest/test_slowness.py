@@ -37,9 +37,9 @@ def sleep_of(cause):
     return max(cause["time"], key=lambda part: part["asleep_ns"])
 
 
-def assert_parts_cleanly(cause):
+def assert_parts_cleanly(cause, strays=0):
     holds = cause["holds_in"]
-    assert holds["slow"] == holds["of_slow"] > 1 and holds["fast"] == 0 and holds["of_fast"] > 40, holds
+    assert holds["slow"] == holds["of_slow"] > 1 and holds["fast"] <= strays and holds["of_fast"] > 40, holds
 
 
 def test_a_synchronous_write(guest):
@@ -91,7 +91,8 @@ def test_a_slow_writer_and_a_timer_are_two_causes(guest, two_causes):
                    for cause in commonest_causes(two_causes)[:2]}
     pipe, timer = by_function["pipe_read"], by_function.get("timerfd_read_iter") or by_function["timerfd_read"]
     assert pipe["woken_by"]["comm"] == "writer" and EMPTY_PIPE.is_at(guest.source, pipe["why"])
-    assert_parts_cleanly(pipe)
+    # A reader that is stalled just before its read waits less than the limit.
+    assert_parts_cleanly(pipe, strays=1)
     assert timer["woken_by"] == {"interrupt": "timerfd_tmrproc"}
     made = 12 * two_causes.of_type("summary")[0]["runs"]
     assert made / 2 < timer["count"] <= made and made / 2 < pipe["count"] <= made

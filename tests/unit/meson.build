@@ -12,6 +12,7 @@ foreach name : [
   'symbols',
   'isa',
   'lbr',
+  'ledger',
   'privileges',
   'program_selector',
   'render_path',

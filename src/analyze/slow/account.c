@@ -144,7 +144,7 @@ void account_for(struct catalog *catalog, const struct event *event, const spell
 		 struct disturbance disturbance, struct account *account)
 {
 	const struct failure call = failure_view(event, ROLE_FAILED_CALL);
-	uint64_t on_cpu_ns = event->call->duration_ns, in_hooks_ns = 0;
+	uint64_t on_cpu_ns = event->call->duration_ns, in_hooks_ns = 0, sampled_ns = 0;
 
 	*account = (struct account){ 0 };
 	failure_keep(&account->call, &call);
@@ -152,7 +152,10 @@ void account_for(struct catalog *catalog, const struct event *event, const spell
 		const struct symbol *function = innermost(catalog, chain_of(catalog, event, spell->frames));
 		uint64_t ns = spell->activity == RUNNING ? spell->ns : MIN(spell->ns, on_cpu_ns);
 
-		on_cpu_ns -= spell->activity == RUNNING ? 0 : ns;
+		if (spell->activity == RUNNING)
+			sampled_ns += ns;
+		else
+			on_cpu_ns -= ns;
 		if (counts(spell, function, disturbance)) {
 			part_for(account, function)->ns[spell->activity] += ns;
 			account->ns[spell->activity] += ns;
@@ -162,6 +165,7 @@ void account_for(struct catalog *catalog, const struct event *event, const spell
 			in_hooks_ns += ns;
 		}
 	}
+	account->unsampled_ns = on_cpu_ns - MIN(sampled_ns, on_cpu_ns);
 	in_hooks_ns = MIN(in_hooks_ns, on_cpu_ns);
 	account->tracers_ns += in_hooks_ns;
 	share_out_running(account, on_cpu_ns - in_hooks_ns, disturbance);

@@ -17,6 +17,7 @@ struct time_part {
 struct account {
 	struct failure call;
 	uint64_t ns[ACTIVITY_COUNT], tracers_ns; /* these add up to its duration */
+	uint64_t unsampled_ns;			 /* on the CPU, beyond what the ticks stand for */
 	vec(struct time_part) parts;		 /* largest first */
 
 	/* Of the largest share. */

@@ -253,11 +253,16 @@ static void count_call(struct ledger *ledger, struct task *task, const struct ca
 			weigh(ledger, *each);
 }
 
-/* The probes' cost can overlap a wait for a device. A call that ends up just under the limit may be of either kind. */
+/*
+ * A call that passed the limit by the clock may be of either kind: if it ends up just under, since the probes' cost can
+ * overlap a wait for a device; and if the time that no tick saw would be enough, since that need not be theirs.
+ */
 static bool is_surely_fast(const struct ledger *ledger, const struct account *account)
 {
-	return part_total(account->ns) <=
-	       (account->call.call.duration_ns > ledger->limit_ns ? ledger->limit_ns / 2 : ledger->limit_ns);
+	uint64_t own_ns = part_total(account->ns);
+
+	return account->call.call.duration_ns <= ledger->limit_ns ||
+	       (own_ns <= ledger->limit_ns / 2 && own_ns + account->unsampled_ns <= ledger->limit_ns);
 }
 
 static void take_call(struct ledger *ledger, const struct event *event)
