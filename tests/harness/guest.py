@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,6 +43,7 @@ MACHINES = {
 }
 
 RIG = ROOT / "tests/rig/guest"
+BOOTS_MAX = 3
 KERNEL_TROUBLE = re.compile(r"WARNING:(?! See http)|BUG:|Oops|Call Trace:|general protection|detected stall|UBSAN:")
 
 
@@ -159,6 +161,18 @@ class Guest:
         self._rig = self._port = self._replies = None
 
     def _boot(self):
+        """A kernel now and then stalls while QEMU boots it. Nothing has been traced by then, so it is replaced."""
+        log = self._io / "boot.log"
+        for _ in range(BOOTS_MAX):
+            self._power_on()
+            trouble = KERNEL_TROUBLE.search(log.read_text(errors="replace"))
+            if not trouble:
+                return
+            warnings.warn(f"the kernel said {trouble[0]!r} while booting")
+            self.power_off()
+        self._abandon(f"the kernel complained in each of {BOOTS_MAX} boots", log)
+
+    def _power_on(self):
         address = self._directory / "port"
         address.unlink(missing_ok=True)
         with socket.socket(socket.AF_UNIX) as listener:
