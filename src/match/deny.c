@@ -61,9 +61,9 @@ static const struct denial path_denials[] = {
 	{ "it switches tasks or address spaces", PATTERNS("__schedule", "switch_mm*", "finish_task_switch*") },
 };
 
-/* All return hooks of a survey share one pool, which a trap in the middle of its update can leave locked up. */
+/* All return hooks of a survey share one pool. Its update starts over after each trap that uses it too. */
 static const struct denial survey_denials[] = {
-	{ "debug traps pass through it", PATTERNS("notify_die", "*notifier_call_chain") },
+	{ "debug traps pass through it", PATTERNS("notify_die", "*notifier_call_chain", "*_exceptions_notify") },
 };
 
 static const struct denial tracepoint_denials[] = {

@@ -24,8 +24,8 @@ def test_why_needs_one_run_if_the_window_holds_the_condition(guest):
     assert (why["source"], why["certain"], runs) == ("if (len < 0 || len > __NEW_UTS_LEN)", True, 1)
 
 
-@pytest.mark.slow
 def test_why_goes_on_with_probes_if_it_does_not(guest):
+    """The survey is stepped too, which never ends on 6.12 if it hooks a function that handles debug traps."""
     guest.run(STEPPED)
     why, runs = ask(guest, "bash -c 'exec -a mkdir /run/step-busybox /tmp'", LBR_32)
     assert "d_is_positive(dentry)" in why["source"] and why["certain"] and runs > 1, why
