@@ -18,6 +18,8 @@ def ask(guest, command, lbr):
 
 @pytest.mark.slow
 def test_why_needs_one_run_if_the_window_holds_the_condition(guest):
+    if not guest.has_kprobe_multi:
+        pytest.skip("this kernel has no kprobe.multi, so the first run does not read the LBR")
     guest.run(STEPPED)
     command = f"bash -c 'exec -a hostname /run/step-busybox {'x' * 70}'"
     why, runs = ask(guest, command, LBR_32)
