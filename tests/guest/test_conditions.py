@@ -69,7 +69,9 @@ def explain(guest, command, before=""):
     return cause, {value.pop("expr"): value for value in cause["why"]["values"]}
 
 
+@pytest.mark.every_kernel
 def test_a_member_and_its_device_are_named_and_replay(guest):
+    """Linux 7.3 tests whether there is a limit after it has compared with it."""
     cause, values = explain(guest, "ip link set v0 mtu 70000", "veth")
     assert values == {"dev->max_mtu": {"value": 65535}, "new_mtu": {"value": 70000}}
     assert cause["about"] == [{"kind": "device", "name": "v0"}]

@@ -452,6 +452,28 @@ static void mind_loops(struct chooser *chooser)
 		judge_loop(chooser, end);
 }
 
+/* Of `limit && x > limit` a compiler may test the limit last, but that there is one says little. */
+static void mind_optional_limit(struct chooser *chooser)
+{
+	int32_t answer = chooser->choice.step, earlier = answer - 1;
+	const struct flags *last = &frame_state(chooser->frame, answer)->flags, *first;
+	enum condition held;
+
+	while (earlier != NO_STEP && !is_jump(chooser, earlier))
+		earlier--;
+	if (earlier == NO_STEP || other_address(step_at(chooser, earlier)) != other_address(step_at(chooser, answer)) ||
+	    held_condition(step_at(chooser, answer)) != CONDITION_NOT_EQUAL || last->operation != OPERATION_COMPARE ||
+	    !last->right.known || last->right.number)
+		return;
+	first = &frame_state(chooser->frame, earlier)->flags;
+	held = held_condition(step_at(chooser, earlier));
+	if (first->operation == OPERATION_COMPARE && held >= CONDITION_BELOW && held <= CONDITION_NOT_GREATER &&
+	    (same_value(&first->left, &last->left) || same_value(&first->right, &last->left))) {
+		chooser->choice.step = earlier;
+		add_also(chooser, answer);
+	}
+}
+
 /* The parts of `a && b`, and nested `if`s, all leave for the same place when they do not hold. */
 static void add_partners(struct chooser *chooser)
 {
@@ -502,6 +524,7 @@ struct choice choose_branch(struct catalog *catalog, const struct replayed_frame
 	if (is_jump(&chooser, chooser.choice.step))
 		mind_loops(&chooser);
 	if (is_error && is_jump(&chooser, chooser.choice.step) && !chooser.choice.doubt && !chooser.choice.also_count) {
+		mind_optional_limit(&chooser);
 		add_partners(&chooser);
 		if (chooser.choice.also_count)
 			mind_shared_ends(&chooser);
