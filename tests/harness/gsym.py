@@ -30,6 +30,12 @@ def read_frames(debug_file, addresses):
     return _frames([BUILD / "tests/unit/lines", debug_file], addresses)
 
 
+def stored_lines(path, address):
+    """The line of each frame, as LLVM reads it from the GSYM file."""
+    text = subprocess.check_output([llvm_tool("llvm-gsymutil"), path, f"--address={address:#x}"], text=True)
+    return [int(line) for line in re.findall(r" @ .*:(\d+)", text)]
+
+
 def true_frames(binary, addresses):
     """The same from LLVM's addr2line, since GNU's 2.40 names the wrong file for some lines of DWARF 5."""
     return _frames([llvm_tool("llvm-addr2line"), "-a", "-f", "-i", "-e", binary], addresses)
