@@ -116,6 +116,12 @@ static inline uint64_t instruction_end(const struct instruction *instruction)
 	return instruction->address + instruction->size;
 }
 
+/* Whether it asks which of two numbers is larger, with or without their signs. */
+static inline bool condition_is_ordering(enum condition condition)
+{
+	return condition >= CONDITION_BELOW && condition <= CONDITION_NOT_GREATER;
+}
+
 /* Whether a condition holds after comparing the low `size` bytes of two numbers. Not for CONDITION_OTHER. */
 static inline bool condition_holds(enum condition condition, uint64_t left, uint64_t right, unsigned int size)
 {

@@ -37,11 +37,6 @@ static struct place place_at(const struct chooser *chooser, int32_t index)
 	return place_of_step(chooser->catalog, chooser->frame, index);
 }
 
-static uint64_t other_address(const struct frame_step *step)
-{
-	return step->taken ? instruction_end(&step->instruction) : step->instruction.target;
-}
-
 /* What was true of the flags, given the way that the jump went. */
 static enum condition held_condition(const struct frame_step *step)
 {
@@ -457,17 +452,14 @@ static void mind_optional_limit(struct chooser *chooser)
 {
 	int32_t answer = chooser->choice.step, earlier = answer - 1;
 	const struct flags *last = &frame_state(chooser->frame, answer)->flags, *first;
-	enum condition held;
 
 	while (earlier != NO_STEP && !is_jump(chooser, earlier))
 		earlier--;
 	if (earlier == NO_STEP || other_address(step_at(chooser, earlier)) != other_address(step_at(chooser, answer)) ||
-	    held_condition(step_at(chooser, answer)) != CONDITION_NOT_EQUAL || last->operation != OPERATION_COMPARE ||
-	    !last->right.known || last->right.number)
+	    held_condition(step_at(chooser, answer)) != CONDITION_NOT_EQUAL || !compares_with_zero(last))
 		return;
 	first = &frame_state(chooser->frame, earlier)->flags;
-	held = held_condition(step_at(chooser, earlier));
-	if (first->operation == OPERATION_COMPARE && held >= CONDITION_BELOW && held <= CONDITION_NOT_GREATER &&
+	if (first->operation == OPERATION_COMPARE && condition_is_ordering(held_condition(step_at(chooser, earlier))) &&
 	    (same_value(&first->left, &last->left) || same_value(&first->right, &last->left))) {
 		chooser->choice.step = earlier;
 		add_also(chooser, answer);

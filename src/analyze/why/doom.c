@@ -79,11 +79,6 @@ int32_t doom_find_step(const struct replayed_frame *frame, const struct drop_poi
 	return index < 0 ? NO_STEP : index;
 }
 
-static uint64_t other_address(const struct frame_step *step)
-{
-	return step->taken ? instruction_end(&step->instruction) : step->instruction.target;
-}
-
 /* As in `while (skb)` of a function that frees a list. */
 static bool only_tests_what_it_got(const struct machine *machine)
 {
@@ -113,8 +108,7 @@ static bool compares_with_limit(const struct replayed_frame *frame, int32_t inde
 	enum condition condition = frame->steps.items[index].effects.condition;
 	const struct flags *flags = &frame_state(frame, index)->flags;
 
-	return condition > CONDITION_NOT_EQUAL && condition < CONDITION_SIGN && !flags->left.known &&
-	       !flags->right.known;
+	return condition_is_ordering(condition) && !flags->left.known && !flags->right.known;
 }
 
 static void add_also(struct catalog *catalog, const struct replayed_frame *frame, int32_t index, struct choice *choice)

@@ -43,3 +43,9 @@ void frame_replay_part(struct catalog *catalog, struct span span, struct replaye
 /* The machine before a step that jumps on a condition, calls, or reads the flags. */
 const struct machine *frame_state(const struct replayed_frame *frame, int32_t step);
 void frame_free(struct replayed_frame *frame);
+
+/* Where a conditional jump did not go. */
+static inline uint64_t other_address(const struct frame_step *step)
+{
+	return step->taken ? instruction_end(&step->instruction) : step->instruction.target;
+}

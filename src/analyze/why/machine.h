@@ -68,6 +68,11 @@ enum outcome machine_outcome(const struct machine *machine, enum condition condi
 /* Equal for machines that know the same numbers in the same places. */
 uint64_t machine_hash(const struct machine *machine);
 
+static inline bool compares_with_zero(const struct flags *flags)
+{
+	return flags->operation == OPERATION_COMPARE && flags->right.known && !flags->right.number;
+}
+
 static inline bool same_value(const struct value *a, const struct value *b)
 {
 	return a->origin == b->origin && a->step == b->step && a->home == b->home && !a->altered && !b->altered;

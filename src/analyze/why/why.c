@@ -156,8 +156,7 @@ static struct result shown_result(const struct inquiry *inquiry, struct test tes
 	const struct flags *flags = &frame_state(&inquiry->frame, test.step)->flags;
 	enum condition equal = test.outcome == OUTCOME_TRUE ? CONDITION_EQUAL : CONDITION_NOT_EQUAL;
 	bool is_zero = test.outcome != OUTCOME_OPEN && step_at(inquiry, test.step)->effects.condition == equal &&
-		       flags->operation == OPERATION_COMPARE && flags->right.known && !flags->right.number &&
-		       !flags->left.altered;
+		       compares_with_zero(flags) && !flags->left.altered;
 
 	return (struct result){ 0, is_zero ? flags->size : 0 };
 }
