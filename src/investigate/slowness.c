@@ -57,7 +57,7 @@ static bool lacks_a_stop(const struct inquiry *inquiry)
 	return false;
 }
 
-static void ask_for_stop(struct inquiry *inquiry, const struct delay *delay, const struct stop *stop)
+static void ask_for_stop(struct inquiry *inquiry, const struct stop *stop)
 {
 	struct investigation *investigation = inquiry->investigation;
 	struct target_words *words = &investigation->lookouts[ROLE_INSIDE].request.targets;
@@ -65,8 +65,6 @@ static void ask_for_stop(struct inquiry *inquiry, const struct delay *delay, con
 	vec_push(&inquiry->hooked, stop->function->start);
 	add_word(stop->function->kind == SYMBOL_USER ? &words->user_functions : &words->kernel_functions,
 		 word_for(investigation, stop->function->start));
-	if (delay->examples[0].activity == RUNNING && stop->site)
-		vec_push(&inquiry->spared, stop->site);
 }
 
 static void gauge_forks(const struct inquiry *inquiry)
@@ -94,10 +92,14 @@ static struct error *hook_stops(struct inquiry *inquiry)
 	inquiry->changes++;
 	inquiry->hooked.count = inquiry->spared.count = 0;
 	lookout_prepare(inside, investigation->request, ROLE_INSIDE);
-	vec_each (delay, &inquiry->ledger->delays)
+	vec_each (delay, &inquiry->ledger->delays) {
 		vec_each (stop, &(*delay)->stops)
 			if (is_worth_probes(inquiry->ledger, *delay))
-				ask_for_stop(inquiry, *delay, stop);
+				ask_for_stop(inquiry, stop);
+		vec_each (place, &(*delay)->spared)
+			if (is_worth_probes(inquiry->ledger, *delay))
+				vec_push(&inquiry->spared, *place);
+	}
 	inside->request.paths.spared_loops = &inquiry->spared;
 	error = error ?: investigation_try(investigation, ROLE_INSIDE, "cannot look at the branches");
 	/* The gauges of the forks found so far went with the old hooks. */

@@ -54,6 +54,8 @@ static const char *verdict_text(struct catalog *catalog, const struct ledger *le
 		return "none of these functions takes probes, so their branches were not seen";
 	if (delay->inquest == INQUEST_NO_BRANCH)
 		return "no branch is to blame: up to there, slow and fast calls go the same ways";
+	if (delay->inquest == INQUEST_UNSEEN)
+		return "none that was seen parts slow from fast calls, but some paths are missing or cut short";
 	if (delay->census.calls)
 		return "too few fast calls came to compare its branches with";
 	if (ledger->question & QUESTION_HAS_COMMAND)

@@ -147,10 +147,13 @@ static void rival(int call, bool is_slow)
 	MUST(poll(NULL, 0, NAP_US / 1000));
 }
 
+/* A probe in either loop would make a call take minutes. */
 static __attribute__((noipa)) void rebuild_index(void)
 {
 	for (int i = 0; i < 3000000; i++)
 		sink += i;
+	for (int i = 0; i < 6000000; i++)
+		sink ^= i;
 }
 
 __attribute__((noipa)) int handle_request(int number, int stale_entries)

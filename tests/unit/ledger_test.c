@@ -1,6 +1,8 @@
+#include "analyze/cause/chain.h"
 #include "analyze/slow/ledger.h"
 #include "base/clock.h"
 #include "event/function.h"
+#include "toy_kernel.h"
 #include "unit.h"
 
 #define LIMIT_MS 5
@@ -51,12 +53,122 @@ static void a_call_whose_unsampled_time_passes_the_limit_is_in_neither_count(voi
 	assert_int_equal(fast_calls_after(12, 2), 0);
 }
 
+#define FIRST_LOOP (TRACED + 0x10)
+#define SECOND_LOOP (TRACED + 0x40)
+
+static const struct probe traced = { 1, .name = "traced", .address = TRACED },
+			  stop = { 3, .name = "traced", .address = TRACED };
+
+struct scene {
+	struct ledger ledger;
+	struct findings_sink sink;
+	uint64_t now_ns;
+};
+
+static void tell(struct scene *scene, struct milestone milestone)
+{
+	assert_ok(scene->sink.milestone(&scene->ledger, &milestone));
+}
+
+/* A call with a tick at each of the places, which end with 0. `path` is what the probes saw of it, if there are any. */
+static void make_call(struct scene *scene, const uint64_t *places, const struct path *path)
+{
+	struct call_record call = { .tid = 1, .flags = CALL_IS_OUTERMOST, .time_ns = scene->now_ns += NS_PER_SECOND };
+	struct event event = { &tick, &call, .payload = (const uint8_t *)"" };
+
+	for (; *places; places++, call.time_ns += NS_PER_MS) {
+		uint64_t place = *places;
+		const struct findings sample = { .has_stack = true, .stack = { &place, .count = 1 } };
+
+		assert_ok(scene->sink.event(&scene->ledger, &event, &sample));
+	}
+	call.duration_ns = call.time_ns - scene->now_ns;
+	event.probe = &stop;
+	if (path)
+		assert_ok(scene->sink.event(&scene->ledger, &event,
+					    &(struct findings){ .has_path = true, .path = *path }));
+	event.probe = &traced;
+	assert_ok(scene->sink.event(&scene->ledger, &event, &(struct findings){ 0 }));
+}
+
+static const uint64_t slow_places[] = { TRACED,	     FIRST_LOOP,  SECOND_LOOP, SECOND_LOOP,
+					SECOND_LOOP, SECOND_LOOP, SECOND_LOOP, 0 };
+
+static int begin_with_slow_call(void **state)
+{
+	struct scene *scene = *state = xcalloc(1, sizeof(*scene));
+
+	scene->ledger.catalog = toy_kernel(NULL);
+	scene->sink = ledger_sink(&scene->ledger);
+	tell(scene, (struct milestone){ MILESTONE_ROLE, ROLE_TIMED, traced.id });
+	tell(scene, (struct milestone){ MILESTONE_ROLE, ROLE_SCHEDULING, tick.id });
+	tell(scene, (struct milestone){ MILESTONE_ROLE, ROLE_INSIDE, stop.id });
+	tell(scene, (struct milestone){ MILESTONE_SAMPLING, .value = NS_PER_MS });
+	tell(scene, milestone_at(MILESTONE_LIMIT, LIMIT_MS * NS_PER_MS));
+	make_call(scene, slow_places, NULL);
+	return 0;
+}
+
+static int end_scene(void **state)
+{
+	struct scene *scene = *state;
+
+	ledger_free(&scene->ledger);
+	catalog_free(scene->ledger.catalog);
+	free(scene);
+	return 0;
+}
+
+static void a_first_sample_at_the_entry_leaves_no_sampled_loop_to_the_probes(void **state)
+{
+	const struct scene *scene = *state;
+	const struct delay *delay = scene->ledger.delays.items[0];
+
+	assert_int_equal(delay->stops.items[0].site, SECOND_LOOP);
+	assert_true(addresses_hold(&delay->spared, FIRST_LOOP));
+	assert_true(addresses_hold(&delay->spared, SECOND_LOOP));
+}
+
+/* Of enough fast calls with a whole path, and then a slow one with that path. */
+static enum inquest inquest_after(struct scene *scene, const struct path *slow_path)
+{
+	tell(scene, milestone_at(MILESTONE_PROBING, scene->now_ns + 100 * NS_PER_MS));
+	tell(scene, milestone_at(MILESTONE_PROBED, scene->now_ns + 200 * NS_PER_MS));
+	for (int i = 0; i < 30; i++)
+		make_call(scene, (const uint64_t[]){ TRACED, 0 }, &(struct path){ .start = TRACED });
+	make_call(scene, slow_places, slow_path);
+	return scene->ledger.delays.items[0]->inquest;
+}
+
+static void whole_paths_that_are_alike_clear_the_branches(void **state)
+{
+	assert_int_equal(inquest_after(*state, &(struct path){ .start = TRACED }), INQUEST_NO_BRANCH);
+}
+
+static void a_path_without_its_beginning_does_not_clear_them(void **state)
+{
+	struct branch newest = { .from = SECOND_LOOP + 8, .to = SECOND_LOOP, .after_gap = true };
+
+	assert_int_equal(inquest_after(*state, &(struct path){ .branches = { &newest, .count = 1 } }), INQUEST_UNSEEN);
+}
+
+static void a_missing_path_does_not_clear_them(void **state)
+{
+	assert_int_equal(inquest_after(*state, &(struct path){ .ends_in_gap = true }), INQUEST_UNSEEN);
+}
+
+#define SCENE_TEST(test) cmocka_unit_test_setup_teardown(test, begin_with_slow_call, end_scene)
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_call_under_the_limit_is_fast_without_samples),
 		cmocka_unit_test(a_call_that_samples_show_among_probes_is_fast),
 		cmocka_unit_test(a_call_whose_unsampled_time_passes_the_limit_is_in_neither_count),
+		SCENE_TEST(a_first_sample_at_the_entry_leaves_no_sampled_loop_to_the_probes),
+		SCENE_TEST(whole_paths_that_are_alike_clear_the_branches),
+		SCENE_TEST(a_path_without_its_beginning_does_not_clear_them),
+		SCENE_TEST(a_missing_path_does_not_clear_them),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

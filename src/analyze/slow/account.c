@@ -6,6 +6,7 @@
 
 /* With fewer ticks than this share of the running time, the CPU was elsewhere, as when a hypervisor took it. */
 #define SAMPLED_SHARE 0.6
+#define SAMPLED_MAX 512
 
 bool waits_for_lock(const struct symbol *function)
 {
@@ -103,11 +104,28 @@ static int compare_parts(const void *one, const void *other)
 		     part_total(((const struct time_part *)one)->ns));
 }
 
+/* The longest wait, or the middle tick: the first and the last are often on the way into a loop and out of it. */
+static const struct spell *typical_spell(const spell_vec *spells)
+{
+	const struct spell *typical = &spells->items[spells->count / 2];
+
+	vec_each (spell, spells)
+		typical = spell->ns > typical->ns ? spell : typical;
+	return typical;
+}
+
+static void note_sampled(struct account *account, struct frames chain)
+{
+	for (size_t i = 0; i < chain.count && account->sampled.count < SAMPLED_MAX; i++)
+		if (!addresses_hold(&account->sampled, chain.items[i]))
+			vec_push(&account->sampled, chain.items[i]);
+}
+
 /* A wait for a CPU has nothing to do with where the task was. */
 static void find_largest(struct catalog *catalog, const struct event *event, const spell_vec *spells,
 			 struct account *account)
 {
-	uint64_t longest = 0, spells_there = 0;
+	cleanup_vec spell_vec there = { 0 };
 
 	for (enum activity activity = RUNNING; activity < ACTIVITY_COUNT; activity++)
 		account->activity =
@@ -121,20 +139,21 @@ static void find_largest(struct catalog *catalog, const struct event *event, con
 	vec_each (spell, spells) {
 		struct frames chain = chain_of(catalog, event, spell->frames);
 
-		if (spell->activity != account->activity || spell->is_tracers ||
-		    innermost(catalog, chain) != account->function)
+		if (spell->activity != account->activity || spell->is_tracers)
 			continue;
-		spells_there++;
-		if (spell->ns <= longest)
-			continue;
-		longest = spell->ns;
-		account->chain = chain;
+		if (spell->activity == RUNNING)
+			note_sampled(account, chain);
+		if (innermost(catalog, chain) == account->function)
+			vec_push(&there, *spell);
+	}
+	if (account->activity == RUNNING && there.count < TICKS_TO_PLACE) {
+		account->function = NULL;
+	} else if (there.count) {
+		const struct spell *spell = typical_spell(&there);
+
+		account->chain = chain_of(catalog, event, spell->frames);
 		account->rouser = spell->rouser;
 		account->first = spell->first.pid == spell->rouser.pid ? (struct rouser){ 0 } : spell->first;
-	}
-	if (account->activity == RUNNING && spells_there < TICKS_TO_PLACE) {
-		account->function = NULL;
-		account->chain = (struct frames){ 0 };
 	}
 	if (account->activity == RUNNABLE || !account->function)
 		account->share_ns = account->ns[account->activity];
@@ -177,4 +196,5 @@ void account_free(struct account *account)
 {
 	failure_free(&account->call);
 	vec_free(&account->parts);
+	vec_free(&account->sampled);
 }

@@ -40,12 +40,15 @@ static bool is_pointer_call(const struct executed *executed)
 void passage_of(const struct event *event, const struct findings *findings, bool keeps_path, struct passage *passage)
 {
 	const struct failure call = failure_view(event, ROLE_FAILED_CALL);
+	const struct path *path = &findings->path;
 
 	*passage = (struct passage){ event->probe->address, event->call->time_ns - event->call->duration_ns,
 				     .end_ns = event->call->time_ns };
 	vec_push(&passage->ways, way_of(passage->function, true));
 	if (!findings->has_path)
 		return;
+	passage->is_whole =
+		!event->hits.cut_short && (path->start || (path->branches.count && !path->branches.items[0].after_gap));
 	vec_each (executed, &findings->instructions) {
 		if (is_pointer_call(executed))
 			vec_push(&passage->pointer_calls, executed->instruction.address);
@@ -85,6 +88,8 @@ void census_add(struct census *census, const struct passage *passage, uint64_t s
 	vec_each (site, &passage->pointer_calls)
 		if (!addresses_hold(&census->pointer_calls, *site))
 			vec_push(&census->pointer_calls, *site);
+	if (!passage->is_whole && !addresses_hold(&census->unseen, passage->function))
+		vec_push(&census->unseen, passage->function);
 }
 
 void census_free(struct census *census)
@@ -93,6 +98,7 @@ void census_free(struct census *census)
 		free(slot->value);
 	table_free(&census->by_way);
 	vec_free(&census->pointer_calls);
+	vec_free(&census->unseen);
 	census->calls = 0;
 }
 
@@ -113,18 +119,29 @@ static bool holds_site(const struct executed *executed, uint64_t site)
 	return site - executed->instruction.address < executed->instruction.size;
 }
 
-/* The instructions of an example that lead up to where its time went. A loop that has no probes is a gap. */
+/*
+ * The instructions of an example that lead up to where its time went. Each loop that has no probes is a gap, and the
+ * one nearest to the site stands for it.
+ */
 static size_t count_before_site(const struct stop *stop)
 {
 	const executed_vec *instructions = &stop->example.findings.instructions;
-	size_t first_gap = instructions->count;
+	size_t gap = instructions->count;
+	uint64_t nearest = UINT64_MAX;
 
 	for (size_t i = instructions->count; i-- > 0;) {
-		if (!instructions->items[i].depth && holds_site(&instructions->items[i], stop->site))
+		const struct executed *executed = &instructions->items[i];
+		uint64_t left_at = i ? executed[-1].instruction.address : 0;
+		uint64_t distance = MAX(left_at, stop->site) - MIN(left_at, stop->site);
+
+		if (!executed->depth && holds_site(executed, stop->site))
 			return i;
-		first_gap = instructions->items[i].after_gap && !instructions->items[i].depth && i ? i - 1 : first_gap;
+		if (executed->after_gap && !executed->depth && i && distance <= nearest) {
+			nearest = distance;
+			gap = i - 1;
+		}
 	}
-	return first_gap;
+	return gap;
 }
 
 /* The position of the earliest of the jumps that part them best, or SIZE_MAX. Fast calls have to come there too. */
@@ -217,6 +234,15 @@ bool fork_find(struct catalog *catalog, const stop_vec *stops, const struct cens
 		}
 		return true;
 	}
+	return false;
+}
+
+bool fork_is_unseen(const stop_vec *stops, const struct census *slow, const struct census *fast)
+{
+	vec_each (stop, stops)
+		if (addresses_hold(&slow->unseen, stop->function->start) ||
+		    addresses_hold(&fast->unseen, stop->function->start))
+			return true;
 	return false;
 }
 

@@ -12,6 +12,7 @@ struct passage {
 	uint64_t function, start_ns, end_ns;
 	u64_vec ways; /* of its own calls and conditional jumps, in their order; see way_of() */
 	u64_vec pointer_calls;
+	bool is_whole; /* it has a path that has lost neither its beginning nor its end */
 
 	/* Only of one that took long. */
 	struct failure call;
@@ -24,6 +25,7 @@ struct census {
 	uint64_t calls;
 	struct table by_way;
 	u64_vec pointer_calls; /* where they called through a pointer */
+	u64_vec unseen;	       /* the functions that had a passage which was not whole */
 };
 
 /* A function on the chain. */
@@ -52,5 +54,7 @@ const struct stop *fork_by_pointer(const stop_vec *stops, const struct census *s
 /* Makes `findings` the answer, with the path that it is from. False if no branch tells the two kinds apart. */
 bool fork_find(struct catalog *catalog, const stop_vec *stops, const struct census *slow, const struct census *fast,
 	       struct findings *findings, struct fork_count *count);
+/* Whether a stop had calls whose branches are not known, so that one of those may part the two kinds. */
+bool fork_is_unseen(const stop_vec *stops, const struct census *slow, const struct census *fast);
 /* A stack lacks a function that has jumped to another. Adds one that fast calls leave the chain in; false if none. */
 bool fork_add_missing_stop(struct catalog *catalog, stop_vec *stops, const struct census *fast);

@@ -94,6 +94,7 @@ static void plan_stops(struct ledger *ledger, const struct account *account, str
 	}
 	if (account->activity == RUNNING && account->function)
 		vec_push(&ledger->hot, account->function->start);
+	vec_assign(&delay->spared, &account->sampled);
 }
 
 static struct delay *delay_for(struct ledger *ledger, const struct account *account)
@@ -211,8 +212,11 @@ static void weigh(struct ledger *ledger, struct delay *delay)
 	else if (ledger->fast.calls < FAST_CALLS_ENOUGH ||
 		 fork_add_missing_stop(ledger->catalog, &delay->stops, &ledger->fast))
 		delay->inquest = INQUEST_OPEN;
+	else if (chooser)
+		delay->inquest = INQUEST_OTHER_CALLEE;
 	else
-		delay->inquest = chooser ? INQUEST_OTHER_CALLEE : INQUEST_NO_BRANCH;
+		delay->inquest = fork_is_unseen(&delay->stops, &delay->census, &ledger->fast) ? INQUEST_UNSEEN
+											      : INQUEST_NO_BRANCH;
 	delay->chooser = chooser ? chooser[0].function : NULL;
 	delay->chosen = chooser ? chooser[1].function : NULL;
 	delay->is_closed = has_seen_enough(ledger, delay);
@@ -226,7 +230,7 @@ static void count_passage(struct ledger *ledger, struct delay *delay, struct pas
 	for (size_t i = 0; delay && i < delay->stops.count && passage->findings.has_path; i++) {
 		struct stop *stop = &delay->stops.items[i];
 
-		if (stop->function->start != passage->function)
+		if (stop->function->start != passage->function || (stop->example.is_whole && !passage->is_whole))
 			continue;
 		passage_free(&stop->example);
 		stop->example = *passage;
@@ -417,6 +421,7 @@ void ledger_free(struct ledger *ledger)
 		vec_each (stop, &delay->stops)
 			passage_free(&stop->example);
 		vec_free(&delay->stops);
+		vec_free(&delay->spared);
 		census_free(&delay->census);
 		findings_free(&delay->findings);
 		free(delay);

@@ -17,6 +17,7 @@ enum inquest {
 	INQUEST_FOUND,
 	INQUEST_OTHER_CALLEE, /* they part at a call through a pointer */
 	INQUEST_NO_BRANCH,    /* slow and fast calls go the same ways */
+	INQUEST_UNSEEN,	      /* they do as far as can be told, but a path was missing or cut */
 	INQUEST_NEEDLESS,     /* they waited for a CPU or a lock, or no tick saw them */
 };
 
@@ -28,6 +29,7 @@ struct delay {
 	bool has_clean_examples; /* from before the probes, or after */
 
 	stop_vec stops;
+	u64_vec spared; /* no loop around these places may get probes */
 	struct census census;
 	enum inquest inquest;
 	bool is_closed; /* it needs no more probes */
