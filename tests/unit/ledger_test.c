@@ -157,6 +157,25 @@ static void a_missing_path_does_not_clear_them(void **state)
 	assert_int_equal(inquest_after(*state, &(struct path){ .ends_in_gap = true }), INQUEST_UNSEEN);
 }
 
+static void a_call_behind_a_bystander_is_not_the_one_shown(void **state)
+{
+	static const struct rouser behind[] = { { .comm = "hog" },
+						{ .comm = "hog" },
+						{ .comm = "ksoftirqd/0" },
+						{ .comm = "kworker/0:1" },
+						{ .comm = "hog" } };
+	struct ledger ledger = { .has_limit = true };
+	struct delay *delay = *vec_push(&ledger.delays, xcalloc(1, sizeof(*delay)));
+
+	for (size_t i = 0; i < COUNT_OF(behind); i++)
+		delay->examples[delay->example_count++] =
+			(struct account){ .ns[RUNNABLE] = 30 + i, .rouser = behind[i] };
+	ledger_conclude(&ledger);
+	assert_string_equal(delay->examples[0].rouser.comm, "hog");
+	assert_int_equal(delay->examples[0].ns[RUNNABLE], 31);
+	ledger_free(&ledger);
+}
+
 #define SCENE_TEST(test) cmocka_unit_test_setup_teardown(test, begin_with_slow_call, end_scene)
 
 int main(void)
@@ -165,6 +184,7 @@ int main(void)
 		cmocka_unit_test(a_call_under_the_limit_is_fast_without_samples),
 		cmocka_unit_test(a_call_that_samples_show_among_probes_is_fast),
 		cmocka_unit_test(a_call_whose_unsampled_time_passes_the_limit_is_in_neither_count),
+		cmocka_unit_test(a_call_behind_a_bystander_is_not_the_one_shown),
 		SCENE_TEST(a_first_sample_at_the_entry_leaves_no_sampled_loop_to_the_probes),
 		SCENE_TEST(whole_paths_that_are_alike_clear_the_branches),
 		SCENE_TEST(a_path_without_its_beginning_does_not_clear_them),

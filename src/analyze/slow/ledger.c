@@ -395,19 +395,43 @@ static int compare_totals(const void *one, const void *other)
 	return ORDER((*(struct delay *const *)other)->total_ns, (*(struct delay *const *)one)->total_ns);
 }
 
+static size_t count_ended_alike(const struct delay *delay, const struct account *account)
+{
+	size_t alike = 0;
+
+	for (const struct account *other = delay->examples; other < delay->examples + delay->example_count; other++)
+		alike += other->rouser.interrupt == account->rouser.interrupt &&
+			 text_equal(other->rouser.comm, account->rouser.comm) &&
+			 text_equal(other->first.comm, account->first.comm);
+	return alike;
+}
+
+/* Of the calls whose wait ended in the commonest way, the nearest to the median: any one may have met a bystander. */
+static void put_typical_first(struct delay *delay)
+{
+	int middle = (int)delay->example_count / 2, best = middle;
+	struct account typical;
+
+	qsort(delay->examples, delay->example_count, sizeof(typical), compare_durations);
+	for (int i = 0; i < (int)delay->example_count; i++) {
+		size_t own = count_ended_alike(delay, &delay->examples[i]);
+		size_t most = count_ended_alike(delay, &delay->examples[best]);
+
+		if (own > most || (own == most && abs(i - middle) < abs(best - middle)))
+			best = i;
+	}
+	typical = delay->examples[best];
+	delay->examples[best] = delay->examples[0];
+	delay->examples[0] = typical;
+}
+
 void ledger_conclude(struct ledger *ledger)
 {
 	if (!ledger->has_limit)
 		settle_limit(ledger);
-	vec_each (each, &ledger->delays) {
-		struct delay *delay = *each;
-		struct account median;
-
-		weigh(ledger, delay);
-		qsort(delay->examples, delay->example_count, sizeof(median), compare_durations);
-		median = delay->examples[delay->example_count / 2];
-		delay->examples[delay->example_count / 2] = delay->examples[0];
-		delay->examples[0] = median;
+	vec_each (delay, &ledger->delays) {
+		weigh(ledger, *delay);
+		put_typical_first(*delay);
 	}
 	vec_sort(&ledger->delays, compare_totals);
 }
