@@ -14,6 +14,7 @@ CACHE_MISS = Condition("mm/filemap.c", "filemap_get_pages", r"if \(!folio_batch_
 EMPTY_PIPE = Condition("fs/pipe.c", "(anon_)?pipe_read", r"if \(!pipe_empty\(head, tail\)\)")
 IOCB_DSYNC = 2
 DELAY_NS = 30_000_000
+SPIN_NS = 90_000_000
 
 
 def ask(guest, question, kind, rounds=12, scene=None):
@@ -66,8 +67,8 @@ def test_a_contended_lock_blames_no_branch(guest):
 
 
 def test_a_competing_task_blames_no_branch(guest):
-    cause = main_cause(ask(guest, "-s poll --slower-than 15ms", "rival", rounds=4))
-    assert sum(part["runnable_ns"] for part in cause["time"]) > 0.8 * DELAY_NS
+    cause = main_cause(ask(guest, "-s poll --slower-than 15ms", "rival", rounds=9))
+    assert sum(part["runnable_ns"] for part in cause["time"]) > 0.8 * SPIN_NS
     assert "hog" in (cause["behind"]["comm"], cause["behind"].get("first_comm"))
     assert "why" not in cause and "waited for a CPU" in cause["why_unknown"]
 

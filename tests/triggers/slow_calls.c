@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/timerfd.h>
 #include <sys/uio.h>
@@ -22,6 +23,9 @@
 #define CALLS_IN_ROUND 50
 #define DELAY_US 30000
 #define NAP_US 2000
+/* Long, because a busy host delivers the timer that ends the nap several ms late. */
+#define SPIN_US 90000
+#define STALL_US 500
 #define MUST(call)                                                                                                     \
 	({                                                                                                             \
 		__auto_type made_ = (call);                                                                            \
@@ -124,12 +128,15 @@ static void slow_writer(int call, bool is_slow)
 	MUST(read(ends[0], block, 1));
 }
 
+/* A stall of the whole guest delays the rival's wake-up too, so it does not count as spinning. */
 static void spin(int unused)
 {
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
 	usleep(NAP_US / 2);
-	for (long long end = now_ns() + DELAY_US * 1000LL; now_ns() < end;)
-		sink++;
+	for (long long left = SPIN_US * 1000LL, before = now_ns(), now; left > 0; before = now) {
+		now = now_ns();
+		left -= MIN(now - before, STALL_US * 1000LL);
+	}
 }
 
 /* A task of a higher priority takes the CPU during a short wait. */
