@@ -93,12 +93,12 @@ static struct error *hook_stops(struct inquiry *inquiry)
 	inquiry->hooked.count = inquiry->spared.count = 0;
 	lookout_prepare(inside, investigation->request, ROLE_INSIDE);
 	vec_each (delay, &inquiry->ledger->delays) {
+		if (!is_worth_probes(inquiry->ledger, *delay))
+			continue;
 		vec_each (stop, &(*delay)->stops)
-			if (is_worth_probes(inquiry->ledger, *delay))
-				ask_for_stop(inquiry, stop);
+			ask_for_stop(inquiry, stop);
 		vec_each (place, &(*delay)->spared)
-			if (is_worth_probes(inquiry->ledger, *delay))
-				vec_push(&inquiry->spared, *place);
+			vec_push(&inquiry->spared, *place);
 	}
 	inside->request.paths.spared_loops = &inquiry->spared;
 	error = error ?: investigation_try(investigation, ROLE_INSIDE, "cannot look at the branches");

@@ -39,3 +39,9 @@ static inline bool addresses_hold(const u64_vec *addresses, uint64_t address)
 			return true;
 	return false;
 }
+
+static inline void addresses_add(u64_vec *addresses, uint64_t address)
+{
+	if (!addresses_hold(addresses, address))
+		vec_push(addresses, address);
+}

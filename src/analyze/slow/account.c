@@ -117,8 +117,7 @@ static const struct spell *typical_spell(const spell_vec *spells)
 static void note_sampled(struct account *account, struct frames chain)
 {
 	for (size_t i = 0; i < chain.count && account->sampled.count < SAMPLED_MAX; i++)
-		if (!addresses_hold(&account->sampled, chain.items[i]))
-			vec_push(&account->sampled, chain.items[i]);
+		addresses_add(&account->sampled, chain.items[i]);
 }
 
 /* A wait for a CPU has nothing to do with where the task was. */

@@ -86,10 +86,9 @@ void census_add(struct census *census, const struct passage *passage, uint64_t s
 		count->serial = serial;
 	}
 	vec_each (site, &passage->pointer_calls)
-		if (!addresses_hold(&census->pointer_calls, *site))
-			vec_push(&census->pointer_calls, *site);
-	if (!passage->is_whole && !addresses_hold(&census->unseen, passage->function))
-		vec_push(&census->unseen, passage->function);
+		addresses_add(&census->pointer_calls, *site);
+	if (!passage->is_whole)
+		addresses_add(&census->unseen, passage->function);
 }
 
 void census_free(struct census *census)

@@ -214,9 +214,10 @@ static void weigh(struct ledger *ledger, struct delay *delay)
 		delay->inquest = INQUEST_OPEN;
 	else if (chooser)
 		delay->inquest = INQUEST_OTHER_CALLEE;
+	else if (fork_is_unseen(&delay->stops, &delay->census, &ledger->fast))
+		delay->inquest = INQUEST_UNSEEN;
 	else
-		delay->inquest = fork_is_unseen(&delay->stops, &delay->census, &ledger->fast) ? INQUEST_UNSEEN
-											      : INQUEST_NO_BRANCH;
+		delay->inquest = INQUEST_NO_BRANCH;
 	delay->chooser = chooser ? chooser[0].function : NULL;
 	delay->chosen = chooser ? chooser[1].function : NULL;
 	delay->is_closed = has_seen_enough(ledger, delay);
