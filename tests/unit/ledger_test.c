@@ -129,6 +129,21 @@ static void a_first_sample_at_the_entry_leaves_no_sampled_loop_to_the_probes(voi
 	assert_true(addresses_hold(&delay->spared, SECOND_LOOP));
 }
 
+static void the_main_loop_is_spared_after_very_many_other_places(void **state)
+{
+	struct scene *scene = *state;
+	cleanup_vec u64_vec places = { 0 };
+
+	for (uint64_t i = 0; i < 600; i++)
+		vec_push(&places, TOY(4 + i / 200) + i % 200);
+	for (int i = 0; i < 300; i++)
+		vec_push(&places, CALLEE + 0x10);
+	vec_push(&places, 0);
+	make_call(scene, places.items, NULL);
+	assert_int_equal(scene->ledger.delays.count, 2);
+	assert_true(addresses_hold(&scene->ledger.delays.items[1]->spared, CALLEE + 0x10));
+}
+
 /* Of enough fast calls with a whole path, and then a slow one with that path. */
 static enum inquest inquest_after(struct scene *scene, const struct path *slow_path)
 {
@@ -186,6 +201,7 @@ int main(void)
 		cmocka_unit_test(a_call_whose_unsampled_time_passes_the_limit_is_in_neither_count),
 		cmocka_unit_test(a_call_behind_a_bystander_is_not_the_one_shown),
 		SCENE_TEST(a_first_sample_at_the_entry_leaves_no_sampled_loop_to_the_probes),
+		SCENE_TEST(the_main_loop_is_spared_after_very_many_other_places),
 		SCENE_TEST(whole_paths_that_are_alike_clear_the_branches),
 		SCENE_TEST(a_path_without_its_beginning_does_not_clear_them),
 		SCENE_TEST(a_missing_path_does_not_clear_them),

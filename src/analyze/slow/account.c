@@ -116,7 +116,7 @@ static const struct spell *typical_spell(const spell_vec *spells)
 
 static void note_sampled(struct account *account, struct frames chain)
 {
-	for (size_t i = 0; i < chain.count && account->sampled.count < SAMPLED_MAX; i++)
+	for (size_t i = 0; i < chain.count; i++)
 		addresses_add(&account->sampled, chain.items[i]);
 }
 
@@ -140,7 +140,7 @@ static void find_largest(struct catalog *catalog, const struct event *event, con
 
 		if (spell->activity != account->activity || spell->is_tracers)
 			continue;
-		if (spell->activity == RUNNING)
+		if (spell->activity == RUNNING && account->sampled.count < SAMPLED_MAX)
 			note_sampled(account, chain);
 		if (innermost(catalog, chain) == account->function)
 			vec_push(&there, *spell);
@@ -151,6 +151,8 @@ static void find_largest(struct catalog *catalog, const struct event *event, con
 		const struct spell *spell = typical_spell(&there);
 
 		account->chain = chain_of(catalog, event, spell->frames);
+		if (spell->activity == RUNNING)
+			note_sampled(account, account->chain);
 		account->rouser = spell->rouser;
 		account->first = spell->first.pid == spell->rouser.pid ? (struct rouser){ 0 } : spell->first;
 	}

@@ -26,7 +26,7 @@ struct account {
 	const struct symbol *function; /* NULL for running that no tick saw */
 	struct frames chain;	       /* from the timed function down to that one */
 	struct rouser rouser, first;
-	u64_vec sampled; /* if that share is running: every frame that a tick saw */
+	u64_vec sampled; /* if that share is running: the frames of `chain`, and the first others that ticks saw */
 };
 
 /* What is known of lbrtrace's own cost for a call. */
